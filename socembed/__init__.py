@@ -1,0 +1,29 @@
+"""Word embeddings with formulas and tests: does a word mean something different across groups?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from socembed.errors import SocembedError, SocembedWarning
+
+if TYPE_CHECKING:
+    from socembed import datasets
+    from socembed.api import fit
+    from socembed.results import Results
+
+__version__ = "0.1.0"
+__all__ = ["Results", "SocembedError", "SocembedWarning", "datasets", "fit"]
+
+# Loaded on first use, so that `import socembed` and `socembed --help` are instant.
+_HOMES = {"fit": "socembed.api", "Results": "socembed.results"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("socembed.datasets")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'socembed' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

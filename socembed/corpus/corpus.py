@@ -1,0 +1,45 @@
+"""A corpus ready for counting: its vocabulary, and its tokens as ids."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from socembed.corpus.encoding import EncodedTexts
+from socembed.corpus.stream import TokenStream
+from socembed.corpus.vocabulary import Vocabulary, build_vocabulary
+
+_MIN_DUPLICATE_LENGTH = 20  # short formulae such as "Hear, hear" repeat without being copies
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`tokens` has every token of the documents used, with ids into `vocabulary.types`."""
+
+    vocabulary: Vocabulary
+    tokens: TokenStream
+
+    @cached_property
+    def stream(self) -> TokenStream:
+        """The vocabulary's tokens alone. As in word2vec, windows close over the words left out."""
+        return self.tokens.select(self.tokens.ids < self.vocabulary.size, self.vocabulary.size)
+
+    def count_copies(self, clusters: np.ndarray) -> int:
+        """Documents that repeat one from another cluster, token for token."""
+        holders: dict[int, int] = {}
+        copies = 0
+        ids, starts = self.tokens.ids, self.tokens.starts
+        for document in np.flatnonzero(np.diff(starts) >= _MIN_DUPLICATE_LENGTH):
+            key = hash(ids[starts[document] : starts[document + 1]].tobytes())
+            copies += int(holders.setdefault(key, clusters[document]) != clusters[document])
+        return copies
+
+
+def build_corpus(
+    texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
+) -> Corpus:
+    vocabulary, new_ids = build_vocabulary(
+        texts, min_count=min_count, max_vocab=max_vocab, stopwords=stopwords
+    )
+    return Corpus(vocabulary, TokenStream(new_ids[texts.ids], texts.starts, len(vocabulary.types)))

@@ -1,0 +1,119 @@
+"""Count (word, context) pairs within each covariate cell."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from socembed.corpus.stream import TokenStream
+from socembed.runtime.kernels import kernel, offsets, split_by_cost, thread_map
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """A sparse matrix in CSR form: a row per (word, cell) that occurs, a column per context word.
+
+    Rows are ordered by word, then cell. Within a row, contexts are ascending.
+    """
+
+    word: np.ndarray
+    cell: np.ndarray
+    indptr: np.ndarray
+    context: np.ndarray
+    count: np.ndarray
+    n_words: int
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.word)
+
+    @cached_property
+    def row_totals(self) -> np.ndarray:
+        if self.n_rows == 0:
+            return np.zeros(0)
+        return np.add.reduceat(self.count, self.indptr[:-1]).astype(np.float64)
+
+    @cached_property
+    def word_totals(self) -> np.ndarray:
+        """Pairs per word. Windows are symmetric, so these are the contexts' totals too."""
+        return np.bincount(self.word, self.row_totals, self.n_words)
+
+    @cached_property
+    def word_starts(self) -> np.ndarray:
+        """Word `w` has the rows from `word_starts[w]` up to `word_starts[w + 1]`."""
+        return offsets(np.bincount(self.word, minlength=self.n_words))
+
+    @cached_property
+    def context_starts(self) -> np.ndarray:
+        """The index pointer that the matrix would have in CSC form."""
+        return offsets(np.bincount(self.context, minlength=self.n_words))
+
+    def by_word(self, row_values: np.ndarray, cell_table: np.ndarray) -> np.ndarray:
+        """For each word, the sum over its rows of the row's value times its cell's line of `cell_table`."""
+        shape = (self.n_words, len(cell_table))
+        return np.asarray(sparse.csr_array((row_values, self.cell, self.word_starts), shape) @ cell_table)
+
+
+def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | None = None) -> PairCounts:
+    """Count the contexts within `window` tokens on each side, inside the same document.
+
+    Without `document_cells`, all documents are in one cell.
+    """
+    if document_cells is None:
+        n_cells, token_rows, keys = 1, stream.ids, np.arange(stream.n_words)
+    else:
+        n_cells = int(document_cells.max()) + 1
+        token_keys = stream.ids.astype(np.int64) * n_cells + document_cells[stream.documents]
+        token_rows, keys = pd.factorize(token_keys, sort=True)
+    walk = (stream.positions, stream.documents, token_rows.astype(np.int32), window)
+    # Each thread takes a range of context words, and writes its own stretch of every row.
+    ranges = split_by_cost(stream.word_starts)
+
+    def visit(cursors: np.ndarray, context: np.ndarray, count: np.ndarray) -> None:
+        def one(i: int) -> None:
+            _visit_pairs(*ranges[i], stream.word_starts, *walk, cursors[i], context, count)
+
+        list(thread_map(one, range(len(ranges))))
+
+    parts = np.zeros((len(ranges), len(keys)), np.int64)
+    visit(parts, np.empty(0, np.int32), np.empty(0, np.float32))
+    sizes = parts.sum(axis=0)
+    context, count = np.empty(sizes.sum(), np.int32), np.zeros(sizes.sum(), np.float32)
+    visit(offsets(sizes)[:-1] + parts.cumsum(axis=0) - parts, context, count)
+
+    word, cell = np.divmod(keys[sizes > 0], n_cells)
+    return PairCounts(word, cell, offsets(sizes[sizes > 0]), context, count, stream.n_words)
+
+
+@kernel
+def _visit_pairs(
+    start: int,
+    stop: int,
+    word_starts: np.ndarray,
+    positions: np.ndarray,
+    documents: np.ndarray,
+    token_rows: np.ndarray,
+    window: int,
+    cursor: np.ndarray,
+    context: np.ndarray,
+    count: np.ndarray,
+) -> None:
+    """Advance each row's cursor once per distinct context, and fill the outputs unless they are empty.
+
+    Taking context words in order makes each row come out sorted and merged.
+    """
+    fill = len(context) > 0
+    latest = np.full(len(cursor), -1, np.int32)
+    for word in range(start, stop):
+        for position in positions[word_starts[word] : word_starts[word + 1]]:
+            for other in range(max(0, position - window), min(len(documents), position + window + 1)):
+                if other == position or documents[other] != documents[position]:
+                    continue
+                row = token_rows[other]
+                cursor[row] += latest[row] != word
+                latest[row] = word
+                if fill:
+                    context[cursor[row] - 1] = word
+                    count[cursor[row] - 1] += 1

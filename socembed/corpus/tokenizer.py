@@ -1,0 +1,52 @@
+"""The default tokeniser."""
+
+import unicodedata
+
+import regex
+
+_APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
+# Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u2060\ufeff\u200e\u200f"))
+_TYPESETTING = {**_APOSTROPHES, **_INVISIBLE}
+
+_TOKEN = regex.compile(
+    r"""
+    # A French, Italian or Catalan elision is a word of its own: l'état, dell'anno.
+    (?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|co|da|de|ne|que|su)ll|quest)'(?=[aeiouhyà-æè-ïò-öù-üœ])
+    |
+    [\p{L}\p{N}]
+    (?:
+        [\p{L}\p{M}\p{N}]
+        | ['\u200c\u200d](?=\p{L})  # apostrophes, and the joiners of Persian and Indic spelling
+        | (?<=\d)[.,](?=\d)         # 1,000 and 3.5
+    )*
+    """,
+    regex.VERBOSE,
+)
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+
+
+def normalize(text: str) -> str:
+    """Lower the case, and remove differences of Unicode form and typesetting."""
+    if text.isascii():
+        return text.lower().replace("`", "'")
+    composed = unicodedata.normalize("NFKC", text.translate(_TYPESETTING))
+    return unicodedata.normalize("NFKC", composed.lower()).translate(_TYPESETTING)
+
+
+def tokenize(text: str) -> list[str]:
+    """Split a text into lower-case words and numbers.
+
+    No token spans white space, so a corpus can be tokenised one distinct chunk at a time.
+
+    Examples
+    --------
+    >>> tokenize("L'État can't spend $1,000 on well-being.")
+    ["l'", 'état', "can't", 'spend', '1,000', 'on', 'well', 'being']
+    """
+    return list(_TOKEN.findall(normalize(text)))
+
+
+def is_unspaced(token: str) -> bool:
+    """Whether the token is in a script that puts no spaces between words."""
+    return not token.isascii() and _UNSPACED.search(token) is not None

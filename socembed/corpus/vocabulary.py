@@ -1,0 +1,88 @@
+"""Which words get a vector, and why the others do not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from socembed.corpus.encoding import EncodedTexts
+from socembed.corpus.tokenizer import normalize, tokenize
+from socembed.errors import InputError, UnknownNameError, counted, listing, suggestion
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Every distinct token with its count. The first `size` are modelled, most frequent first."""
+
+    types: list[str]
+    type_counts: np.ndarray
+    size: int
+    stopwords: frozenset[str]
+    min_count: int
+    normalized: bool
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.types[: self.size]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.type_counts[: self.size]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.types)}
+
+    def index(self, word: Any) -> int:
+        """A modelled word's id. Any other word raises an error that says why it is missing."""
+        if not isinstance(word, str):
+            raise InputError(f"A word must be a string, not {word!r}.")
+        spelling = normalize(word).strip() if self.normalized and word not in self._positions else word
+        position = self._positions.get(spelling)
+        if position is not None and position < self.size:
+            return position
+        raise UnknownNameError(
+            f"{word!r} is not in the vocabulary: {self._why_missing(spelling)}{suggestion(word, self.words)}"
+        )
+
+    def _why_missing(self, word: str) -> str:
+        if word in self.stopwords:
+            return "it is a stop word. Take it out of stopwords= and fit again."
+        if word not in self._positions:
+            if self.normalized and len(parts := tokenize(word)) > 1:
+                return f"the tokeniser splits it into {listing(parts)}."
+            return "it never occurs in the texts."
+        count = int(self.type_counts[self._positions[word]])
+        occurs = f"it occurs {counted(count, 'time')}"
+        if count < self.min_count:
+            return f"{occurs}, fewer than min_count={self.min_count}. Lower min_count and fit again."
+        return f"{occurs}, but max_vocab={self.size} keeps only the most frequent words. Raise max_vocab."
+
+
+def build_vocabulary(
+    texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
+) -> tuple[Vocabulary, np.ndarray]:
+    """Choose the vocabulary. Also returns the new id of each of `texts.types`."""
+    counts = np.bincount(texts.ids, minlength=len(texts.types))
+    stops = set(stopwords)
+    if texts.normalized:
+        stops |= {normalize(word).strip() for word in stops}
+    eligible = (counts >= min_count) & np.array([word not in stops for word in texts.types], dtype=bool)
+    size = int(eligible.sum()) if max_vocab is None else min(int(eligible.sum()), max_vocab)
+    if size < 2:
+        raise InputError(
+            f"The vocabulary is {'empty' if size == 0 else 'a single word'}: of "
+            f"{counted(int((counts > 0).sum()), 'distinct word')} in {counted(len(texts.ids), 'token')}, "
+            f"{int((counts >= min_count).sum()):,} occur at least min_count={min_count} times"
+            f"{f', and {size} of those are not stop words' if stops else ''}. "
+            f"Lower min_count{', shorten stopwords' if stops else ''} or add text."
+        )
+    # Ties go by spelling, so that the order of the rows does not decide the vocabulary.
+    keys = list(zip((~eligible).tolist(), (-counts).tolist(), texts.types, strict=True))
+    order = sorted(np.flatnonzero(counts).tolist(), key=keys.__getitem__)
+    new_ids = np.full(len(texts.types), -1, np.int32)
+    new_ids[order] = np.arange(len(order))
+    types = [texts.types[i] for i in order]
+    return Vocabulary(types, counts[order], size, frozenset(stops), min_count, texts.normalized), new_ids

@@ -1,0 +1,6 @@
+"""The bundled corpus, and corpora with known truth."""
+
+from socembed.datasets.planting import PlantedDrift, plant_drift
+from socembed.datasets.state_of_the_union import load_sotu
+
+__all__ = ["PlantedDrift", "load_sotu", "plant_drift"]

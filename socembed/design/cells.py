@@ -1,0 +1,203 @@
+"""The design: which covariate cell each document is in, and each cell's row of numbers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from socembed.design.factors import Categorical, Factor, learn_factor, plain_column
+from socembed.design.formula import Atom, Formula, Term
+from socembed.errors import InputError, UnknownNameError, listing, suggestion
+from socembed.runtime.memory import check_memory
+
+MAX_BINS = 32
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Groups of documents: each document's group, and each group's mean design row and size."""
+
+    of_document: np.ndarray
+    matrix: np.ndarray
+    sizes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Design:
+    """A formula's right side, learnt from `frame`: the covariate columns of the documents used.
+
+    Design matrices have no intercept column; every user of them supplies its own.
+    """
+
+    formula: Formula
+    frame: pd.DataFrame
+    factors: dict[Atom, Factor]
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.formula.terms
+
+    def width(self, term: Term) -> int:
+        return math.prod(self.factors[atom].width for atom in term.atoms)
+
+    @cached_property
+    def column_terms(self) -> np.ndarray:
+        """The number of the term that each design column belongs to."""
+        return np.repeat(np.arange(len(self.terms)), [self.width(term) for term in self.terms])
+
+    def columns_of(self, terms: list[Term]) -> np.ndarray:
+        """Mark the design columns of some terms."""
+        return np.isin(self.column_terms, [self.terms.index(term) for term in terms])
+
+    @property
+    def is_categorical(self) -> bool:
+        return all(isinstance(factor, Categorical) for factor in self.factors.values())
+
+    def bases(self, frame: pd.DataFrame) -> dict[Atom, np.ndarray]:
+        return {atom: factor.basis(frame) for atom, factor in self.factors.items()}
+
+    def matrix(self, bases: Mapping[Atom, np.ndarray], n_rows: int) -> np.ndarray:
+        """Design rows from the atoms' columns: an interaction has all their products."""
+        blocks = [reduce(_row_products, (bases[atom] for atom in term.atoms)) for term in self.terms]
+        return np.hstack([np.empty((n_rows, 0)), *blocks])
+
+    @cached_property
+    def cells(self) -> Cells:
+        """Documents that share a design row."""
+        return self._cells_of(self.frame)
+
+    @cached_property
+    def coarse_cells(self) -> Cells:
+        """Cells in which a many-valued numeric column is cut into quantile bins, for training."""
+        return self.cells_at({})
+
+    @cached_property
+    def binned_columns(self) -> list[str]:
+        numeric = [atom for atom, factor in self.factors.items() if not isinstance(factor, Categorical)]
+        columns = dict.fromkeys(column for atom in numeric for column in atom.columns)
+        return [column for column in columns if self.frame[column].nunique() > MAX_BINS]
+
+    def cells_at(self, at: Mapping[str, Any] | None) -> Cells:
+        """Coarse cells of the data, with the covariates in `at` set to the given values."""
+        frame = self.frame_at(at)
+        exact = self._cells_of(frame)
+        if not self.binned_columns:
+            return exact
+        keys = []
+        for atom, factor in self.factors.items():
+            if isinstance(factor, Categorical):
+                keys.append(factor.codes(frame))
+            else:
+                keys += [_bins(frame[column]) for column in atom.columns]
+        _, groups, sizes = _distinct_rows(keys, len(frame))
+        shares = sparse.csr_array((1 / sizes[groups], (groups, exact.of_document)))
+        return Cells(groups, shares @ exact.matrix, sizes)
+
+    def frame_at(self, at: Mapping[str, Any] | None) -> pd.DataFrame:
+        """The covariates of every document, with those in `at` replaced."""
+        if at is not None and not isinstance(at, Mapping):
+            raise InputError(f"at= takes a dict of covariate values, such as {{'decade': 1970}}, not {at!r}.")
+        frame = self.frame.copy()
+        for name, value in (at or {}).items():
+            column = self.find_column(name)
+            if not pd.api.types.is_scalar(value) or pd.isna(value):
+                raise InputError(f"Give one value for {name!r}, not {value!r}.")
+            if self.frame[column].dtype.kind == "M":
+                value = _as_date(value, column)
+            frame[column] = plain_column(pd.Series([value] * len(frame), dtype=object))
+        return frame
+
+    def find_column(self, name: Any) -> str:
+        """The covariate meant by a column name or by an atom such as 'C(decade)'."""
+        columns = {atom.label: atom.columns[0] for atom in self.factors if len(atom.columns) == 1}
+        columns |= {column: column for column in self.formula.columns}
+        if name not in columns:
+            known = f"Its covariates are {listing(self.formula.columns)}." if columns else "It has none."
+            raise UnknownNameError(
+                f"{name!r} is not a covariate of this model.{suggestion(name, self.formula.columns)} {known}"
+            )
+        return columns[name]
+
+    def find_term(self, name: Any) -> Term:
+        """The term meant by a label, whatever its spacing or order, or by the names of its columns."""
+        if isinstance(name, str):
+            wanted = sorted(_bare(name).split(":"))
+            by_label = [term for term in self.terms if sorted(_bare(term.label).split(":")) == wanted]
+            by_column = [
+                term
+                for term in self.terms
+                if sorted(_bare(",".join(a.columns)) for a in term.atoms) == wanted
+            ]
+            if len(found := by_label or by_column) == 1:
+                return found[0]
+        labels = [term.label for term in self.terms]
+        known = f"Its terms are {listing(labels)}." if labels else "It has no covariates."
+        raise UnknownNameError(f"{name!r} is not a term of this model.{suggestion(name, labels)} {known}")
+
+    def describe(self, term: Term) -> str:
+        if len(term.atoms) == 1:
+            return self.factors[term.atoms[0]].describe()
+        parts = (f"{atom.label} ({self.factors[atom].describe().split(',')[0]})" for atom in term.atoms)
+        return "interaction of " + " and ".join(parts)
+
+    def check_size(self, bytes_per_column: float) -> None:
+        """Refuse a design whose columns would not fit in memory, and name its widest term."""
+        if self.terms:
+            widest = max(self.terms, key=self.width)
+            check_memory(
+                bytes_per_column * sum(map(self.width, self.terms)),
+                f"The term {widest.label} alone has {self.width(widest):,} columns. Merge its levels; if it "
+                "identifies authors or documents, pass it as cluster= instead; or lower max_vocab or dim.",
+            )
+
+    def _cells_of(self, frame: pd.DataFrame) -> Cells:
+        keys = [
+            factor.codes(frame) if isinstance(factor, Categorical) else factor.basis(frame)
+            for factor in self.factors.values()
+        ]
+        first, groups, sizes = _distinct_rows(keys, len(frame))
+        self.check_size(4 * 8 * len(first))
+        return Cells(groups, self.matrix(self.bases(frame.iloc[first]), len(first)), sizes)
+
+
+def build_design(formula: Formula, data: pd.DataFrame) -> Design:
+    """Learn the coding from rows that have no missing values."""
+    columns = {column: plain_column(data[column].reset_index(drop=True)) for column in formula.columns}
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
+    return Design(formula, frame, {atom: learn_factor(atom, frame) for atom in formula.atoms})
+
+
+def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+
+
+def _distinct_rows(keys: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # Rounded, since a matrix product may give equal rows results that differ in the last bit.
+    stacked = np.column_stack([np.zeros(n_rows), *keys]).round(11)
+    _, first, groups, sizes = np.unique(
+        stacked, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    return first, groups.ravel(), sizes
+
+
+def _bins(values: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(values, sort=True)
+    if len(distinct) <= MAX_BINS:
+        return np.asarray(codes)
+    return np.asarray((pd.Series(codes).rank() - 1) * MAX_BINS // len(codes))
+
+
+def _as_date(value: Any, column: str) -> pd.Timestamp:
+    try:
+        return pd.Timestamp(str(value))  # as text, so that 1970 is a year and not nanoseconds
+    except ValueError as error:
+        raise InputError(f"{column!r} holds dates. Write {value!r} like '1970-12-31'.") from error
+
+
+def _bare(label: str) -> str:
+    return "".join(label.replace("`", "").replace('"', "'").split())

@@ -1,0 +1,213 @@
+"""Code each atom of a formula as columns of numbers.
+
+The coding treats all levels alike, and is scaled so that effects compare across terms: coefficients of
+squared length 1 put two levels (or values two standard deviations apart) at squared distance 1.
+"""
+
+import copy
+import datetime
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.materializers.types import FactorValues
+from formulaic.utils.stateful_transforms import stateful_eval
+from pandas.api import types
+
+from socembed.design.formula import Atom
+from socembed.design.transforms import ENVIRONMENT, AsFactor
+from socembed.errors import InputError, UnknownNameError, listing, suggestion, warn
+
+_FEW_VALUES = 30
+# Code that uses a column as it is: the bare name, or C(), factor() or relevel() around it.
+_KEEPS_CATEGORIES = re.compile(r"((C|factor|as_factor|relevel) \( )*_0( [,)]|$)")
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """A factor, with a column per level. `levels` is sorted, so the reference level changes nothing."""
+
+    atom: Atom
+    state: dict[str, Any]
+    levels: list[Any]
+    reference: Any
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def codes(self, frame: pd.DataFrame) -> np.ndarray:
+        codes, present = pd.factorize(_as_factor(_evaluate(self.atom, frame, self.state)).values)
+        if (codes < 0).any():
+            raise InputError(f"{self.atom.label} cannot be missing. Its levels are {listing(self.levels)}.")
+        return np.array([_position(level, self.levels, self.atom) for level in present.tolist()])[codes]
+
+    def basis(self, frame: pd.DataFrame) -> np.ndarray:
+        return (self.codes(frame)[:, None] == np.arange(self.width)) / np.sqrt(2)
+
+    def describe(self) -> str:
+        return f"factor, {self.width} levels, reference {self.reference}"
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """A trend or a curve: centred, orthogonal columns whose variances sum to 1/4."""
+
+    atom: Atom
+    state: dict[str, Any]
+    center: np.ndarray
+    whitening: np.ndarray
+    description: str
+
+    @property
+    def width(self) -> int:
+        return self.whitening.shape[1]
+
+    def basis(self, frame: pd.DataFrame) -> np.ndarray:
+        values = _as_matrix(_evaluate(self.atom, frame, self.state), self.atom)
+        return (values - self.center) @ self.whitening
+
+    def describe(self) -> str:
+        return self.description
+
+
+Factor = Categorical | Numeric
+
+
+def learn_factor(atom: Atom, frame: pd.DataFrame) -> Factor:
+    """Decide from the data how an atom is coded."""
+    state: dict[str, Any] = {}
+    values = _evaluate(atom, frame, state, learn=True)
+    if isinstance(values, AsFactor) or (isinstance(values, pd.Series) and not _is_quantity(values)):
+        return _learn_categorical(atom, state, _as_factor(values))
+    return _learn_numeric(atom, state, values)
+
+
+def plain_column(values: pd.Series) -> pd.Series:
+    """One dtype per kind of column, so that object, str, string and nullable columns fit alike."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_unused_categories()
+    kind = types.infer_dtype(values)
+    if kind in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(values, utc=True).dt.tz_localize(None)
+    # Wide numbers, as I(year^2) would overflow a small integer in silence.
+    plain = {"integer": "int64", "boolean": "bool"}
+    plain |= dict.fromkeys(["floating", "mixed-integer-float", "decimal"], "float64")
+    return values if kind.startswith("timedelta") else values.astype(plain.get(kind, object))
+
+
+def _evaluate(atom: Atom, frame: pd.DataFrame, state: dict[str, Any], learn: bool = False) -> Any:
+    columns = {f"_{i}": frame[name].reset_index(drop=True) for i, name in enumerate(atom.columns)}
+    if not _KEEPS_CATEGORIES.match(atom.code):
+        columns = {name: _for_arithmetic(values) for name, values in columns.items()}
+    try:
+        with np.errstate(all="ignore"):  # _as_matrix reports what is not finite
+            values = stateful_eval(
+                atom.code, ENVIRONMENT | columns, None, state if learn else copy.deepcopy(state), None
+            )
+    except Exception as error:
+        categorical = [name for name in atom.columns if not _is_quantity(frame[name])]
+        hint = f" Note that {listing(categorical)} holds categories, not numbers." if categorical else ""
+        raise InputError(f"{atom.label} cannot be computed: {str(error).rstrip('.')}.{hint}") from error
+    return values.__wrapped__ if isinstance(values, FactorValues) else values
+
+
+def _for_arithmetic(values: pd.Series) -> pd.Series:
+    """Dates become years, and integer categories such as decades become their numbers."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = plain_column(values.astype(object))
+    if types.is_datetime64_any_dtype(values):
+        return 1970 + (values - pd.Timestamp("1970")) / datetime.timedelta(days=365.2425)
+    return values.dt.total_seconds() / 86400 if types.is_timedelta64_dtype(values) else values
+
+
+def _is_quantity(values: pd.Series) -> bool:
+    return not isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.kind in "iufMm"
+
+
+def _as_factor(values: Any) -> AsFactor:
+    return values if isinstance(values, AsFactor) else AsFactor(values)
+
+
+def _as_matrix(values: Any, atom: Atom) -> np.ndarray:
+    if isinstance(values, dict):
+        values = np.column_stack(list(values.values()))
+    elif isinstance(values, pd.Series):
+        values = _for_arithmetic(values)
+    try:
+        matrix = np.asarray(values, dtype=float).reshape(len(values), -1)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{atom.label} is numeric, and needs a number for every row ({error}).") from error
+    if bad := int((~np.isfinite(matrix)).any(axis=1).sum()):
+        raise InputError(
+            f"{atom.label} is infinite or undefined for {bad:,} of {len(matrix):,} values. "
+            "Mend or drop those, or use another transform."
+        )
+    return matrix
+
+
+def _position(level: Any, levels: list[Any], atom: Atom) -> int:
+    """Find a level, also when 1970 is written '1970' or the reverse."""
+    if level in levels:
+        return levels.index(level)
+    if str(level) in (spelled := [str(known) for known in levels]):
+        return spelled.index(str(level))
+    raise UnknownNameError(
+        f"{level!r} is not a level of {atom.label}.{suggestion(level, levels) * isinstance(level, str)} "
+        f"Its levels are {listing(levels, 40)}."
+    )
+
+
+def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> Categorical:
+    present = factor.values.drop_duplicates().tolist()
+    try:
+        levels = sorted(present)
+    except TypeError:
+        levels = sorted(present, key=repr)
+    if len(levels) < 2:
+        raise InputError(
+            f"The term {atom.label} has only one level, {levels[0]!r}, in the rows used, so there is nothing "
+            "to compare. Drop it from the formula, or add documents from other levels."
+        )
+    order = factor.levels
+    if order is None:
+        is_category = isinstance(factor.values.dtype, pd.CategoricalDtype)
+        order = factor.values.cat.categories.tolist() if is_category else levels
+    if left_out := set(levels) - set(order):
+        raise InputError(f"{atom.label} leaves out {listing(left_out)}. List them, or drop their rows first.")
+    first = next(level for level in order if level in levels)
+    reference = first if factor.reference is None else levels[_position(factor.reference, levels, atom)]
+    _warn_of_lookalikes(atom, levels)
+    return Categorical(atom, state, levels, reference)
+
+
+def _warn_of_lookalikes(atom: Atom, levels: list[Any]) -> None:
+    spellings = pd.Series([" ".join(str(level).casefold().split()) for level in levels])
+    if alike := [levels[i] for i in np.flatnonzero(spellings.duplicated(keep=False))]:
+        warn(
+            f"Levels of {atom.label} differ only in case, spaces or type, and are fitted as separate groups: "
+            f"{listing(alike)}. If they mean the same, give them one spelling."
+        )
+
+
+def _learn_numeric(atom: Atom, state: dict[str, Any], values: Any) -> Numeric:
+    matrix = _as_matrix(values, atom)
+    varies = np.ptp(matrix, axis=0) > 1e-13 * np.abs(matrix).max(axis=0)
+    if not varies.any():
+        raise InputError(
+            f"The term {atom.label} has only one value (one level) in the rows used, so there is nothing to "
+            "compare. Drop it from the formula, or add documents with other values."
+        )
+    center, spread = matrix.mean(axis=0), np.where(varies, matrix.std(axis=0), np.inf)
+    if matrix.shape[1] == 1:
+        description = f"linear trend, centred at {center[0]:.6g}, per 2 SD = {2 * spread[0]:.4g}"
+        distinct = np.unique(matrix)
+        if atom.code == "_0" and 2 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():
+            description += f"; to compare its {len(distinct)} values as levels, write C({atom.label})"
+        return Numeric(atom, state, center, 0.5 / spread[:, None], description)
+    _, scales, axes = np.linalg.svd((matrix - center) / spread / np.sqrt(len(matrix)), full_matrices=False)
+    rank = int((scales > 1e-9 * scales[0]).sum())
+    whitening = (axes[:rank] / spread).T / scales[:rank] / (2 * np.sqrt(rank))
+    return Numeric(atom, state, center, whitening, f"curve with {rank} degrees of freedom")

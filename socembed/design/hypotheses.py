@@ -1,0 +1,140 @@
+"""Express "this term has no effect, given the others" as two sets of columns."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from socembed.design.cells import Design
+from socembed.design.factors import Categorical
+from socembed.design.formula import Term
+from socembed.errors import InputError, listing, warn
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A row per cell. Under the null, a word's contexts depend on the `nuisance` columns alone.
+
+    `tested` is scaled to a unit effect. `required` marks, by description, cells where a word must occur.
+    """
+
+    term: Term
+    nuisance: np.ndarray
+    tested: np.ndarray
+    required: dict[str, np.ndarray]
+
+    def fingerprint(self) -> str:
+        """Equal for equal hypotheses, however they were asked for."""
+        content = self.nuisance.tobytes() + self.tested.tobytes() + repr(list(self.required)).encode()
+        return hashlib.sha256(content).hexdigest()
+
+
+def orthonormal_basis(matrix: np.ndarray, scale: float | None = None) -> np.ndarray:
+    """A basis of the columns' span. Directions negligible beside `scale` (the matrix's norm) are left out."""
+    vectors, values, _ = np.linalg.svd(matrix, full_matrices=False)
+    return vectors[:, values > 1e-8 * (np.linalg.norm(matrix) if scale is None else scale)]
+
+
+def with_intercept(matrix: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(matrix)), matrix])
+
+
+def adjusting_terms(design: Design, term: Term) -> list[Term]:
+    """R's Type II rule: a term is tested given all terms that do not contain it."""
+    return [other for other in design.terms if not other.contains(term)]
+
+
+def build_hypothesis(
+    design: Design, term: Term, between: Sequence[Any] | None = None, at: Mapping[str, Any] | None = None
+) -> Hypothesis:
+    """The joint test of a term, or its contrast `between` two values, optionally `at` others' values."""
+    matrix = design.cells.matrix
+    model = adjusting_terms(design, term)
+    if between is None and not at:
+        others = with_intercept(matrix[:, design.columns_of(model)])
+        return Hypothesis(term, others, matrix[:, design.columns_of([term])], {})
+
+    fixed = fixed_columns(design, term, at)
+    carriers = [t for t in design.terms if t == term or (t.contains(term) and t.columns & fixed)]
+    if unused := sorted(fixed - set().union(*(carrier.columns for carrier in carriers))):
+        warn(
+            f"The formula has no interaction of {term.label} with {listing(unused)}, so this test uses all "
+            "documents, whatever at= says. Join the two with * in the formula to test within one level."
+        )
+    model += [t for t in design.terms if t.contains(term) and any(c.contains(t) for c in carriers)]
+    contrasts = _term_effects(design, term, at) * design.columns_of(carriers)
+    required = {}
+    if between is not None:
+        first, second = between_values(design, term, between)
+        factor = design.factors[term.atoms[0]]
+        ends = [factor.basis(design.frame_at(end).head(1))[0] for end in (first, second)]
+        contrasts = ((ends[1] - ends[0]) @ contrasts)[None, :]
+        if isinstance(factor, Categorical):
+            within = {c: v for c, v in (at or {}).items() if design.find_column(c) not in unused}
+            required = dict(cells_with(design, {**end, **within}) for end in (first, second))
+
+    used = design.columns_of(model)
+    matrix, contrasts = matrix[:, used], contrasts[:, used]
+    nuisance = with_intercept(matrix @ linalg.null_space(contrasts, rcond=1e-10))
+    return Hypothesis(term, nuisance, matrix @ np.linalg.pinv(contrasts, rcond=1e-10), required)
+
+
+def fixed_columns(design: Design, term: Term, at: Mapping[str, Any] | None) -> set[str]:
+    """The columns that `at` sets, which must not be the term's own."""
+    design.cells_at(at)  # checks the names and values
+    fixed = {design.find_column(name) for name in at or {}}
+    if own := fixed & term.columns:
+        raise InputError(
+            f"at= fixes {listing(own)}, which is what {term.label} compares. Name another term, or "
+            "choose two of its values with between=."
+        )
+    return fixed
+
+
+def between_values(design: Design, term: Term, between: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The two ends of a contrast, each in the form that `at=` takes."""
+    if len(term.atoms) > 1 or len(term.columns) > 1:
+        raise InputError(
+            f"between= compares two values of one column, but {term.label} has several. Name one of its "
+            "main effects, and fix the other columns with at=."
+        )
+    if isinstance(between, str | Mapping | set) or not hasattr(between, "__len__") or len(between) != 2:
+        raise InputError(f"between= takes two levels or values, such as (1940, 2000), not {between!r}.")
+    first, second = ({term.atoms[0].columns[0]: value} for value in between)
+    factor = design.factors[term.atoms[0]]
+    if np.allclose(*(factor.basis(design.frame_at(end).head(1)) for end in (first, second)), 0, 1e-12):
+        raise InputError(f"between={between!r} names the same value of {term.label} twice. Give two.")
+    return first, second
+
+
+def cells_with(design: Design, values: Mapping[str, Any]) -> tuple[str, np.ndarray]:
+    """Describe and mark the cells whose factors have the given levels. Trends restrict nothing."""
+    target = design.frame_at(values).head(1)
+    named = {design.find_column(name) for name in values}
+    documents = np.ones(len(design.frame), dtype=bool)
+    for atom, factor in design.factors.items():
+        if isinstance(factor, Categorical) and named.issuperset(atom.columns):
+            documents &= factor.codes(design.frame) == factor.codes(target)[0]
+    marked = np.bincount(design.cells.of_document, documents) > 0
+    return ", ".join(f"{name} = {value}" for name, value in values.items()), marked
+
+
+def _term_effects(design: Design, term: Term, at: Mapping[str, Any] | None) -> np.ndarray:
+    """How the mean design row moves with each of the term's columns, the others being as `at` says."""
+    rows = design.frame_at(at).value_counts(normalize=True, sort=False)
+    rows = rows[rows > 0]
+    bases = design.bases(rows.index.to_frame(index=False))
+    steps = []
+    for atom in term.atoms:
+        factor = design.factors[atom]
+        # A shift of all levels together is no effect of the factor.
+        steps.append(np.eye(factor.width) - isinstance(factor, Categorical) / factor.width)
+    effects = []
+    for step in itertools.product(*steps):
+        moved = {atom: np.tile(row, (len(rows), 1)) for atom, row in zip(term.atoms, step, strict=True)}
+        effects.append(rows.to_numpy() @ design.matrix(bases | moved, len(rows)))
+    return np.array(effects)

@@ -1,0 +1,1 @@
+"""Conditional word embeddings by Bayes-by-Backprop (Han, Gill, Spirling and Cho 2018)."""

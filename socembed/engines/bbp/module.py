@@ -1,0 +1,151 @@
+"""The model and its variational objective."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from socembed.engines.bbp.batches import Block
+from socembed.engines.priors import ScaleMixture, gaussian_kl
+from socembed.posterior.convergence import still_falling
+from socembed.posterior.gaussian import Deviations, GaussianPosterior
+
+
+class Noise(NamedTuple):
+    """Standard normal draws for one step: a line per row of the block, or per context word."""
+
+    words: Tensor
+    deviations: Tensor
+    contexts: Tensor
+
+
+@dataclass(frozen=True)
+class Settings:
+    prior: ScaleMixture
+    deviation_sd: float
+    learning_rate: float
+    seed: int
+
+
+class BayesByBackprop(pl.LightningModule):
+    """A word's mean in a cell is tanh(W [word vector; covariate vector] + b), plus any deviations.
+
+    In the paper's symbols, `word_mean` is mu_v, `design @ covariates` is mu_x, `weight` and `bias` are psi,
+    and each `*_rho` gives a standard deviation through softplus. The network begins as tanh of the sum.
+    """
+
+    design: Tensor
+
+    def __init__(
+        self, start: GaussianPosterior, design: np.ndarray, likelihood: nn.Module, settings: Settings
+    ) -> None:
+        super().__init__()
+        dim = start.word_input.shape[1]
+        self.settings, self.likelihood = settings, likelihood
+        self.register_buffer("design", torch.from_numpy(design).float(), persistent=False)
+        self.word_mean, self.word_rho = _parameter(start.word_input), _rho(start.word_sd)
+        self.context_mean, self.context_rho = _parameter(start.context_mean), _rho(start.context_sd)
+        self.covariates = _parameter(start.covariate_input)
+        self.weight, self.bias = _parameter(np.tile(np.eye(dim), 2)), _parameter(np.zeros(dim))
+        self.has_deviations = start.deviations is not None
+        if start.deviations is not None:
+            self.deviation_mean = _parameter(start.deviations.mean.reshape(-1, dim))
+            self.deviation_rho = _rho(start.deviations.sd.reshape(-1, 1))
+        self.epoch_losses: list[float] = []
+        self._step_losses: list[Tensor] = []
+
+    def objective(self, block: Block, noise: Noise) -> Tensor:
+        """The block's part of the negative variational lower bound (Eq. 3), at one posterior draw."""
+        for_words, for_covariates = self.weight.chunk(2, dim=1)
+        shifts = (self.design @ self.covariates) @ for_covariates.T + self.bias
+        words, repeats = torch.unique(block.words, return_inverse=True)
+        inputs = (self.word_mean.index_select(0, words) @ for_words.T).index_select(0, repeats)
+        sd = functional.softplus(self.word_rho.index_select(0, words)).index_select(0, repeats)
+        vectors = torch.tanh(inputs + shifts.index_select(0, block.cells)) + sd * noise.words
+        kl = block.row_kl @ self.settings.prior.log_ratio(vectors, sd, noise.words)
+
+        context_sd = functional.softplus(self.context_rho)
+        contexts = torch.addcmul(self.context_mean, context_sd, noise.contexts)
+        charged = (
+            table.index_select(0, block.kl_contexts) for table in (contexts, context_sd, noise.contexts)
+        )
+        kl = kl + block.context_kl @ self.settings.prior.log_ratio(*charged)
+
+        if self.has_deviations:
+            deviations, deviation_kl = self._draw_deviations(block, noise.deviations)
+            vectors, kl = vectors + deviations, kl + deviation_kl
+        return kl + self.likelihood(block.rows, vectors, contexts, block.negatives, block.negative_rates)
+
+    def _draw_deviations(self, block: Block, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's sum of deviations, drawn as the one Gaussian that it is, and their KL."""
+        mean = functional.embedding(block.deviations, self.deviation_mean, sparse=True)
+        sd = functional.softplus(self.deviation_rho.index_select(0, block.deviations)[:, 0])
+        rows, values = block.deviation_rows, block.deviation_values
+        total = torch.zeros_like(noise).index_add(0, rows, values[:, None] * mean)
+        # The floor keeps the root's gradient finite where a design row is all zeros.
+        variance = noise.new_full((len(noise),), 1e-12).index_add(0, rows, (values * sd).square())
+        kl = block.deviation_kl @ gaussian_kl(mean, sd, self.settings.deviation_sd)
+        return torch.addcmul(total, variance.sqrt()[:, None], noise), kl
+
+    def on_train_start(self) -> None:
+        self._generator = torch.Generator(self.device).manual_seed(self.settings.seed)
+
+    def training_step(self, block: Block) -> Tensor:
+        sizes = (len(block.rows), len(block.rows) * self.has_deviations, len(self.context_mean))
+        draws = torch.randn(
+            sum(sizes), len(self.bias), generator=self._generator, device=self.device, dtype=torch.float32
+        )
+        loss = self.objective(block, Noise(*draws.split(list(sizes))))
+        self._step_losses.append(loss.detach())
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        self.epoch_losses.append(float(torch.stack(self._step_losses).sum()))
+        self._step_losses.clear()
+        enough = len(self.epoch_losses) >= (self.trainer.min_epochs or 1)
+        self.trainer.should_stop = enough and not still_falling(self.epoch_losses)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        rate = self.settings.learning_rate
+        tables = [self.word_mean, self.word_rho, self.context_mean, self.context_rho]
+        groups: list[dict[str, object]] = [
+            {"params": tables, "fused": self.device.type == "cpu"},
+            # Adagrad's first steps move every entry by the full rate, and each output sums `dim` weights.
+            {"params": [self.weight], "lr": rate / len(self.bias)},
+            {"params": [self.bias, self.covariates], "lr": rate / 5},
+        ]
+        if self.has_deviations:
+            groups.append({"params": [self.deviation_mean, self.deviation_rho], "lr": rate / 5})
+        return torch.optim.Adagrad(groups, lr=rate, foreach=False)
+
+    @torch.no_grad()
+    def posterior(self) -> GaussianPosterior:
+        for_words, for_covariates = self.weight.chunk(2, dim=1)
+        deviations = None
+        if self.has_deviations:
+            shape = (len(self.word_mean), len(self.covariates))
+            deviations = Deviations(
+                self.deviation_mean.detach().cpu().numpy().reshape(*shape, -1),
+                functional.softplus(self.deviation_rho).cpu().numpy().reshape(shape),
+            )
+        arrays = (
+            self.word_mean @ for_words.T + self.bias,
+            self.covariates @ for_covariates.T,
+            functional.softplus(self.word_rho),
+            self.context_mean.detach(),
+            functional.softplus(self.context_rho),
+        )
+        word_input, covariate_input, word_sd, context_mean, context_sd = (a.cpu().numpy() for a in arrays)
+        return GaussianPosterior(word_input, covariate_input, word_sd, context_mean, context_sd, deviations)
+
+
+def _parameter(values: np.ndarray) -> nn.Parameter:
+    return nn.Parameter(torch.from_numpy(np.ascontiguousarray(values, np.float32)))
+
+
+def _rho(sd: np.ndarray) -> nn.Parameter:
+    return _parameter(np.log(np.expm1(sd)))

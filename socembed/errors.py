@@ -1,0 +1,79 @@
+"""The errors and warnings that a user can act on, and the helpers that word them."""
+
+import difflib
+import math
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from types import FrameType
+from typing import Any
+
+
+class SocembedError(Exception):
+    """Root of every error that the user can mend."""
+
+
+class InputError(SocembedError, ValueError):
+    """An argument or the data cannot be used as given."""
+
+
+class UnknownNameError(SocembedError, KeyError, ValueError):
+    """A column, term, level or word does not exist."""
+
+    def __str__(self) -> str:
+        # KeyError would print the message's repr, in quotes.
+        return Exception.__str__(self)
+
+
+class SocembedWarning(UserWarning):
+    """Root of every warning."""
+
+
+def warn(message: str) -> None:
+    """Issue a warning that points at the user's own line."""
+    package = os.path.dirname(__file__) + os.sep
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SocembedWarning, stacklevel=level)
+
+
+def listing(values: Iterable[Any], limit: int = 12) -> str:
+    """Quote values for a message, up to `limit` of them."""
+    items = list(values)
+    shown = ", ".join(repr(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    """Write '1 document' or '1,200 documents'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """A sentence that offers the nearest spellings, or nothing when none is near."""
+    folded = {str(item).casefold(): item for item in known}
+    near = difflib.get_close_matches(str(name).casefold(), folded, n=3)
+    return f" Did you mean {' or '.join(repr(folded[key]) for key in near)}?" if near else ""
+
+
+def check_choice(argument: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{argument}={value!r} is not known. Use one of {listing(choices, 20)}.")
+
+
+def check_count(argument: str, value: Any, minimum: int = 1) -> None:
+    """Refuse anything but a whole number from `minimum` up."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise InputError(f"{argument}={value!r} must be a whole number of at least {minimum}.")
+
+
+def check_between(argument: str, value: Any, low: float, high: float = math.inf) -> None:
+    """Refuse anything but a number strictly between the bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low < float(value) < high:
+        bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
+        raise InputError(f"{argument}={value!r} must be a number {bounds}.")

@@ -1,0 +1,1 @@
+"""Tests and comparisons of words. Everything here that faces the user returns a DataFrame."""

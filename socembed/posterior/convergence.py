@@ -1,0 +1,45 @@
+"""How far training got."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+TOLERANCE = 0.005
+_SETTLED = 0.99
+
+
+def _last_change(losses: Sequence[float]) -> float:
+    return losses[-1] / losses[-2] - 1 if len(losses) > 1 else math.nan
+
+
+def still_falling(losses: Sequence[float]) -> bool:
+    """Whether the last epoch lowered the loss by more than the tolerance."""
+    return _last_change(losses) < -TOLERANCE
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The loss per word pair in each epoch, and the share of words whose deviations settled."""
+
+    losses: tuple[float, ...]
+    settled: float | None = None
+
+    @property
+    def problem(self) -> str:
+        """What kept the fit from converging and what to do about it, or '' if it converged."""
+        if len(self.losses) < 2 or still_falling(self.losses):
+            return "The loss had not levelled off. Raise epochs=, or leave it unset."
+        # The loss is a one-draw estimate, so it may rise a little by chance.
+        if self.losses[-1] > (1 + 10 * TOLERANCE) * min(self.losses):
+            return "The loss rose during training. Lower learning_rate=, or add text."
+        if self.settled is not None and self.settled < _SETTLED:
+            return "Some words' deviations did not settle. Fix their scale with deviation_sd=0.1."
+        return ""
+
+    def describe(self) -> str:
+        parts = [f"{len(self.losses)} epoch{'s' * (len(self.losses) > 1)}"]
+        if len(self.losses) > 1:
+            parts.append(f"loss {_last_change(self.losses):+.2%} in the last")
+        if self.settled is not None:
+            parts.append(f"{math.floor(1000 * self.settled) / 10:g}% of words settled")
+        return f"{'NOT converged' if self.problem else 'converged'} ({', '.join(parts)})"

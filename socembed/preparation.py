@@ -1,0 +1,102 @@
+"""From the user's table to the documents, design and clusters of a fit. Bad input stops here."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed.corpus.corpus import Corpus, build_corpus
+from socembed.corpus.encoding import Tokenizer, encode_texts
+from socembed.design.cells import Design, build_design
+from socembed.design.checks import check_estimable, cluster_hints, design_notes
+from socembed.design.documents import check_column, usable_rows
+from socembed.design.formula import Formula, parse_formula
+from socembed.errors import InputError, counted
+from socembed.runtime.progress import Progress
+
+
+@dataclass(frozen=True)
+class Table:
+    """The usable rows and their design. `dropped` counts the other rows by reason."""
+
+    data: pd.DataFrame
+    design: Design
+    cluster: Hashable
+    clusters: np.ndarray
+    dropped: dict[str, int]
+
+
+def read_table(source: str, data: Any, cluster: Hashable, missing: str) -> Table:
+    """Check all that can be checked without reading the texts."""
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"data must be a pandas DataFrame with a row per document, not a {type(data).__name__}. "
+            "Read a file with pandas first, for example with pd.read_csv()."
+        )
+    if cluster is not None:
+        check_column(data, cluster, "cluster=")
+    formula = parse_formula(source, data, cluster)
+    needed = list(dict.fromkeys([*formula.columns, *[cluster] * (cluster is not None)]))
+    keep, dropped = usable_rows(data, formula.text_column, needed, missing)
+    return _table(formula, data[keep], cluster, dropped)
+
+
+def read_texts(
+    table: Table,
+    *,
+    tokenizer: Tokenizer | None,
+    stopwords: Iterable[str],
+    min_count: int,
+    max_vocab: int | None,
+    missing: str,
+    progress: Progress,
+) -> tuple[Table, Corpus]:
+    """Tokenise, and drop the documents that turn out to have no words."""
+    formula = table.design.formula
+    texts = encode_texts(table.data[formula.text_column].tolist(), tokenizer, progress)
+    has_words = texts.lengths > 0
+    if not has_words.any():
+        raise InputError(
+            f"Column {formula.text_column!r} has no text: no document has a single word. Check it."
+        )
+    if empty := int((~has_words).sum()):
+        if missing == "raise":
+            raise InputError(
+                f"Found {counted(empty, 'row')} with empty text (the first has the label "
+                f"{table.data.index[~has_words].tolist()[0]!r}). Fill them in, or pass missing='drop'."
+            )
+        table = _table(formula, table.data[has_words], table.cluster, table.dropped | {"empty text": empty})
+    return table, build_corpus(
+        texts.select(has_words), min_count=min_count, max_vocab=max_vocab, stopwords=stopwords
+    )
+
+
+def data_notes(table: Table, corpus: Corpus) -> list[str]:
+    """What the summary should say about the data and the design."""
+    design, notes = table.design, []
+    if table.cluster is None:
+        used = [design.formula.text_column, *design.formula.columns]
+        notes += cluster_hints(design, table.data.drop(columns=used))
+    if copies := corpus.count_copies(table.clusters):
+        notes.append(
+            f"Duplicates: {counted(copies, 'document')} with the same words as one in another cluster. Copies "
+            "count as independent evidence, which makes p-values too small; drop them and fit again."
+        )
+    notes += design_notes(design, table.clusters)
+    if idle := int((np.diff(corpus.stream.starts) < 2).sum()):
+        notes.append(f"Too short to give a word pair: {counted(idle, 'document')} of those used.")
+    return notes
+
+
+def _table(formula: Formula, data: pd.DataFrame, cluster: Hashable, dropped: dict[str, int]) -> Table:
+    design = build_design(formula, data)
+    check_estimable(design)
+    clusters = np.arange(len(data)) if cluster is None else pd.factorize(data[cluster])[0]
+    if cluster is not None and clusters.max() == 0 and formula.terms:
+        raise InputError(
+            f"cluster={cluster!r} has only one group, so nothing could be tested. Name the column whose "
+            "groups are independent, such as the speaker or author."
+        )
+    return Table(data, design, cluster, clusters, dropped)

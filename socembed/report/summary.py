@@ -1,0 +1,133 @@
+"""What the summary says."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from socembed.errors import counted
+from socembed.report.layout import Summary, Table
+
+_CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
+_LEGEND = [
+    "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1",
+    "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are 95%, unadjusted.",
+    "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
+]
+
+
+@dataclass(frozen=True)
+class FitFacts:
+    """What happened in a fit, in plain values. `dropped` counts documents by reason."""
+
+    formula: str
+    method: str
+    method_label: str
+    nobs: int
+    dropped: dict[str, int]
+    n_tokens: int
+    n_tokens_in_vocab: int
+    n_vocab: int
+    min_count: int
+    codings: dict[str, str]
+    cluster: Any
+    n_clusters: int
+    dim: int
+    window: int
+    negatives: int
+    seed: int
+    device: str
+    epochs: int
+    loss: float
+    converged: bool
+    convergence: str
+    notes: list[str]
+
+
+def glance_table(facts: FitFacts) -> pd.DataFrame:
+    names = ["formula", "method", "nobs", "n_dropped", "n_tokens", "n_tokens_in_vocab", "n_vocab", "cluster"]
+    names += ["n_clusters", "dim", "window", "negatives", "epochs", "loss", "converged", "seed", "device"]
+    values = vars(facts) | {"n_dropped": sum(facts.dropped.values())}
+    return pd.DataFrame([{name: values[name] for name in names}])
+
+
+def build_summary(facts: FitFacts, drift: pd.DataFrame, correction: str, alpha: float, rows: int) -> Summary:
+    """`drift` is the table for all terms, and `correction` its correction in words."""
+    lines = _model_lines(facts)
+    by_term = {term: drift[drift["term"] == term] for term in facts.codings}
+    if not by_term:
+        lines.append(("Test", "none, since the formula has no covariates"))
+        return Summary("Conditional word embeddings", lines, [], [], facts.notes)
+    families = "; ".join(f"{term} {table['p_value'].count():,}" for term, table in by_term.items())
+    top = counted(len(drift) // len(by_term), "most frequent word")
+    lines += [
+        ("Test", "robust: each term given the others, with the variance taken between clusters"),
+        ("Correction", f"{correction}, alpha = {alpha:g}"),
+        ("Family size", f"{families} (the testable among the {top})"),
+    ]
+    tables = [_term_table(term, table, rows) for term, table in by_term.items()]
+    notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
+    return Summary("Conditional word embeddings", lines, tables, _LEGEND, facts.notes + notes)
+
+
+def significance_code(p_value: float) -> str:
+    return next((code for bound, code in _CODES if p_value <= bound), "")
+
+
+def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in facts.dropped.items())
+    dropped = f"{sum(facts.dropped.values()):,} dropped" + f" ({reasons})" * bool(reasons)
+    clustered_by = "one per document" if facts.cluster is None else f"by {facts.cluster}"
+    settings = (
+        f"dim {facts.dim}, window {facts.window}, {counted(facts.negatives, 'negative')}, seed {facts.seed}"
+    )
+    return [
+        ("Formula", " ".join(facts.formula.split())),
+        ("Documents", f"{facts.nobs:,} used, {dropped}"),
+        ("Tokens", f"{facts.n_tokens:,}, of which {facts.n_tokens_in_vocab:,} in the vocabulary"),
+        ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {facts.min_count})"),
+        *(("Term", f"{term}: {coding}") for term, coding in facts.codings.items()),
+        ("Clusters", f"{facts.n_clusters:,}, {clustered_by}"),
+        ("Method", f"{facts.method}: {facts.method_label} ({settings})"),
+        ("Convergence", facts.convergence),
+    ]
+
+
+def _p_value(value: float) -> str:
+    return "<2e-16" if value < 2e-16 else f"{value:.1e}" if value < 1e-3 else f"{value:.4f}"
+
+
+_FORMATS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "word": ("word", str),
+    "n": ("n", "{:,}".format),
+    "n_clusters": ("clusters", "{:,}".format),
+    "estimate": ("estimate", "{:.3f}".format),
+    "conf_low": ("2.5%", "{:.3f}".format),
+    "conf_high": ("97.5%", "{:.3f}".format),
+    "statistic": ("statistic", "{:.2f}".format),
+    "df": ("df", "{:.0f}".format),
+    "p_value": ("p", _p_value),
+    "p_adjusted": ("p adjusted", _p_value),
+}
+
+
+def _term_table(term: str, drift: pd.DataFrame, rows: int) -> Table:
+    tested = drift[drift["p_value"].notna()]
+    body = [
+        [*(show(row[column]) for column, (_, show) in _FORMATS.items()), significance_code(row["p_adjusted"])]
+        for row in tested.head(rows).to_dict("records")
+    ]
+    title = (
+        f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
+    )
+    header = [*(label for label, _ in _FORMATS.values()), ""]
+    return Table(title, header, "l" + "r" * (len(_FORMATS) - 1) + "l", body)
+
+
+def _untested_note(term: str, drift: pd.DataFrame) -> str:
+    reasons = drift.loc[drift["p_value"].isna(), "note"].str.replace(r"( \(|:).*", "", regex=True)
+    counts = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
+    return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." * bool(
+        counts
+    )

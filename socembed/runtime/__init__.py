@@ -1,0 +1,1 @@
+"""What every layer needs from the machine: compiled loops, threads, memory and the progress bar."""

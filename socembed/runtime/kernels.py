@@ -1,0 +1,67 @@
+"""Compile inner loops, and run them on all cores."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_THREADS = 16
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` with numba, releasing the GIL so that plain threads run it in parallel."""
+    # Reordering sums lets them vectorise; unlike full fastmath, it keeps NaN and infinity meaningful.
+    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # nowhere to write the cache
+        return numba.njit(**options)(function)
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, _MAX_THREADS, int(asked) if asked.isdigit() else cores))
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order. An interrupt cancels the items that have not begun."""
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def split_by_cost(cumulative_cost: np.ndarray) -> list[tuple[int, int]]:
+    """One range of items per thread, of equal cost. The input is laid out like a CSR index pointer."""
+    bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], thread_count() + 1))
+    bounds[-1] = len(cumulative_cost) - 1
+    return list(itertools.pairwise(bounds.tolist()))
+
+
+def run_in_ranges(function: Callable[..., None], cumulative_cost: np.ndarray, *arguments: Any) -> None:
+    """Call `function(start, stop, *arguments)` on each range of `split_by_cost`.
+
+    Each item is computed whole by one thread, so the result does not depend on their number.
+    """
+    list(thread_map(lambda ends: function(*ends, *arguments), split_by_cost(cumulative_cost)))
+
+
+def offsets(sizes: np.ndarray) -> np.ndarray:
+    """Where each of consecutive runs starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def expand_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Concatenate `arange(start, start + size)` over the ranges."""
+    bounds = offsets(sizes)
+    return np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])

@@ -1,6 +1,7 @@
 """`fit`, the way in."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -174,9 +175,9 @@ def _method_options(method: str, options: dict[str, Any]) -> PaperOptions:
     known = [field.name for field in dataclasses.fields(kind)]
     for name in options:
         if name not in known:
+            near = suggestion(name, [*known, *inspect.signature(fit).parameters])
             raise InputError(
-                f"method={method!r} has no option {name!r}.{suggestion(name, [*known, *fit.__kwdefaults__])} "
-                f"Its options are {listing(known, 20)}."
+                f"method={method!r} has no option {name!r}.{near} Its options are {listing(known, 20)}."
             )
     return kind(**options)
 
@@ -184,7 +185,8 @@ def _method_options(method: str, options: dict[str, Any]) -> PaperOptions:
 def _stopword_list(stopwords: Any) -> list[str]:
     if stopwords is None:
         return []
-    words = list(stopwords) if isinstance(stopwords, Iterable) and not isinstance(stopwords, str) else [None]
-    if not all(isinstance(word, str) for word in words):
-        raise InputError("stopwords= takes a list of words, such as ['the', 'of']. No list is built in.")
-    return words
+    if isinstance(stopwords, Iterable) and not isinstance(stopwords, str):
+        words = list(stopwords)
+        if all(isinstance(word, str) for word in words):
+            return words
+    raise InputError("stopwords= takes a list of words, such as ['the', 'of']. No list is built in.")

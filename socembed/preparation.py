@@ -58,9 +58,7 @@ def read_texts(
     texts = encode_texts(table.data[formula.text_column].tolist(), tokenizer, progress)
     has_words = texts.lengths > 0
     if not has_words.any():
-        raise InputError(
-            f"Column {formula.text_column!r} has no text: no document has a single word. Check it."
-        )
+        raise InputError(f"Column {formula.text_column!r} has no text: not one word. Check it.")
     if empty := int((~has_words).sum()):
         if missing == "raise":
             raise InputError(

@@ -19,6 +19,10 @@ class Results:
 
     Examples
     --------
+    The examples of the methods use this fit.
+
+    >>> import socembed as se
+    >>> res = se.fit("text ~ decade + party", se.datasets.load_sotu().tail(60), dim=20, progress=False)
     >>> res.nobs, res.vocab[:2]
     (60, ['the', 'and'])
     """

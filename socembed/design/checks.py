@@ -25,8 +25,9 @@ def check_estimable(design: Design) -> None:
             without = [kept for kept in others if kept != other]
             if len(_free_shares(design, term, without)) == 0:
                 others = without
+        culprits = " and ".join(other.label for other in others) or "the intercept"
         raise InputError(
-            f"The term {term.label} is fully confounded with {' and '.join(t.label for t in others) or 'the intercept'}: "
+            f"The term {term.label} is fully confounded with {culprits}: "
             "once those are known, it never varies, so its effect cannot be told from theirs. Drop one of "
             "them from the formula. If one identifies authors, pass it as cluster= instead."
         )
@@ -38,7 +39,7 @@ def design_notes(design: Design, clusters: np.ndarray) -> list[str]:
     n_clusters = int(clusters.max()) + 1
     if design.terms and n_clusters < _FEW_CLUSTERS:
         notes.append(
-            f"Only {n_clusters} clusters: the tests have little power, and a word needs 8 to be tested at all."
+            f"Only {n_clusters} clusters: the tests have little power, and a word needs 8 to be tested."
         )
     for atom, factor in design.factors.items():
         if isinstance(factor, Categorical):

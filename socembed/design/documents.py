@@ -57,7 +57,7 @@ def usable_rows(
         if count := int((keep & rows).sum()):
             if missing == "raise":
                 raise InputError(
-                    f"Found {counted(count, 'row')} with {reason} (row labels {listing(data.index[rows], 5)}). "
+                    f"Found {counted(count, 'row')} with {reason} (labels {listing(data.index[rows], 5)}). "
                     "Fill them in, or pass missing='drop'."
                 )
             dropped[reason] = count

@@ -106,7 +106,8 @@ def between_values(design: Design, term: Term, between: Any) -> tuple[dict[str, 
         raise InputError(f"between= takes two levels or values, such as (1940, 2000), not {between!r}.")
     first, second = ({term.atoms[0].columns[0]: value} for value in between)
     factor = design.factors[term.atoms[0]]
-    if np.allclose(*(factor.basis(design.frame_at(end).head(1)) for end in (first, second)), 0, 1e-12):
+    ends = [factor.basis(design.frame_at(end).head(1)) for end in (first, second)]
+    if np.abs(ends[0] - ends[1]).max() < 1e-12:
         raise InputError(f"between={between!r} names the same value of {term.label} twice. Give two.")
     return first, second
 

@@ -20,7 +20,7 @@ class ScaleMixture:
         return self.weight / self.wide**2 + (1 - self.weight) / self.narrow**2
 
     def log_ratio(self, sample: Tensor, sd: Tensor, noise: Tensor) -> Tensor:
-        """log q - log p of each row of `sample` = mean + sd * noise: a one-draw estimate of its KL (Eq. 3)."""
+        """log q - log p per row of `sample` = mean + sd * noise: a one-draw estimate of its KL (Eq. 3)."""
         squares = sample.square()
         wide = math.log(self.weight / self.wide) - squares * (0.5 / self.wide**2)
         narrow = math.log((1 - self.weight) / self.narrow) - squares * (0.5 / self.narrow**2)

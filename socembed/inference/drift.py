@@ -98,27 +98,26 @@ class DriftTests:
     ) -> list[pd.DataFrame]:
         if not terms:
             return []
-        summer = self._model.summer
+        builder, scale = self._model.unit_builder, self._model.windows.word_distance
         hypotheses = [build_hypothesis(self._model.design, term, between, at) for term in terms]
         caches = [self._known.setdefault((h.term, h.fingerprint()), {}) for h in hypotheses]
 
         def test_words(chunk: np.ndarray) -> None:
             for word in chunk.tolist():
-                units = summer.units(word)
+                units = builder.units(word)
                 for hypothesis, cache in zip(hypotheses, caches, strict=True):
                     if word not in cache:
-                        cache[word] = robust_test(units, summer.corpus_means, hypothesis)
+                        cache[word] = robust_test(units, builder.corpus_means, hypothesis)
 
         pending = np.array([word for word in ids.tolist() if any(word not in cache for cache in caches)], int)
         # The matrices are small, so threads do better on words than inside BLAS.
         with threadpool_limits(1, user_api="blas"):
-            summer.prepare()
             list(thread_map(test_words, np.array_split(pending, len(pending) // 16 + 1)))
 
         tables = []
         for cache in caches:
             table = pd.DataFrame([asdict(cache[word]) for word in ids.tolist()])
-            estimate, margin = (table[name] / summer.word_distance for name in ("estimate", "margin"))
+            estimate, margin = (table[name] / scale for name in ("estimate", "margin"))
             tables.append(
                 table.assign(estimate=estimate, conf_low=estimate - margin, conf_high=estimate + margin)
             )

@@ -7,7 +7,8 @@ import numpy as np
 
 from socembed.corpus.corpus import Corpus
 from socembed.design.cells import Design
-from socembed.inference.units import ContextSummer
+from socembed.inference.units import UnitBuilder
+from socembed.inference.windows import Windows
 from socembed.posterior.gaussian import GaussianPosterior
 
 
@@ -24,8 +25,9 @@ class FittedModel:
     seed: int
 
     @cached_property
-    def summer(self) -> ContextSummer:
-        stream = self.corpus.stream
-        return ContextSummer(
-            stream, self.design, self.clusters, self.neutral_contexts, self.window, self.seed
-        )
+    def windows(self) -> Windows:
+        return Windows(self.corpus.stream, self.neutral_contexts, self.window)
+
+    @cached_property
+    def unit_builder(self) -> UnitBuilder:
+        return UnitBuilder(self.windows, self.design, self.clusters, self.seed)

@@ -1,4 +1,4 @@
-"""A report's content, and its rendering as text, HTML and LaTeX. All strings are plain text until rendered."""
+"""A report's content, and its rendering as text, HTML and LaTeX. Strings are plain text until then."""
 
 import html
 import textwrap

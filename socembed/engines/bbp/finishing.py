@@ -20,9 +20,10 @@ from socembed.runtime.progress import Progress
 BASE_SCALE = 0.05
 
 _SCALE_PRIOR_DF = 4.0
-_INTERCEPT_SD = 0.3
-_MAX_STEPS = 50
-_STEP_TOLERANCE = 0.2  # root mean square, in posterior standard deviations
+_MAX_SCALE = 1.0
+_MAX_STEPS, _RESTART_EVERY = 60, 10
+_MAX_REACH = 1.0  # in log odds
+_STEP_TOLERANCE = 0.3  # root mean square, in posterior standard deviations
 _SCALE_TOLERANCE = 0.05
 _PILOT_WORDS, _PILOT_RANKS = 64, 2000
 
@@ -77,7 +78,7 @@ class _Prior:
     rule: str
 
     def column_sd(self, scales: np.ndarray) -> np.ndarray:
-        intercept = np.full(len(scales), _INTERCEPT_SD)
+        intercept = np.full(len(scales), BASE_SCALE)
         return np.column_stack([intercept, scales @ self.membership.T]).astype(np.float32)
 
     def update(self, values: np.ndarray, freedom: np.ndarray) -> np.ndarray:
@@ -88,7 +89,7 @@ class _Prior:
             variance = (squares + _SCALE_PRIOR_DF * variance) / (df + _SCALE_PRIOR_DF)
         elif self.rule == "shared":
             variance = (squares.sum(0) / df.sum(0).clip(min=1e-9)).clip(min=(BASE_SCALE / 2) ** 2)
-        return np.broadcast_to(np.sqrt(variance), squares.shape)
+        return np.broadcast_to(np.sqrt(variance).clip(max=_MAX_SCALE), squares.shape)
 
 
 @dataclass(frozen=True)
@@ -103,29 +104,32 @@ def _solve(problem: WordRegressions, values: np.ndarray, prior: _Prior) -> _Solu
     geometry, active = problem.geometry, np.arange(len(values))
     scales = np.tile(prior.typical, (len(values), 1))
     gradient = problem.gradient(active, values)
-    # Training left each word's total gradient near zero, so what remains is mostly the error of the
-    # sampled negatives. Taking it out leaves the differences between the word's cells.
-    error = problem.gram[:, :, :1] / problem.gram[:, :1, :1] * gradient[:, :1]
-    gradient -= error
     direction, last_step, last_slope = np.zeros_like(values), np.zeros_like(values), np.ones(len(values))
 
-    for _ in range(_MAX_STEPS):
-        sd = prior.column_sd(scales[active])[:, :, None]
+    for count in range(1, _MAX_STEPS + 1):
+        if count % _RESTART_EVERY == 0:  # between restarts the gradient is interpolated, and errors add up
+            gradient, direction = problem.gradient(active, values[active]), 0 * direction
+        sd, gram = prior.column_sd(scales[active])[:, :, None], problem.gram[active]
         total = gradient + values[active] / sd**2
-        step, freedom = _newton_step(total, sd, problem.gram[active], geometry.curvature)
+        step, freedom = _newton_step(total, sd, gram, geometry.curvature)
         slope = _inner(total, step)
-        momentum = ((slope - _inner(total, last_step)) / last_slope).clip(0, 1)  # Polak-Ribiere
+        far = -slope > _STEP_TOLERANCE**2 * freedom.sum(1).clip(min=1)
+        momentum = far * ((slope - _inner(total, last_step)) / last_slope).clip(0, 1)  # Polak-Ribiere
         direction = step + momentum[:, None, None].astype(np.float32) * direction
 
-        change = problem.gradient(active, values[active] + direction) - error[active] - gradient
-        bend = _inner(direction, change + direction / sd**2).clip(min=1e-30)
-        length = (-_inner(total, direction) / bend).clip(-1, 2)[:, None, None]
-        values[active] += length * direction
+        # Near the optimum the approximate Hessian is good enough. Further out, a trial point gives the
+        # true curvature along the direction, as long as it is within reach.
+        trial, change = direction.copy(), gram @ direction * geometry.curvature
+        if far.any():
+            trial[far] /= (problem.reach(active[far], trial[far]) / _MAX_REACH).clip(min=1)[:, None, None]
+            change[far] = problem.gradient(active[far], values[active[far]] + trial[far]) - gradient[far]
+        bend = _inner(trial, change + trial / sd**2).clip(min=1e-30)
+        length = (-_inner(total, trial) / bend).clip(0, 1.5)[:, None, None]
+        values[active] += length * trial
         gradient += length * change
 
         updated = prior.update(values[active], freedom)
-        moving = -slope > _STEP_TOLERANCE**2 * freedom.sum(1).clip(min=1)
-        moving |= np.abs(updated / scales[active] - 1).max(1) > _SCALE_TOLERANCE
+        moving = far | (np.abs(updated / scales[active] - 1).max(1) > _SCALE_TOLERANCE)
         moving |= prior.rule == "shared" and moving.any()
         scales[active] = updated
         active, gradient, direction = active[moving], gradient[moving], direction[moving]

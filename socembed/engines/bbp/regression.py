@@ -10,8 +10,26 @@ from socembed.engines.sparse_products import observed_pair_loss
 from socembed.posterior.gaussian import GaussianPosterior
 from socembed.runtime.kernels import expand_ranges, offsets
 
-_NEGATIVES = 512
+# Sizes of two samples of negatives: one for every step, and one that measures its error. A word with many
+# pairs would fit the gaps in a small sample, so it gets larger ones.
+_NEGATIVES = {"rare": (512, 4096), "frequent": (2048, 16_384)}
+_FREQUENT_PAIRS = 1000
 _SAMPLED_WORDS = 256
+
+
+class _Negatives:
+    """A fixed sample of negative contexts."""
+
+    def __init__(self, contexts: np.ndarray, chosen: np.ndarray, rates: np.ndarray) -> None:
+        self._halved = 0.5 * contexts[chosen]
+        self._weighted = rates[:, None] * self._halved
+
+    def gradient(self, vectors: np.ndarray) -> np.ndarray:
+        """The gradient of their loss, per observed pair."""
+        # The sigmoid by way of tanh, which NumPy vectorises.
+        parts = np.array_split(vectors, len(vectors) // 512 + 1)
+        sums = np.vstack([np.tanh(part @ self._halved.T) @ self._weighted for part in parts])
+        return sums + self._weighted.sum(0)
 
 
 @dataclass(frozen=True)
@@ -27,8 +45,7 @@ class Geometry:
     curvature: np.ndarray
     dispersion: float
     contexts: np.ndarray
-    negatives: np.ndarray
-    negative_rates: np.ndarray
+    negatives: dict[str, list[_Negatives]]
 
     @classmethod
     def measure(cls, posterior: GaussianPosterior, blocks: Blocks) -> "Geometry":
@@ -43,9 +60,12 @@ class Geometry:
         variance = second_moment - ((rates * chances @ contexts) ** 2).mean(0)
         dispersion = float(np.median(variance / curvature).clip(0.1, 1))
 
-        negatives, negative_rates = blocks.sampler.draw(_NEGATIVES, blocks.rng)
         axes, curvature, contexts = (array.astype(np.float32) for array in (axes, curvature, contexts))
-        return cls(axes, curvature, dispersion, contexts, contexts[negatives], negative_rates)
+        negatives = {
+            kind: [_Negatives(contexts, *blocks.sampler.draw(size, blocks.rng)) for size in sizes]
+            for kind, sizes in _NEGATIVES.items()
+        }
+        return cls(axes, curvature, dispersion, contexts, negatives)
 
 
 class WordRegressions:
@@ -64,6 +84,13 @@ class WordRegressions:
         self._shared = np.tanh(inputs) @ geometry.axes
         products = self._spread(np.arange(len(words)))[1].T @ (self._totals * self._design)
         self.gram = products.reshape(len(words), self._design.shape[1], -1) / geometry.dispersion
+        # The small sample's error is nearly the same in all of a word's cells, so it is measured once.
+        starts = offsets(self._sizes)[:-1]
+        centre = np.add.reduceat(self._totals * self._shared, starts) / np.add.reduceat(self._totals, starts)
+        frequent = counts.word_totals[words].mean() > _FREQUENT_PAIRS
+        self._negatives, many = geometry.negatives["frequent" if frequent else "rare"]
+        error = self._negatives.gradient(centre) - many.gradient(centre)
+        self._error = np.repeat(error, self._sizes, axis=0)
 
     def gradient(self, active: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The loss's gradient for the `active` words, at their deviations `values` (words, columns, dim)."""
@@ -72,11 +99,16 @@ class WordRegressions:
         _, observed, _ = observed_pair_loss(
             self._counts, self._rows[chosen], vectors, geometry.contexts, False
         )
-        # The sigmoid by way of tanh, which NumPy vectorises.
-        weighted = 0.5 * geometry.negative_rates[:, None] * geometry.negatives
-        negative = np.tanh(vectors @ (0.5 * geometry.negatives.T)) @ weighted + weighted.sum(0)
+        negative = self._negatives.gradient(vectors) - self._error[chosen]
         by_row = (observed + self._totals[chosen] * negative) / geometry.dispersion
         return (spread.T @ by_row).reshape(values.shape)
+
+    def reach(self, active: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """How far a step moves a typical pair's score, in the cell of each word where it moves most."""
+        moves = self._spread(active)[1] @ steps.reshape(-1, steps.shape[2])
+        return np.sqrt(
+            np.maximum.reduceat(moves**2 @ self.geometry.curvature, offsets(self._sizes[active])[:-1])
+        )
 
     def _spread(self, active: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
         """The active words' rows, and the matrix that takes the words' stacked deviations to those rows."""

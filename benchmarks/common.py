@@ -1,0 +1,40 @@
+"""What the benchmarks share."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+
+def reference_file(name: str) -> Path:
+    """A file of the reference data. Without them, the benchmark is skipped."""
+    if not (folder := os.environ.get("SOCEMBED_REFERENCE_DATA")):
+        print("Skipped: SOCEMBED_REFERENCE_DATA is not set (see docs/benchmarks.md).")
+        sys.exit(0)
+    return Path(folder) / name
+
+
+def hansard() -> pd.DataFrame:
+    return pd.read_parquet(reference_file("hansard_1935_2012.parquet"))
+
+
+def men_score(vectors: pd.DataFrame) -> float:
+    """Spearman correlation of human relatedness with cosines, after subtracting the mean vector."""
+    men = pd.read_csv(reference_file("men_similarity.csv"))
+    men = men[men["word1"].isin(vectors.index) & men["word2"].isin(vectors.index)]
+    centred = vectors - vectors.mean()
+    unit = centred.div(np.linalg.norm(centred, axis=1), axis=0)
+    cosines = (unit.loc[men["word1"]].to_numpy() * unit.loc[men["word2"]].to_numpy()).sum(axis=1)
+    return float(stats.spearmanr(cosines, men["score"]).statistic)
+
+
+def report(targets: dict[str, tuple[float, bool]]) -> None:
+    """Print each target with its figure, and exit with 1 if any was missed."""
+    print(f"\n{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for target, (value, met) in targets.items():
+        print(f"{'met   ' if met else 'MISSED'}  {target}: {value:.4g}")
+    sys.exit(0 if all(met for _, met in targets.values()) else 1)

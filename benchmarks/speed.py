@@ -1,0 +1,88 @@
+"""Time `fit` and `summary` on the Hansard file against gensim's skip-gram training, in one run.
+
+Each contender has a fresh process. Ours pays for its imports and for compiling its loops, as on first use;
+gensim is timed on training alone, from the same tokens.
+"""
+
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import pandas as pd
+from common import hansard, men_score, reference_file, report
+
+
+def run_socembed(cluster: str | None) -> dict[str, float]:
+    speeches = hansard()
+    start = time.perf_counter()
+    import socembed as se
+
+    res = se.fit("text ~ C(decade) + party", speeches, cluster=cluster, device="cpu", progress=False)
+    fitted = time.perf_counter()
+    res.summary()
+    times = {"train_s": fitted - start, "summary_s": time.perf_counter() - fitted}
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return times | {"peak_gb": peak / 1e9, "men": men_score(res.vectors()), "words": len(res.vocab)}
+
+
+def run_gensim() -> dict[str, float]:
+    from gensim.models import Word2Vec
+    from gensim.models.word2vec import MAX_WORDS_IN_BATCH
+
+    from socembed.corpus.tokenizer import tokenize
+
+    # gensim would ignore whatever lies past its limit in a long speech.
+    speeches = [list(map(sys.intern, tokenize(text))) for text in hansard()["text"]]
+    pieces = [s[i : i + MAX_WORDS_IN_BATCH] for s in speeches for i in range(0, len(s), MAX_WORDS_IN_BATCH)]
+    model = Word2Vec(
+        vector_size=100,
+        window=3,
+        shrink_windows=False,
+        negative=6,
+        min_count=10,
+        sample=1e-4,
+        sg=1,
+        workers=2,
+    )
+    model.build_vocab(pieces)
+    start = time.perf_counter()
+    model.train(pieces, total_examples=len(pieces), epochs=5)
+    seconds = time.perf_counter() - start
+    vectors = pd.DataFrame(model.wv.vectors, index=model.wv.index_to_key)
+    return {"train_s": seconds, "men": men_score(vectors), "words": len(vectors)}
+
+
+def in_fresh_process(function: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as empty_cache:
+        os.environ["NUMBA_CACHE_DIR"] = empty_cache
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(function, *arguments).result()
+
+
+def main() -> None:
+    reference_file("hansard_1935_2012.parquet")
+    runs = {"socembed": in_fresh_process(run_socembed, None)}
+    runs["socembed, cluster=person_id"] = in_fresh_process(run_socembed, "person_id")
+    gensim = in_fresh_process(run_gensim)
+    print(pd.DataFrame({**runs, "gensim": gensim}).T.round(3).to_string())
+    ours = pd.DataFrame(runs).T
+    speedup, gap = gensim["train_s"] / ours["train_s"].max(), ours["men"].min() - gensim["men"]
+    peak, summary = ours["peak_gb"].max(), ours["summary_s"].max() / gensim["train_s"]
+    report(
+        {
+            "times faster than gensim, at least 3": (speedup, speedup >= 3),
+            "MEN score less gensim's, at least -0.01": (gap, gap >= -0.01),
+            "peak memory in GB, under 6": (peak, peak < 6),
+            "summary's time over gensim's, at most 0.25": (summary, summary <= 0.25),
+        }
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Small corpora with known truth, and shortcuts to the layers under `fit`."""
+
+import numpy as np
+import pandas as pd
+
+import socembed as se
+from socembed.corpus.stream import TokenStream
+from socembed.design.cells import build_design
+from socembed.design.formula import parse_formula
+from socembed.runtime.kernels import offsets
+
+TOPICS = ["sea", "farm", "law", "war", "bank", "art"]
+
+
+def topical_corpus(n_documents=120, seed=0):
+    """Sentences on one topic each. 'cell' goes with law in group a, farms in b; 'ship' stays at sea."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for document in range(n_documents):
+        group, words = "ab"[document % 2], []
+        for topic in rng.choice(TOPICS, 30):
+            sentence = [f"{topic}{i}" for i in rng.integers(0, 12, 10)]
+            if topic == {"a": "law", "b": "farm"}[group]:
+                sentence[5] = "cell"
+            elif topic == "sea":
+                sentence[5] = "ship"
+            words += sentence
+        era = ["early", "middle", "late"][document // 2 % 3]
+        rows.append((" ".join(words), group, era, int(rng.integers(1900, 2000)), f"author {document % 40}"))
+    return pd.DataFrame(rows, columns=["text", "group", "era", "year", "author"])
+
+
+def quick_fit(formula, data, **options):
+    return se.fit(formula, data, **{"dim": 8, "subsample": None, "epochs": 3, "progress": False, **options})
+
+
+def design_of(formula, data):
+    data = data.assign(text="")
+    return build_design(parse_formula(formula, data), data)
+
+
+def stream_of(documents, n_words):
+    ids = np.array([word for document in documents for word in document], dtype=np.int32)
+    return TokenStream(ids, offsets(np.array([len(document) for document in documents])), n_words)
+
+
+def binomial_margin(rate, n):
+    """3.5 standard errors of a proportion: a true rate is missed about once in 2,000 runs."""
+    return 3.5 * np.sqrt(rate * (1 - rate) / n)

@@ -1,0 +1,84 @@
+"""What a fit does to the process around it: output, files, signals and imports."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+import torch
+from helpers import quick_fit
+from nbclient import NotebookClient
+
+from socembed.engines.bbp.module import BayesByBackprop
+
+SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from helpers import *"
+
+
+def python(*arguments, cwd=None):
+    environment = {**os.environ, "PYTHONUTF8": "1"}
+    done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, env=environment)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode(), done.stderr.decode()
+
+
+def test_a_terminal_gets_one_bar_and_nothing_else(tmp_path):
+    fits = "[quick_fit('text ~ group', topical_corpus(), progress=show).summary() for show in (False, True)]"
+    out, err = python("-c", f"{SETUP}; {fits}", cwd=tmp_path)
+    assert out == ""
+    assert err.count("\n") == 1
+    assert all("%|" in frame for frame in err.split("\r") if frame.strip())
+    assert "100%" in err.rstrip().split("\r")[-1]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_jupyter_gets_one_bar_and_an_html_summary(tmp_path):
+    cells = [SETUP, "res = quick_fit('text ~ group', topical_corpus(), progress=True)", "res.summary()"]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    (bar,), (summary,) = notebook.cells[1].outputs, notebook.cells[2].outputs
+    assert "application/vnd.jupyter.widget-view+json" in bar["data"]
+    assert "<table" in summary["data"]["text/html"]
+    assert "Drift by group" in summary["data"]["text/plain"]
+
+
+def test_an_interrupt_raises_and_the_next_one_works_too(topical, monkeypatch):
+    monkeypatch.setattr(BayesByBackprop, "on_train_epoch_end", lambda _: signal.raise_signal(signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore SIGINT
+    try:
+        for _ in range(2):
+            with pytest.raises(KeyboardInterrupt):
+                quick_fit("text ~ group", topical)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_global_state_is_left_alone(topical):
+    def state():
+        generators = (torch.get_rng_state().tolist(), np.random.get_state()[1].tolist())  # noqa: NPY002
+        return generators, logging.getLogger("pytorch_lightning").level, signal.getsignal(signal.SIGTERM)
+
+    before = state()
+    quick_fit("text ~ group", topical)
+    assert state() == before
+
+
+def test_importing_loads_no_heavy_library():
+    out, _ = python("-c", "import socembed.cli, sys; print({'torch', 'pandas', 'numba'} & set(sys.modules))")
+    assert out.strip() == "set()"
+
+
+def test_the_demo_prints_the_summary(tmp_path):
+    out, _ = python("-m", "socembed", "demo", cwd=tmp_path)
+    for fact in (
+        "237 used",
+        "43, by president",
+        "Drift by decade",
+        "Drift by party",
+        "Convergence: converged",
+    ):
+        assert fact in out

@@ -1,0 +1,38 @@
+"""One seed of what benchmarks/ measures over many."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import socembed as se
+
+
+def test_planted_drift_is_found_and_explained(sotu):
+    planted = se.datasets.plant_drift(sotu, seed=0)
+    res = se.fit("text ~ half", planted.data, progress=False)
+    table = res.drift()
+    found = table.loc[table["significant"], "word"].isin(planted.truth["target"])
+    # Bounds for one seed: the benchmark's means, widened by three of its standard deviations.
+    assert found.sum() >= 17
+    assert (~found).mean() < 0.25
+
+    def median_rank(half):
+        tables = (res.neighbors(word, at={"half": half}, k=10**5) for word in planted.truth["target"])
+        pairs = zip(tables, planted.truth["donor"], strict=True)
+        return np.median([table.set_index("word").loc[donor, "rank"] for table, donor in pairs])
+
+    assert median_rank("planted") < 50
+    assert median_rank("plain") > 200
+
+
+def test_vectors_agree_with_human_judgements(reference_data):
+    speeches = pd.read_parquet(reference_data / "hansard_1935_2012.parquet").iloc[::8]
+    res = se.fit("text ~ party", speeches, epochs=3, progress=False)
+    assert "cluster='person_id'" in str(res.summary(top=20))
+    vectors = res.vectors()
+    vectors -= vectors.mean()
+    vectors = vectors.div(np.linalg.norm(vectors, axis=1), axis=0)
+    men = pd.read_csv(reference_data / "men_similarity.csv")
+    men = men[men["word1"].isin(res.vocab) & men["word2"].isin(res.vocab)]
+    cosines = (vectors.loc[men["word1"]].to_numpy() * vectors.loc[men["word2"]].to_numpy()).sum(axis=1)
+    assert stats.spearmanr(cosines, men["score"]).statistic > 6 / np.sqrt(len(men))  # six standard errors

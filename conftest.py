@@ -9,6 +9,7 @@ from hypothesis import settings
 
 import socembed as se
 
+os.environ.setdefault("MPLBACKEND", "Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

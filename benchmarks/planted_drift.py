@@ -38,9 +38,7 @@ def main() -> None:
     for seed in parser.parse_args().seeds:
         planted = se.datasets.plant_drift(addresses, seed=seed)
         for method, test in (("bbp", "robust"), ("bbp-paper", "paper")):
-            rows.append(
-                {"method": method, "test": test, "seed": seed, **measure(planted, method, test, seed)}
-            )
+            rows.append({"method": method, "test": test, "seed": seed, **measure(planted, method, test, seed)})
     table = pd.DataFrame(rows).set_index(["method", "test", "seed"]).sort_index()
     means = table.groupby(["method", "test"]).mean()
     print(table.round(3).to_string(), "\nMeans", means.round(3).to_string(), sep="\n")
@@ -48,14 +46,8 @@ def main() -> None:
     report(
         {
             "words found of 40, at least 24": (ours["found"], ours["found"] >= 24),
-            "share of discoveries not planted, at most 0.12": (
-                ours["not_planted"],
-                ours["not_planted"] <= 0.12,
-            ),
-            "donor's rank in the planted half, at most 30": (
-                ours["rank_planted"],
-                ours["rank_planted"] <= 30,
-            ),
+            "share of discoveries not planted, at most 0.12": (ours["not_planted"], ours["not_planted"] <= 0.12),
+            "donor's rank in the planted half, at most 30": (ours["rank_planted"], ours["rank_planted"] <= 30),
             "donor's rank in the plain half, over 200": (ours["rank_plain"], ours["rank_plain"] > 200),
         }
     )

@@ -41,14 +41,7 @@ def run_gensim() -> dict[str, float]:
     speeches = [list(map(sys.intern, tokenize(text))) for text in hansard()["text"]]
     pieces = [s[i : i + MAX_WORDS_IN_BATCH] for s in speeches for i in range(0, len(s), MAX_WORDS_IN_BATCH)]
     model = Word2Vec(
-        vector_size=100,
-        window=3,
-        shrink_windows=False,
-        negative=6,
-        min_count=10,
-        sample=1e-4,
-        sg=1,
-        workers=2,
+        vector_size=100, window=3, shrink_windows=False, negative=6, min_count=10, sample=1e-4, sg=1, workers=2
     )
     model.build_vocab(pieces)
     start = time.perf_counter()

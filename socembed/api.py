@@ -34,6 +34,7 @@ def fit(
     max_vocab: int | None = 25_000,
     tokenizer: Callable[[str], Iterable[str]] | None = None,
     stopwords: Iterable[str] | None = None,
+    phrases: Iterable[str] | None = None,
     missing: str = "drop",
     seed: int = 0,
     device: str = "auto",
@@ -66,6 +67,8 @@ def fit(
         From a string to its tokens. The default lowers the case and keeps words and numbers.
     stopwords : list of str, optional
         Words to remove before windows are formed.
+    phrases : list of str, optional
+        Runs of words to treat as one word, such as "social security".
     missing : {"drop", "raise"}
         What to do with rows that lack their text, a covariate or the cluster. Dropped rows are counted.
     seed : int
@@ -86,18 +89,13 @@ def fit(
     """
     settings = _method_options(method, options)
     check_choice("missing", missing, ["drop", "raise"])
-    bounds = {
-        "dim": (dim, 2),
-        "window": (window, 1),
-        "negatives": (negatives, 1),
-        "min_count": (min_count, 1),
-    }
+    bounds = {"dim": (dim, 2), "window": (window, 1), "negatives": (negatives, 1), "min_count": (min_count, 1)}
     bounds |= {"max_vocab": (2 if max_vocab is None else max_vocab, 2), "seed": (seed, 0)}
     for name, (value, minimum) in bounds.items():
         check_count(name, value, minimum)
     if tokenizer is not None and not callable(tokenizer):
         raise InputError(f"tokenizer= takes a function from a string to its tokens, not {tokenizer!r}.")
-    stops = _stopword_list(stopwords)
+    stops, joined = _word_list("stopwords", stopwords), _word_list("phrases", phrases)
     table = read_table(formula, data, cluster, missing)
 
     with progress_bar(progress) as bar:
@@ -106,6 +104,7 @@ def fit(
             table,
             tokenizer=tokenizer,
             stopwords=stops,
+            phrases=joined,
             min_count=min_count,
             max_vocab=max_vocab,
             missing=missing,
@@ -134,9 +133,7 @@ def fit(
 
     convergence, notes = trained.convergence, data_notes(table, corpus)
     if convergence.problem:
-        notes.append(
-            f"Training did not converge, which affects vectors but not the robust test. {convergence.problem}"
-        )
+        notes.append(f"Training did not converge, which affects vectors but not the robust test. {convergence.problem}")
         if settings.epochs is None:  # someone who fixes the epochs has chosen where to stop
             warn(notes[-1])
     facts = FitFacts(
@@ -164,7 +161,16 @@ def fit(
         notes=notes,
     )
     model = FittedModel(
-        corpus, design, table.clusters, trained.posterior, trained.neutral_contexts, int(window), seed
+        corpus=corpus,
+        design=design,
+        row_labels=table.data.index,
+        cluster=cluster,
+        clusters=table.clusters,
+        groupings={nesting.covariate: (nesting.column, nesting.groups) for nesting in table.nestings[::-1]},
+        posterior=trained.posterior,
+        neutral_contexts=trained.neutral_contexts,
+        window=int(window),
+        seed=seed,
     )
     return Results(model, facts)
 
@@ -176,17 +182,15 @@ def _method_options(method: str, options: dict[str, Any]) -> PaperOptions:
     for name in options:
         if name not in known:
             near = suggestion(name, [*known, *inspect.signature(fit).parameters])
-            raise InputError(
-                f"method={method!r} has no option {name!r}.{near} Its options are {listing(known, 20)}."
-            )
+            raise InputError(f"method={method!r} has no option {name!r}.{near} Its options are {listing(known, 20)}.")
     return kind(**options)
 
 
-def _stopword_list(stopwords: Any) -> list[str]:
-    if stopwords is None:
+def _word_list(argument: str, value: Any) -> list[str]:
+    if value is None:
         return []
-    if isinstance(stopwords, Iterable) and not isinstance(stopwords, str):
-        words = list(stopwords)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        words = list(value)
         if all(isinstance(word, str) for word in words):
             return words
-    raise InputError("stopwords= takes a list of words, such as ['the', 'of']. No list is built in.")
+    raise InputError(f"{argument}= takes a list of words, each a string, not {value!r}.")

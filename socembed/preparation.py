@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 
 from socembed.corpus.corpus import Corpus, build_corpus
 from socembed.corpus.encoding import Tokenizer, encode_texts
+from socembed.corpus.phrases import join_phrases
 from socembed.design.cells import Design, build_design
-from socembed.design.checks import check_estimable, cluster_hints, design_notes
+from socembed.design.checks import Nesting, check_estimable, cluster_hints, design_notes, find_nestings
 from socembed.design.documents import check_column, usable_rows
 from socembed.design.formula import Formula, parse_formula
 from socembed.errors import InputError, counted
@@ -26,6 +28,12 @@ class Table:
     cluster: Hashable
     clusters: np.ndarray
     dropped: dict[str, int]
+
+    @cached_property
+    def nestings(self) -> list[Nesting]:
+        """The columns that might have been named as the cluster, if none was."""
+        used = [self.design.formula.text_column, *self.design.formula.columns]
+        return find_nestings(self.design, self.data.drop(columns=used)) if self.cluster is None else []
 
 
 def read_table(source: str, data: Any, cluster: Hashable, missing: str) -> Table:
@@ -48,6 +56,7 @@ def read_texts(
     *,
     tokenizer: Tokenizer | None,
     stopwords: Iterable[str],
+    phrases: Iterable[str],
     min_count: int,
     max_vocab: int | None,
     missing: str,
@@ -56,9 +65,10 @@ def read_texts(
     """Tokenise, and drop the documents that turn out to have no words."""
     formula = table.design.formula
     texts = encode_texts(table.data[formula.text_column].tolist(), tokenizer, progress)
+    texts = join_phrases(texts, phrases, tokenizer)
     has_words = texts.lengths > 0
     if not has_words.any():
-        raise InputError(f"Column {formula.text_column!r} has no text: not one word. Check it.")
+        raise InputError(f"Column {formula.text_column!r} has no text. Check that it holds words.")
     if empty := int((~has_words).sum()):
         if missing == "raise":
             raise InputError(
@@ -66,23 +76,18 @@ def read_texts(
                 f"{table.data.index[~has_words].tolist()[0]!r}). Fill them in, or pass missing='drop'."
             )
         table = _table(formula, table.data[has_words], table.cluster, table.dropped | {"empty text": empty})
-    return table, build_corpus(
-        texts.select(has_words), min_count=min_count, max_vocab=max_vocab, stopwords=stopwords
-    )
+    return table, build_corpus(texts.select(has_words), min_count=min_count, max_vocab=max_vocab, stopwords=stopwords)
 
 
 def data_notes(table: Table, corpus: Corpus) -> list[str]:
     """What the summary should say about the data and the design."""
-    design, notes = table.design, []
-    if table.cluster is None:
-        used = [design.formula.text_column, *design.formula.columns]
-        notes += cluster_hints(design, table.data.drop(columns=used))
+    notes = cluster_hints(table.nestings)
     if copies := corpus.count_copies(table.clusters):
         notes.append(
             f"Duplicates: {counted(copies, 'document')} with the same words as one in another cluster. Copies "
             "count as independent evidence, which makes p-values too small; drop them and fit again."
         )
-    notes += design_notes(design, table.clusters)
+    notes += design_notes(table.design, table.clusters)
     if idle := int((np.diff(corpus.stream.starts) < 2).sum()):
         notes.append(f"Too short to give a word pair: {counted(idle, 'document')} of those used.")
     return notes

@@ -25,20 +25,13 @@ def test_the_form_of_the_input_changes_nothing(topical):
     before = data.copy()
     found = quick_fit("text ~ group", data)
     pd.testing.assert_frame_equal(found.drift(), expected.drift(), check_exact=True)
-    pd.testing.assert_frame_equal(
-        found.vectors({"group": "a"}), expected.vectors({"group": "a"}), check_exact=True
-    )
+    pd.testing.assert_frame_equal(found.vectors({"group": "a"}), expected.vectors({"group": "a"}), check_exact=True)
     pd.testing.assert_frame_equal(data, before)
 
 
 def test_dropped_rows_are_counted_and_leave_no_trace(topical):
     data = topical.astype({"year": float})
-    data.loc[0, "text"], data.loc[1, "year"], data.loc[2, "author"], data.loc[3, "text"] = (
-        None,
-        np.nan,
-        None,
-        "?!",
-    )
+    data.loc[0, "text"], data.loc[1, "year"], data.loc[2, "author"], data.loc[3, "text"] = (None, np.nan, None, "?!")
     formula = "text ~ group + center(year)"
     res = quick_fit(formula, data, cluster="author")
     assert (res.nobs, res.glance()["n_dropped"].item()) == (116, 4)
@@ -47,9 +40,7 @@ def test_dropped_rows_are_counted_and_leave_no_trace(topical):
 
 
 def test_copies_are_reported(topical):
-    assert "Duplicates: 3 documents" in str(
-        quick_fit("text ~ group", pd.concat([topical, topical[:3]])).summary()
-    )
+    assert "Duplicates: 3 documents" in str(quick_fit("text ~ group", pd.concat([topical, topical[:3]])).summary())
 
 
 @pytest.mark.parametrize("method", ["bbp", "bbp-paper"])
@@ -108,12 +99,7 @@ def test_cuda_learns_the_senses_and_repeats_itself(topical):
         ("text ~ group + era + author", {}, {}, "group is fully confounded with author:"),
         ("text ~ group", {}, {"min_count": 10**6}, "vocabulary is empty.*Lower min_count"),
         ("text ~ group", {"text": ["yes", "no"] * 60}, {}, "nothing to learn"),
-        (
-            "text ~ group",
-            {"group": ["a", "b", None] * 40},
-            {"missing": "raise"},
-            "40 rows with missing group",
-        ),
+        ("text ~ group", {"group": ["a", "b", None] * 40}, {"missing": "raise"}, "40 rows with missing group"),
         ("text ~ group", {}, {"method": "glove"}, "'bbp', 'bbp-paper'"),
         ("text ~ group", {}, {"draws": 5}, "no option 'draws'.*'epochs'"),
         ("text ~ group", {}, {"clusters": "author"}, "Did you mean 'cluster'"),

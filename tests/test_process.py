@@ -74,11 +74,5 @@ def test_importing_loads_no_heavy_library():
 
 def test_the_demo_prints_the_summary(tmp_path):
     out, _ = python("-m", "socembed", "demo", cwd=tmp_path)
-    for fact in (
-        "237 used",
-        "43, by president",
-        "Drift by decade",
-        "Drift by party",
-        "Convergence: converged",
-    ):
+    for fact in ("237 used", "43, by president", "Drift by decade", "Drift by party", "Convergence: converged"):
         assert fact in out

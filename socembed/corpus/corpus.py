@@ -36,10 +36,6 @@ class Corpus:
         return copies
 
 
-def build_corpus(
-    texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
-) -> Corpus:
-    vocabulary, new_ids = build_vocabulary(
-        texts, min_count=min_count, max_vocab=max_vocab, stopwords=stopwords
-    )
+def build_corpus(texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]) -> Corpus:
+    vocabulary, new_ids = build_vocabulary(texts, min_count=min_count, max_vocab=max_vocab, stopwords=stopwords)
     return Corpus(vocabulary, TokenStream(new_ids[texts.ids], texts.starts, len(vocabulary.types)))

@@ -3,12 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from socembed.corpus.tokenizer import is_unspaced, tokenize
+from socembed.corpus.word_classes import find_names
 from socembed.errors import InputError, warn
 from socembed.runtime.kernels import expand_ranges, offsets
 from socembed.runtime.progress import Progress
@@ -24,6 +25,7 @@ class EncodedTexts:
     ids: np.ndarray
     starts: np.ndarray
     normalized: bool  # whether the default tokeniser made any of the tokens
+    names: frozenset[str]  # of those, the ones that were capitalised like names
 
     @property
     def lengths(self) -> np.ndarray:
@@ -34,7 +36,7 @@ class EncodedTexts:
         if keep.all():
             return self
         ids = self.ids[np.repeat(keep, self.lengths)]
-        return EncodedTexts(self.types, ids, offsets(self.lengths[keep]), self.normalized)
+        return replace(self, ids=ids, starts=offsets(self.lengths[keep]))
 
 
 class _Encoder:
@@ -65,6 +67,7 @@ def encode_texts(texts: Sequence[Any], tokenizer: Tokenizer | None, progress: Pr
     pieces = [tokenize(chunk) for chunk in chunks.index]
     sizes = np.array([len(piece) for piece in pieces], dtype=np.int64)
     piece_ids, piece_starts = words(itertools.chain.from_iterable(pieces)), offsets(sizes)
+    names = find_names(list(chunks.index), pieces, [documents[row] for row in chunked])
     for row in chunked:
         documents[row] = piece_ids[expand_ranges(piece_starts[documents[row]], sizes[documents[row]])]
 
@@ -73,6 +76,7 @@ def encode_texts(texts: Sequence[Any], tokenizer: Tokenizer | None, progress: Pr
         ids=np.concatenate([np.empty(0, np.int32), *documents]),
         starts=offsets(np.array([len(document) for document in documents], dtype=np.int64)),
         normalized=bool(chunked),
+        names=names,
     )
     if chunked:
         _warn_if_unspaced(encoded)
@@ -94,8 +98,7 @@ def _checked_types(index: Iterable[Any]) -> list[str]:
     for token in index:
         if not isinstance(token, str):
             raise InputError(
-                f"Tokens must be strings, but one is {token!r} ({type(token).__name__}). "
-                "Convert each token with str()."
+                f"Tokens must be strings, but one is {token!r} ({type(token).__name__}). Convert each token with str()."
             )
     return [str(token) for token in index]
 

@@ -22,6 +22,7 @@ class Vocabulary:
     stopwords: frozenset[str]
     min_count: int
     normalized: bool
+    names: frozenset[str]
 
     @cached_property
     def words(self) -> list[str]:
@@ -35,11 +36,29 @@ class Vocabulary:
     def _positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.types)}
 
-    def index(self, word: Any) -> int:
-        """A modelled word's id. Any other word raises an error that says why it is missing."""
+    def spelling(self, word: Any) -> str:
+        """The word as the tokeniser would write it. A phrase may be written with underscores."""
         if not isinstance(word, str):
             raise InputError(f"A word must be a string, not {word!r}.")
-        spelling = normalize(word).strip() if self.normalized and word not in self._positions else word
+        if word in self._positions:
+            return word
+        spelling = normalize(word).strip() if self.normalized else word
+        phrase = " ".join(tokenize(word) if self.normalized else word.split("_"))
+        return phrase if " " in phrase and phrase in self._positions else spelling
+
+    def is_name(self, word: str) -> bool:
+        return all(part in self.names or part[:1].isupper() for part in word.split(" "))
+
+    def indices(self, words: Any, argument: str) -> list[int]:
+        """The ids of one word or of several."""
+        named = [words] if isinstance(words, str) or not isinstance(words, Iterable) else list(words)
+        if not named:
+            raise InputError(f"{argument} is empty. Name at least one word.")
+        return [self.index(word) for word in named]
+
+    def index(self, word: Any) -> int:
+        """A modelled word's id. Any other word raises an error that says why it is missing."""
+        spelling = self.spelling(word)
         position = self._positions.get(spelling)
         if position is not None and position < self.size:
             return position
@@ -52,7 +71,7 @@ class Vocabulary:
             return "it is a stop word. Take it out of stopwords= and fit again."
         if word not in self._positions:
             if self.normalized and len(parts := tokenize(word)) > 1:
-                return f"the tokeniser splits it into {listing(parts)}."
+                return f"the tokeniser splits it into {listing(parts)}. To keep it whole, name it in phrases=."
             return "it never occurs in the texts."
         count = int(self.type_counts[self._positions[word]])
         occurs = f"it occurs {counted(count, 'time')}"
@@ -85,4 +104,4 @@ def build_vocabulary(
     new_ids = np.full(len(texts.types), -1, np.int32)
     new_ids[order] = np.arange(len(order))
     types = [texts.types[i] for i in order]
-    return Vocabulary(types, counts[order], size, frozenset(stops), min_count, texts.normalized), new_ids
+    return Vocabulary(types, counts[order], size, frozenset(stops), min_count, texts.normalized, texts.names), new_ids

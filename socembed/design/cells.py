@@ -26,6 +26,10 @@ class Cells:
     matrix: np.ndarray
     sizes: np.ndarray
 
+    @cached_property
+    def first_documents(self) -> np.ndarray:
+        return np.unique(self.of_document, return_index=True)[1]
+
 
 @dataclass(frozen=True)
 class Design:
@@ -112,6 +116,31 @@ class Design:
             frame[column] = plain_column(pd.Series([value] * len(frame), dtype=object))
         return frame
 
+    def documents_at(self, at: Mapping[str, Any] | None, trends: bool = True) -> np.ndarray:
+        """Mark the documents that have the values in `at`. With `trends=False`, only factors restrict."""
+        target, named = self.frame_at(at).head(1), {self.find_column(name) for name in at or {}}
+        marked, unmatched = np.ones(len(self.frame), dtype=bool), set(named)
+        for atom, factor in self.factors.items():
+            if isinstance(factor, Categorical) and named.issuperset(atom.columns):
+                marked &= factor.codes(self.frame) == factor.codes(target)[0]
+                unmatched -= set(atom.columns)
+        for column in unmatched if trends else ():
+            marked &= (self.frame[column] == target[column].iloc[0]).to_numpy()
+        return marked
+
+    def levels_by(self, by: str | None, at: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+        """One `at` per level of a covariate, in its own order; for many numbers, at five quantiles."""
+        if by is None:
+            return [{}]
+        column = self.find_column(by)
+        self.frame_at(at)  # checks it
+        if column in {self.find_column(name) for name in at or {}}:
+            raise InputError(f"by= and at= both name {column!r}. Leave it out of one of them.")
+        codes, distinct = pd.factorize(self.frame[column], sort=True)
+        if column in self.binned_columns:
+            distinct = distinct[np.unique(np.quantile(codes, np.linspace(0, 1, 5), method="nearest"))]
+        return [{column: value} for value in distinct.tolist()]
+
     def find_column(self, name: Any) -> str:
         """The covariate meant by a column name or by an atom such as 'C(decade)'."""
         columns = {atom.label: atom.columns[0] for atom in self.factors if len(atom.columns) == 1}
@@ -129,9 +158,7 @@ class Design:
             wanted = sorted(_bare(name).split(":"))
             by_label = [term for term in self.terms if sorted(_bare(term.label).split(":")) == wanted]
             by_column = [
-                term
-                for term in self.terms
-                if sorted(_bare(",".join(a.columns)) for a in term.atoms) == wanted
+                term for term in self.terms if sorted(_bare(",".join(a.columns)) for a in term.atoms) == wanted
             ]
             if len(found := by_label or by_column) == 1:
                 return found[0]
@@ -179,9 +206,7 @@ def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def _distinct_rows(keys: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Rounded, since a matrix product may give equal rows results that differ in the last bit.
     stacked = np.column_stack([np.zeros(n_rows), *keys]).round(11)
-    _, first, groups, sizes = np.unique(
-        stacked, axis=0, return_index=True, return_inverse=True, return_counts=True
-    )
+    _, first, groups, sizes = np.unique(stacked, axis=0, return_index=True, return_inverse=True, return_counts=True)
     return first, groups.ravel(), sizes
 
 

@@ -1,6 +1,7 @@
 """Find designs that cannot be estimated, and those whose tests need a word of caution."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -38,9 +39,7 @@ def design_notes(design: Design, clusters: np.ndarray) -> list[str]:
     notes = []
     n_clusters = int(clusters.max()) + 1
     if design.terms and n_clusters < _FEW_CLUSTERS:
-        notes.append(
-            f"Only {n_clusters} clusters: the tests have little power, and a word needs 8 to be tested."
-        )
+        notes.append(f"Only {n_clusters} clusters: the tests have little power, and a word needs 8 to be tested.")
     for atom, factor in design.factors.items():
         if isinstance(factor, Categorical):
             held_by = pd.Series(clusters).groupby(factor.codes(design.frame)).nunique()
@@ -62,28 +61,43 @@ def design_notes(design: Design, clusters: np.ndarray) -> list[str]:
     return notes
 
 
-def cluster_hints(design: Design, others: pd.DataFrame) -> list[str]:
-    """Name the columns outside the formula within whose groups a covariate stays (almost) constant."""
-    found: list[tuple[int, Hashable, str]] = []
+@dataclass(frozen=True)
+class Nesting:
+    """A column outside the formula, within whose groups a covariate "never" or "almost never" varies."""
+
+    covariate: str
+    column: Hashable
+    groups: np.ndarray
+    n_groups: int
+    how: str
+
+
+def find_nestings(design: Design, others: pd.DataFrame) -> list[Nesting]:
+    """The nestings among the columns of `others`, those with the fewest groups first."""
+    found = []
     for name, values in others.items():
         try:
-            groups, distinct = pd.factorize(values.reset_index(drop=True))
+            groups, distinct = pd.factorize(values)
         except TypeError:  # lists and the like cannot be groups
             continue
         known = groups >= 0
         repeats = int(known.sum()) - len(distinct)
         if repeats < max(2, 0.05 * len(groups)):  # nearly one group per document
             continue
+        groups[~known] = len(distinct) + np.arange((~known).sum())
         for covariate in design.formula.columns:
             codes = pd.factorize(design.frame[covariate][known])[0]
             how = _constancy(groups[known], codes, repeats)
             if how and len(distinct) > codes.max() + 1 > 1:
-                found.append((len(distinct), name, f"{covariate} {how} varies within {name!r}"))
-    if not found:
+                found.append(Nesting(covariate, name, groups, len(distinct), how))
+    return sorted(found, key=lambda nesting: nesting.n_groups)
+
+
+def cluster_hints(nestings: list[Nesting]) -> list[str]:
+    if not nestings:
         return []
-    found.sort(key=lambda item: item[0])
-    facts = "; ".join(f"{fact} ({n_groups:,} groups)" for n_groups, _, fact in found)
-    names = " or ".join(dict.fromkeys(f"cluster={name!r}" for _, name, _ in found))
+    facts = "; ".join(f"{n.covariate} {n.how} varies within {n.column!r} ({n.n_groups:,} groups)" for n in nestings)
+    names = " or ".join(dict.fromkeys(f"cluster={nesting.column!r}" for nesting in nestings))
     return [
         f"No cluster was given, so each document counts as independent. But {facts}. If documents in such "
         f"a group resemble each other, the p-values are too small: fit again with {names}."

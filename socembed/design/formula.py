@@ -74,9 +74,7 @@ class Formula:
 def parse_formula(source: str, data: pd.DataFrame, cluster: Hashable = None) -> Formula:
     """Parse `source`, and check it against the columns of `data`."""
     if not isinstance(source, str):
-        raise InputError(
-            f"The formula comes first and is a string, not a {type(source).__name__}. {_EXAMPLE}"
-        )
+        raise InputError(f"The formula comes first and is a string, not a {type(source).__name__}. {_EXAMPLE}")
     lexemes = list(_LEXEME.finditer(source))
     if len(lexemes) < 3 or lexemes[0].lastgroup != "name" or lexemes[1][0] != "~":
         raise InputError(
@@ -115,9 +113,7 @@ def _expand(algebra: str, atoms: dict[str, Atom], source: str) -> tuple[Term, ..
     return tuple(dict.fromkeys(Term(tuple(term)) for term in terms if term))
 
 
-def _read_right_side(
-    lexemes: list[re.Match[str]], data: pd.DataFrame, exclude: set[Hashable]
-) -> Iterator[Atom | str]:
+def _read_right_side(lexemes: list[re.Match[str]], data: pd.DataFrame, exclude: set[Hashable]) -> Iterator[Atom | str]:
     start = 0
     while start < len(lexemes):
         lexeme, stop = lexemes[start], start + 1

@@ -22,14 +22,14 @@ class Hypothesis:
     `tested` is scaled to a unit effect. `required` marks, by description, cells where a word must occur.
     """
 
-    term: Term
     nuisance: np.ndarray
     tested: np.ndarray
     required: dict[str, np.ndarray]
 
     def fingerprint(self) -> str:
         """Equal for equal hypotheses, however they were asked for."""
-        content = self.nuisance.tobytes() + self.tested.tobytes() + repr(list(self.required)).encode()
+        shape = repr((self.nuisance.shape, list(self.required))).encode()
+        content = shape + self.nuisance.tobytes() + self.tested.tobytes()
         return hashlib.sha256(content).hexdigest()
 
 
@@ -56,7 +56,7 @@ def build_hypothesis(
     model = adjusting_terms(design, term)
     if between is None and not at:
         others = with_intercept(matrix[:, design.columns_of(model)])
-        return Hypothesis(term, others, matrix[:, design.columns_of([term])], {})
+        return Hypothesis(others, matrix[:, design.columns_of([term])], {})
 
     fixed = fixed_columns(design, term, at)
     carriers = [t for t in design.terms if t == term or (t.contains(term) and t.columns & fixed)]
@@ -75,12 +75,14 @@ def build_hypothesis(
         contrasts = ((ends[1] - ends[0]) @ contrasts)[None, :]
         if isinstance(factor, Categorical):
             within = {c: v for c, v in (at or {}).items() if design.find_column(c) not in unused}
-            required = dict(cells_with(design, {**end, **within}) for end in (first, second))
+            for values in ({**first, **within}, {**second, **within}):
+                documents = design.documents_at(values, trends=False)
+                required[describe_values(values)] = documents[design.cells.first_documents]
 
     used = design.columns_of(model)
     matrix, contrasts = matrix[:, used], contrasts[:, used]
     nuisance = with_intercept(matrix @ linalg.null_space(contrasts, rcond=1e-10))
-    return Hypothesis(term, nuisance, matrix @ np.linalg.pinv(contrasts, rcond=1e-10), required)
+    return Hypothesis(nuisance, matrix @ np.linalg.pinv(contrasts, rcond=1e-10), required)
 
 
 def fixed_columns(design: Design, term: Term, at: Mapping[str, Any] | None) -> set[str]:
@@ -112,16 +114,8 @@ def between_values(design: Design, term: Term, between: Any) -> tuple[dict[str, 
     return first, second
 
 
-def cells_with(design: Design, values: Mapping[str, Any]) -> tuple[str, np.ndarray]:
-    """Describe and mark the cells whose factors have the given levels. Trends restrict nothing."""
-    target = design.frame_at(values).head(1)
-    named = {design.find_column(name) for name in values}
-    documents = np.ones(len(design.frame), dtype=bool)
-    for atom, factor in design.factors.items():
-        if isinstance(factor, Categorical) and named.issuperset(atom.columns):
-            documents &= factor.codes(design.frame) == factor.codes(target)[0]
-    marked = np.bincount(design.cells.of_document, documents) > 0
-    return ", ".join(f"{name} = {value}" for name, value in values.items()), marked
+def describe_values(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
 def _term_effects(design: Design, term: Term, at: Mapping[str, Any] | None) -> np.ndarray:

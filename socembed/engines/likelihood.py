@@ -21,9 +21,7 @@ class TunedLikelihood(torch.nn.Module):
         super().__init__()
         self.counts = counts
 
-    def forward(
-        self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor
-    ) -> Tensor:
+    def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
         return _TunedLoss.apply(vectors, contexts, self.counts, rows.numpy(), negatives, rates)
 
 
@@ -41,14 +39,10 @@ class PlainLikelihood(torch.nn.Module):
             self.register_buffer(name, torch.from_numpy(getattr(counts, name)), persistent=False)
         self.register_buffer("totals", torch.from_numpy(counts.row_totals).float(), persistent=False)
 
-    def forward(
-        self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor
-    ) -> Tensor:
+    def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
         sizes = self.indptr[rows + 1] - self.indptr[rows]
         owner = torch.repeat_interleave(sizes)
-        pairs = (self.indptr[rows + 1] - sizes.cumsum(0))[owner] + torch.arange(
-            len(owner), device=rows.device
-        )
+        pairs = (self.indptr[rows + 1] - sizes.cumsum(0))[owner] + torch.arange(len(owner), device=rows.device)
         scores = (vectors.index_select(0, owner) * contexts.index_select(0, self.context[pairs])).sum(1)
         observed = self.count[pairs] @ functional.softplus(-scores)
         return observed + self.totals[rows] @ functional.softplus(vectors @ contexts[negatives].T) @ rates

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,20 @@ class ScaleMixture:
     def precision(self) -> float:
         return self.weight / self.wide**2 + (1 - self.weight) / self.narrow**2
 
-    def log_ratio(self, sample: Tensor, sd: Tensor, noise: Tensor) -> Tensor:
-        """log q - log p per row of `sample` = mean + sd * noise: a one-draw estimate of its KL (Eq. 3)."""
-        squares = sample.square()
-        wide = math.log(self.weight / self.wide) - squares * (0.5 / self.wide**2)
-        narrow = math.log((1 - self.weight) / self.narrow) - squares * (0.5 / self.narrow**2)
-        return -(sd.log() + 0.5 * noise.square() + torch.logaddexp(wide, narrow)).sum(1)
+    def log_ratio(self, sample: Tensor, log_sd: Tensor, noise: Tensor) -> Tensor:
+        """log q - log p per row of `sample` = mean + sd * noise: a one-draw estimate of its KL (Eq. 3).
+
+        `log_sd` is each row's sum of log(sd).
+        """
+        # The wide component's log density plus the narrow one's share, which takes few passes over `sample`.
+        squares, wide = sample.square(), math.log(self.weight / self.wide)
+        odds = squares.mul(0.5 / self.wide**2 - 0.5 / self.narrow**2)
+        odds += math.log((1 - self.weight) / self.narrow) - wide
+        log_p = sample.shape[1] * wide - squares.sum(1) * (0.5 / self.wide**2) + functional.softplus(odds).sum(1)
+        return -log_sd - 0.5 * torch.linalg.vector_norm(noise, dim=1).square() - log_p
 
 
 def gaussian_kl(mean: Tensor, sd: Tensor, prior_sd: float) -> Tensor:
     """KL from N(mean, sd^2 I) to N(0, prior_sd^2 I), for each row of `mean` and entry of `sd`."""
     ratio = sd / prior_sd
-    return mean.shape[1] * (0.5 * (ratio.square() - 1) - ratio.log()) + mean.square().sum(1) / (
-        2 * prior_sd**2
-    )
+    return mean.shape[1] * (0.5 * (ratio.square() - 1) - ratio.log()) + mean.square().sum(1) / (2 * prior_sd**2)

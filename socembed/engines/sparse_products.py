@@ -15,11 +15,7 @@ def weighted_row_sums(counts: PairCounts, values: np.ndarray, table: np.ndarray)
 
 
 def observed_pair_loss(
-    counts: PairCounts,
-    rows: np.ndarray,
-    row_vectors: np.ndarray,
-    context_vectors: np.ndarray,
-    threads: bool = True,
+    counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarray, context_vectors: np.ndarray, threads: bool = True
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The sum of -count * log sigmoid(row . context) over some rows' pairs.
 
@@ -36,9 +32,7 @@ def observed_pair_loss(
     return float(losses.sum()), gradient, slopes
 
 
-def context_gradient(
-    counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarray, slopes: np.ndarray
-) -> np.ndarray:
+def context_gradient(counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The gradient of `observed_pair_loss` for the context vectors, from its slopes."""
     bounds = offsets(counts.indptr[rows + 1] - counts.indptr[rows])
     gradient = np.zeros((counts.n_words, row_vectors.shape[1]), np.float32)

@@ -87,11 +87,7 @@ def _contained(device: torch.device) -> Iterator[None]:
             logger.setLevel(logging.ERROR)
         if device.type == "cuda" and not strict:  # CUDA's default scatter sums in no fixed order
             torch.use_deterministic_algorithms(True, warn_only=True)
-        with (
-            warnings.catch_warnings(),
-            torch.enable_grad(),
-            torch.sparse.check_sparse_tensor_invariants(False),
-        ):
+        with warnings.catch_warnings(), torch.enable_grad(), torch.sparse.check_sparse_tensor_invariants(False):
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             yield
     finally:

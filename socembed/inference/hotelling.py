@@ -9,7 +9,7 @@ from scipy import special
 
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
-from socembed.design.hypotheses import between_values, cells_with, fixed_columns
+from socembed.design.hypotheses import between_values, describe_values, fixed_columns
 from socembed.errors import InputError
 from socembed.inference.distances import cosine, euclidean, kl_divergence
 from socembed.inference.model import FittedModel
@@ -22,28 +22,29 @@ def t_squared(difference: np.ndarray, variances: np.ndarray, sizes: np.ndarray) 
 
 
 def paper_tests(
-    model: FittedModel,
-    term: Term,
-    words: np.ndarray,
-    between: Sequence[Any] | None,
-    at: Mapping[str, Any] | None,
+    model: FittedModel, term: Term, words: np.ndarray, between: Sequence[Any] | None, at: Mapping[str, Any] | None
 ) -> pd.DataFrame:
-    """A row per word. `estimate` repeats `l2`, since the paper defines no other effect size."""
-    design, stream = model.design, model.corpus.stream
+    """A row per word: its vector at one value of the term against its vector at another."""
+    design, posterior = model.design, model.posterior
     fixed_columns(design, term, at)
     ends = between_values(design, term, _only_two_levels(model, term) if between is None else between)
-    means, variances, sizes, notes = [], [], [], np.full(len(words), "", dtype=object)
-    for end in ends:
-        cells = design.cells_at({**(at or {}), **end})
-        means.append(model.posterior.means(cells.matrix, cells.sizes, words))
-        variances.append(model.posterior.variances(cells.matrix, cells.sizes, words))
-        description, marked = cells_with(design, {**end, **(at or {})})
-        inside = np.repeat(marked[design.cells.of_document], np.diff(stream.starts))
-        sizes.append(np.bincount(stream.ids[inside], minlength=stream.n_words)[words])
-        notes[sizes[-1] == 1] = f"occurs once in {description}; T-squared needs two uses"
-        notes[sizes[-1] == 0] = f"absent from {description}"
+    sides = [{**end, **(at or {})} for end in ends]
+    cells, documents = (map(design.cells_at, sides), (design.documents_at(side, trends=False) for side in sides))
+    moments = [
+        (posterior.means(c.matrix, c.sizes, words), posterior.variances(c.matrix, c.sizes, words)) for c in cells
+    ]
+    sizes = [[len(model.occurrences(word, inside)) for word in words] for inside in documents]
+    means, variances = np.stack(moments, axis=1)
+    return published_table(means, variances, np.array(sizes), [describe_values(side) for side in sides])
 
-    statistic = t_squared(means[0] - means[1], np.array(variances), np.array(sizes).clip(min=2))
+
+def published_table(means: np.ndarray, variances: np.ndarray, sizes: np.ndarray, places: list[str]) -> pd.DataFrame:
+    """The test for pairs of Gaussians; the first axis is the side. The paper's effect size is `l2`."""
+    notes = np.full(sizes.shape[1], "", dtype=object)
+    for place, size in zip(places, sizes, strict=True):
+        notes[size == 1] = f"occurs once in {place}; T-squared needs two uses"
+        notes[size == 0] = f"absent from {place}"
+    statistic = t_squared(means[0] - means[1], variances, sizes.clip(min=2))
     dim, distance = means[0].shape[1], euclidean(*means)
     table = pd.DataFrame(
         {

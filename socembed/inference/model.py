@@ -1,24 +1,33 @@
 """Everything that a fit leaves behind for tests and comparisons."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from socembed.corpus.corpus import Corpus
 from socembed.design.cells import Design
 from socembed.inference.units import UnitBuilder
-from socembed.inference.windows import Windows
+from socembed.inference.windows import FOR_TESTS, FOR_TOPICS, Windows
 from socembed.posterior.gaussian import GaussianPosterior
 
 
 @dataclass(frozen=True)
 class FittedModel:
-    """`clusters` numbers each document's cluster. `neutral_contexts` were fitted without the covariates."""
+    """`neutral_contexts` are context vectors that were fitted without the covariates.
+
+    `clusters` numbers each document's cluster, and `cluster` is their column's name, if any. Without one,
+    `groupings` gives for a covariate the name and codes of a column within whose groups it is constant.
+    """
 
     corpus: Corpus
     design: Design
+    row_labels: pd.Index
+    cluster: Hashable
     clusters: np.ndarray
+    groupings: dict[str, tuple[Hashable, np.ndarray]]
     posterior: GaussianPosterior
     neutral_contexts: np.ndarray
     window: int
@@ -26,8 +35,17 @@ class FittedModel:
 
     @cached_property
     def windows(self) -> Windows:
-        return Windows(self.corpus.stream, self.neutral_contexts, self.window)
+        return Windows(self.corpus.stream, self.neutral_contexts, self.window, FOR_TESTS)
+
+    @cached_property
+    def topical_windows(self) -> Windows:
+        return Windows(self.corpus.stream, self.neutral_contexts, self.window, FOR_TOPICS)
 
     @cached_property
     def unit_builder(self) -> UnitBuilder:
         return UnitBuilder(self.windows, self.design, self.clusters, self.seed)
+
+    def occurrences(self, word: int, documents: np.ndarray) -> np.ndarray:
+        """Where a word stands in the marked documents."""
+        positions = self.corpus.stream.occurrences(word)
+        return positions[documents[self.corpus.stream.documents[positions]]]

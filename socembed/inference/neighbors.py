@@ -11,30 +11,51 @@ from socembed.inference.distances import cosine, euclidean, kl_divergence
 from socembed.inference.model import FittedModel
 
 
+class Space:
+    """All words' Gaussians at some covariate values, under one metric."""
+
+    def __init__(self, model: FittedModel, at: Mapping[str, Any] | None, metric: str) -> None:
+        check_choice("metric", metric, ["cosine", "kl", "euclidean"])
+        cells = model.design.cells_at(at)
+        self.metric, self.bounds = metric, (-1, 1) if metric == "cosine" else (0, np.inf)
+        self.means = model.posterior.means(cells.matrix, cells.sizes)
+        # All vectors share a large offset, which would make every cosine high.
+        self.means -= self.means.mean(axis=0)
+        self.variances = model.posterior.variances(cells.matrix, cells.sizes)
+
+    def score(
+        self, mean: np.ndarray, variance: np.ndarray, other: np.ndarray, other_variance: np.ndarray
+    ) -> np.ndarray:
+        if self.metric == "kl":
+            return kl_divergence(mean, variance, other, other_variance)
+        return cosine(mean, other) if self.metric == "cosine" else euclidean(mean, other)
+
+    def scores(self, word: int) -> np.ndarray:
+        """From `word` to every word."""
+        return self.score(self.means[word], self.variances[word], self.means, self.variances)
+
+    def nearest(self, word: int) -> np.ndarray:
+        """All other words, nearest first."""
+        order = np.argsort(self.scores(word) * (-1 if self.metric == "cosine" else 1), kind="stable")
+        return order[order != word]
+
+    def ranks(self, word: int) -> np.ndarray:
+        """Every word's rank among the neighbours of `word`, from 1."""
+        ranks = np.zeros(len(self.means), np.int64)
+        ranks[self.nearest(word)] = np.arange(1, len(ranks))
+        return ranks
+
+
 def vector_table(model: FittedModel, at: Mapping[str, Any] | None) -> pd.DataFrame:
     cells = model.design.cells_at(at)
     words = pd.Index(model.corpus.vocabulary.words, name="word")
     return pd.DataFrame(model.posterior.means(cells.matrix, cells.sizes), index=words)
 
 
-def neighbor_table(
-    model: FittedModel, word: str, at: Mapping[str, Any] | None, metric: str, k: int
-) -> pd.DataFrame:
-    check_choice("metric", metric, ["cosine", "kl", "euclidean"])
+def neighbor_table(model: FittedModel, word: str, at: Mapping[str, Any] | None, metric: str, k: int) -> pd.DataFrame:
     check_count("k", k)
-    vocabulary, cells = model.corpus.vocabulary, model.design.cells_at(at)
+    vocabulary, space = model.corpus.vocabulary, Space(model, at, metric)
     index = vocabulary.index(word)
-    means = model.posterior.means(cells.matrix, cells.sizes)
-    if metric == "cosine":
-        # All vectors share a large offset, which would make every cosine high.
-        means -= means.mean(axis=0)
-        scores = cosine(means[index], means)
-    elif metric == "kl":
-        variances = model.posterior.variances(cells.matrix, cells.sizes)
-        scores = kl_divergence(means[index], variances[index], means, variances)
-    else:
-        scores = euclidean(means[index], means)
-    order = np.argsort(-scores if metric == "cosine" else scores, kind="stable")
-    nearest = order[order != index][:k]
+    nearest = space.nearest(index)[:k]
     words = [vocabulary.words[i] for i in nearest]
-    return pd.DataFrame({"word": words, "rank": np.arange(1, len(nearest) + 1), "score": scores[nearest]})
+    return pd.DataFrame({"word": words, "rank": np.arange(1, len(nearest) + 1), "score": space.scores(index)[nearest]})

@@ -3,7 +3,7 @@
 Residuals r = M y of independent clusters are correlated, because M mixes them. `debias` takes r r' and
 subtracts the matrix M D M, with D block-diagonal, that has the same blocks within clusters. What is left has
 expectation zero whatever each cluster's variance. With M = I - H H' it is r r' + H E' + E H' between
-clusters, so it is kept as two thin factors.
+clusters, so only thin matrices are kept.
 """
 
 import itertools
@@ -18,52 +18,49 @@ _ROUNDS = 30
 
 @dataclass(frozen=True)
 class CrossProducts:
-    """The matrix left right', with zeros within clusters. Cluster `g` has the units from `starts[g]` on."""
+    """The matrix r r' + H E' + E H', with zeros within clusters. Cluster `g` has the units from `starts[g]` on."""
 
     starts: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
+    residuals: np.ndarray
+    nuisance: np.ndarray
+    correction: np.ndarray
 
-    def scaled(self, factors: np.ndarray) -> "CrossProducts":
-        """Each entry [u, v] times factors[u] factors[v]."""
-        return CrossProducts(self.starts, factors[:, None] * self.left, factors[:, None] * self.right)
+    def factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two matrices whose product, left right', is this one between clusters."""
+        r, h, e = self.residuals, self.nuisance, self.correction
+        return np.hstack([r, h, e]), np.hstack([r, e, h])
 
     def times(self, values: np.ndarray) -> np.ndarray:
-        return self.left @ (self.right.T @ values) - _own_blocks(self.starts, self.left, self.right, values)
+        left, right = self.factors()
+        return left @ (right.T @ values) - _own_blocks(self.starts, left, right, np.ascontiguousarray(values))
 
-    def by_clusters(self, other: "CrossProducts") -> np.ndarray:
-        """K[g, h]: the elementwise product with `other`, summed over u in cluster g and v in cluster h."""
-        n_units, n_clusters = len(self.left), len(self.starts) - 1
-        if n_units <= 6 * n_clusters:
-            products = (self.left @ self.right.T) * (other.left @ other.right.T)
-            if n_units > n_clusters:
-                products = np.add.reduceat(np.add.reduceat(products, self.starts[:-1]).T, self.starts[:-1])
-        else:  # the same sums, in an order that avoids a matrix of all pairs of units
+    def by_clusters(self, other: "CrossProducts", scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """K[g, h]: the elementwise product with `other`, summed over u in cluster g and v in cluster h.
+
+        The second result has each entry [u, v] multiplied by scales[u] scales[v] first.
+        """
+        if len(scales) <= 8 * (len(self.starts) - 1):
+            dense = [(m.residuals @ m.residuals.T, m.nuisance @ m.correction.T) for m in (self, other)]
+            return _sum_blocks(self.starts, *dense[0], *dense[1], scales)
+        # The same sums, in an order that avoids a matrix of all pairs of units.
+        results = []
+        for scale in (1, scales[:, None]):
             left, right = (
                 np.array([(one[a:b].T @ two[a:b]).ravel() for a, b in itertools.pairwise(self.starts)])
-                for one, two in ((self.left, other.left), (self.right, other.right))
+                for one, two in zip([scale * side for side in self.factors()], other.factors(), strict=True)
             )
-            products = left @ right.T
-        np.fill_diagonal(products, 0)
-        return products
+            results.append(left @ right.T * (1 - np.eye(len(left))))
+        return results[0], results[1]
 
 
 def debias(starts: np.ndarray, nuisance: np.ndarray, residuals: np.ndarray) -> CrossProducts:
     """Repeat A <- A - M (A's own blocks) M from A = r r'. `nuisance` is H, with orthonormal columns."""
+    nuisance, residuals = np.ascontiguousarray(nuisance), np.ascontiguousarray(residuals)
     own = _own_blocks(starts, residuals, residuals, nuisance)
-    moved, correction = own, np.zeros_like(own)
-    for _ in range(_ROUNDS):
-        previous, correction = correction, moved - nuisance @ (nuisance.T @ moved) / 2
-        left, right = np.hstack([nuisance, correction]), np.hstack([correction, nuisance])
-        if np.abs(correction - previous).max() <= 1e-6 * np.abs(correction).max():
-            break
-        moved = own + _own_blocks(starts, left, right, nuisance)
-    return CrossProducts(starts, np.hstack([residuals, left]), np.hstack([residuals, right]))
+    return CrossProducts(starts, residuals, nuisance, _correction(starts, nuisance, own))
 
 
-def compress(
-    starts: np.ndarray, design: np.ndarray, *arrays: np.ndarray
-) -> tuple[np.ndarray, list[np.ndarray]]:
+def compress(starts: np.ndarray, design: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     """Rotate each cluster's units down to one per column of `design`, which changes no sum weighted by it.
 
     With a continuous covariate, a cluster can have thousands of units.
@@ -76,15 +73,9 @@ def compress(
     return offsets(np.array([len(piece) for piece in pieces])), np.hsplit(np.vstack(pieces), widths[1:-1])
 
 
+@kernel
 def _own_blocks(starts: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The within-cluster blocks of left right', times `values`."""
-    return _own_blocks_kernel(starts, *map(np.ascontiguousarray, (left, right, values)))
-
-
-@kernel
-def _own_blocks_kernel(
-    starts: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray
-) -> np.ndarray:
     result = np.zeros_like(values)
     for cluster in range(len(starts) - 1):
         for u in range(starts[cluster], starts[cluster + 1]):
@@ -95,3 +86,39 @@ def _own_blocks_kernel(
                 for j in range(values.shape[1]):
                     result[u, j] += entry * values[v, j]
     return result
+
+
+@kernel
+def _correction(starts: np.ndarray, nuisance: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """E = D H - H (H' D H) / 2, where D is the own blocks of r r' + H E' + E H'. `own` is r r' 's part of D H."""
+    moved, correction = own, np.zeros_like(own)
+    for _ in range(_ROUNDS):
+        previous, correction = correction, moved - nuisance @ (nuisance.T @ moved) / 2
+        if np.abs(correction - previous).max() <= 1e-5 * np.abs(correction).max():
+            break
+        moved = own + _own_blocks(starts, nuisance, correction, nuisance)
+        moved += _own_blocks(starts, correction, nuisance, nuisance)
+    return correction
+
+
+@kernel
+def _sum_blocks(
+    starts: np.ndarray,
+    gram: np.ndarray,
+    mixed: np.ndarray,
+    other_gram: np.ndarray,
+    other_mixed: np.ndarray,
+    scales: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    n = len(starts) - 1
+    plain, scaled = np.zeros((n, n)), np.zeros((n, n))
+    for g in range(n):
+        for h in range(g):
+            for u in range(starts[g], starts[g + 1]):
+                for v in range(starts[h], starts[h + 1]):
+                    entry = gram[u, v] + mixed[u, v] + mixed[v, u]
+                    entry *= other_gram[u, v] + other_mixed[u, v] + other_mixed[v, u]
+                    plain[g, h] += entry
+                    scaled[g, h] += entry * scales[u] * scales[v]
+            plain[h, g], scaled[h, g] = plain[g, h], scaled[g, h]
+    return plain, scaled

@@ -50,20 +50,18 @@ def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis) 
         offsets(np.bincount(units.cluster)), np.hstack([nuisance, tested]), nuisance, tested, effect, y, shift
     )
     weights = debias(starts, nuisance, tested)
-    unit_effect = weights.by_clusters(CrossProducts(starts, effect, effect))
+    unit_effect = np.add.reduceat((effect * weights.times(effect)).sum(axis=1), starts[:-1])
     information = (tested * weights.times(tested)).sum()  # the squared norm of A
     if information < _MIN_INFORMATION * tested.shape[1] or unit_effect.sum() <= 0:
         return WordTest(note="confounded: where this word occurs, the term cannot be told from the clusters")
 
     following = _CorpusShift(weights, tested, shift)
     residuals = following.removed_from(y)
-    products = debias(starts, nuisance, residuals)
-    observed = weights.by_clusters(products) - following.fitting_bias(residuals)
     # Residuals are smaller than errors, the more so at units with high leverage.
     inflation = np.maximum(1 - (nuisance**2).sum(axis=1), 1e-3) ** -0.5
-    flips = weights.by_clusters(products.scaled(inflation)) - following.fitting_bias(
-        inflation[:, None] * residuals
-    )
+    observed, flips = weights.by_clusters(debias(starts, nuisance, residuals), inflation)
+    observed -= following.fitting_bias(residuals)
+    flips -= following.fitting_bias(inflation[:, None] * residuals)
     spread = np.sqrt(2 * (flips**2).sum())
     if not spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
@@ -107,17 +105,19 @@ class _CorpusShift:
     def fitting_bias(self, residuals: np.ndarray) -> np.ndarray:
         """What fitting the number takes from each pair of clusters; without it, T would lean negative."""
         share, pull = (
-            np.add.reduceat((side * residuals).sum(axis=1), self._starts)
-            for side in (self._fitter, self._weighted)
+            np.add.reduceat((side * residuals).sum(axis=1), self._starts) for side in (self._fitter, self._weighted)
         )
         half = np.outer(share, pull - share * (self._weighted * self._shift).sum() / 2)
         np.fill_diagonal(half, 0)
         return half + half.T
 
 
-def _jackknife(observed: np.ndarray, unit_effect: np.ndarray) -> tuple[float, float]:
-    """The ratio of the two totals, and the half-width of its 95% interval, leaving out each cluster."""
-    total, own = unit_effect.sum(), unit_effect.sum(axis=1)
+def _jackknife(observed: np.ndarray, own: np.ndarray) -> tuple[float, float]:
+    """T over its value for a unit effect, and the half-width of a 95% interval, leaving out each cluster.
+
+    `own` has each cluster's part of that value.
+    """
+    total = own.sum()
     estimate, rest = observed.sum() / total, total - 2 * own
     if rest.min() < 0.01 * total:  # one cluster carries the contrast, so nothing shows how it would vary
         return estimate, np.inf

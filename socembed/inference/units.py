@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from socembed.design.cells import Design
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.inference.windows import Windows
 
-_MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 128, 4
+_MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 
 
 @dataclass(frozen=True)
@@ -31,33 +32,39 @@ class UnitBuilder:
 
     def __init__(self, windows: Windows, design: Design, clusters: np.ndarray, seed: int) -> None:
         self.windows, self._seed, self._n_cells = windows, seed, len(design.cells.sizes)
-        keys = clusters.astype(np.int64) * self._n_cells + design.cells.of_document
-        self._keys, self._unit_of_document = np.unique(keys, return_inverse=True)
-        tokens = sparse.csr_array(
-            (np.diff(windows.stream.starts) + 1.0, (clusters, design.coarse_cells.of_document))
-        )
+        self._clusters, self._cells = clusters.astype(np.int64), design.cells.of_document
+        tokens = sparse.csr_array((np.diff(windows.stream.starts) + 1.0, (clusters, design.coarse_cells.of_document)))
         self._main_cells = np.asarray(tokens.argmax(axis=1)).ravel()
         self.corpus_means = _corpus_means(windows, design)
 
     def units(self, word: int) -> Units:
         """A word's units. Clusters are merged if there are very many."""
-        stream = self.windows.stream
-        positions = stream.occurrences(word)
-        present, labels = np.unique(self._unit_of_document[stream.documents[positions]], return_inverse=True)
-        profile = self.windows.profile(positions, labels, len(present))
-        seen = profile.sizes > 0  # a word alone in its document has no contexts
+        positions = self.windows.stream.occurrences(word)
+        return self._units(positions, np.zeros(len(positions), np.int64), word)
+
+    def paired_units(self, first: np.ndarray, second: np.ndarray) -> Units:
+        """The units of two words' positions together. The second word's cells are numbered after the first's."""
+        return self._units(np.concatenate([first, second]), np.repeat([0, 1], [len(first), len(second)]), 0)
+
+    def _units(self, positions: np.ndarray, sides: np.ndarray, salt: int) -> Units:
+        contexts = self.windows.contexts(positions)
+        sizes = (contexts >= 0).sum(axis=(1, 2))
+        seen = sizes > 0  # a word alone in its document has no contexts
+        documents, n_cells = self.windows.stream.documents[positions[seen]], 2 * self._n_cells
+        keys = self._clusters[documents] * n_cells + sides[seen] * self._n_cells + self._cells[documents]
+        unit, keys = pd.factorize(keys, sort=True)
         # Between counting every use, which suits independent uses, and counting every unit once.
-        y, weight = profile.excess[seen], np.sqrt(profile.sizes[seen])
-        cluster, cell = np.divmod(self._keys[present[seen]], self._n_cells)
-        distinct, cluster = np.unique(cluster, return_inverse=True)
+        weight = np.sqrt(np.bincount(unit, sizes[seen]))
+        use_weights = 1 / weight[unit]
+        cluster, distinct = pd.factorize(keys // n_cells)
+        cell = keys % n_cells
         if len(distinct) > _MERGE_ABOVE:
-            groups = _merge(self._main_cells[distinct], np.random.default_rng([self._seed, word]))
-            keys, merged = np.unique(groups[cluster] * self._n_cells + cell, return_inverse=True)
-            pooling = sparse.csr_array((weight, (merged, np.arange(len(merged)))))
+            groups = _merge(self._main_cells[distinct], np.random.default_rng([self._seed, salt]))
+            keys, merged = np.unique(groups[cluster] * n_cells + cell, return_inverse=True)
             # Weights add up, so the term's fitted effect is the same as without merging.
-            weight = pooling.sum(axis=1)
-            y, (cluster, cell) = pooling @ y / weight[:, None], np.divmod(keys, self._n_cells)
-        return Units(y, weight, cell, cluster, len(distinct))
+            unit, weight, (cluster, cell) = (merged[unit], np.bincount(merged, weight), np.divmod(keys, n_cells))
+        sums = self.windows.weighted_sums(contexts[seen], unit, use_weights, len(weight))[1]
+        return Units(sums / weight[:, None], weight, cell, cluster, len(distinct))
 
 
 def _corpus_means(windows: Windows, design: Design) -> np.ndarray:

@@ -31,9 +31,7 @@ class GaussianPosterior:
     context_sd: np.ndarray
     deviations: Deviations | None
 
-    def means(
-        self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
+    def means(self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Word means, averaged over design rows."""
         rows, shares, inputs = with_intercept(rows), weights / weights.sum(), self.word_input[words]
         total = np.zeros(inputs.shape)
@@ -43,13 +41,9 @@ class GaussianPosterior:
             total += (shares @ rows).astype(np.float32) @ self.deviations.mean[words]
         return total
 
-    def variances(
-        self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
+    def variances(self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The diagonal variances that go with `means`."""
         total = self.word_sd[words].astype(float) ** 2
         if self.deviations is not None:
-            total += (self.deviations.sd[words] ** 2 @ (weights @ with_intercept(rows) / weights.sum()) ** 2)[
-                :, None
-            ]
+            total += (self.deviations.sd[words] ** 2 @ (weights @ with_intercept(rows) / weights.sum()) ** 2)[:, None]
         return total

@@ -57,8 +57,7 @@ class Summary:
     def as_html(self) -> str:
         """The summary as HTML. It sets no colours, so it follows the notebook's theme."""
         facts = "".join(
-            f"<tr>{_html_cell('th', name, 'l')}{_html_cell('td', value, 'l')}</tr>"
-            for name, value in self.facts
+            f"<tr>{_html_cell('th', name, 'l')}{_html_cell('td', value, 'l')}</tr>" for name, value in self.facts
         )
         parts = [f"<p><strong>{_html(self.title)}</strong></p>", f"<table {_TABLE_STYLE}>{facts}</table>"]
         for table in self.tables:
@@ -69,9 +68,7 @@ class Summary:
             items = "".join(f"<li>{_html(note)}</li>" for note in self.notes)
             parts.append(f"<p><strong>Notes</strong></p><ul>{items}</ul>")
         # The classes keep MathJax from reading a $ in a word as a formula.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">' + "\n".join(parts) + "</div>"
-        )
+        return '<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">' + "\n".join(parts) + "</div>"
 
     def as_latex(self) -> str:
         """The summary as a LaTeX fragment. It needs no package; non-Latin words need XeLaTeX or LuaLaTeX."""
@@ -110,9 +107,7 @@ def _wrap(text: str, prefix: str = "") -> str:
 
 
 def _display_width(text: str) -> int:
-    return sum(
-        0 if unicodedata.category(c) == "Mn" else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text
-    )
+    return sum(0 if unicodedata.category(c) == "Mn" else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def _text_table(table: Table) -> list[str]:
@@ -142,10 +137,7 @@ def _html_table(table: Table) -> str:
         return f"<tr>{''.join(_html_cell(tag, c, a) for c, a in zip(cells, table.align, strict=True))}</tr>"
 
     body = "".join(line("td", row) for row in table.rows)
-    return (
-        f"<table {_TABLE_STYLE}><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"
-        * bool(body)
-    )
+    return f"<table {_TABLE_STYLE}><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>" * bool(body)
 
 
 def _latex(text: str) -> str:
@@ -165,12 +157,4 @@ def _latex_table(table: Table) -> list[str]:
         return " & ".join(escaped) + r" \\"
 
     opening = rf"{{\footnotesize\setlength{{\tabcolsep}}{{4pt}}\noindent\begin{{tabular}}{{{table.align}}}"
-    return [
-        opening,
-        r"\hline",
-        line(table.header),
-        r"\hline",
-        *map(line, table.rows),
-        r"\hline",
-        r"\end{tabular}\par}",
-    ]
+    return [opening, r"\hline", line(table.header), r"\hline", *map(line, table.rows), r"\hline", r"\end{tabular}\par}"]

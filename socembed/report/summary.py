@@ -12,7 +12,7 @@ from socembed.report.layout import Summary, Table
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
 _LEGEND = [
     "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1",
-    "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are 95%, unadjusted.",
+    "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
     "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
 ]
 
@@ -52,19 +52,20 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
     return pd.DataFrame([{name: values[name] for name in names}])
 
 
-def build_summary(facts: FitFacts, drift: pd.DataFrame, correction: str, alpha: float, rows: int) -> Summary:
-    """`drift` is the table for all terms, and `correction` its correction in words."""
+def build_summary(
+    facts: FitFacts, drift: pd.DataFrame, family: str, correction: str, alpha: float, rows: int
+) -> Summary:
+    """`drift` is the table for all terms, and `family` and `correction` describe it in words."""
     lines = _model_lines(facts)
     by_term = {term: drift[drift["term"] == term] for term in facts.codings}
     if not by_term:
         lines.append(("Test", "none, since the formula has no covariates"))
         return Summary("Conditional word embeddings", lines, [], [], facts.notes)
     families = "; ".join(f"{term} {table['p_value'].count():,}" for term, table in by_term.items())
-    top = counted(len(drift) // len(by_term), "most frequent word")
     lines += [
         ("Test", "robust: each term given the others, with the variance taken between clusters"),
         ("Correction", f"{correction}, alpha = {alpha:g}"),
-        ("Family size", f"{families} (the testable among the {top})"),
+        ("Family size", f"{families} (the testable among {family})"),
     ]
     tables = [_term_table(term, table, rows) for term, table in by_term.items()]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
@@ -79,9 +80,7 @@ def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in facts.dropped.items())
     dropped = f"{sum(facts.dropped.values()):,} dropped" + f" ({reasons})" * bool(reasons)
     clustered_by = "one per document" if facts.cluster is None else f"by {facts.cluster}"
-    settings = (
-        f"dim {facts.dim}, window {facts.window}, {counted(facts.negatives, 'negative')}, seed {facts.seed}"
-    )
+    settings = f"dim {facts.dim}, window {facts.window}, {counted(facts.negatives, 'negative')}, seed {facts.seed}"
     return [
         ("Formula", " ".join(facts.formula.split())),
         ("Documents", f"{facts.nobs:,} used, {dropped}"),
@@ -118,9 +117,7 @@ def _term_table(term: str, drift: pd.DataFrame, rows: int) -> Table:
         [*(show(row[column]) for column, (_, show) in _FORMATS.items()), significance_code(row["p_adjusted"])]
         for row in tested.head(rows).to_dict("records")
     ]
-    title = (
-        f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
-    )
+    title = f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
     header = [*(label for label, _ in _FORMATS.values()), ""]
     return Table(title, header, "l" + "r" * (len(_FORMATS) - 1) + "l", body)
 
@@ -128,6 +125,4 @@ def _term_table(term: str, drift: pd.DataFrame, rows: int) -> Table:
 def _untested_note(term: str, drift: pd.DataFrame) -> str:
     reasons = drift.loc[drift["p_value"].isna(), "note"].str.replace(r"( \(|:).*", "", regex=True)
     counts = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
-    return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." * bool(
-        counts
-    )
+    return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." * bool(counts)

@@ -41,5 +41,5 @@ def progress_bar(show: bool) -> Iterator[Progress]:
     with tqdm(total=100, miniters=0, bar_format="{desc:<18} {percentage:3.0f}%|{bar}| {elapsed}") as bar:
         progress = Progress(bar)
         yield progress
-        progress.stage("Fitted", 100)
+        progress.stage("Done", 100)
         progress.advance(1.0)

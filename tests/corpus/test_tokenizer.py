@@ -48,11 +48,7 @@ def test_token_lists_and_own_tokenizer_are_taken_as_they_are():
 
 @pytest.mark.parametrize(
     ("texts", "tokenizer", "message"),
-    [
-        (["a b"], str.lower, "list of strings"),
-        ([[1, 2]], None, "must be strings"),
-        ([[["a"]]], None, "flat list"),
-    ],
+    [(["a b"], str.lower, "list of strings"), ([[1, 2]], None, "must be strings"), ([[["a"]]], None, "flat list")],
 )
 def test_bad_tokens(texts, tokenizer, message):
     with pytest.raises(se.SocembedError, match=message):

@@ -4,7 +4,7 @@ import pytest
 from helpers import design_of
 
 import socembed as se
-from socembed.design.checks import check_estimable, cluster_hints, design_notes
+from socembed.design.checks import check_estimable, cluster_hints, design_notes, find_nestings
 from socembed.design.documents import usable_rows
 from socembed.design.hypotheses import with_intercept
 
@@ -93,14 +93,10 @@ def test_dates_are_a_trend(data):
     assert design.cells_at({"date": "1950"}).matrix == pytest.approx(design.cells_at({"date": 1950}).matrix)
 
 
-@pytest.mark.parametrize(
-    "term", ["center(year)", "bs(year, df=4)", "cr(year, df=3)", "poly(year, 2)", "C(year)"]
-)
+@pytest.mark.parametrize("term", ["center(year)", "bs(year, df=4)", "cr(year, df=3)", "poly(year, 2)", "C(year)"])
 def test_new_values_are_coded_as_the_data_was(data, term):
     design = design_of(f"text ~ {term}", data)
-    np.testing.assert_allclose(
-        design.cells_at({"year": data["year"][7]}).matrix, rows(design)[[7]], atol=1e-12
-    )
+    np.testing.assert_allclose(design.cells_at({"year": data["year"][7]}).matrix, rows(design)[[7]], atol=1e-12)
 
 
 def test_binned_cells_keep_the_mean_row(data):
@@ -164,19 +160,15 @@ def test_lookalike_levels_are_not_separated_in_silence():
 
 
 def test_one_mask_counts_each_row_once():
-    data = pd.DataFrame(
-        {"text": [None, "a", "b", "c", "d"], "x": [None, np.nan, 1, 2, 3], "g": [*"ab c", "NA"]}
-    )
+    data = pd.DataFrame({"text": [None, "a", "b", "c", "d"], "x": [None, np.nan, 1, 2, 3], "g": [*"ab c", "NA"]})
     keep, dropped = usable_rows(data, "text", ["x", "g"], "drop")
     assert keep.tolist() == [False, False, False, True, True]
     assert dropped == {"missing text": 1, "missing x": 1, "missing g": 1}
 
 
 def test_cluster_hint_names_the_nesting_column_only(sotu):
-    others = sotu[["year", "president"]].assign(
-        noise=np.arange(len(sotu)) % 30, same=sotu["party"].str.upper()
-    )
-    (hint,) = cluster_hints(design_of("text ~ decade + party", sotu), others)
+    others = sotu[["year", "president"]].assign(noise=np.arange(len(sotu)) % 30, same=sotu["party"].str.upper())
+    (hint,) = cluster_hints(find_nestings(design_of("text ~ decade + party", sotu), others))
     assert "party never varies within 'president'" in hint
     assert hint.endswith("fit again with cluster='president'.")
 
@@ -184,16 +176,13 @@ def test_cluster_hint_names_the_nesting_column_only(sotu):
 def test_cluster_hint_survives_a_few_defectors():
     member = np.arange(1000) // 10
     party = np.where((member % 2 == 0) | (np.arange(1000) == 10), "a", "b")
-    (hint,) = cluster_hints(
-        design_of("text ~ party", pd.DataFrame({"party": party})), pd.DataFrame({"mp": member})
-    )
+    design = design_of("text ~ party", pd.DataFrame({"party": party}))
+    (hint,) = cluster_hints(find_nestings(design, pd.DataFrame({"mp": member})))
     assert "almost never varies within 'mp'" in hint
 
 
 def test_notes_on_weak_designs(sotu, data):
-    notes = " ".join(
-        design_notes(design_of("text ~ decade + party", sotu), pd.factorize(sotu["president"])[0])
-    )
+    notes = " ".join(design_notes(design_of("text ~ decade + party", sotu), pd.factorize(sotu["president"])[0]))
     assert "held by one cluster: 'Federalist'" in notes
     assert "Poor overlap" in notes
     crossed = design_of("text ~ party * age.group", data)

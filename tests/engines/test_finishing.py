@@ -20,9 +20,7 @@ def as_counts(table):
     words, cells, contexts = table.shape
     word, cell = np.divmod(np.arange(words * cells), cells)
     context = np.tile(np.arange(contexts, dtype=np.int32), words * cells)
-    return PairCounts(
-        word, cell, np.arange(words * cells + 1) * contexts, context, table.ravel().astype("f"), words
-    )
+    return PairCounts(word, cell, np.arange(words * cells + 1) * contexts, context, table.ravel().astype("f"), words)
 
 
 def simulate(true_deviations, pairs=3000):
@@ -36,18 +34,12 @@ def simulate(true_deviations, pairs=3000):
     sampler = NegativeSampler.from_counts(np.ones(WORDS), 1, 6)
     blocks = Blocks(as_counts(table), DESIGN, sampler, np.ones(2 * WORDS), np.ones(WORDS), True, rng)
     deviations = Deviations(np.zeros((WORDS, 3, DIM), "f"), np.ones((WORDS, 3), "f"))
-    return (
-        GaussianPosterior(inputs, np.zeros((3, DIM), "f"), inputs, contexts, contexts, deviations),
-        blocks,
-        table,
-    )
+    return (GaussianPosterior(inputs, np.zeros((3, DIM), "f"), inputs, contexts, contexts, deviations), blocks, table)
 
 
 def test_newton_steps_reach_the_optimum_that_scipy_finds(monkeypatch):
     monkeypatch.setattr(finishing, "_STEP_TOLERANCE", 1e-3)
-    posterior, blocks, table = simulate(
-        np.random.default_rng(1).normal(0, 0.3, (WORDS, 3, DIM)) * [[0], [1], [1]]
-    )
+    posterior, blocks, table = simulate(np.random.default_rng(1).normal(0, 0.3, (WORDS, 3, DIM)) * [[0], [1], [1]])
     geometry = Geometry.measure(posterior, blocks)
     monkeypatch.setattr(Geometry, "measure", lambda *_: geometry)
     assert finishing.finish_deviations(posterior, blocks, np.zeros(2, int), 0.2, Progress()) == 1
@@ -76,9 +68,7 @@ def test_scales_from_the_data_free_the_words_that_drift_and_shrink_the_rest():
     truth[:4, 1:, :-1] = np.random.default_rng(1).normal(0, 0.4, (4, 2, DIM - 1))
     posterior, blocks, _ = simulate(truth)
     finishing.finish_deviations(posterior, blocks, np.zeros(2, int), None, Progress())
-    found, true = (
-        (DESIGN[1] - DESIGN[0]) @ values[:, :, :-1] for values in (posterior.deviations.mean, truth)
-    )
+    found, true = ((DESIGN[1] - DESIGN[0]) @ values[:, :, :-1] for values in (posterior.deviations.mean, truth))
     assert (found[:4] * true[:4]).sum() / (true[:4] ** 2).sum() == pytest.approx(1, abs=0.2)
     unshrunk, blocks, _ = simulate(truth)
     finishing.finish_deviations(unshrunk, blocks, np.zeros(2, int), 0.4, Progress())
@@ -95,6 +85,4 @@ def test_the_warm_start_matches_a_dense_svd(dim):
     pmi = np.log(np.maximum(table * table.sum() / np.outer(table.sum(1), table.sum(0)), 1))
     left, values, right = np.linalg.svd(pmi)
     found = factorize(as_counts(table[:, None, :]), dim, rng)
-    np.testing.assert_allclose(
-        found.words @ found.contexts.T, left[:, :dim] * values[:dim] @ right[:dim], atol=1e-3
-    )
+    np.testing.assert_allclose(found.words @ found.contexts.T, left[:, :dim] * values[:dim] @ right[:dim], atol=1e-3)

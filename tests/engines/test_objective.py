@@ -75,9 +75,7 @@ def free_energy(p, blocks, noise, options):
         vector = mean + sd * noise.words[row]
         seen = [pair[2] for pair in PAIRS if pair[:2] == (word, cell)]
         weight = len(seen) / sum(pair[0] == word for pair in PAIRS) if has_deviations else 1
-        total += (per_example * len(seen) if options.kl == "example" else weight) * log_ratio(
-            vector, mean, sd
-        )
+        total += (per_example * len(seen) if options.kl == "example" else weight) * log_ratio(vector, mean, sd)
         if has_deviations:
             own = slice(4 * word, 4 * word + 4)
             spread = (x**2 @ softplus(p["deviation_rho"][own]) ** 2).sqrt()
@@ -113,21 +111,15 @@ def test_an_epochs_blocks_add_up_to_the_papers_objective_and_its_gradient(option
         total += loss.item()
     assert total == pytest.approx(expected.item(), rel=1e-5)
     for name, parameter in module.named_parameters():
-        torch.testing.assert_close(
-            parameter.grad.to_dense().cpu().double(), exact[name].grad, rtol=1e-4, atol=1e-3
-        )
+        torch.testing.assert_close(parameter.grad.to_dense().cpu().double(), exact[name].grad, rtol=1e-4, atol=1e-3)
 
 
 def test_the_posterior_has_the_networks_means():
     module, _, _ = build(DeviationOptions(), PlainLikelihood)
     x = torch.tensor([1, *CELL_ROWS[2]]).float()
     inputs = torch.cat([module.word_mean, (x @ module.covariates).expand(WORDS, -1)], dim=1)
-    expected = torch.tanh(inputs @ module.weight.T + module.bias) + x @ module.deviation_mean.view(
-        WORDS, 4, DIM
-    )
-    np.testing.assert_allclose(
-        module.posterior().means(CELL_ROWS[[2]], np.ones(1)), expected.detach(), atol=1e-5
-    )
+    expected = torch.tanh(inputs @ module.weight.T + module.bias) + x @ module.deviation_mean.view(WORDS, 4, DIM)
+    np.testing.assert_allclose(module.posterior().means(CELL_ROWS[[2]], np.ones(1)), expected.detach(), atol=1e-5)
 
 
 def test_the_papers_settings_are_the_defaults_of_bbp_paper():

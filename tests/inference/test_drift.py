@@ -61,20 +61,14 @@ def test_an_absent_word_keeps_its_row(topical):
     res = quick_fit("text ~ era", topical.assign(text=topical["text"] + extra))
     for test in ("robust", "paper"):
         last = res.drift("era", between=("early", "late"), test=test).iloc[-1]
-        assert (last["word"], last["note"], last["significant"]) == (
-            "modern",
-            "absent from era = early",
-            False,
-        )
+        assert (last["word"], last["note"], last["significant"]) == ("modern", "absent from era = early", False)
         assert last[["estimate", "statistic", "p_value", "p_adjusted"]].isna().all()
     assert res.drift(words=["modern"])["df"].item() == 1
 
 
 def test_at_tests_within_a_level_only_if_the_formula_can(topical, fitted):
     same = topical["text"].str.replace("cell", "prison")
-    res = quick_fit(
-        "text ~ group * era", topical.assign(text=same.where(topical["era"] == "early", topical["text"]))
-    )
+    res = quick_fit("text ~ group * era", topical.assign(text=same.where(topical["era"] == "early", topical["text"])))
     assert res.drift("group", at={"era": "early"}, words=["cell"])["note"].item().startswith("confounded")
     assert res.drift("group", at={"era": "late"}, words=["cell"])["p_value"].item() < 1e-6
     with pytest.warns(se.SocembedWarning, match="no interaction"):

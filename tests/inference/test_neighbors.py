@@ -28,9 +28,7 @@ def test_scores_match_scipy(fitted):
 
 def test_kl_matches_torch_in_direction_too():
     mean, sd, other_mean, other_sd = np.random.default_rng(0).uniform(0.1, 2, (4, 6))
-    p, q = (
-        torch.distributions.Normal(*map(torch.tensor, pair)) for pair in ((mean, sd), (other_mean, other_sd))
-    )
+    p, q = (torch.distributions.Normal(*map(torch.tensor, pair)) for pair in ((mean, sd), (other_mean, other_sd)))
     expected = torch.distributions.kl_divergence(p, q).sum().item()
     assert kl_divergence(mean, sd**2, other_mean, other_sd**2) == pytest.approx(expected)
 

@@ -18,9 +18,7 @@ def table(n_clusters, per_cluster, rng):
     cluster = np.repeat(np.arange(n_clusters), per_cluster)
     party = np.array(["a", "b", "b", "c", "c", "c"])[cluster % 6]
     era = rng.choice(["x", "y", "z"], len(cluster))
-    return pd.DataFrame(
-        {"cluster": cluster, "party": party, "era": era, "age": rng.normal(size=len(cluster))}
-    )
+    return pd.DataFrame({"cluster": cluster, "party": party, "era": era, "age": rng.normal(size=len(cluster))})
 
 
 def run(data, y, weight, formula, term, shift=None, **contrast):
@@ -73,11 +71,7 @@ def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypa
 
     def by_clusters(inflation):
         share, pull = (member.T @ (inflation * (side * r).sum(axis=1)) for side in (fitter, a @ shift))
-        fitting = (
-            np.outer(share, pull)
-            + np.outer(pull, share)
-            - np.outer(share, share) * (shift * (a @ shift)).sum()
-        )
+        fitting = np.outer(share, pull) + np.outer(pull, share) - np.outer(share, share) * (shift * (a @ shift)).sum()
         products = member.T @ (a * debiased(r @ r.T) * np.outer(inflation, inflation)) @ member
         return products - fitting * (1 - np.eye(18))
 
@@ -185,13 +179,8 @@ def test_untestable_words_get_a_reason_and_no_score():
     design = design_of("text ~ party + era", data)
 
     def outcome(rows, **contrast):
-        hypothesis, cells = (
-            build_hypothesis(design, design.terms[0], **contrast),
-            design.cells.of_document[rows],
-        )
-        units = Units(
-            rng.normal(size=(len(cells), 4)), np.ones(len(cells)), cells, np.arange(len(cells)), len(cells)
-        )
+        hypothesis, cells = (build_hypothesis(design, design.terms[0], **contrast), design.cells.of_document[rows])
+        units = Units(rng.normal(size=(len(cells), 4)), np.ones(len(cells)), cells, np.arange(len(cells)), len(cells))
         result = robust_test(units, np.zeros((len(design.cells.sizes), 4)), hypothesis)
         assert np.isnan([result.p_value, result.estimate]).all() == bool(result.note)
         return result

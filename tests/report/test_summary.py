@@ -73,10 +73,6 @@ def test_words_stay_text_in_latex(nasty):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles(nasty, tmp_path):
-    (tmp_path / "s.tex").write_text(
-        rf"\documentclass{{article}}\begin{{document}}{nasty.as_latex()}\end{{document}}"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "s.tex"], cwd=tmp_path, capture_output=True
-    )
+    (tmp_path / "s.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{nasty.as_latex()}\end{{document}}")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "s.tex"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout.decode(errors="replace")

@@ -72,9 +72,7 @@ class Blocks:
             *(rows, words, cells, self.row_kl[rows], *negatives, kl_contexts, self.context_kl[kl_contexts]),
             *(deviations, entries.row, entries.data, 1 / self._deviation_uses[deviations]),
         )
-        return Block(
-            *(torch.from_numpy(a.astype(np.float32 if a.dtype.kind == "f" else np.int64)) for a in arrays)
-        )
+        return Block(*(torch.from_numpy(a.astype(np.float32 if a.dtype.kind == "f" else np.int64)) for a in arrays))
 
     @cached_property
     def _sparse_design(self) -> sparse.csr_array:

@@ -53,16 +53,12 @@ def finish_deviations(
     with threadpool_limits(1, user_api="blas"):
         if fixed_scale is None:
             frequent = words[:_PILOT_RANKS][::-1]
-            pilot = solve(
-                frequent[:: -(-len(frequent) // _PILOT_WORDS)], _Prior(membership, prior.typical, "shared")
-            )
+            pilot = solve(frequent[:: -(-len(frequent) // _PILOT_WORDS)], _Prior(membership, prior.typical, "shared"))
             prior = _Prior(membership, pilot.scales[0].clip(min=BASE_SCALE), "own")
         sd[:] = prior.column_sd(prior.typical[None, :])  # a word without pairs keeps its prior
         size = max(1, min(128, 2**21 // len(column_terms) ** 2))
         chunks = [words[start : start + size] for start in range(0, len(words), size)]
-        for chunk, solution in zip(
-            chunks, thread_map(lambda chunk: solve(chunk, prior), chunks), strict=True
-        ):
+        for chunk, solution in zip(chunks, thread_map(lambda chunk: solve(chunk, prior), chunks), strict=True):
             mean[chunk], sd[chunk] = solution.deviations.mean, solution.deviations.sd
             settled += solution.settled
             progress.advance(float(counts.indptr[counts.word_starts[chunk[-1] + 1]] / counts.indptr[-1]))

@@ -40,9 +40,7 @@ class BayesByBackprop(pl.LightningModule):
 
     design: Tensor
 
-    def __init__(
-        self, start: GaussianPosterior, design: np.ndarray, likelihood: nn.Module, settings: Settings
-    ) -> None:
+    def __init__(self, start: GaussianPosterior, design: np.ndarray, likelihood: nn.Module, settings: Settings) -> None:
         super().__init__()
         dim = start.word_input.shape[1]
         self.settings, self.likelihood = settings, likelihood
@@ -64,16 +62,17 @@ class BayesByBackprop(pl.LightningModule):
         shifts = (self.design @ self.covariates) @ for_covariates.T + self.bias
         words, repeats = torch.unique(block.words, return_inverse=True)
         inputs = (self.word_mean.index_select(0, words) @ for_words.T).index_select(0, repeats)
-        sd = functional.softplus(self.word_rho.index_select(0, words)).index_select(0, repeats)
-        vectors = torch.tanh(inputs + shifts.index_select(0, block.cells)) + sd * noise.words
-        kl = block.row_kl @ self.settings.prior.log_ratio(vectors, sd, noise.words)
+        sd = functional.softplus(self.word_rho.index_select(0, words))
+        means = torch.tanh(inputs + shifts.index_select(0, block.cells))
+        vectors = torch.addcmul(means, sd.index_select(0, repeats), noise.words)
+        kl = block.row_kl @ self.settings.prior.log_ratio(
+            vectors, sd.log().sum(1).index_select(0, repeats), noise.words
+        )
 
         context_sd = functional.softplus(self.context_rho)
         contexts = torch.addcmul(self.context_mean, context_sd, noise.contexts)
-        charged = (
-            table.index_select(0, block.kl_contexts) for table in (contexts, context_sd, noise.contexts)
-        )
-        kl = kl + block.context_kl @ self.settings.prior.log_ratio(*charged)
+        drawn, sd, draws = (t.index_select(0, block.kl_contexts) for t in (contexts, context_sd, noise.contexts))
+        kl = kl + block.context_kl @ self.settings.prior.log_ratio(drawn, sd.log().sum(1), draws)
 
         if self.has_deviations:
             deviations, deviation_kl = self._draw_deviations(block, noise.deviations)

@@ -71,9 +71,7 @@ class Geometry:
 class WordRegressions:
     """The quasi-likelihood of some words' deviations. `gram` holds each word's Z' diag(pairs) Z."""
 
-    def __init__(
-        self, posterior: GaussianPosterior, blocks: Blocks, geometry: Geometry, words: np.ndarray
-    ) -> None:
+    def __init__(self, posterior: GaussianPosterior, blocks: Blocks, geometry: Geometry, words: np.ndarray) -> None:
         counts = blocks.counts
         self.geometry, self._counts = geometry, counts
         self._sizes = counts.word_starts[words + 1] - counts.word_starts[words]
@@ -96,9 +94,7 @@ class WordRegressions:
         """The loss's gradient for the `active` words, at their deviations `values` (words, columns, dim)."""
         geometry, (chosen, spread) = self.geometry, self._spread(active)
         vectors = self._shared[chosen] + spread @ values.reshape(-1, values.shape[2])
-        _, observed, _ = observed_pair_loss(
-            self._counts, self._rows[chosen], vectors, geometry.contexts, False
-        )
+        _, observed, _ = observed_pair_loss(self._counts, self._rows[chosen], vectors, geometry.contexts, False)
         negative = self._negatives.gradient(vectors) - self._error[chosen]
         by_row = (observed + self._totals[chosen] * negative) / geometry.dispersion
         return (spread.T @ by_row).reshape(values.shape)
@@ -106,9 +102,7 @@ class WordRegressions:
     def reach(self, active: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """How far a step moves a typical pair's score, in the cell of each word where it moves most."""
         moves = self._spread(active)[1] @ steps.reshape(-1, steps.shape[2])
-        return np.sqrt(
-            np.maximum.reduceat(moves**2 @ self.geometry.curvature, offsets(self._sizes[active])[:-1])
-        )
+        return np.sqrt(np.maximum.reduceat(moves**2 @ self.geometry.curvature, offsets(self._sizes[active])[:-1]))
 
     def _spread(self, active: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
         """The active words' rows, and the matrix that takes the words' stacked deviations to those rows."""

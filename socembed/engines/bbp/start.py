@@ -32,9 +32,7 @@ def initial_posterior(
 
     per_pair = blocks.sampler.rates.sum()
     totals, usage = counts.word_totals, counts.word_totals / counts.word_totals.sum()
-    word_curvature, context_curvature = (
-        per_pair / (2 + per_pair) * usage @ side**2 for side in (contexts, words)
-    )
+    word_curvature, context_curvature = (per_pair / (2 + per_pair) * usage @ side**2 for side in (contexts, words))
     word_kl = np.bincount(counts.word, blocks.row_kl, counts.n_words)
 
     def balanced_sd(kl: np.ndarray, curvature: np.ndarray) -> np.ndarray:

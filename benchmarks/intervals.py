@@ -1,0 +1,57 @@
+"""Coverage of every 95% interval, over corpora simulated from one population of authors.
+
+Where the truth is known to be zero, that is the target. Otherwise it is the estimate's mean over the corpora,
+since the units of an embedding are only defined by fitting one.
+"""
+
+import argparse
+
+import pandas as pd
+from common import report
+from runs import Rows, run_all
+
+import socembed as se
+from socembed.datasets.simulation import simulate_authors
+
+ZERO = ["drift steady", "compare steady twin"]
+
+
+def one_corpus(n_authors: int, seed: int) -> Rows:
+    data = simulate_authors(n_authors, seed)
+    # With 124 words of equal frequency, subsampling would thin them all.
+    res = se.fit("text ~ group", data, cluster="author", dim=10, subsample=None, seed=seed, progress=False)
+    axis = [[f"{topic}{i}" for i in range(10)] for topic in ("law", "farm")]
+    tables = {f"drift {word}": res.drift(words=[word]) for word in ("steady", "shifting", "moving")}
+    tables["compare steady twin"] = res.compare("steady", "twin")
+    tables["compare steady moving"] = res.compare("steady", "moving", at={"group": "b"})
+    for word in ("steady", "moving"):
+        tables[f"project {word}"] = res.project([word], axis, by="group")
+        for metric in ("cosine", "euclidean", "kl"):
+            tables[f"similarity {metric} {word}"] = res.similarity(word, "farm0", by="group", metric=metric)
+    return [
+        {"authors": n_authors, "interval": name, "level": level, **row}
+        for name, table in tables.items()
+        for level, row in enumerate(table[["estimate", "conf_low", "conf_high"]].to_dict("records"))
+    ]
+
+
+def coverage(rows: pd.DataFrame) -> pd.Series:
+    truth = rows.groupby(["authors", "interval", "level"])["estimate"].transform("mean")
+    truth[rows["interval"].isin(ZERO)] = 0
+    return truth.between(rows["conf_low"], rows["conf_high"]).groupby([rows["interval"], rows["authors"]]).mean()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpora", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=1)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.corpora)
+    table = coverage(run_all(one_corpus, [(n, seed) for n in (20, 60) for seed in seeds])).unstack()
+    print(table.round(3).to_string())
+    by_tool = table.mean(axis=1).groupby(lambda name: name.split()[0]).mean()
+    report({f"{tool} covers at least 0.9": (rate, rate >= 0.9) for tool, rate in by_tool.items()})
+
+
+if __name__ == "__main__":
+    main()

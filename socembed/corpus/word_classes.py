@@ -1,0 +1,54 @@
+"""Kinds of word that users often leave out of the tests: names, numbers and stop words."""
+
+import numpy as np
+import regex
+
+# English closed-class words: determiners, pronouns, auxiliaries, prepositions, conjunctions, some adverbs.
+_STOPWORDS = """
+    a an the this that these those each every either neither some any no all both such other another
+    i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself
+    she her hers herself it its itself they them their theirs themselves who whom whose which what whatever
+    am is are was were be been being have has had having do does did doing
+    can cannot could may might must shall should will would ought
+    about above across after against along among around at before behind below between beyond by down during
+    for from in into of off on onto out over since through throughout to toward towards under until up upon
+    with within without and but or nor so yet if because although though unless whether while as than
+    not here there then when where why how also again ever never just only too very more most much thus
+    i'm i've i'll i'd we're we've we'll we'd you're you've you'll you'd he's he'll he'd she's she'll she'd it's
+    they're they've they'll they'd that's there's what's who's let's isn't aren't wasn't weren't hasn't haven't
+    hadn't don't doesn't didn't can't couldn't won't wouldn't shouldn't mustn't
+"""
+ENGLISH_STOPWORDS = frozenset(_STOPWORDS.split())
+
+_NUMBER = regex.compile(r"[\p{Sc}+-]?\p{N}[\p{N}.,:/-]*(?:st|nd|rd|th|d|s|'s|%)?")
+_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")
+_ENDS_SENTENCE = regex.compile(r"[.!?:][\p{Pe}\p{Pf}\"']*$")
+_LOWER_CASE_SHARE = 0.2
+
+
+def is_number(word: str) -> bool:
+    """Digits, as in 1,000, 1990s or 21st. Numbers that are spelled out are words."""
+    return _NUMBER.fullmatch(word) is not None
+
+
+def find_names(chunks: list[str], pieces: list[list[str]], documents: list[np.ndarray]) -> frozenset[str]:
+    """The tokens that are seldom in lower case, against their capitalised uses inside a sentence.
+
+    `documents` hold ids of `chunks`, the texts between spaces, and `pieces` has each chunk's tokens.
+    """
+    ids = np.concatenate([np.empty(0, np.int32), *documents])
+    opens = np.roll(np.array([_ENDS_SENTENCE.search(chunk) is not None for chunk in chunks], bool)[ids], 1)
+    firsts = np.cumsum([0, *map(len, documents)])
+    opens[firsts[firsts < len(ids)]] = True
+    uses, opening = np.bincount(ids, minlength=len(chunks)), np.bincount(ids[opens], minlength=len(chunks))
+
+    lower: dict[str, int] = {}
+    upper: dict[str, int] = {}
+    for chunk, tokens, total, first in zip(chunks, pieces, uses.tolist(), opening.tolist(), strict=True):
+        capitals = () if chunk.islower() else [word.lower() for word in _WORD.findall(chunk) if word[0].isupper()]
+        for token in tokens:
+            if capitals and token.split("'")[0] in capitals:
+                upper[token] = upper.get(token, 0) + total - first
+            else:
+                lower[token] = lower.get(token, 0) + total
+    return frozenset(t for t, n in upper.items() if lower.get(t, 0) <= _LOWER_CASE_SHARE * (n + lower.get(t, 0)))

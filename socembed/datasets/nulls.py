@@ -1,0 +1,54 @@
+"""Changes to real text that are not drift, and that a test must let pass."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from socembed.corpus.corpus import Corpus, build_corpus
+from socembed.corpus.encoding import encode_texts
+from socembed.runtime.progress import Progress
+
+_REACH = 5  # tokens on each side of a copied passage: a default window, and room for rare words in it
+
+
+def add_null_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Add two kinds of new word, with 100 to 600 uses each, at random places in the column `text`.
+
+    The first kind stands still: it comes inside the passages of one real word, copied from any date.
+    The second comes alone, and so follows whatever the corpus does. Returns the data and both lists.
+    """
+    rng, corpus = np.random.default_rng(seed), _read(data)
+    tokens, types = corpus.tokens, corpus.vocabulary.types
+    still, following = ([f"_{kind}{i}" for i in range(n_words)] for kind in ("still", "following"))
+    pieces = []
+    for word, model in zip(still, rng.choice(np.arange(20, 300), n_words, replace=False), strict=True):
+        for position in rng.choice(tokens.occurrences(model), rng.integers(100, 600)):
+            around = [types[i] for i in tokens.ids.take(position + np.arange(-_REACH, _REACH + 1), mode="wrap")]
+            pieces.append([*around[:_REACH], word, *around[_REACH + 1 :]])
+    pieces += [[word] for word in following for _ in range(rng.integers(100, 600))]
+
+    places = [[types[i]] for i in tokens.ids]
+    for place, piece in zip(rng.integers(len(places), size=len(pieces)), pieces, strict=True):
+        places[place] += piece
+    bounds = itertools.pairwise(tokens.starts)
+    texts = [[token for place in places[start:stop] for token in place] for start, stop in bounds]
+    return data.assign(text=texts), still, following
+
+
+def thin_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.DataFrame, list[str]]:
+    """Delete four in five uses of some words in a random half of the documents, marked in the column `half`."""
+    rng, corpus = np.random.default_rng(seed), _read(data)
+    tokens, types = corpus.tokens, np.array(corpus.vocabulary.types, dtype=object)
+    words = rng.choice(np.arange(100, 1500), n_words, replace=False)
+    half = rng.permutation(len(data)) < len(data) // 2
+    deleted = half[tokens.documents] & np.isin(tokens.ids, words) & (rng.random(len(tokens.ids)) < 0.8)
+    kept = tokens.select(~deleted)
+    texts = [types[ids].tolist() for ids in np.split(kept.ids, kept.starts[1:-1])]
+    return data.assign(text=texts, half=half), types[words].tolist()
+
+
+def _read(data: pd.DataFrame) -> Corpus:
+    return build_corpus(
+        encode_texts(data["text"].tolist(), None, Progress()), min_count=1, max_vocab=None, stopwords=()
+    )

@@ -1,0 +1,62 @@
+"""The semantic graphs of Han et al. (2018, Figure 4)."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from socembed.errors import check_between, check_choice, check_count
+from socembed.inference.hotelling import t_squared
+from socembed.inference.model import FittedModel
+from socembed.inference.neighbors import Space
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def semantic_graph(
+    model: FittedModel,
+    seeds: Iterable[str],
+    at: Mapping[str, Any] | None,
+    metric: str,
+    k: int,
+    keep: float,
+    t_squared_filter: bool,
+) -> "nx.Graph":
+    import networkx as nx
+
+    check_choice("metric", metric, ["kl", "cosine"])
+    check_count("k", k)
+    if keep != 1:
+        check_between("keep", keep, 0, 1)
+    vocabulary = model.corpus.vocabulary
+    seed_ids, spaces = vocabulary.indices(seeds, "seeds="), {m: Space(model, at, m) for m in ("cosine", "kl")}
+    # Both metrics choose the nodes, so that their graphs can be compared.
+    near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
+    ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))
+    pairs = np.array(np.triu_indices(len(ids), 1))
+    space = spaces[metric]
+    means, variances = space.means[ids][pairs], space.variances[ids][pairs]
+
+    there, back = (space.score(means[i], variances[i], means[1 - i], variances[1 - i]) for i in (0, 1))
+    if metric == "kl":
+        distance = (there + back) / 2
+        weight = special.expit((distance.mean() - distance) / (distance.std() or 1))
+    else:
+        distance = np.arccos(there)
+        weight = 1 - distance / np.pi
+    documents = model.design.documents_at(at, trends=False)
+    sizes = np.array([len(model.occurrences(word, documents)) for word in ids])
+    statistic = t_squared(means[0] - means[1], variances, sizes.clip(min=2)[pairs])
+    chosen = distance <= np.quantile(distance, keep)
+    if t_squared_filter:
+        chosen &= (statistic <= np.quantile(statistic, keep)) & (sizes[pairs] > 1).all(axis=0)
+
+    graph, words = nx.Graph(metric=metric), [vocabulary.words[i] for i in ids]
+    for word, index, size in zip(words, ids.tolist(), sizes.tolist(), strict=True):
+        graph.add_node(word, seed=index in seed_ids, n=size)
+    for edge in np.flatnonzero(chosen):
+        values = {"weight": weight[edge], "distance": distance[edge], "t_squared": statistic[edge]}
+        graph.add_edge(words[pairs[0, edge]], words[pairs[1, edge]], **{n: float(v) for n, v in values.items()})
+    return graph

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import sys
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def men_score(vectors: pd.DataFrame) -> float:
     unit = centred.div(np.linalg.norm(centred, axis=1), axis=0)
     cosines = (unit.loc[men["word1"]].to_numpy() * unit.loc[men["word2"]].to_numpy()).sum(axis=1)
     return float(stats.spearmanr(cosines, men["score"]).statistic)
+
+
+def peak_gb() -> float:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def report(targets: dict[str, tuple[float, bool]]) -> None:

@@ -49,8 +49,9 @@ def main() -> None:
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.corpora)
     table = coverage(run_all(one_corpus, [(n, seed) for n in (20, 60) for seed in seeds])).unstack()
     print(table.round(3).to_string())
-    by_tool = table.mean(axis=1).groupby(lambda name: name.split()[0]).mean()
-    report({f"{tool} covers at least 0.9": (rate, rate >= 0.9) for tool, rate in by_tool.items()})
+    # KL intervals leave out the error in the variances and say so in their `note`, so they have no target.
+    rates = table.mean(axis=1).drop(index=[name for name in table.index if " kl " in name])
+    report({f"{name} covers at least 0.9": (rate, rate >= 0.9) for name, rate in rates.items()})
 
 
 if __name__ == "__main__":

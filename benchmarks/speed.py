@@ -6,7 +6,6 @@ gensim is timed on training alone, from the same tokens.
 
 import multiprocessing
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -15,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import pandas as pd
-from common import hansard, men_score, reference_file, report
+from common import hansard, men_score, peak_gb, reference_file, report
 
 
 def run_socembed(cluster: str | None) -> dict[str, float]:
@@ -27,8 +26,12 @@ def run_socembed(cluster: str | None) -> dict[str, float]:
     fitted = time.perf_counter()
     res.summary()
     times = {"train_s": fitted - start, "summary_s": time.perf_counter() - fitted}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return times | {"peak_gb": peak / 1e9, "men": men_score(res.vectors()), "words": len(res.vocab)}
+    figures = times | {"peak_gb": peak_gb(), "men": men_score(res.vectors()), "words": len(res.vocab)}
+    if cluster is not None:  # the summary's words are remembered, so its time counts too
+        resumed = time.perf_counter()
+        res.drift(top=None)
+        figures |= {"all_words_s": times["summary_s"] + time.perf_counter() - resumed, "all_words_gb": peak_gb()}
+    return figures
 
 
 def run_gensim() -> dict[str, float]:
@@ -67,12 +70,15 @@ def main() -> None:
     ours = pd.DataFrame(runs).T
     speedup, gap = gensim["train_s"] / ours["train_s"].max(), ours["men"].min() - gensim["men"]
     peak, summary = ours["peak_gb"].max(), ours["summary_s"].max() / gensim["train_s"]
+    whole, whole_peak = ours["all_words_s"].max() / gensim["train_s"], ours["all_words_gb"].max()
     report(
         {
             "times faster than gensim, at least 3": (speedup, speedup >= 3),
             "MEN score less gensim's, at least -0.01": (gap, gap >= -0.01),
             "peak memory in GB, under 6": (peak, peak < 6),
             "summary's time over gensim's, at most 0.25": (summary, summary <= 0.25),
+            "time to test all words over gensim's, at most 1": (whole, whole <= 1),
+            "peak memory when testing all words, under 8": (whole_peak, whole_peak < 8),
         }
     )
 

@@ -94,6 +94,5 @@ def run_robust_tests(builder: UnitBuilder, hypotheses: list[Hypothesis], ids: np
 def scaled_table(tests: list[WordTest], word_distance: float) -> pd.DataFrame:
     """Effects and their intervals, in units of the distance between two words."""
     table = pd.DataFrame([asdict(test) for test in tests])
-    estimate, margin = table.pop("estimate") / word_distance, table.pop("margin") / word_distance
-    effects = pd.DataFrame({"estimate": estimate, "conf_low": estimate - margin, "conf_high": estimate + margin})
-    return effects.join(table)
+    table[["estimate", "conf_low", "conf_high"]] /= word_distance
+    return table

@@ -15,6 +15,7 @@ from socembed.inference.units import Units
 from socembed.runtime.kernels import offsets
 
 MIN_CLUSTERS = 8
+FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
 _MIN_INFORMATION = 0.02
 
 
@@ -23,7 +24,8 @@ class WordTest:
     """The outcome for one word: numbers, or the reason in `note` why there are none."""
 
     estimate: float = np.nan
-    margin: float = np.nan
+    conf_low: float = np.nan
+    conf_high: float = np.nan
     statistic: float = np.nan
     df: float = np.nan
     p_value: float = np.nan
@@ -55,8 +57,8 @@ def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis) 
     if information < _MIN_INFORMATION * tested.shape[1] or unit_effect.sum() <= 0:
         return WordTest(note="confounded: where this word occurs, the term cannot be told from the clusters")
 
-    following = _CorpusShift(weights, tested, shift)
-    residuals = following.removed_from(y)
+    following = _CorpusShift(weights, tested, shift, y)
+    residuals = following.residuals
     # Residuals are smaller than errors, the more so at units with high leverage.
     inflation = np.maximum(1 - (nuisance**2).sum(axis=1), 1e-3) ** -0.5
     observed, flips = weights.by_clusters(debias(starts, nuisance, residuals), inflation)
@@ -66,18 +68,21 @@ def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis) 
     if not spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
     statistic = observed.sum() / spread
-    p_value = tail_probability(statistic, flips / spread)
-    return WordTest(*_jackknife(observed, unit_effect), statistic, float(tested.shape[1]), p_value)
+    roots = np.linalg.eigvalsh(flips / spread)
+    p_value = tail_probability(statistic, flips / spread, roots)
+    noise = spread * (roots**2).sum() / roots.clip(min=0).sum()  # along a typical direction
+    return WordTest(*_effect(observed, unit_effect, noise), statistic, float(tested.shape[1]), p_value)
 
 
-def tail_probability(statistic: float, products: np.ndarray) -> float:
+def tail_probability(statistic: float, products: np.ndarray, roots: np.ndarray) -> float:
     """P(s' K s >= statistic) under random signs s, for K = `products` scaled to give variance 1.
 
-    A point on a sphere stands in for the signs; the sphere's dimension gives it their fourth moment. The tail
-    is then that of a ratio of quadratic forms, by the saddlepoint approximation (Kuonen 1999). Unlike
-    permutations it has no floor, which a correction over thousands of words needs.
+    `roots` are its eigenvalues, ascending. A point on a sphere stands in for the signs; the sphere's dimension
+    gives it their fourth moment. The tail is then that of a ratio of quadratic forms, by the saddlepoint
+    approximation (Kuonen 1999). Unlike permutations it has no floor, which a correction over thousands of
+    words needs.
     """
-    roots, own = np.linalg.eigvalsh(products), (products**2).sum(axis=1)
+    own = (products**2).sum(axis=1)
     if abs(statistic) < 1e-3:  # the formula's limit at the mean
         return float(special.ndtr(-statistic - 8 * (roots**3).sum() / 6))
     dimension = max(len(roots), 3 * own.sum() ** 2 / (own**2).sum())
@@ -91,16 +96,19 @@ def tail_probability(statistic: float, products: np.ndarray) -> float:
 
 
 class _CorpusShift:
-    """A word may follow the corpus-wide shift by any amount. That one number is fitted and taken out."""
+    """A word may follow the corpus-wide shift, within `FOLLOWING`. That one number is fitted and taken out.
 
-    def __init__(self, weights: CrossProducts, tested: np.ndarray, shift: np.ndarray) -> None:
+    Without bounds, a shift that is mere noise could be multiplied until it hid any drift in its direction.
+    """
+
+    def __init__(self, weights: CrossProducts, tested: np.ndarray, shift: np.ndarray, y: np.ndarray) -> None:
         along = tested @ (tested.T @ shift)
-        size = float((along**2).sum())
+        self._fitter = along / max((along**2).sum(), 1e-30)
         self._starts, self._shift, self._weighted = weights.starts[:-1], shift, weights.times(shift)
-        self._fitter = along / size if size > 1e-20 else np.zeros_like(along)
-
-    def removed_from(self, y: np.ndarray) -> np.ndarray:
-        return y - (self._fitter * y).sum() * self._shift
+        amount = (self._fitter * y).sum()
+        self.residuals = y - np.clip(amount, *FOLLOWING) * shift
+        if not FOLLOWING[0] < amount < FOLLOWING[1]:  # at a bound, nothing is fitted
+            self._fitter[:] = 0
 
     def fitting_bias(self, residuals: np.ndarray) -> np.ndarray:
         """What fitting the number takes from each pair of clusters; without it, T would lean negative."""
@@ -112,16 +120,19 @@ class _CorpusShift:
         return half + half.T
 
 
-def _jackknife(observed: np.ndarray, own: np.ndarray) -> tuple[float, float]:
-    """T over its value for a unit effect, and the half-width of a 95% interval, leaving out each cluster.
+def _effect(observed: np.ndarray, own: np.ndarray, noise: float) -> tuple[float, float, float]:
+    """T over its value for a unit effect, and a 95% interval from leaving out each cluster.
 
     `own` has each cluster's part of that value.
     """
     total = own.sum()
     estimate, rest = observed.sum() / total, total - 2 * own
     if rest.min() < 0.01 * total:  # one cluster carries the contrast, so nothing shows how it would vary
-        return estimate, np.inf
+        return estimate, -np.inf, np.inf
     left_out = (observed.sum() - 2 * observed.sum(axis=1)) / rest
     effective_clusters = total**2 / (own**2).sum()
     quantile = special.stdtrit(max(effective_clusters - 1, 1), 0.975)
-    return estimate, float(quantile * np.sqrt((len(own) - 1) * left_out.var()))
+    margin = quantile * np.sqrt((len(own) - 1) * left_out.var())
+    # A squared distance varies more the larger it is, so the upper bound uses the variance that it would have.
+    growth = 2 * quantile**2 * noise / total
+    return estimate, estimate - margin, estimate + growth + np.hypot(growth, margin)

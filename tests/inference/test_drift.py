@@ -18,7 +18,8 @@ def test_the_word_that_drifts_leads_the_table(fitted, topical):
     first = table.iloc[0]
     assert (first["word"], first["n_clusters"], first["df"], first["significant"]) == ("cell", 40, 1, True)
     assert first["n"] == topical["text"].str.count("cell").sum()
-    assert 0.7 < first["estimate"] < 1.4  # it moved to another topic: as far as another word
+    # It moved to another topic. Other words have a sixth of their window's weight in the next sentence; it has none.
+    assert first["estimate"] == pytest.approx((6 / 5) ** 2, rel=0.3)
     order = list(zip(table["significant"], table["estimate"], strict=True))
     assert order == sorted(order, reverse=True)
 

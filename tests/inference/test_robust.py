@@ -53,6 +53,7 @@ def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypa
     data = table(18, per_cluster, rng)
     y, weight = noise(data, rng), rng.uniform(1, 5, len(data))
     shift = pd.get_dummies(data[["party", "era"]], dtype=float).to_numpy() @ rng.normal(size=(6, 10))
+    y += shift
     result = run(data, y, weight, " + ".join(["text ~ party", "era", *extra]), "party", shift)
 
     s = np.sqrt(weight)[:, None]
@@ -61,6 +62,7 @@ def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypa
     z = m @ (s * pd.get_dummies(data["party"], dtype=float).to_numpy())
     q = linalg.orth(z, rcond=1e-9)
     c = np.linalg.lstsq((q.T @ (s * shift)).reshape(-1, 1), (q.T @ (s * y)).ravel())[0]
+    assert 0 < c < 2
     member = pd.get_dummies(data["cluster"], dtype=float).to_numpy()
     same, shift = member @ member.T, m @ (s * shift)
 
@@ -101,7 +103,7 @@ def test_tail_probabilities_match_actual_sign_flips():
     signs = rng.choice([-1.0, 1.0], (200_000, 150))
     flipped = ((signs @ products) * signs).sum(axis=1)
     for level in (0.05, 0.01, 0.001):
-        found = tail_probability(np.quantile(flipped, 1 - level), products)
+        found = tail_probability(np.quantile(flipped, 1 - level), products, np.linalg.eigvalsh(products))
         assert abs(found - level) < 0.1 * level + binomial_margin(level, len(signs))
 
 
@@ -110,7 +112,8 @@ def test_tail_probabilities_fall_from_one_to_zero(size, seed):
     vectors = np.random.default_rng(seed).standard_t(2, (size, 3))
     products = vectors @ vectors.T * (1 - np.eye(size))
     products /= np.sqrt(2 * (products**2).sum())
-    tails = np.array([tail_probability(t, products) for t in (-50, -1, -0.01, 0, 0.01, 1, 4, 50)])
+    roots = np.linalg.eigvalsh(products)
+    tails = np.array([tail_probability(t, products, roots) for t in (-50, -1, -0.01, 0, 0.01, 1, 4, 50)])
     assert np.all((tails > 0) & (tails <= 1))
     assert np.all(np.diff(tails) <= 0)
 
@@ -139,7 +142,7 @@ def test_the_error_rate_holds_with_clusters_unequal_variances_and_other_effects(
     assert abs(results["estimate"].mean()) < 3.5 * results["estimate"].sem()
 
 
-@pytest.mark.parametrize("follows", [0, 0.5, 1])
+@pytest.mark.parametrize("follows", [0, 0.5, 1, 2])
 def test_standing_still_and_following_the_corpus_are_both_null(follows):
     rng, n = np.random.default_rng(0), 400
     data = table(60, 2, rng)
@@ -166,9 +169,10 @@ def test_the_estimate_is_the_squared_effect_and_its_interval_covers(kind):
     signal = np.pad(signal, ((0, 0), (0, 10 - signal.shape[1])))
     test = prepare(design_of(f"text ~ {formula}", data), data, term, **contrast)
     results = pd.DataFrame([test(noise(data, rng) + signal, np.ones(len(data))) for _ in range(n)])
-    error = results["estimate"] - 1.5**2 * truth
+    truth *= 1.5**2
+    error = results["estimate"] - truth
     assert abs(error.mean()) < 3.5 * error.sem()
-    assert (error.abs() < results["margin"]).mean() > 0.95 - binomial_margin(0.95, n)
+    assert ((results["conf_low"] < truth) & (truth < results["conf_high"])).mean() > 0.95 - binomial_margin(0.95, n)
     assert (results["p_value"] < 0.05).mean() > 0.3
 
 
@@ -191,3 +195,10 @@ def test_untestable_words_get_a_reason_and_no_score():
     assert "does not vary" in outcome(party == "c").note
     assert "cannot be told from the clusters" in outcome(party.isin(["c", "lone"])).note
     assert outcome(party.isin(["b", "c"])).df == 1
+
+
+def test_a_faint_corpus_shift_cannot_hide_drift_in_its_direction():
+    rng = np.random.default_rng(0)
+    data = table(60, 2, rng)
+    drift = rng.normal(size=(3, 10))[pd.factorize(data["era"])[0]]
+    assert run(data, noise(data, rng) + drift, np.ones(120), "text ~ era", "era", drift / 50).p_value < 1e-6

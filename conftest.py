@@ -34,5 +34,5 @@ def reference_data() -> Path:
 
 @pytest.fixture(autouse=True)
 def _examples(request: pytest.FixtureRequest) -> None:
-    if isinstance(request.node, pytest.DoctestItem) and ".Results" in request.node.name:
+    if isinstance(request.node, pytest.DoctestItem) and request.node.name.startswith("socembed.results"):
         request.getfixturevalue("doctest_namespace")["res"] = request.getfixturevalue("recent")

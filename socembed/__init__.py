@@ -7,14 +7,14 @@ from socembed.errors import SocembedError, SocembedWarning
 
 if TYPE_CHECKING:
     from socembed import datasets
-    from socembed.api import fit
+    from socembed.api import d_co, fit, fit_pairs
     from socembed.results import Results
 
 __version__ = "0.1.0"
-__all__ = ["Results", "SocembedError", "SocembedWarning", "datasets", "fit"]
+__all__ = ["Results", "SocembedError", "SocembedWarning", "d_co", "datasets", "fit", "fit_pairs"]
 
 # Loaded on first use, so that `import socembed` and `socembed --help` are instant.
-_HOMES = {"fit": "socembed.api", "Results": "socembed.results"}
+_HOMES = {**dict.fromkeys(["d_co", "fit", "fit_pairs"], "socembed.api"), "Results": "socembed.results"}
 
 
 def __getattr__(name: str) -> Any:

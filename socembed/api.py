@@ -1,24 +1,25 @@
-"""`fit`, the way in."""
+"""The ways in."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import pandas as pd
 
-from socembed.engines.bbp.options import DeviationOptions, PaperOptions
-from socembed.errors import InputError, check_choice, check_count, listing, suggestion, warn
+from socembed.corpus.corpus import Corpus
+from socembed.corpus.observations import check_observations, label_vocabulary
+from socembed.corpus.vocabulary import Vocabulary
+from socembed.engines.bilinear.options import TEXT_ONLY
+from socembed.errors import InputError, check_choice, check_count
+from socembed.inference.draws import cooccurrence_distance
 from socembed.inference.model import FittedModel
-from socembed.preparation import data_notes, read_table, read_texts
-from socembed.report.summary import FitFacts
+from socembed.methods import bilinear
+from socembed.methods.registry import FOR_PAIRS, METHODS, method_options
+from socembed.methods.task import Fitted, Task
+from socembed.preparation import Table, data_notes, read_table, read_texts
+from socembed.report.summary import FitFacts, TextFacts
 from socembed.results import Results
 from socembed.runtime.progress import progress_bar
-
-_METHODS: dict[str, tuple[type[PaperOptions], str]] = {
-    "bbp": (DeviationOptions, "Bayes-by-Backprop with word deviations"),
-    "bbp-paper": (PaperOptions, "Bayes-by-Backprop as published"),
-}
 
 
 def fit(
@@ -49,9 +50,10 @@ def fit(
         As in R, with the column of texts on the left: "text ~ decade + party".
     data : DataFrame
         A row per document. A text is a string or a list of tokens.
-    method : {"bbp", "bbp-paper"}
+    method : str
         "bbp-paper" is the model of Han et al. (2018). "bbp" adds a deviation per word, without which
-        one word can hardly move alone.
+        one word can hardly move alone. "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
+        with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`.
     cluster : str, optional
         The column whose groups are independent, such as the speaker. Name it whenever one author wrote
         several rows, or p-values will be too small. By default each row is a cluster.
@@ -87,7 +89,8 @@ def fit(
     >>> se.fit("text ~ party", addresses, cluster="president", dim=20, progress=False).nobs
     30
     """
-    settings = _method_options(method, options)
+    check_choice("method", method, METHODS)
+    settings = method_options(method, options, inspect.signature(fit).parameters)
     check_choice("missing", missing, ["drop", "raise"])
     bounds = {"dim": (dim, 2), "window": (window, 1), "negatives": (negatives, 1), "min_count": (min_count, 1)}
     bounds |= {"max_vocab": (2 if max_vocab is None else max_vocab, 2), "seed": (seed, 0)}
@@ -110,80 +113,136 @@ def fit(
             missing=missing,
             progress=bar,
         )
-        design, vocabulary = table.design, corpus.vocabulary
-        if isinstance(settings, DeviationOptions):
-            design.check_size(2 * 4 * vocabulary.size * dim)  # the deviations and Adagrad's sums
+        sizes = {"dim": int(dim), "window": int(window), "negatives": int(negatives), "seed": int(seed)}
+        fitted = METHODS[method].fit_text(Task(corpus, table.design, **sizes, device=device, progress=bar), settings)
 
-        # Imported late, since torch and Lightning take seconds to load.
-        from socembed.engines.bbp.training import train
-        from socembed.engines.trainer import resolve_device
-
-        where = resolve_device(device)
-        trained = train(
-            corpus.stream,
-            design,
-            settings,
-            dim=int(dim),
-            window=int(window),
-            negatives=negatives,
-            seed=seed,
-            device=where,
-            progress=bar,
-        )
-
-    convergence, notes = trained.convergence, data_notes(table, corpus)
-    if convergence.problem:
-        notes.append(f"Training did not converge, which affects vectors but not the robust test. {convergence.problem}")
-        if settings.epochs is None:  # someone who fixes the epochs has chosen where to stop
-            warn(notes[-1])
-    facts = FitFacts(
+    text = TextFacts(
         formula=formula,
-        method=method,
-        method_label=_METHODS[method][1],
-        nobs=len(table.data),
         dropped=table.dropped,
         n_tokens=len(corpus.tokens.ids),
-        n_tokens_in_vocab=len(corpus.stream.ids),
-        n_vocab=vocabulary.size,
-        min_count=min_count,
-        codings={term.label: design.describe(term) for term in design.terms},
+        n_tokens_in_vocab=int(corpus.vocabulary.counts.sum()),
+        min_count=int(min_count),
+        codings={term.label: table.design.describe(term) for term in table.design.terms},
         cluster=cluster,
         n_clusters=int(table.clusters.max()) + 1,
-        dim=dim,
-        window=window,
-        negatives=negatives,
-        seed=seed,
-        device=str(where),
-        epochs=len(convergence.losses),
-        loss=convergence.losses[-1],
-        converged=not convergence.problem,
-        convergence=convergence.describe(),
-        notes=notes,
     )
-    model = FittedModel(
+    facts = _facts(method, fitted, text, len(table.data), corpus.vocabulary.size, sizes, data_notes(table, corpus))
+    return Results(_model(table, corpus, corpus.vocabulary, fitted, sizes), facts)
+
+
+def fit_pairs(
+    pairs: pd.DataFrame,
+    *,
+    dim: int,
+    method: str = "gibbs",
+    prior_sd: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: bool = True,
+    **options: Any,
+) -> Results:
+    """The posterior of word and context vectors, when P(y = 1) is the sigmoid of their product.
+
+    Parameters
+    ----------
+    pairs : DataFrame
+        A row per observation: `word`, `context`, and `y`, which is 0 or 1. Rows are taken as independent.
+    dim : int
+        The length of a vector.
+    method : {"gibbs", "hmc", "laplace", "mfvi", "map"}
+        Gibbs sampling and Hamiltonian Monte Carlo draw from the posterior. The Laplace and mean-field methods
+        approximate it, and "map" is its mode.
+    prior_sd : float, optional
+        The standard deviation of each coordinate's Gaussian prior; by default 1 / sqrt(dim).
+    seed, device, progress
+        As in `fit`.
+    **options
+        The method's own options, such as `draws`, `chains` and `identify`; see docs/posterior.md.
+
+    Examples
+    --------
+    >>> import socembed as se
+    >>> simulated = se.datasets.simulate_pairs(5000, n_words=10, dim=2)
+    >>> res = se.fit_pairs(simulated.pairs, dim=2, progress=False)
+    >>> res.cooccurrence().columns.tolist()
+    ['word', 'context', 'mean', 'conf_low', 'conf_high']
+    """
+    check_choice("method", method, FOR_PAIRS)
+    arguments = inspect.signature(fit_pairs).parameters
+    settings = method_options(method, options | {"prior_sd": prior_sd}, arguments, TEXT_ONLY)
+    check_count("dim", dim)
+    check_count("seed", seed, 0)
+    observed, sizes = check_observations(pairs), {"dim": int(dim), "seed": int(seed)}
+    words, contexts = label_vocabulary(pairs["word"]), label_vocabulary(pairs["context"])
+    with progress_bar(progress) as bar:
+        fitted = bilinear.fit_observations(
+            method, settings, observed, words, contexts, **sizes, device=device, progress=bar
+        )
+    corpus = Corpus(words, None, "this model was fitted to word pairs. Use fit() on the texts.")
+    table = read_table("text ~ 1", pd.DataFrame({"text": ["all pairs"]}), None, "raise")
+    facts = _facts(method, fitted, None, len(pairs), words.size, sizes, [])
+    return Results(_model(table, corpus, contexts, fitted, sizes), facts)
+
+
+def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float:
+    """The poster's distance between embeddings: the root mean squared difference of co-occurrence probabilities.
+
+    It does not depend on how either is rotated. Each side is a fit, a table from `cooccurrence()`, or the `truth`
+    of `datasets.simulate_pairs`.
+
+    Examples
+    --------
+    >>> import socembed as se
+    >>> simulated = se.datasets.simulate_pairs(5000, n_words=10, dim=2)
+    >>> se.d_co(se.fit_pairs(simulated.pairs, dim=2, method="map", progress=False), simulated.truth) < 0.06
+    True
+    """
+    return cooccurrence_distance(
+        *(side.cooccurrence() if isinstance(side, Results) else side for side in (first, second))
+    )
+
+
+def _facts(
+    method: str,
+    fitted: Fitted,
+    text: TextFacts | None,
+    nobs: int,
+    n_vocab: int,
+    sizes: dict[str, int],
+    notes: list[str],
+) -> FitFacts:
+    diagnostics = fitted.diagnostics
+    return FitFacts(
+        text=text,
+        method=method,
+        method_label=METHODS[method].label,
+        nobs=nobs,
+        n_vocab=n_vocab,
+        sizes=sizes,
+        lines=fitted.lines,
+        device=fitted.device,
+        losses=diagnostics.losses,
+        converged=not diagnostics.problem,
+        convergence=diagnostics.description,
+        notes=[*notes, *filter(None, [diagnostics.problem]), *fitted.notes],
+    )
+
+
+def _model(table: Table, corpus: Corpus, contexts: Vocabulary, fitted: Fitted, sizes: dict[str, int]) -> FittedModel:
+    return FittedModel(
         corpus=corpus,
-        design=design,
+        design=table.design,
         row_labels=table.data.index,
-        cluster=cluster,
+        cluster=table.cluster,
         clusters=table.clusters,
         groupings={nesting.covariate: (nesting.column, nesting.groups) for nesting in table.nestings[::-1]},
-        posterior=trained.posterior,
-        neutral_contexts=trained.neutral_contexts,
-        window=int(window),
-        seed=seed,
+        posterior=fitted.posterior,
+        diagnostics=fitted.diagnostics,
+        context_vocabulary=contexts,
+        neutral_contexts=fitted.neutral_contexts,
+        window=sizes.get("window", 0),
+        seed=sizes["seed"],
     )
-    return Results(model, facts)
-
-
-def _method_options(method: str, options: dict[str, Any]) -> PaperOptions:
-    check_choice("method", method, _METHODS)
-    kind = _METHODS[method][0]
-    known = [field.name for field in dataclasses.fields(kind)]
-    for name in options:
-        if name not in known:
-            near = suggestion(name, [*known, *inspect.signature(fit).parameters])
-            raise InputError(f"method={method!r} has no option {name!r}.{near} Its options are {listing(known, 20)}.")
-    return kind(**options)
 
 
 def _word_list(argument: str, value: Any) -> list[str]:

@@ -9,16 +9,25 @@ import numpy as np
 from socembed.corpus.encoding import EncodedTexts
 from socembed.corpus.stream import TokenStream
 from socembed.corpus.vocabulary import Vocabulary, build_vocabulary
+from socembed.errors import InputError
 
 _MIN_DUPLICATE_LENGTH = 20  # short formulae such as "Hear, hear" repeat without being copies
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """`tokens` has every token of the documents used, with ids into `vocabulary.types`."""
+    """Without `held` tokens, `why_absent` tells the user where they are and what to do."""
 
     vocabulary: Vocabulary
-    tokens: TokenStream
+    held: TokenStream | None
+    why_absent: str = ""
+
+    @property
+    def tokens(self) -> TokenStream:
+        """Every token of the documents used, with ids into `vocabulary.types`."""
+        if self.held is None:
+            raise InputError(f"This needs the texts, and {self.why_absent}")
+        return self.held
 
     @cached_property
     def stream(self) -> TokenStream:

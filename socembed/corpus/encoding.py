@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from socembed.corpus.chunks import split_texts
 from socembed.corpus.tokenizer import is_unspaced, tokenize
 from socembed.corpus.word_classes import find_names
 from socembed.errors import InputError, warn
-from socembed.runtime.kernels import expand_ranges, offsets
+from socembed.runtime.kernels import expand_ranges, offsets, thread_map
 from socembed.runtime.progress import Progress
 
 Tokenizer = Callable[[str], Iterable[str]]
@@ -51,36 +52,44 @@ class _Encoder:
 
 def encode_texts(texts: Sequence[Any], tokenizer: Tokenizer | None, progress: Progress) -> EncodedTexts:
     """Encode strings (through the tokeniser) and token lists (as they are)."""
-    words, chunks = _Encoder(), _Encoder()
-    documents, chunked = [], []
-    for row, text in enumerate(texts):
-        if isinstance(text, str) and tokenizer is None:
-            chunked.append(row)
-            documents.append(chunks(text.split()))
-        else:
-            tokens = tokenizer(text) if tokenizer is not None and isinstance(text, str) else text
-            documents.append(_encode_tokens(tokens, words))
-        if row % 500 == 0:
-            progress.advance(0.7 * row / len(texts))
-
-    # A corpus has far fewer distinct chunks between spaces than tokens, so each is tokenised once.
-    pieces = [tokenize(chunk) for chunk in chunks.index]
-    sizes = np.array([len(piece) for piece in pieces], dtype=np.int64)
-    piece_ids, piece_starts = words(itertools.chain.from_iterable(pieces)), offsets(sizes)
-    names = find_names(list(chunks.index), pieces, [documents[row] for row in chunked])
-    for row in chunked:
-        documents[row] = piece_ids[expand_ranges(piece_starts[documents[row]], sizes[documents[row]])]
+    words, documents = _Encoder(), {}
+    chunked = [row for row, text in enumerate(texts) if isinstance(text, str) and tokenizer is None]
+    for row in sorted(set(range(len(texts))) - set(chunked)):
+        text = texts[row]
+        documents[row] = _encode_tokens(tokenizer(text) if tokenizer and isinstance(text, str) else text, words)
+        progress.advance(row / len(texts))
+    encoded_strings, names = _encode_strings([texts[row] for row in chunked], words, progress)
+    documents |= zip(chunked, encoded_strings, strict=True)
+    ordered = [documents[row] for row in range(len(texts))]
 
     encoded = EncodedTexts(
         types=_checked_types(words.index),
-        ids=np.concatenate([np.empty(0, np.int32), *documents]),
-        starts=offsets(np.array([len(document) for document in documents], dtype=np.int64)),
+        ids=np.concatenate([np.empty(0, np.int32), *ordered]),
+        starts=offsets(np.array([len(document) for document in ordered], dtype=np.int64)),
         normalized=bool(chunked),
         names=names,
     )
     if chunked:
         _warn_if_unspaced(encoded)
     return encoded
+
+
+def _encode_strings(texts: list[str], words: _Encoder, progress: Progress) -> tuple[list[np.ndarray], frozenset[str]]:
+    """A corpus has far fewer distinct chunks between spaces than tokens, so each is tokenised once."""
+    chunks, batches = _Encoder(), []
+    for batch in split_texts(texts):
+        batches.append((chunks(batch.distinct)[batch.ids], batch.starts))
+        progress.advance(0.6 * sum(len(starts) - 1 for _, starts in batches) / max(len(texts), 1))
+    pieces = [tokenize(chunk) for chunk in chunks.index]
+    sizes = np.array([len(piece) for piece in pieces], dtype=np.int64)
+    piece_ids, piece_starts = words(itertools.chain.from_iterable(pieces)), offsets(sizes)
+
+    def expand(batch: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
+        ids, starts = batch
+        tokens = piece_ids[expand_ranges(piece_starts[ids], sizes[ids])]
+        return np.split(tokens, offsets(sizes[ids])[starts[1:]])[:-1]
+
+    return list(itertools.chain(*thread_map(expand, batches))), find_names(list(chunks.index), pieces, batches)
 
 
 def _encode_tokens(tokens: Any, words: _Encoder) -> np.ndarray:

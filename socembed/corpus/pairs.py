@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from socembed.corpus.stream import TokenStream
-from socembed.runtime.kernels import kernel, offsets, split_by_cost, thread_map
+from socembed.runtime.kernels import kernel, offsets, run_in_ranges, split_by_cost, thread_map
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,41 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
 
     word, cell = np.divmod(keys[sizes > 0], n_cells)
     return PairCounts(word, cell, offsets(sizes[sizes > 0]), context, count, stream.n_words)
+
+
+def pool_cells(counts: PairCounts) -> PairCounts:
+    """The same counts with all cells taken as one. That is cheaper than counting again."""
+    bounds, sizes = counts.indptr[counts.word_starts], np.zeros(counts.n_words, np.int64)
+    inputs = (bounds, counts.context, counts.count)
+    run_in_ranges(_pool_words, bounds, *inputs, sizes, np.empty(0, np.int32), np.empty(0, np.float32))
+    context, count = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.float32)
+    run_in_ranges(_pool_words, bounds, *inputs, offsets(sizes)[:-1], context, count)
+    words = np.flatnonzero(sizes)
+    return PairCounts(words, np.zeros_like(words), offsets(sizes[words]), context, count, counts.n_words)
+
+
+@kernel
+def _pool_words(
+    start: int,
+    stop: int,
+    bounds: np.ndarray,
+    context: np.ndarray,
+    count: np.ndarray,
+    cursor: np.ndarray,
+    pooled_context: np.ndarray,
+    pooled_count: np.ndarray,
+) -> None:
+    """Advance each word's cursor once per distinct context, and fill the outputs unless they are empty."""
+    totals = np.zeros(len(cursor), np.float32)
+    for word in range(start, stop):
+        for entry in range(bounds[word], bounds[word + 1]):
+            totals[context[entry]] += count[entry]
+        for other in range(len(totals)):
+            if totals[other] > 0:
+                if len(pooled_context) > 0:
+                    pooled_context[cursor[word]], pooled_count[cursor[word]] = other, totals[other]
+                cursor[word] += 1
+                totals[other] = 0
 
 
 @kernel

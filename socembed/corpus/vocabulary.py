@@ -1,6 +1,6 @@
 """Which words get a vector, and why the others do not."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -38,10 +38,11 @@ class Vocabulary:
 
     def spelling(self, word: Any) -> str:
         """The word as the tokeniser would write it. A phrase may be written with underscores."""
-        if not isinstance(word, str):
-            raise InputError(f"A word must be a string, not {word!r}.")
-        if word in self._positions:
+        if isinstance(word, Hashable) and word in self._positions:  # the words of `fit_pairs` may be numbers
             return word
+        if not isinstance(word, str) and isinstance(self.types[0], str):
+            raise InputError(f"A word must be a string, not {word!r}.")
+        word = str(word)
         spelling = normalize(word).strip() if self.normalized else word
         phrase = " ".join(tokenize(word) if self.normalized else word.split("_"))
         return phrase if " " in phrase and phrase in self._positions else spelling
@@ -72,7 +73,7 @@ class Vocabulary:
         if word not in self._positions:
             if self.normalized and len(parts := tokenize(word)) > 1:
                 return f"the tokeniser splits it into {listing(parts)}. To keep it whole, name it in phrases=."
-            return "it never occurs in the texts."
+            return "it never occurs in the data."
         count = int(self.type_counts[self._positions[word]])
         occurs = f"it occurs {counted(count, 'time')}"
         if count < self.min_count:

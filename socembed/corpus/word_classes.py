@@ -31,16 +31,21 @@ def is_number(word: str) -> bool:
     return _NUMBER.fullmatch(word) is not None
 
 
-def find_names(chunks: list[str], pieces: list[list[str]], documents: list[np.ndarray]) -> frozenset[str]:
+def find_names(
+    chunks: list[str], pieces: list[list[str]], batches: list[tuple[np.ndarray, np.ndarray]]
+) -> frozenset[str]:
     """The tokens that are seldom in lower case, against their capitalised uses inside a sentence.
 
-    `documents` hold ids of `chunks`, the texts between spaces, and `pieces` has each chunk's tokens.
+    `chunks` are the texts between spaces, and `pieces` has each chunk's tokens. A batch has ids of chunks, and
+    where each of its documents starts.
     """
-    ids = np.concatenate([np.empty(0, np.int32), *documents])
-    opens = np.roll(np.array([_ENDS_SENTENCE.search(chunk) is not None for chunk in chunks], bool)[ids], 1)
-    firsts = np.cumsum([0, *map(len, documents)])
-    opens[firsts[firsts < len(ids)]] = True
-    uses, opening = np.bincount(ids, minlength=len(chunks)), np.bincount(ids[opens], minlength=len(chunks))
+    closes = np.array([not chunk[-1].isalnum() and _ENDS_SENTENCE.search(chunk) is not None for chunk in chunks], bool)
+    uses, opening = np.zeros((2, len(chunks)), np.int64)
+    for ids, starts in batches:
+        opens = np.roll(closes[ids], 1)
+        opens[starts[starts < len(ids)]] = True
+        uses += np.bincount(ids, minlength=len(chunks))
+        opening += np.bincount(ids[opens], minlength=len(chunks))
 
     lower: dict[str, int] = {}
     upper: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """The bundled corpus, and corpora with known truth."""
 
 from socembed.datasets.planting import PlantedDrift, plant_drift
+from socembed.datasets.simulation import SimulatedPairs, simulate_pairs
 from socembed.datasets.state_of_the_union import load_sotu
 
-__all__ = ["PlantedDrift", "load_sotu", "plant_drift"]
+__all__ = ["PlantedDrift", "SimulatedPairs", "load_sotu", "plant_drift", "simulate_pairs"]

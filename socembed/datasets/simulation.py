@@ -1,7 +1,12 @@
-"""Simulated texts in which the senses of some words are known."""
+"""Simulated texts and word pairs with known truth."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
+
+from socembed.errors import check_between, check_count
 
 _TOPICS, _WORDS_PER_TOPIC, _LENGTH = ["sea", "farm", "law", "war", "bank", "art"], 20, 9
 # The share of a word's uses that are about farms and not law, in groups a and b.
@@ -31,3 +36,60 @@ def simulate_authors(n_authors: int, seed: int) -> pd.DataFrame:
                 words += sentence
             rows.append((" ".join(words), "ab"[author % 2], author))
     return pd.DataFrame(rows, columns=["text", "group", "author"])
+
+
+@dataclass(frozen=True)
+class SimulatedPairs:
+    """Observations from known vectors.
+
+    Attributes
+    ----------
+    pairs : DataFrame
+        The columns `word`, `context` and `y`, for `fit_pairs`.
+    truth : DataFrame
+        The `probability` of y = 1 for every `word` and `context`.
+    word_vectors, context_vectors : DataFrame
+        The true vectors, indexed by word.
+    """
+
+    pairs: pd.DataFrame
+    truth: pd.DataFrame
+    word_vectors: pd.DataFrame
+    context_vectors: pd.DataFrame
+
+
+def simulate_pairs(n: int, *, n_words: int = 100, dim: int = 5, scale: float = 1.0, seed: int = 0) -> SimulatedPairs:
+    """The simulation of the poster by Yrjänäinen et al.: Gaussian vectors, and uniformly random pairs.
+
+    Parameters
+    ----------
+    n : int
+        How many observations. With the same seed, a larger `n` adds to the same ones.
+    n_words, dim : int
+        The size of the vocabulary, and the length of a vector.
+    scale : float
+        Coordinates have the standard deviation `scale / sqrt(dim)`.
+    seed : int
+        Decides the vectors and the observations.
+
+    Examples
+    --------
+    >>> simulated = simulate_pairs(500, n_words=10, dim=2)
+    >>> simulated.pairs.shape, simulated.truth.shape
+    ((500, 3), (100, 3))
+    """
+    for name, value, minimum in (("n", n, 1), ("n_words", n_words, 2), ("dim", dim, 1), ("seed", seed, 0)):
+        check_count(name, value, minimum)
+    check_between("scale", scale, 0)
+    rng, names = np.random.default_rng(seed), pd.Index([f"w{i}" for i in range(n_words)], name="word")
+    words, contexts = rng.normal(0, scale / np.sqrt(dim), (2, n_words, dim))
+    chances, uniform = special.expit(words @ contexts.T), rng.random((n, 3)).T
+    left, right = (uniform[:2] * n_words).astype(int)
+    pairs = {"word": pd.Categorical.from_codes(left, names), "context": pd.Categorical.from_codes(right, names)}
+    every = pd.MultiIndex.from_product([names, names], names=["word", "context"])
+    return SimulatedPairs(
+        pd.DataFrame(pairs).assign(y=(uniform[2] < chances[left, right]).astype(int)),
+        pd.DataFrame({"probability": chances.ravel()}, every).reset_index(),
+        pd.DataFrame(words, names),
+        pd.DataFrame(contexts, names),
+    )

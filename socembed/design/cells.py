@@ -1,5 +1,6 @@
 """The design: which covariate cell each document is in, and each cell's row of numbers."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,6 +54,16 @@ class Design:
     def column_terms(self) -> np.ndarray:
         """The number of the term that each design column belongs to."""
         return np.repeat(np.arange(len(self.terms)), [self.width(term) for term in self.terms])
+
+    @property
+    def column_names(self) -> list[str]:
+        parts = {
+            atom: [
+                f"{atom.label}[{key}]" for key in (f.levels if isinstance(f, Categorical) else range(1, f.width + 1))
+            ]
+            for atom, f in self.factors.items()
+        }
+        return [":".join(names) for term in self.terms for names in itertools.product(*(parts[a] for a in term.atoms))]
 
     def columns_of(self, terms: list[Term]) -> np.ndarray:
         """Mark the design columns of some terms."""

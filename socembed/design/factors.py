@@ -65,9 +65,12 @@ class Numeric:
     def width(self) -> int:
         return self.whitening.shape[1]
 
+    def values(self, frame: pd.DataFrame) -> np.ndarray:
+        """In the units that the formula gives."""
+        return _as_matrix(_evaluate(self.atom, frame, self.state), self.atom)
+
     def basis(self, frame: pd.DataFrame) -> np.ndarray:
-        values = _as_matrix(_evaluate(self.atom, frame, self.state), self.atom)
-        return (values - self.center) @ self.whitening
+        return (self.values(frame) - self.center) @ self.whitening
 
     def describe(self) -> str:
         return self.description

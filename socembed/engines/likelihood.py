@@ -40,12 +40,30 @@ class PlainLikelihood(torch.nn.Module):
         self.register_buffer("totals", torch.from_numpy(counts.row_totals).float(), persistent=False)
 
     def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
+        pairs, scores = self._scores(rows, vectors, contexts)
+        observed = self.count[pairs] @ functional.softplus(-scores)
+        return observed + self.totals[rows] @ functional.softplus(vectors @ contexts[negatives].T) @ rates
+
+    def _scores(self, rows: Tensor, vectors: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows' entries in the counts, and their log odds."""
         sizes = self.indptr[rows + 1] - self.indptr[rows]
         owner = torch.repeat_interleave(sizes)
         pairs = (self.indptr[rows + 1] - sizes.cumsum(0))[owner] + torch.arange(len(owner), device=rows.device)
-        scores = (vectors.index_select(0, owner) * contexts.index_select(0, self.context[pairs])).sum(1)
-        observed = self.count[pairs] @ functional.softplus(-scores)
-        return observed + self.totals[rows] @ functional.softplus(vectors @ contexts[negatives].T) @ rates
+        return pairs, (vectors.index_select(0, owner) * contexts.index_select(0, self.context[pairs])).sum(1)
+
+
+class LabelledLikelihood(PlainLikelihood):
+    """For counts of trials that hold their negatives already, with the `successes` among them."""
+
+    successes: Tensor
+
+    def __init__(self, counts: PairCounts, successes: np.ndarray) -> None:
+        super().__init__(counts)
+        self.register_buffer("successes", torch.from_numpy(successes), persistent=False)
+
+    def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
+        pairs, scores = self._scores(rows, vectors, contexts)
+        return (self.count[pairs] * functional.softplus(scores) - self.successes[pairs] * scores).sum()
 
 
 class _TunedLoss(torch.autograd.Function):

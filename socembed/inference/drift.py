@@ -84,7 +84,7 @@ def run_robust_tests(builder: UnitBuilder, hypotheses: list[Hypothesis], ids: np
 
     def test_word(word: int) -> list[WordTest]:
         units = builder.units(word)
-        return [robust_test(units, builder.corpus_means, hypothesis) for hypothesis in hypotheses]
+        return [robust_test(units, builder.corpus_means, hypothesis, builder.corpus_noise) for hypothesis in hypotheses]
 
     # The matrices are small, so threads do better on words than inside BLAS.
     with threadpool_limits(1, user_api="blas"):

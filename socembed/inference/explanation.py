@@ -12,6 +12,7 @@ from socembed.design.hypotheses import between_values, build_hypothesis, orthono
 from socembed.errors import check_count, warn
 from socembed.inference.distances import cosine
 from socembed.inference.model import FittedModel
+from socembed.inference.robust import FOLLOWING
 from socembed.inference.windows import evenly
 
 _SAMPLED_USES = 20_000
@@ -39,7 +40,7 @@ def explanation_table(model: FittedModel, word: str, name: str, between: Sequenc
     contrasts = root * (indicators - nuisance @ (nuisance.T @ indicators))
 
     moves, shifts = contrasts.T @ profile.excess, contrasts.T @ builder.corpus_means[cells]
-    moves -= (moves * shifts).sum() / max((shifts**2).sum(), 1e-30) * shifts
+    moves -= np.clip((moves * shifts).sum() / max((shifts**2).sum(), 1e-30), *FOLLOWING) * shifts
     contexts = model.windows.contexts(positions)
     use, side, offset = np.nonzero(contexts >= 0)
     context, nearness = contexts[use, side, offset], model.window - offset

@@ -31,24 +31,25 @@ def semantic_graph(
     if keep != 1:
         check_between("keep", keep, 0, 1)
     vocabulary = model.corpus.vocabulary
-    seed_ids, spaces = vocabulary.indices(seeds, "seeds="), {m: Space(model, at, m) for m in ("cosine", "kl")}
+    seed_ids, has_variance = vocabulary.indices(seeds, "seeds="), model.posterior.has_variance
+    spaces = {name: Space(model, at, name) for name in ("cosine", "kl" if has_variance else metric)}
     # Both metrics choose the nodes, so that their graphs can be compared.
     near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
     ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))
     pairs = np.array(np.triu_indices(len(ids), 1))
     space = spaces[metric]
-    means, variances = space.means[ids][pairs], space.variances[ids][pairs]
+    ends, means = ids[pairs], space.means[ids[pairs]]
 
-    there, back = (space.score(means[i], variances[i], means[1 - i], variances[1 - i]) for i in (0, 1))
+    there, back = (space.score(ends[i], means[i], ends[1 - i], means[1 - i]) for i in (0, 1))
     if metric == "kl":
         distance = (there + back) / 2
         weight = special.expit((distance.mean() - distance) / (distance.std() or 1))
     else:
         distance = np.arccos(there)
         weight = 1 - distance / np.pi
-    documents = model.design.documents_at(at, trends=False)
-    sizes = np.array([len(model.occurrences(word, documents)) for word in ids])
-    statistic = t_squared(means[0] - means[1], variances, sizes.clip(min=2)[pairs])
+    sizes, statistic = model.uses(ids, model.design.documents_at(at, trends=False)), np.full(len(distance), np.nan)
+    if has_variance or t_squared_filter:
+        statistic = t_squared(means[0] - means[1], space.variances[ends], sizes.clip(min=2)[pairs])
     chosen = distance <= np.quantile(distance, keep)
     if t_squared_filter:
         chosen &= (statistic <= np.quantile(statistic, keep)) & (sizes[pairs] > 1).all(axis=0)

@@ -33,7 +33,7 @@ def paper_tests(
     moments = [
         (posterior.means(c.matrix, c.sizes, words), posterior.variances(c.matrix, c.sizes, words)) for c in cells
     ]
-    sizes = [[len(model.occurrences(word, inside)) for word in words] for inside in documents]
+    sizes = [model.uses(words, inside) for inside in documents]
     means, variances = np.stack(moments, axis=1)
     return published_table(means, variances, np.array(sizes), [describe_values(side) for side in sides])
 

@@ -1,17 +1,23 @@
 """Everything that a fit leaves behind for tests and comparisons."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from socembed.corpus.corpus import Corpus
+from socembed.corpus.vocabulary import Vocabulary
 from socembed.design.cells import Design
 from socembed.inference.units import UnitBuilder
 from socembed.inference.windows import FOR_TESTS, FOR_TOPICS, Windows
+from socembed.posterior.diagnostics import Diagnostics
 from socembed.posterior.gaussian import GaussianPosterior
+from socembed.posterior.linear import LinearPosterior
+
+Posterior: TypeAlias = GaussianPosterior | LinearPosterior
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,9 @@ class FittedModel:
     cluster: Hashable
     clusters: np.ndarray
     groupings: dict[str, tuple[Hashable, np.ndarray]]
-    posterior: GaussianPosterior
+    posterior: Posterior
+    diagnostics: Diagnostics
+    context_vocabulary: Vocabulary
     neutral_contexts: np.ndarray
     window: int
     seed: int
@@ -44,6 +52,12 @@ class FittedModel:
     @cached_property
     def unit_builder(self) -> UnitBuilder:
         return UnitBuilder(self.windows, self.design, self.clusters, self.seed)
+
+    def uses(self, words: Iterable[int], documents: np.ndarray) -> np.ndarray:
+        """How often each word occurs in the marked documents."""
+        if documents.all():
+            return self.corpus.vocabulary.counts[list(words)]
+        return np.array([len(self.occurrences(word, documents)) for word in words])
 
     def occurrences(self, word: int, documents: np.ndarray) -> np.ndarray:
         """Where a word stands in the marked documents."""

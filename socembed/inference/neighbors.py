@@ -1,7 +1,8 @@
 """Word vectors at given covariate values, and their nearest neighbours."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from socembed.errors import check_choice, check_count
 from socembed.inference.distances import cosine, euclidean, kl_divergence
 from socembed.inference.model import FittedModel
+
+Ids: TypeAlias = int | slice | np.ndarray
 
 
 class Space:
@@ -21,18 +24,21 @@ class Space:
         self.means = model.posterior.means(cells.matrix, cells.sizes)
         # All vectors share a large offset, which would make every cosine high.
         self.means -= self.means.mean(axis=0)
-        self.variances = model.posterior.variances(cells.matrix, cells.sizes)
+        self.cells, self._posterior = cells, model.posterior
 
-    def score(
-        self, mean: np.ndarray, variance: np.ndarray, other: np.ndarray, other_variance: np.ndarray
-    ) -> np.ndarray:
+    @cached_property
+    def variances(self) -> np.ndarray:
+        return self._posterior.variances(self.cells.matrix, self.cells.sizes)
+
+    def score(self, word: Ids, mean: np.ndarray, others: Ids, other: np.ndarray) -> np.ndarray:
+        """From `word` to `others`, were they at the given means."""
         if self.metric == "kl":
-            return kl_divergence(mean, variance, other, other_variance)
+            return kl_divergence(mean, self.variances[word], other, self.variances[others])
         return cosine(mean, other) if self.metric == "cosine" else euclidean(mean, other)
 
     def scores(self, word: int) -> np.ndarray:
         """From `word` to every word."""
-        return self.score(self.means[word], self.variances[word], self.means, self.variances)
+        return self.score(word, self.means[word], slice(None), self.means)
 
     def nearest(self, word: int) -> np.ndarray:
         """All other words, nearest first."""

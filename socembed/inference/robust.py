@@ -5,6 +5,7 @@ the residuals under the null, and A is the debiased projection on the tested col
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special
@@ -32,7 +33,7 @@ class WordTest:
     note: str = ""
 
 
-def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis) -> WordTest:
+def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis, corpus_noise: Any = None) -> WordTest:
     """Test whether a word's contexts depend on the tested columns, beyond following the corpus."""
     for description, cells in hypothesis.required.items():
         if not cells[units.cell].any():
@@ -48,6 +49,7 @@ def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis) 
     if tested.shape[1] == 0:
         return WordTest(note="confounded: where this word occurs, the term does not vary given the others")
 
+    shift_noise = 0.0 if corpus_noise is None else ((corpus_noise[units.cell].T @ (scale * tested)) ** 2).sum()
     starts, (nuisance, tested, effect, y, shift) = compress(
         offsets(np.bincount(units.cluster)), np.hstack([nuisance, tested]), nuisance, tested, effect, y, shift
     )
@@ -71,7 +73,10 @@ def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis) 
     roots = np.linalg.eigvalsh(flips / spread)
     p_value = tail_probability(statistic, flips / spread, roots)
     noise = spread * (roots**2).sum() / roots.clip(min=0).sum()  # along a typical direction
-    return WordTest(*_effect(observed, unit_effect, noise), statistic, float(tested.shape[1]), p_value)
+    estimate, low, high = (
+        np.array(_effect(observed, unit_effect, noise)) - following.lean(shift_noise) / unit_effect.sum()
+    )
+    return WordTest(estimate, low, high, statistic, float(tested.shape[1]), p_value)
 
 
 def tail_probability(statistic: float, products: np.ndarray, roots: np.ndarray) -> float:
@@ -106,7 +111,9 @@ class _CorpusShift:
         self._fitter = along / max((along**2).sum(), 1e-30)
         self._starts, self._shift, self._weighted = weights.starts[:-1], shift, weights.times(shift)
         amount = (self._fitter * y).sum()
-        self.residuals = y - np.clip(amount, *FOLLOWING) * shift
+        self._amount = np.clip(amount, *FOLLOWING)
+        self.residuals = y - self._amount * shift
+        self._error = float(np.linalg.norm(np.add.reduceat((self._fitter * self.residuals).sum(axis=1), self._starts)))
         if not FOLLOWING[0] < amount < FOLLOWING[1]:  # at a bound, nothing is fitted
             self._fitter[:] = 0
 
@@ -118,6 +125,17 @@ class _CorpusShift:
         half = np.outer(share, pull - share * (self._weighted * self._shift).sum() / 2)
         np.fill_diagonal(half, 0)
         return half + half.T
+
+    def lean(self, shift_noise: float) -> float:
+        """T's remaining mean under the null. It is negative and approximate, so only the estimate has it taken out.
+
+        One part comes from the bounds; it is computed for a true number midway between them. The other arises because
+        the corpus's means share the word's clusters, and so its noise, by as much as the word follows them.
+        """
+        reach = (FOLLOWING[1] - FOLLOWING[0]) / 2
+        z = reach / max(self._error, 1e-9)
+        at_bounds = 2 * reach * (reach * special.ndtr(-z) - self._error * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
+        return float(at_bounds * (self._weighted * self._shift).sum() - min(self._amount, 1) ** 2 * shift_noise)
 
 
 def _effect(observed: np.ndarray, own: np.ndarray, noise: float) -> tuple[float, float, float]:

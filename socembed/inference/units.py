@@ -1,6 +1,7 @@
 """Sum the contexts of a word into units: one per cluster and covariate cell in which it occurs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ class UnitBuilder:
         self._clusters, self._cells = clusters.astype(np.int64), design.cells.of_document
         tokens = sparse.csr_array((np.diff(windows.stream.starts) + 1.0, (clusters, design.coarse_cells.of_document)))
         self._main_cells = np.asarray(tokens.argmax(axis=1)).ravel()
-        self.corpus_means = _corpus_means(windows, design)
+        self.corpus_means, self.corpus_noise = _corpus_means(windows, design, self._clusters)
 
     def units(self, word: int) -> Units:
         """A word's units. Clusters are merged if there are very many."""
@@ -67,14 +68,23 @@ class UnitBuilder:
         return Units(sums / weight[:, None], weight, cell, cluster, len(distinct))
 
 
-def _corpus_means(windows: Windows, design: Design) -> np.ndarray:
-    """The mean context of the whole corpus in each cell; with a trend in the design, the fitted one."""
-    profile = windows.corpus_profile(design.cells.of_document)
+def _corpus_means(windows: Windows, design: Design, clusters: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The mean context of the whole corpus in each cell; with a trend in the design, the fitted one.
+
+    Also returns F, such that F F' is about the covariance of those means, summed over the dimensions.
+    """
+    n_cells = len(design.cells.sizes)
+    unit, keys = pd.factorize(clusters * n_cells + design.cells.of_document)
+    profile, cell = windows.corpus_profile(unit), keys % n_cells
+    root = np.sqrt(np.bincount(cell, profile.sizes))[:, None]
+    means = sparse.csr_array((profile.sizes, (cell, np.arange(len(cell))))) @ profile.excess / root**2
+    if not design.is_categorical:
+        smoother = orthonormal_basis(root * with_intercept(design.cells.matrix)) / root
+        means = smoother @ (smoother.T @ (root**2 * means))
+    noise = np.sqrt(np.bincount(cell, profile.sizes**2 * ((profile.excess - means[cell]) ** 2).sum(axis=1)))[:, None]
     if design.is_categorical:
-        return profile.excess
-    root = np.sqrt(profile.sizes)[:, None]
-    basis = orthonormal_basis(root * with_intercept(design.cells.matrix))
-    return basis @ (basis.T @ (root * profile.excess)) / root
+        return means, sparse.diags_array((noise / root**2).ravel(), format="csr")
+    return means, smoother @ np.linalg.qr(noise * smoother).R.T
 
 
 def _merge(main_cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from socembed.errors import counted
+from socembed.posterior.diagnostics import Diagnostics, loss_diagnostics
+
+_CONSEQUENCE = "Training did not converge, which affects vectors but not the robust test."
 TOLERANCE = 0.005
 _SETTLED = 0.99
 
@@ -36,10 +42,21 @@ class Convergence:
             return "Some words' deviations did not settle. Fix their scale with deviation_sd=0.1."
         return ""
 
-    def describe(self) -> str:
-        parts = [f"{len(self.losses)} epoch{'s' * (len(self.losses) > 1)}"]
+    def diagnostics(self) -> Diagnostics:
+        parts = [counted(len(self.losses), "epoch")]
         if len(self.losses) > 1:
             parts.append(f"loss {_last_change(self.losses):+.2%} in the last")
         if self.settled is not None:
             parts.append(f"{math.floor(1000 * self.settled) / 10:g}% of words settled")
-        return f"{'NOT converged' if self.problem else 'converged'} ({', '.join(parts)})"
+        problem = self.problem and f"{_CONSEQUENCE} {self.problem}"
+        return loss_diagnostics(self.losses, "epoch", ", ".join(parts), problem)
+
+
+def noisy_loss_diagnostics(losses: Sequence[float]) -> Diagnostics:
+    """For many short epochs: converged if the last quarter is no lower than the one before, within its noise."""
+    _, _, before, last = np.array_split(np.array(losses), 4)
+    level = len(last) > 1 and before.mean() - last.mean() < max(
+        3 * last.std() * (2 / len(last)) ** 0.5, 1e-4 * last[-1]
+    )
+    problem = "" if level else f"{_CONSEQUENCE} The loss had not levelled off. Raise epochs=."
+    return loss_diagnostics(losses, "epoch", counted(len(losses), "epoch"), problem)

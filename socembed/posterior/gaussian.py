@@ -31,6 +31,8 @@ class GaussianPosterior:
     context_sd: np.ndarray
     deviations: Deviations | None
 
+    has_variance = True
+
     def means(self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Word means, averaged over design rows."""
         rows, shares, inputs = with_intercept(rows), weights / weights.sum(), self.word_input[words]

@@ -18,38 +18,50 @@ _LEGEND = [
 
 
 @dataclass(frozen=True)
-class FitFacts:
-    """What happened in a fit, in plain values. `dropped` counts documents by reason."""
+class TextFacts:
+    """How the texts were read. `dropped` counts documents by reason."""
 
     formula: str
-    method: str
-    method_label: str
-    nobs: int
     dropped: dict[str, int]
     n_tokens: int
     n_tokens_in_vocab: int
-    n_vocab: int
     min_count: int
     codings: dict[str, str]
     cluster: Any
     n_clusters: int
-    dim: int
-    window: int
-    negatives: int
-    seed: int
+
+
+@dataclass(frozen=True)
+class FitFacts:
+    """What happened in a fit, in plain values. A fit to word pairs has no `text`.
+
+    `sizes` are the settings that the method used, of dim, window, negatives and seed, and `lines` its own facts.
+    """
+
+    text: TextFacts | None
+    method: str
+    method_label: str
+    nobs: int
+    n_vocab: int
+    sizes: dict[str, int]
+    lines: list[tuple[str, str]]
     device: str
-    epochs: int
-    loss: float
+    losses: list[float]
     converged: bool
     convergence: str
     notes: list[str]
 
 
 def glance_table(facts: FitFacts) -> pd.DataFrame:
+    """The same columns for every method, with NaN where one does not apply."""
     names = ["formula", "method", "nobs", "n_dropped", "n_tokens", "n_tokens_in_vocab", "n_vocab", "cluster"]
     names += ["n_clusters", "dim", "window", "negatives", "epochs", "loss", "converged", "seed", "device"]
-    values = vars(facts) | {"n_dropped": sum(facts.dropped.values())}
-    return pd.DataFrame([{name: values[name] for name in names}])
+    values = vars(facts) | facts.sizes
+    if facts.text is not None:
+        values |= vars(facts.text) | {"n_dropped": sum(facts.text.dropped.values())}
+    if facts.losses:
+        values |= {"epochs": len(facts.losses), "loss": facts.losses[-1]}
+    return pd.DataFrame([{name: values.get(name, float("nan")) for name in names}])
 
 
 def build_summary(
@@ -57,9 +69,9 @@ def build_summary(
 ) -> Summary:
     """`drift` is the table for all terms, and `family` and `correction` describe it in words."""
     lines = _model_lines(facts)
-    by_term = {term: drift[drift["term"] == term] for term in facts.codings}
+    by_term = {term: drift[drift["term"] == term] for term in (facts.text.codings if facts.text else ())}
     if not by_term:
-        lines.append(("Test", "none, since the formula has no covariates"))
+        lines.append(("Test", "none, since there are no covariates"))
         return Summary("Conditional word embeddings", lines, [], [], facts.notes)
     families = "; ".join(f"{term} {table['p_value'].count():,}" for term, table in by_term.items())
     lines += [
@@ -77,19 +89,27 @@ def significance_code(p_value: float) -> str:
 
 
 def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in facts.dropped.items())
-    dropped = f"{sum(facts.dropped.values()):,} dropped" + f" ({reasons})" * bool(reasons)
-    clustered_by = "one per document" if facts.cluster is None else f"by {facts.cluster}"
-    settings = f"dim {facts.dim}, window {facts.window}, {counted(facts.negatives, 'negative')}, seed {facts.seed}"
+    data = [("Pairs", f"{facts.nobs:,}"), ("Vocabulary", counted(facts.n_vocab, "word"))]
+    settings = ", ".join(f"{name} {value}" for name, value in facts.sizes.items())
     return [
-        ("Formula", " ".join(facts.formula.split())),
-        ("Documents", f"{facts.nobs:,} used, {dropped}"),
-        ("Tokens", f"{facts.n_tokens:,}, of which {facts.n_tokens_in_vocab:,} in the vocabulary"),
-        ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {facts.min_count})"),
-        *(("Term", f"{term}: {coding}") for term, coding in facts.codings.items()),
-        ("Clusters", f"{facts.n_clusters:,}, {clustered_by}"),
+        *(data if facts.text is None else _text_lines(facts, facts.text)),
         ("Method", f"{facts.method}: {facts.method_label} ({settings})"),
+        *facts.lines,
         ("Convergence", facts.convergence),
+    ]
+
+
+def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in text.dropped.items())
+    dropped = f"{sum(text.dropped.values()):,} dropped" + f" ({reasons})" * bool(reasons)
+    clustered_by = "one per document" if text.cluster is None else f"by {text.cluster}"
+    return [
+        ("Formula", " ".join(text.formula.split())),
+        ("Documents", f"{facts.nobs:,} used, {dropped}"),
+        ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
+        ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
+        *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
+        ("Clusters", f"{text.n_clusters:,}, {clustered_by}"),
     ]
 
 

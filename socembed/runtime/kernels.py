@@ -32,12 +32,18 @@ def thread_count() -> int:
     return max(1, min(cores, _MAX_THREADS, int(asked) if asked.isdigit() else cores))
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield `function(item)` in order. An interrupt cancels the items that have not begun."""
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], on_exit: Callable[[], None] = lambda: None
+) -> Iterator[Result]:
+    """Yield `function(item)` in order. An interrupt cancels the items that have not begun.
+
+    `on_exit` can tell long items that are under way to stop.
+    """
     pool = ThreadPoolExecutor(thread_count())
     try:
         yield from pool.map(function, items)
     finally:
+        on_exit()
         pool.shutdown(cancel_futures=True)
 
 

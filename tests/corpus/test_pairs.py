@@ -5,7 +5,7 @@ from helpers import binomial_margin, stream_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socembed.corpus.pairs import count_pairs
+from socembed.corpus.pairs import count_pairs, pool_cells
 from socembed.corpus.stream import subsample
 
 
@@ -42,3 +42,11 @@ def test_subsampling_keeps_the_stated_share_and_the_document_bounds():
     thinned = subsample(stream, 0.01, np.random.default_rng(0))
     assert abs(thinned.counts[0] / 99_990 - 0.1) < binomial_margin(0.1, 99_990)
     assert thinned.ids[thinned.starts[1] :].tolist() == [1] * 10
+
+
+@given(st.lists(st.lists(st.integers(0, 5), max_size=12), min_size=1, max_size=6))
+def test_pooling_cells_equals_counting_without_them(documents):
+    stream = stream_of([[0, 1], *documents], 7)
+    pooled, direct = pool_cells(count_pairs(stream, 2, np.arange(stream.n_documents) % 3)), count_pairs(stream, 2)
+    for name in ("word", "cell", "indptr", "context", "count"):
+        assert getattr(pooled, name).tolist() == getattr(direct, name).tolist()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
+from socembed.corpus import chunks
 from socembed.corpus.encoding import encode_texts
 from socembed.corpus.tokenizer import tokenize
 from socembed.runtime.progress import Progress
@@ -58,3 +59,12 @@ def test_bad_tokens(texts, tokenizer, message):
 def test_script_without_spaces_points_to_tokenizer():
     with pytest.warns(se.SocembedWarning, match="tokenizer="):
         encode_texts(["我们今天讨论经济政策。这个问题非常重要。"], None, Progress())
+
+
+@given(st.lists(st.lists(st.sampled_from("ab é\n\t\ud800"), max_size=30).map("".join), max_size=8))
+def test_chunks_equal_a_plain_split_across_batches(texts):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "_BATCH_CHARACTERS", 20)
+        batches = list(chunks.split_texts(texts))
+    found = [[b.distinct[i] for i in ids] for b in batches for ids in np.split(b.ids, b.starts[1:])[:-1]]
+    assert found == [text.split() for text in texts]

@@ -5,9 +5,9 @@ from scipy import optimize
 
 from socembed.corpus.pairs import PairCounts
 from socembed.engines.bbp import finishing
-from socembed.engines.bbp.batches import Blocks
 from socembed.engines.bbp.regression import Geometry
 from socembed.engines.negatives import NegativeSampler
+from socembed.engines.variational.batches import Blocks
 from socembed.engines.warm_start import factorize
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.runtime.progress import Progress

@@ -8,12 +8,12 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import logsigmoid, softplus
 
 from socembed.corpus.pairs import count_pairs
-from socembed.engines.bbp.module import BayesByBackprop, Noise, Settings
 from socembed.engines.bbp.options import DeviationOptions, PaperOptions
 from socembed.engines.bbp.training import build_blocks
 from socembed.engines.likelihood import PlainLikelihood, TunedLikelihood
 from socembed.engines.negatives import NegativeSampler
 from socembed.engines.priors import ScaleMixture
+from socembed.engines.variational.module import BayesByBackprop, Noise, Settings
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 
 WORDS, DIM, WINDOW, NEGATIVES, DEVIATION_SD = 7, 5, 2, 6, 0.3

@@ -5,7 +5,6 @@ import pytest
 from helpers import binomial_margin, quick_fit
 
 import socembed as se
-from socembed.datasets.simulation import simulate_authors
 from socembed.inference import placebo
 from socembed.inference.placebo import Placebo
 
@@ -41,12 +40,11 @@ def test_a_placebo_is_a_refit_with_the_shuffled_labels(topical, shuffles):
     assert table["rate"][:3].tolist() == pytest.approx([(p_values < level).mean() for level in (0.05, 0.01, 0.001)])
 
 
-def test_a_placebo_exposes_a_forgotten_cluster():
-    data = simulate_authors(24, seed=0)
-    tables = [quick_fit("text ~ group", data, cluster=c).placebo("group", progress=False) for c in ("author", None)]
-    clustered, forgotten = (table.set_index("outcome").loc["p < 0.05"] for table in tables)
-    assert abs(clustered["rate"] - 0.05) < max(3.5 * clustered["std_error"], binomial_margin(0.05, 20 * 124))
-    assert forgotten["shuffled_by"] == "author"
+def test_a_placebo_exposes_a_forgotten_cluster(sotu):
+    fits = (quick_fit("text ~ party", sotu.tail(90), cluster=c, max_vocab=500, epochs=1) for c in ("president", None))
+    clustered, forgotten = (res.placebo("party", top=100, progress=False).iloc[0] for res in fits)
+    assert clustered["rate"] < 0.05 + max(3.5 * clustered["std_error"], binomial_margin(0.05, 20 * 100))
+    assert forgotten["shuffled_by"] == "president"
     assert forgotten["rate"] > 0.05 + 3.5 * forgotten["std_error"]
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from socembed.engines.bbp.batches import Blocks
 from socembed.engines.bbp.regression import Geometry, WordRegressions
+from socembed.engines.variational.batches import Blocks
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.runtime.kernels import thread_map
 from socembed.runtime.progress import Progress

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from socembed.engines.bbp.batches import Blocks
 from socembed.engines.sparse_products import observed_pair_loss
+from socembed.engines.variational.batches import Blocks
 from socembed.posterior.gaussian import GaussianPosterior
 from socembed.runtime.kernels import expand_ranges, offsets
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import optimize, special
 
 from socembed.corpus.pairs import PairCounts
-from socembed.engines.bbp.batches import Blocks
 from socembed.engines.priors import ScaleMixture
+from socembed.engines.variational.batches import Blocks
 from socembed.engines.warm_start import Factorization
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from socembed.corpus.pairs import PairCounts, count_pairs
-from socembed.corpus.stream import TokenStream, subsample
+from socembed.corpus.pairs import PairCounts
+from socembed.corpus.stream import TokenStream
 from socembed.design.cells import Design
 from socembed.design.hypotheses import with_intercept
-from socembed.engines.bbp.batches import Blocks
 from socembed.engines.bbp.finishing import BASE_SCALE, finish_deviations
-from socembed.engines.bbp.module import BayesByBackprop, Settings
 from socembed.engines.bbp.options import DeviationOptions, PaperOptions
 from socembed.engines.bbp.start import initial_posterior
+from socembed.engines.counting import count_and_factorize
 from socembed.engines.likelihood import PlainLikelihood, TunedLikelihood
 from socembed.engines.negatives import NegativeSampler
 from socembed.engines.priors import ScaleMixture
 from socembed.engines.trainer import run_trainer
-from socembed.engines.warm_start import factorize
+from socembed.engines.variational.batches import Blocks
+from socembed.engines.variational.module import BayesByBackprop, Settings
 from socembed.errors import InputError
 from socembed.posterior.convergence import Convergence
 from socembed.posterior.gaussian import GaussianPosterior
@@ -50,21 +50,8 @@ def train(
 ) -> Trained:
     """Fit `bbp-paper`, or `bbp` if `options` are those of the model with deviations."""
     rng = np.random.default_rng(seed)
-    progress.stage("Counting pairs", 25)
-    thinned = stream if options.subsample is None else subsample(stream, options.subsample, rng)
-    pooled = count_pairs(thinned, window)
-    if pooled.n_rows == 0:
-        raise InputError(
-            "No two vocabulary words stand in the same document once frequent words are subsampled, so "
-            "there is nothing to learn from. Use longer documents, lower min_count, or pass subsample=None."
-        )
-    progress.advance(0.3)
-    pmi = factorize(pooled, dim - 1, rng)
-    del pooled
-    progress.advance(0.6)
-    counts = count_pairs(thinned, window, design.coarse_cells.of_document)
-    del thinned
-
+    cells = design.coarse_cells.of_document
+    counts, pmi = count_and_factorize(stream, cells, options.subsample, window, dim, rng, progress)
     blocks = build_blocks(counts, design.coarse_cells.matrix, stream.counts, options, negatives, rng)
     fixed_scale = options.deviation_sd if isinstance(options, DeviationOptions) else None
     prior = ScaleMixture(options.prior_weight, options.prior_sd_wide, options.prior_sd_narrow)

@@ -1,6 +1,6 @@
 """The model and its variational objective."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from socembed.engines.bbp.batches import Block
 from socembed.engines.priors import ScaleMixture, gaussian_kl
+from socembed.engines.variational.batches import Block
 from socembed.posterior.convergence import still_falling
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 
@@ -25,10 +25,14 @@ class Noise(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
+    """Without `network`, a word's mean is its parameter itself. Training leaves `fixed_contexts` as they are."""
+
     prior: ScaleMixture
     deviation_sd: float
     learning_rate: float
     seed: int
+    network: bool = True
+    fixed_contexts: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 class BayesByBackprop(pl.LightningModule):
@@ -58,12 +62,8 @@ class BayesByBackprop(pl.LightningModule):
 
     def objective(self, block: Block, noise: Noise) -> Tensor:
         """The block's part of the negative variational lower bound (Eq. 3), at one posterior draw."""
-        for_words, for_covariates = self.weight.chunk(2, dim=1)
-        shifts = (self.design @ self.covariates) @ for_covariates.T + self.bias
         words, repeats = torch.unique(block.words, return_inverse=True)
-        inputs = (self.word_mean.index_select(0, words) @ for_words.T).index_select(0, repeats)
-        sd = functional.softplus(self.word_rho.index_select(0, words))
-        means = torch.tanh(inputs + shifts.index_select(0, block.cells))
+        means, sd = self._means(words, repeats, block.cells), functional.softplus(self.word_rho.index_select(0, words))
         vectors = torch.addcmul(means, sd.index_select(0, repeats), noise.words)
         kl = block.row_kl @ self.settings.prior.log_ratio(
             vectors, sd.log().sum(1).index_select(0, repeats), noise.words
@@ -78,6 +78,14 @@ class BayesByBackprop(pl.LightningModule):
             deviations, deviation_kl = self._draw_deviations(block, noise.deviations)
             vectors, kl = vectors + deviations, kl + deviation_kl
         return kl + self.likelihood(block.rows, vectors, contexts, block.negatives, block.negative_rates)
+
+    def _means(self, words: Tensor, repeats: Tensor, cells: Tensor) -> Tensor:
+        own = self.word_mean.index_select(0, words)
+        if not self.settings.network:
+            return own.index_select(0, repeats)
+        for_words, for_covariates = self.weight.chunk(2, dim=1)
+        shifts = (self.design @ self.covariates) @ for_covariates.T + self.bias
+        return torch.tanh((own @ for_words.T).index_select(0, repeats) + shifts.index_select(0, cells))
 
     def _draw_deviations(self, block: Block, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's sum of deviations, drawn as the one Gaussian that it is, and their KL."""
@@ -101,6 +109,12 @@ class BayesByBackprop(pl.LightningModule):
         loss = self.objective(block, Noise(*draws.split(list(sizes))))
         self._step_losses.append(loss.detach())
         return loss
+
+    def on_after_backward(self) -> None:
+        if len(fixed := self.settings.fixed_contexts) > 0:
+            for parameter in (self.context_mean, self.context_rho):
+                assert parameter.grad is not None
+                parameter.grad[fixed] = 0
 
     def on_train_epoch_end(self) -> None:
         self.epoch_losses.append(float(torch.stack(self._step_losses).sum()))

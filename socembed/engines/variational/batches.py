@@ -13,7 +13,7 @@ from torch import Tensor
 from socembed.corpus.pairs import PairCounts
 from socembed.engines.negatives import NegativeSampler
 
-_MIN_STEPS, _MAX_ROWS = 16, 16_384
+_MAX_ROWS = 16_384
 _MIN_NEGATIVES, _SCORES_PER_EPOCH = 256, 50_000_000
 
 
@@ -52,13 +52,14 @@ class Blocks:
     context_kl: np.ndarray
     with_deviations: bool
     rng: np.random.Generator
+    min_steps: int = 16
 
     def __len__(self) -> int:
-        return min(self.counts.n_rows, max(_MIN_STEPS, -(-self.counts.n_rows // _MAX_ROWS)))
+        return min(self.counts.n_rows, max(self.min_steps, -(-self.counts.n_rows // _MAX_ROWS)))
 
     def __iter__(self) -> Iterator[Block]:
         rows = np.array_split(self.rng.permutation(self.counts.n_rows), len(self))
-        contexts = np.array_split(self.rng.permutation(self.counts.n_words), len(self))
+        contexts = np.array_split(self.rng.permutation(len(self.context_kl)), len(self))
         for some_rows, some_contexts in zip(rows, contexts, strict=True):
             yield self.block(np.sort(some_rows), some_contexts)
 

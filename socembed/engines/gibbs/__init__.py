@@ -1,0 +1,1 @@
+"""Gibbs sampling with Polya-Gamma augmentation."""

@@ -1,0 +1,1 @@
+"""Each `method=`: its options, and how it drives the engines."""

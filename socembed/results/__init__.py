@@ -1,0 +1,49 @@
+"""The object that `fit` returns: a thin front to the layers beneath, in parts by topic."""
+
+import pandas as pd
+
+from socembed.report.summary import glance_table
+from socembed.results.testing import Testing
+from socembed.results.uncertainty import Uncertainty
+from socembed.results.words import Words
+
+
+class Results(Testing, Words, Uncertainty):
+    """A fitted model, made by `fit`. It cannot be changed; tests are computed when first asked for.
+
+    Examples
+    --------
+    The examples of the methods use this fit.
+
+    >>> import socembed as se
+    >>> res = se.fit("text ~ decade + party", se.datasets.load_sotu().tail(60), dim=20, progress=False)
+    >>> res.nobs, res.vocab[:2]
+    (60, ['the', 'and'])
+    """
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        facts = self._facts
+        data = f"{facts.nobs:,} pairs" if facts.text is None else f"{facts.text.formula!r}, {facts.nobs:,} documents"
+        return f"<socembed.Results: {facts.method}, {data}, {facts.n_vocab:,} words; see .summary()>"
+
+    @property
+    def nobs(self) -> int:
+        """The number of documents used, or of pairs given to `fit_pairs`."""
+        return self._facts.nobs
+
+    @property
+    def vocab(self) -> list[str]:
+        """The modelled words, most frequent first."""
+        return list(self._model.corpus.vocabulary.words)
+
+    def glance(self) -> pd.DataFrame:
+        """One row of facts about the fit, as in broom.
+
+        Examples
+        --------
+        >>> res.glance().loc[0, "method"]
+        'bbp'
+        """
+        return glance_table(self._facts)

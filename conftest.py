@@ -35,4 +35,5 @@ def reference_data() -> Path:
 @pytest.fixture(autouse=True)
 def _examples(request: pytest.FixtureRequest) -> None:
     if isinstance(request.node, pytest.DoctestItem) and request.node.name.startswith("socembed.results"):
-        request.getfixturevalue("doctest_namespace")["res"] = request.getfixturevalue("recent")
+        names = {"res": request.getfixturevalue("recent"), "folder": request.getfixturevalue("tmp_path")}
+        request.getfixturevalue("doctest_namespace").update(names)

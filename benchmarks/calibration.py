@@ -37,6 +37,16 @@ def random_labels(design: str, seed: int) -> Rows:
     return [{"design": design, "words": len(p), **rates, "any discovery": float(table["significant"].any())}]
 
 
+def calibration_targets(means: pd.DataFrame, errors: pd.DataFrame) -> dict[str, tuple[float, bool]]:
+    return {
+        f"{design}, {rate} at most {limit} within two standard errors": (
+            means.loc[design, rate],
+            means.loc[design, rate] <= limit + 2 * errors.loc[design, rate],
+        )
+        for design, (rate, limit) in itertools.product(means.index, LIMITS.items())
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--labellings", type=int, default=20)
@@ -49,15 +59,7 @@ def main() -> None:
     by_design = run_all(random_labels, itertools.product(designs, seeds)).groupby("design", sort=False)
     means, errors = by_design.mean(), by_design.sem()
     print(means.round(4).to_string(), "\nStandard errors, over labellings", errors.round(4).to_string(), sep="\n")
-    report(
-        {
-            f"{design}, {rate} at most {limit} within two standard errors": (
-                means.loc[design, rate],
-                means.loc[design, rate] <= limit + 2 * errors.loc[design, rate],
-            )
-            for design, (rate, limit) in itertools.product(designs, LIMITS.items())
-        }
-    )
+    report(calibration_targets(means, errors))
 
 
 if __name__ == "__main__":

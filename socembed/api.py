@@ -53,7 +53,9 @@ def fit(
     method : str
         "bbp-paper" is the model of Han et al. (2018). "bbp" adds a deviation per word, without which
         one word can hardly move alone. "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
-        with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`.
+        with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`. "dbe" is dynamic
+        Bernoulli embeddings over one ordered term. "alc" is embedding regression on pretrained `vectors=`,
+        for a corpus too small to train on.
     cluster : str, optional
         The column whose groups are independent, such as the speaker. Name it whenever one author wrote
         several rows, or p-values will be too small. By default each row is a cluster.
@@ -99,7 +101,7 @@ def fit(
     if tokenizer is not None and not callable(tokenizer):
         raise InputError(f"tokenizer= takes a function from a string to its tokens, not {tokenizer!r}.")
     stops, joined = _word_list("stopwords", stopwords), _word_list("phrases", phrases)
-    table = read_table(formula, data, cluster, missing)
+    table = read_table(formula, data, cluster, missing, METHODS[method].trends)
 
     with progress_bar(progress) as bar:
         bar.stage("Reading texts", 15)
@@ -115,6 +117,8 @@ def fit(
         )
         sizes = {"dim": int(dim), "window": int(window), "negatives": int(negatives), "seed": int(seed)}
         fitted = METHODS[method].fit_text(Task(corpus, table.design, **sizes, device=device, progress=bar), settings)
+    if fitted.transform is not None:  # the given vectors decide
+        sizes = {"dim": len(fitted.transform), "window": int(window), "seed": int(seed)}
 
     text = TextFacts(
         formula=formula,
@@ -230,7 +234,7 @@ def _facts(
 
 def _model(table: Table, corpus: Corpus, contexts: Vocabulary, fitted: Fitted, sizes: dict[str, int]) -> FittedModel:
     return FittedModel(
-        corpus=corpus,
+        corpus=fitted.corpus or corpus,
         design=table.design,
         row_labels=table.data.index,
         cluster=table.cluster,
@@ -240,6 +244,7 @@ def _model(table: Table, corpus: Corpus, contexts: Vocabulary, fitted: Fitted, s
         diagnostics=fitted.diagnostics,
         context_vocabulary=contexts,
         neutral_contexts=fitted.neutral_contexts,
+        transform=fitted.transform,
         window=sizes.get("window", 0),
         seed=sizes["seed"],
     )

@@ -27,6 +27,14 @@ class UnknownNameError(SocembedError, KeyError, ValueError):
         return Exception.__str__(self)
 
 
+class FileError(SocembedError, OSError):
+    """A file cannot be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file does not exist."""
+
+
 class SocembedWarning(UserWarning):
     """Root of every warning."""
 

@@ -36,7 +36,7 @@ class Table:
         return find_nestings(self.design, self.data.drop(columns=used)) if self.cluster is None else []
 
 
-def read_table(source: str, data: Any, cluster: Hashable, missing: str) -> Table:
+def read_table(source: str, data: Any, cluster: Hashable, missing: str, trends: bool = True) -> Table:
     """Check all that can be checked without reading the texts."""
     if not isinstance(data, pd.DataFrame):
         raise InputError(
@@ -48,7 +48,7 @@ def read_table(source: str, data: Any, cluster: Hashable, missing: str) -> Table
     formula = parse_formula(source, data, cluster)
     needed = list(dict.fromkeys([*formula.columns, *[cluster] * (cluster is not None)]))
     keep, dropped = usable_rows(data, formula.text_column, needed, missing)
-    return _table(formula, data[keep], cluster, dropped)
+    return _table(formula, data[keep], cluster, dropped, trends)
 
 
 def read_texts(
@@ -75,7 +75,8 @@ def read_texts(
                 f"Found {counted(empty, 'row')} with empty text (the first has the label "
                 f"{table.data.index[~has_words].tolist()[0]!r}). Fill them in, or pass missing='drop'."
             )
-        table = _table(formula, table.data[has_words], table.cluster, table.dropped | {"empty text": empty})
+        dropped, trends = table.dropped | {"empty text": empty}, not table.design.is_categorical
+        table = _table(formula, table.data[has_words], table.cluster, dropped, trends)
     return table, build_corpus(texts.select(has_words), min_count=min_count, max_vocab=max_vocab, stopwords=stopwords)
 
 
@@ -93,8 +94,8 @@ def data_notes(table: Table, corpus: Corpus) -> list[str]:
     return notes
 
 
-def _table(formula: Formula, data: pd.DataFrame, cluster: Hashable, dropped: dict[str, int]) -> Table:
-    design = build_design(formula, data)
+def _table(formula: Formula, data: pd.DataFrame, cluster: Hashable, dropped: dict[str, int], trends: bool) -> Table:
+    design = build_design(formula, data, trends)
     check_estimable(design)
     clusters = np.arange(len(data)) if cluster is None else pd.factorize(data[cluster])[0]
     if cluster is not None and clusters.max() == 0 and formula.terms:

@@ -21,6 +21,7 @@ class Corpus:
     vocabulary: Vocabulary
     held: TokenStream | None
     why_absent: str = ""
+    keep_places: bool = False
 
     @property
     def tokens(self) -> TokenStream:
@@ -31,7 +32,10 @@ class Corpus:
 
     @cached_property
     def stream(self) -> TokenStream:
-        """The vocabulary's tokens alone. As in word2vec, windows close over the words left out."""
+        """The tokens that windows are formed on. As in word2vec they close over rare words, unless `keep_places`."""
+        if self.keep_places:
+            stopwords = np.array([word in self.vocabulary.stopwords for word in self.vocabulary.types])
+            return self.tokens.select(~stopwords[self.tokens.ids])
         return self.tokens.select(self.tokens.ids < self.vocabulary.size, self.vocabulary.size)
 
     def count_copies(self, clusters: np.ndarray) -> int:

@@ -28,14 +28,33 @@ def simulate_authors(n_authors: int, seed: int) -> pd.DataFrame:
             middles = [(topic, "") for topic in rng.integers(len(_TOPICS), size=30)]
             for word, share in zip(FARM_SHARES, own_shares, strict=True):
                 middles += [(1 if about_farms else 2, word) for about_farms in rng.random(rng.poisson(3)) < share]
-            words = []
-            for position in rng.permutation(len(middles)):
-                topic, middle = middles[position]
-                sentence = [f"{_TOPICS[topic]}{i}" for i in rng.choice(_WORDS_PER_TOPIC, _LENGTH, p=favourites[topic])]
-                sentence[_LENGTH // 2] = middle or sentence[_LENGTH // 2]
-                words += sentence
-            rows.append((" ".join(words), "ab"[author % 2], author))
+            rows.append((_sentences(middles, favourites, rng), "ab"[author % 2], author))
     return pd.DataFrame(rows, columns=["text", "group", "author"])
+
+
+def simulate_smooth_drift(seed: int) -> pd.DataFrame:
+    """Ten decades in which "moving" passes from law to farms along a logistic curve, while "steady" stays between.
+
+    The columns are `text`, `year`, and the true `farm_share` of "moving".
+    """
+    rng, rows, even = np.random.default_rng(seed), [], np.full((len(_TOPICS), _WORDS_PER_TOPIC), 1 / _WORDS_PER_TOPIC)
+    for year in np.repeat(np.arange(1900, 2000, 10), 20):
+        shares = {"moving": special.expit((year - 1945) / 15), "steady": 0.5}
+        middles = [(topic, "") for topic in rng.integers(len(_TOPICS), size=40)]
+        middles += [(1 if draw < share else 2, word) for word, share in shares.items() for draw in rng.random(4)]
+        rows.append((_sentences(middles, even, rng), year, shares["moving"]))
+    return pd.DataFrame(rows, columns=["text", "year", "farm_share"])
+
+
+def _sentences(middles: list[tuple[int, str]], chances: np.ndarray, rng: np.random.Generator) -> str:
+    """A sentence for each (topic, middle word or ''), in random order."""
+    words = []
+    for position in rng.permutation(len(middles)):
+        topic, middle = middles[position]
+        sentence = [f"{_TOPICS[topic]}{i}" for i in rng.choice(_WORDS_PER_TOPIC, _LENGTH, p=chances[topic])]
+        sentence[_LENGTH // 2] = middle or sentence[_LENGTH // 2]
+        words += sentence
+    return " ".join(words)
 
 
 @dataclass(frozen=True)

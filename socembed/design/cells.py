@@ -203,11 +203,11 @@ class Design:
         return Cells(groups, self.matrix(self.bases(frame.iloc[first]), len(first)), sizes)
 
 
-def build_design(formula: Formula, data: pd.DataFrame) -> Design:
+def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True) -> Design:
     """Learn the coding from rows that have no missing values."""
     columns = {column: plain_column(data[column].reset_index(drop=True)) for column in formula.columns}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
-    return Design(formula, frame, {atom: learn_factor(atom, frame) for atom in formula.atoms})
+    return Design(formula, frame, {atom: learn_factor(atom, frame, trends) for atom in formula.atoms})
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

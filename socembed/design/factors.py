@@ -27,12 +27,16 @@ _KEEPS_CATEGORIES = re.compile(r"((C|factor|as_factor|relevel) \( )*_0( [,)]|$)"
 
 @dataclass(frozen=True)
 class Categorical:
-    """A factor, with a column per level. `levels` is sorted, so the reference level changes nothing."""
+    """A factor, with a column per level. `levels` is sorted, so the reference level changes nothing.
+
+    `order` has the levels as the user ordered them, if they did.
+    """
 
     atom: Atom
     state: dict[str, Any]
     levels: list[Any]
     reference: Any
+    order: list[Any] | None = None
 
     @property
     def width(self) -> int:
@@ -79,11 +83,11 @@ class Numeric:
 Factor = Categorical | Numeric
 
 
-def learn_factor(atom: Atom, frame: pd.DataFrame) -> Factor:
-    """Decide from the data how an atom is coded."""
+def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True) -> Factor:
+    """Decide from the data how an atom is coded. Without `trends`, a number's values are levels."""
     state: dict[str, Any] = {}
     values = _evaluate(atom, frame, state, learn=True)
-    if isinstance(values, AsFactor) or (isinstance(values, pd.Series) and not _is_quantity(values)):
+    if isinstance(values, AsFactor) or (isinstance(values, pd.Series) and not (trends and _is_quantity(values))):
         return _learn_categorical(atom, state, _as_factor(values))
     return _learn_numeric(atom, state, values)
 
@@ -183,7 +187,8 @@ def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> C
     first = next(level for level in order if level in levels)
     reference = first if factor.reference is None else levels[_position(factor.reference, levels, atom)]
     _warn_of_lookalikes(atom, levels)
-    return Categorical(atom, state, levels, reference)
+    declared = factor.levels is not None or order != levels or getattr(factor.values.dtype, "ordered", False)
+    return Categorical(atom, state, levels, reference, [x for x in order if x in levels] if declared else None)
 
 
 def _warn_of_lookalikes(atom: Atom, levels: list[Any]) -> None:

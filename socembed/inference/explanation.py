@@ -56,7 +56,7 @@ def explanation_table(model: FittedModel, word: str, name: str, between: Sequenc
         rates = [1000 * counts / counts.sum() for counts in (here, there)]
         found = np.flatnonzero((rates[0] > rates[1]) & (parts > 0))
         found = found[np.argsort(-parts[found], kind="stable")[:k]]
-        words = [model.corpus.vocabulary.words[i] for i in found]
+        words = [model.corpus.vocabulary.types[i] for i in found]
         values = (level, words, here[found], rates[0][found], rates[1][found], parts[found] / parts[parts > 0].sum())
         frames.append(pd.DataFrame(dict(zip(columns, values, strict=True))))
     if not frames:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from socembed.corpus.corpus import Corpus
 from socembed.corpus.vocabulary import Vocabulary
@@ -22,7 +23,7 @@ Posterior: TypeAlias = GaussianPosterior | LinearPosterior
 
 @dataclass(frozen=True)
 class FittedModel:
-    """`neutral_contexts` are context vectors that were fitted without the covariates.
+    """`neutral_contexts` are context vectors that were fitted without the covariates; `transform` is `alc`'s.
 
     `clusters` numbers each document's cluster, and `cluster` is their column's name, if any. Without one,
     `groupings` gives for a covariate the name and codes of a column within whose groups it is constant.
@@ -38,8 +39,10 @@ class FittedModel:
     diagnostics: Diagnostics
     context_vocabulary: Vocabulary
     neutral_contexts: np.ndarray
+    transform: np.ndarray | None
     window: int
     seed: int
+    kept_uses: sparse.csr_array | None = None  # `cell_uses`, for a model without its texts
 
     @cached_property
     def windows(self) -> Windows:
@@ -53,11 +56,24 @@ class FittedModel:
     def unit_builder(self) -> UnitBuilder:
         return UnitBuilder(self.windows, self.design, self.clusters, self.seed)
 
+    @cached_property
+    def cell_uses(self) -> sparse.csr_array:
+        """How often each word occurs in each covariate cell."""
+        if self.kept_uses is not None:
+            return self.kept_uses
+        stream, cells = self.corpus.stream, self.design.cells
+        entries = (np.ones(len(stream.ids), np.int32), stream.ids.copy(), stream.starts)
+        by_document = sparse.csr_array(entries, (stream.n_documents, stream.n_words))
+        members = sparse.csr_array(
+            (np.ones(stream.n_documents, np.int64), (cells.of_document, np.arange(stream.n_documents)))
+        )
+        return (members @ by_document).T.tocsr()[: self.corpus.vocabulary.size]
+
     def uses(self, words: Iterable[int], documents: np.ndarray) -> np.ndarray:
-        """How often each word occurs in the marked documents."""
+        """How often each word occurs in the marked documents, which are whole cells."""
         if documents.all():
             return self.corpus.vocabulary.counts[list(words)]
-        return np.array([len(self.occurrences(word, documents)) for word in words])
+        return np.asarray(self.cell_uses[list(words)] @ documents[self.design.cells.first_documents].astype(np.int64))
 
     def occurrences(self, word: int, documents: np.ndarray) -> np.ndarray:
         """Where a word stands in the marked documents."""

@@ -30,12 +30,16 @@ class Profile:
 
 @dataclass(frozen=True)
 class Windows:
-    """Nearer contexts weigh more, as in word2vec."""
+    """Nearer contexts weigh more, as in word2vec. A word whose vector is all zeros is no context."""
 
     stream: TokenStream
     context_vectors: np.ndarray
     window: int
     downweight_above: float
+
+    @cached_property
+    def _unknown(self) -> np.ndarray:
+        return ~self.context_vectors.any(axis=1)
 
     def contexts(self, positions: np.ndarray) -> np.ndarray:
         """The word ids around each position: shape (positions, left and right, offset), with -1 for none.
@@ -43,7 +47,7 @@ class Windows:
         The word or words at `positions` are not their own contexts, or a change in their frequency would
         count as drift.
         """
-        return _contexts(self.stream.ids, self.stream.documents, positions, self.window, self.stream.n_words)
+        return _contexts(self.stream.ids, self.stream.documents, positions, self.window, self._unknown)
 
     def profile(self, positions: np.ndarray, groups: np.ndarray, n_groups: int) -> Profile:
         """The mean context of each group of positions."""
@@ -77,9 +81,10 @@ class Windows:
         """The same for all positions of some groups of documents, where left and right are alike."""
         stream = self.stream
         entries = (np.ones(len(stream.ids), np.float32), stream.ids, stream.starts)
+        tokens = sparse.csr_array(entries, (stream.n_documents, stream.n_words))
         sums = np.zeros((document_groups.max() + 1, self.table.shape[1]))
-        np.add.at(sums, document_groups, sparse.csr_array(entries, (stream.n_documents, stream.n_words)) @ self.table)
-        sizes = np.bincount(document_groups, np.diff(stream.starts)).clip(min=1e-9)
+        np.add.at(sums, document_groups, tokens @ self.table)
+        sizes = np.bincount(document_groups, tokens @ (~self._unknown).astype(np.float32)).clip(min=1e-9)
         # The table is centred on the corpus, so the overall mean is zero.
         excess = np.tile(sums[:, :-1] / (sizes * sums[:, -1].sum() / sizes.sum())[:, None], 2)
         return Profile(np.zeros(excess.shape[1]), excess, sizes)
@@ -107,7 +112,7 @@ class Windows:
     @cached_property
     def table(self) -> np.ndarray:
         """Each context word's weighted direction, centred and half whitened, with its weight as a last column."""
-        weights = keep_probabilities(self.stream.counts, self.downweight_above)
+        weights = keep_probabilities(self.stream.counts, self.downweight_above) * ~self._unknown
         usage = weights * self.stream.counts / (weights @ self.stream.counts)
         # Lengths say how topical a word is, and would let a few such words make most of the noise.
         unit = self.context_vectors / np.linalg.norm(self.context_vectors, axis=1, keepdims=True).clip(min=1e-6)
@@ -124,8 +129,10 @@ def evenly(items: np.ndarray, limit: int) -> np.ndarray:
 
 
 @kernel
-def _contexts(ids: np.ndarray, documents: np.ndarray, positions: np.ndarray, window: int, n_words: int) -> np.ndarray:
-    own = np.zeros(n_words, np.bool_)
+def _contexts(
+    ids: np.ndarray, documents: np.ndarray, positions: np.ndarray, window: int, unknown: np.ndarray
+) -> np.ndarray:
+    own = unknown.copy()
     for position in positions:
         own[ids[position]] = True
     contexts = np.full((len(positions), 2, window), -1, np.int32)

@@ -30,7 +30,7 @@ from socembed.engines.bilinear.symmetry import Start, choose_anchors
 from socembed.engines.counting import count_and_factorize
 from socembed.engines.gibbs import sampler as gibbs
 from socembed.errors import InputError, counted, listing, warn
-from socembed.methods.task import Fitted, Task
+from socembed.methods.task import Fitted, Task, require_cpu
 from socembed.posterior.convergence import noisy_loss_diagnostics
 from socembed.posterior.diagnostics import Diagnostics, chain_diagnostics, loss_diagnostics
 from socembed.posterior.linear import LinearPosterior
@@ -56,8 +56,8 @@ class Run:
 
     def plan(self, remedy: str) -> Plan:
         """Check the device and the size, before any work."""
-        if not isinstance(self.options, MeanFieldOptions) and str(self.device) not in ("auto", "cpu"):
-            raise InputError(f"method={self.method!r} runs on the CPU, not on device={self.device!r}. Use 'cpu'.")
+        if not isinstance(self.options, MeanFieldOptions):
+            require_cpu(self.method, self.device)
         return plan_draws(self.method, self.options, self.size, remedy)
 
 

@@ -8,16 +8,20 @@ from typing import Any
 
 from socembed.engines.bbp.options import DeviationOptions, PaperOptions
 from socembed.engines.bilinear.options import GibbsOptions, HmcOptions, LaplaceOptions, MapOptions, MeanFieldOptions
+from socembed.engines.dbe.options import DbeOptions
 from socembed.errors import InputError, listing, suggestion
-from socembed.methods import bbp, bilinear
+from socembed.methods import alc, bbp, bilinear, dbe
 from socembed.methods.task import Fitted, Task
 
 
 @dataclass(frozen=True)
 class Method:
+    """Without `trends`, each value of a numeric covariate is a level."""
+
     label: str
     options: type
     fit_text: Callable[[Task, Any], Fitted]
+    trends: bool = True
 
 
 _POSTER = {
@@ -32,6 +36,8 @@ METHODS = {
     "bbp": Method("Bayes-by-Backprop with word deviations", DeviationOptions, bbp.fit_text),
     "bbp-paper": Method("Bayes-by-Backprop as published", PaperOptions, bbp.fit_text),
     **{name: Method(label, kind, partial(bilinear.fit_text, name)) for name, (label, kind) in _POSTER.items()},
+    "dbe": Method("dynamic Bernoulli embeddings", DbeOptions, dbe.fit_text, trends=False),
+    "alc": Method("embedding regression", alc.AlcOptions, alc.fit_text),
 }
 
 

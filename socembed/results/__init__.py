@@ -13,7 +13,7 @@ class Results(Testing, Words, Uncertainty):
 
     Examples
     --------
-    The examples of the methods use this fit.
+    The examples of the methods use this fit, and an empty `folder`.
 
     >>> import socembed as se
     >>> res = se.fit("text ~ decade + party", se.datasets.load_sotu().tail(60), dim=20, progress=False)

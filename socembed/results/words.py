@@ -5,15 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from socembed.inference.coefficients import coefficient_table
+from socembed.corpus.vector_files import write_word2vec
+from socembed.inference.coefficients import coefficient_table, norm_table
 from socembed.inference.comparison import compare_words
 from socembed.inference.dictionary import Dictionary, dictionary_table
 from socembed.inference.explanation import example_table, explanation_table
+from socembed.inference.family import choose_family
 from socembed.inference.graphs import semantic_graph
 from socembed.inference.neighbors import neighbor_table, vector_table
 from socembed.inference.projection import projection_table
+from socembed.inference.ranking import distance_table
 from socembed.inference.similarity import similarity_table
 from socembed.results.base import At, Base
+from socembed.runtime.files import PathLike
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -237,3 +241,55 @@ class Words(Base):
         ['Intercept', 'party[T.Republican]']
         """
         return coefficient_table(self._model, word)
+
+    def coef_norms(self, word: str) -> pd.DataFrame:
+        """conText's summary of `coef`, for `method="alc"`: each row's squared norm, plain and debiased.
+
+        Debiasing subtracts the HC1 variances, or cluster-robust ones if the fit has a `cluster`. `n` counts the
+        uses. For tests, use `drift`.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> small = se.fit("text ~ party", se.datasets.load_sotu().tail(12), method="alc", vectors=res, progress=False)
+        >>> small.coef_norms("tax").columns.tolist()
+        ['n', 'squared_norm', 'squared_norm_debiased']
+        """
+        return norm_table(self._model, word)
+
+    def drift_ranking(
+        self, term: str | None = None, *, between: Sequence[Any] | None = None, top: int | None = None
+    ) -> pd.DataFrame:
+        """Words by the Euclidean distance that their vector moves, as DBE ranks them. It is no test.
+
+        Parameters
+        ----------
+        term : str, optional
+            Needed if the formula has several.
+        between : (a, b), optional
+            By default, the term's first and last values.
+        top : int, optional
+            Rank only this many of the most frequent words.
+
+        Returns
+        -------
+        DataFrame
+            `word`, its uses at each end, `l2`, `cosine`, and `rank` (from 1).
+
+        Examples
+        --------
+        >>> res.drift_ranking("decade", top=3)["rank"].tolist()
+        [1, 2, 3]
+        """
+        return distance_table(self._model, term, between, choose_family(self._model.corpus.vocabulary, None, top).ids)
+
+    def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False) -> None:
+        """Write `vectors(at)` in word2vec's format, which gensim loads. Spaces in phrases become underscores.
+
+        Examples
+        --------
+        >>> res.to_word2vec(folder / "1980s.txt", at={"decade": 1980})
+        >>> (folder / "1980s.txt").read_text().split()[1:3]
+        ['20', 'the']
+        """
+        write_word2vec(self.vectors(at), path, binary)

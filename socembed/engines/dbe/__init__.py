@@ -1,0 +1,1 @@
+"""Dynamic Bernoulli embeddings (Rudolph and Blei 2018)."""

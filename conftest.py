@@ -34,6 +34,8 @@ def reference_data() -> Path:
 
 @pytest.fixture(autouse=True)
 def _examples(request: pytest.FixtureRequest) -> None:
-    if isinstance(request.node, pytest.DoctestItem) and request.node.name.startswith("socembed.results"):
-        names = {"res": request.getfixturevalue("recent"), "folder": request.getfixturevalue("tmp_path")}
-        request.getfixturevalue("doctest_namespace").update(names)
+    if isinstance(request.node, pytest.DoctestItem):
+        names = request.getfixturevalue("doctest_namespace")
+        names["folder"] = request.getfixturevalue("tmp_path")
+        if request.node.name.startswith(("socembed.results", "socembed.files.load")):
+            names["res"] = request.getfixturevalue("recent")

@@ -8,13 +8,31 @@ from socembed.errors import SocembedError, SocembedWarning
 if TYPE_CHECKING:
     from socembed import datasets
     from socembed.api import d_co, fit, fit_pairs
+    from socembed.files import load, read_corpus
+    from socembed.report.export import write_csv
     from socembed.results import Results
 
 __version__ = "0.1.0"
-__all__ = ["Results", "SocembedError", "SocembedWarning", "d_co", "datasets", "fit", "fit_pairs"]
+__all__ = [
+    "Results",
+    "SocembedError",
+    "SocembedWarning",
+    "d_co",
+    "datasets",
+    "fit",
+    "fit_pairs",
+    "load",
+    "read_corpus",
+    "write_csv",
+]
 
 # Loaded on first use, so that `import socembed` and `socembed --help` are instant.
-_HOMES = {**dict.fromkeys(["d_co", "fit", "fit_pairs"], "socembed.api"), "Results": "socembed.results"}
+_HOMES = {
+    **dict.fromkeys(["d_co", "fit", "fit_pairs"], "socembed.api"),
+    **dict.fromkeys(["load", "read_corpus"], "socembed.files"),
+    "write_csv": "socembed.report.export",
+    "Results": "socembed.results",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,30 +1,37 @@
 """The ways in."""
 
 import inspect
+import os
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from socembed.corpus.corpus import Corpus
 from socembed.corpus.observations import check_observations, label_vocabulary
+from socembed.corpus.reading.options import ReadOptions
 from socembed.corpus.vocabulary import Vocabulary
 from socembed.engines.bilinear.options import TEXT_ONLY
 from socembed.errors import InputError, check_choice, check_count
+from socembed.files import NOTES, needed_columns, read_path, spelled_as_asked
 from socembed.inference.draws import cooccurrence_distance
 from socembed.inference.model import FittedModel
 from socembed.methods import bilinear
 from socembed.methods.registry import FOR_PAIRS, METHODS, method_options
 from socembed.methods.task import Fitted, Task
 from socembed.preparation import Table, data_notes, read_table, read_texts
+from socembed.provenance import library_versions, open_checkpoint, plain_settings
 from socembed.report.summary import FitFacts, TextFacts
 from socembed.results import Results
+from socembed.runtime.files import PathLike
+from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
 
 
 def fit(
     formula: str,
-    data: pd.DataFrame,
+    data: pd.DataFrame | PathLike,
     *,
     method: str = "bbp",
     cluster: Hashable = None,
@@ -48,8 +55,8 @@ def fit(
     ----------
     formula : str
         As in R, with the column of texts on the left: "text ~ decade + party".
-    data : DataFrame
-        A row per document. A text is a string or a list of tokens.
+    data : DataFrame or path
+        A row per document. A text is a string or a list of tokens. A path is read as by `read_corpus`.
     method : str
         "bbp-paper" is the model of Han et al. (2018). "bbp" adds a deviation per word, without which
         one word can hardly move alone. "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
@@ -101,22 +108,26 @@ def fit(
     if tokenizer is not None and not callable(tokenizer):
         raise InputError(f"tokenizer= takes a function from a string to its tokens, not {tokenizer!r}.")
     stops, joined = _word_list("stopwords", stopwords), _word_list("phrases", phrases)
+    sizes = {"dim": int(dim), "window": int(window), "negatives": int(negatives), "seed": int(seed)}
+    reading: dict[str, Any] = {"tokenizer": tokenizer, "stopwords": stops, "phrases": joined, "min_count": min_count}
+    reading |= {"max_vocab": max_vocab, "missing": missing}
+    record = plain_settings(
+        {"formula": formula, "method": method, "cluster": cluster, **sizes, **reading, **vars(settings)}
+    )
+    if isinstance(data, str | os.PathLike):
+        data = read_path(data, ReadOptions(needed=needed_columns(formula, cluster)))
+    if isinstance(data, pd.DataFrame) and NOTES in data.attrs:
+        data = spelled_as_asked(data, formula, cluster)
     table = read_table(formula, data, cluster, missing, METHODS[method].trends)
 
-    with progress_bar(progress) as bar:
+    with progress_bar(progress) as bar, running_out_explained():
         bar.stage("Reading texts", 15)
-        table, corpus = read_texts(
-            table,
-            tokenizer=tokenizer,
-            stopwords=stops,
-            phrases=joined,
-            min_count=min_count,
-            max_vocab=max_vocab,
-            missing=missing,
-            progress=bar,
-        )
-        sizes = {"dim": int(dim), "window": int(window), "negatives": int(negatives), "seed": int(seed)}
-        fitted = METHODS[method].fit_text(Task(corpus, table.design, **sizes, device=device, progress=bar), settings)
+        table, corpus = read_texts(table, **reading, progress=bar)
+        notes, cells = [*data.attrs.get(NOTES, []), *data_notes(table, corpus)], table.design.cells
+        arrays = [corpus.tokens.ids, corpus.tokens.starts, cells.of_document, cells.matrix]
+        checkpoint = open_checkpoint(options.get("checkpoint"), record, arrays)
+        task = Task(corpus, table.design, **sizes, device=device, progress=bar, checkpoint=checkpoint)
+        fitted = METHODS[method].fit_text(task, settings)
     if fitted.transform is not None:  # the given vectors decide
         sizes = {"dim": len(fitted.transform), "window": int(window), "seed": int(seed)}
 
@@ -130,7 +141,7 @@ def fit(
         cluster=cluster,
         n_clusters=int(table.clusters.max()) + 1,
     )
-    facts = _facts(method, fitted, text, len(table.data), corpus.vocabulary.size, sizes, data_notes(table, corpus))
+    facts = _facts(method, fitted, text, len(table.data), corpus.vocabulary.size, sizes, notes, record)
     return Results(_model(table, corpus, corpus.vocabulary, fitted, sizes), facts)
 
 
@@ -178,13 +189,18 @@ def fit_pairs(
     check_count("seed", seed, 0)
     observed, sizes = check_observations(pairs), {"dim": int(dim), "seed": int(seed)}
     words, contexts = label_vocabulary(pairs["word"]), label_vocabulary(pairs["context"])
-    with progress_bar(progress) as bar:
+    record = plain_settings(
+        {"method": method, **sizes, **{k: v for k, v in vars(settings).items() if k not in TEXT_ONLY}}
+    )
+    digest = pd.util.hash_pandas_object(pairs[["word", "context", "y"]], index=False).to_numpy()
+    checkpoint = open_checkpoint(options.get("checkpoint"), record, [digest, np.array([words.size, contexts.size])])
+    with progress_bar(progress) as bar, running_out_explained():
         fitted = bilinear.fit_observations(
-            method, settings, observed, words, contexts, **sizes, device=device, progress=bar
+            method, settings, observed, words, contexts, **sizes, device=device, progress=bar, checkpoint=checkpoint
         )
     corpus = Corpus(words, None, "this model was fitted to word pairs. Use fit() on the texts.")
     table = read_table("text ~ 1", pd.DataFrame({"text": ["all pairs"]}), None, "raise")
-    facts = _facts(method, fitted, None, len(pairs), words.size, sizes, [])
+    facts = _facts(method, fitted, None, len(pairs), words.size, sizes, [], record)
     return Results(_model(table, corpus, contexts, fitted, sizes), facts)
 
 
@@ -214,6 +230,7 @@ def _facts(
     n_vocab: int,
     sizes: dict[str, int],
     notes: list[str],
+    settings: dict[str, Any],
 ) -> FitFacts:
     diagnostics = fitted.diagnostics
     return FitFacts(
@@ -229,6 +246,8 @@ def _facts(
         converged=not diagnostics.problem,
         convergence=diagnostics.description,
         notes=[*notes, *filter(None, [diagnostics.problem]), *fitted.notes],
+        settings=settings,
+        versions=library_versions(),
     )
 
 

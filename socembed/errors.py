@@ -10,6 +10,9 @@ from collections.abc import Collection, Iterable
 from types import FrameType
 from typing import Any
 
+# What some programs write for a missing value, in lower case. None of them is missing for certain.
+NA_SPELLINGS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", ".", "-", "?"})
+
 
 class SocembedError(Exception):
     """Root of every error that the user can mend."""
@@ -29,6 +32,10 @@ class UnknownNameError(SocembedError, KeyError, ValueError):
 
 class FileError(SocembedError, OSError):
     """A file cannot be read or written."""
+
+
+class FormatError(FileError, ValueError):
+    """A saved file is damaged, foreign or too new."""
 
 
 class MissingFileError(FileError, FileNotFoundError):

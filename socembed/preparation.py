@@ -12,8 +12,9 @@ from socembed.corpus.corpus import Corpus, build_corpus
 from socembed.corpus.encoding import Tokenizer, encode_texts
 from socembed.corpus.phrases import join_phrases
 from socembed.design.cells import Design, build_design
-from socembed.design.checks import Nesting, check_estimable, cluster_hints, design_notes, find_nestings
+from socembed.design.checks import Nesting, check_estimable, cluster_hints, design_notes, find_nestings, spelling_notes
 from socembed.design.documents import check_column, usable_rows
+from socembed.design.factors import Categorical
 from socembed.design.formula import Formula, parse_formula
 from socembed.errors import InputError, counted
 from socembed.runtime.progress import Progress
@@ -40,8 +41,7 @@ def read_table(source: str, data: Any, cluster: Hashable, missing: str, trends: 
     """Check all that can be checked without reading the texts."""
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            f"data must be a pandas DataFrame with a row per document, not a {type(data).__name__}. "
-            "Read a file with pandas first, for example with pd.read_csv()."
+            f"data must be a pandas DataFrame with a row per document, or a path, not a {type(data).__name__}."
         )
     if cluster is not None:
         check_column(data, cluster, "cluster=")
@@ -82,11 +82,18 @@ def read_texts(
 
 def data_notes(table: Table, corpus: Corpus) -> list[str]:
     """What the summary should say about the data and the design."""
-    notes = cluster_hints(table.nestings)
-    if copies := corpus.count_copies(table.clusters):
+    groups = {atom.label: f.levels for atom, f in table.design.factors.items() if isinstance(f, Categorical)}
+    if table.cluster is not None:
+        groups[f"cluster={table.cluster!r}"] = table.data[table.cluster].drop_duplicates().tolist()
+    notes = [note for name, levels in groups.items() for note in spelling_notes(name, levels)]
+    notes += cluster_hints(table.nestings)
+    copies, across = corpus.count_copies(table.clusters)
+    if copies:
         notes.append(
-            f"Duplicates: {counted(copies, 'document')} with the same words as one in another cluster. Copies "
-            "count as independent evidence, which makes p-values too small; drop them and fit again."
+            f"Duplicates: {counted(copies, 'document')} with the same words as an earlier one, {across:,} of them in "
+            "another cluster. Unless they are set phrases, drop them: they make p-values too small."
+            if across
+            else f"Duplicates: {counted(copies, 'document')} with the same words as an earlier one in the same cluster."
         )
     notes += design_notes(table.design, table.clusters)
     if idle := int((np.diff(corpus.stream.starts) < 2).sum()):

@@ -39,6 +39,13 @@ def test_dropped_rows_are_counted_and_leave_no_trace(topical):
     pd.testing.assert_frame_equal(res.drift(), quick_fit(formula, topical[4:], cluster="author").drift())
 
 
+@pytest.mark.parametrize("column", ["group", "author"])
+def test_lookalike_levels_and_clusters_are_not_separated_in_silence(topical, column):
+    data = topical.assign(**{column: topical[column].mask(topical.index < 9, topical[column].str.upper() + " ")})
+    with pytest.warns(se.SocembedWarning, match="differ only in case"):
+        assert "differ only in case" in str(quick_fit("text ~ group", data, cluster="author").summary(top=5))
+
+
 def test_copies_are_reported(topical):
     assert "Duplicates: 3 documents" in str(quick_fit("text ~ group", pd.concat([topical, topical[:3]])).summary())
 

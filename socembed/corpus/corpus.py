@@ -11,8 +11,6 @@ from socembed.corpus.stream import TokenStream
 from socembed.corpus.vocabulary import Vocabulary, build_vocabulary
 from socembed.errors import InputError
 
-_MIN_DUPLICATE_LENGTH = 20  # short formulae such as "Hear, hear" repeat without being copies
-
 
 @dataclass(frozen=True)
 class Corpus:
@@ -38,15 +36,15 @@ class Corpus:
             return self.tokens.select(~stopwords[self.tokens.ids])
         return self.tokens.select(self.tokens.ids < self.vocabulary.size, self.vocabulary.size)
 
-    def count_copies(self, clusters: np.ndarray) -> int:
-        """Documents that repeat one from another cluster, token for token."""
+    def count_copies(self, clusters: np.ndarray) -> tuple[int, int]:
+        """Documents that repeat an earlier one token for token, and how many of those are in another cluster."""
         holders: dict[int, int] = {}
-        copies = 0
-        ids, starts = self.tokens.ids, self.tokens.starts
-        for document in np.flatnonzero(np.diff(starts) >= _MIN_DUPLICATE_LENGTH):
+        copies, across, ids, starts = 0, 0, self.tokens.ids, self.tokens.starts
+        for document in range(self.tokens.n_documents):
             key = hash(ids[starts[document] : starts[document + 1]].tobytes())
-            copies += int(holders.setdefault(key, clusters[document]) != clusters[document])
-        return copies
+            copies += key in holders
+            across += int(holders.setdefault(key, clusters[document]) != clusters[document])
+        return copies, across
 
 
 def build_corpus(texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]) -> Corpus:

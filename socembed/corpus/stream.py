@@ -53,6 +53,11 @@ def keep_probabilities(counts: np.ndarray, threshold: float) -> np.ndarray:
     return np.minimum(1.0, np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)))
 
 
+def expected_pairs(counts: np.ndarray, threshold: float | None, window: int) -> np.ndarray:
+    """About how many pairs each word has after subsampling."""
+    return 2.0 * window * counts * (1 if threshold is None else keep_probabilities(counts, threshold))
+
+
 def subsample(stream: TokenStream, threshold: float, rng: np.random.Generator) -> TokenStream:
     """Drop tokens of frequent words at random (Mikolov et al. 2013), which also widens the windows."""
     chance = keep_probabilities(stream.counts, threshold).astype(np.float32)

@@ -23,6 +23,7 @@ class Vocabulary:
     min_count: int
     normalized: bool
     names: frozenset[str]
+    complete: bool = True  # False once the tokens that are not modelled have been left out
 
     @cached_property
     def words(self) -> list[str]:
@@ -73,6 +74,8 @@ class Vocabulary:
         if word not in self._positions:
             if self.normalized and len(parts := tokenize(word)) > 1:
                 return f"the tokeniser splits it into {listing(parts)}. To keep it whole, name it in phrases=."
+            if not self.complete:
+                return f"it occurs fewer than min_count={self.min_count} times, or max_vocab left it out."
             return "it never occurs in the data."
         count = int(self.type_counts[self._positions[word]])
         occurs = f"it occurs {counted(count, 'time')}"

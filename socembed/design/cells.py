@@ -17,6 +17,7 @@ from socembed.errors import InputError, UnknownNameError, listing, suggestion
 from socembed.runtime.memory import check_memory
 
 MAX_BINS = 32
+MAX_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -183,15 +184,18 @@ class Design:
         parts = (f"{atom.label} ({self.factors[atom].describe().split(',')[0]})" for atom in term.atoms)
         return "interaction of " + " and ".join(parts)
 
-    def check_size(self, bytes_per_column: float) -> None:
-        """Refuse a design whose columns would not fit in memory, and name its widest term."""
-        if self.terms:
-            widest = max(self.terms, key=self.width)
-            check_memory(
-                bytes_per_column * sum(map(self.width, self.terms)),
-                f"The term {widest.label} alone has {self.width(widest):,} columns. Merge its levels; if it "
-                "identifies authors or documents, pass it as cluster= instead; or lower max_vocab or dim.",
-            )
+    def check_size(self, bytes_per_column: float, other_bytes: float = 0) -> None:
+        """Refuse a model that would not fit in memory, and name its widest term if that is the cause."""
+        own = bytes_per_column * sum(map(self.width, self.terms))
+        remedy = self.size_remedy() if own > other_bytes else "Use less text, or lower max_vocab, window or subsample."
+        check_memory(own + other_bytes, remedy)
+
+    def size_remedy(self) -> str:
+        widest = max(self.terms, key=self.width)
+        return (
+            f"The term {widest.label} alone has {self.width(widest):,} columns. Merge its levels; if it identifies "
+            "authors or documents, pass it as cluster= instead; or, for memory, lower max_vocab or dim."
+        )
 
     def _cells_of(self, frame: pd.DataFrame) -> Cells:
         keys = [
@@ -207,7 +211,10 @@ def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True) -> D
     """Learn the coding from rows that have no missing values."""
     columns = {column: plain_column(data[column].reset_index(drop=True)) for column in formula.columns}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
-    return Design(formula, frame, {atom: learn_factor(atom, frame, trends) for atom in formula.atoms})
+    design = Design(formula, frame, {atom: learn_factor(atom, frame, trends) for atom in formula.atoms})
+    if (width := sum(map(design.width, design.terms))) > MAX_COLUMNS:
+        raise InputError(f"The design has {width:,} columns, and the limit is {MAX_COLUMNS:,}. {design.size_remedy()}")
+    return design
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

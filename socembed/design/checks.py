@@ -2,15 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from socembed.corpus.tokenizer import normalize
 from socembed.design.cells import Design
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import adjusting_terms, orthonormal_basis, with_intercept
-from socembed.errors import InputError, listing
+from socembed.errors import NA_SPELLINGS, InputError, listing, warn
 
 _FEW_CLUSTERS = 30
 _POOR_OVERLAP = 0.2
@@ -32,6 +34,23 @@ def check_estimable(design: Design) -> None:
             "once those are known, it never varies, so its effect cannot be told from theirs. Drop one of "
             "them from the formula. If one identifies authors, pass it as cluster= instead."
         )
+
+
+def spelling_notes(name: str, levels: list[Any]) -> list[str]:
+    """Cautions about groups that may be one, or may be no group at all."""
+    notes, spellings = [], pd.Series([" ".join(normalize(str(level)).split()) for level in levels])
+    if alike := [levels[i] for i in np.flatnonzero(spellings.duplicated(keep=False))]:
+        notes.append(
+            f"Levels of {name} differ only in case, spaces or type, and are fitted as separate groups: "
+            f"{listing(alike)}. If they mean the same, give them one spelling."
+        )
+        warn(notes[-1])
+    if odd := [level for level, spelling in zip(levels, spellings, strict=True) if spelling in NA_SPELLINGS]:
+        notes.append(
+            f"{name} has the level {listing(odd)}, which is kept as a group. If it means missing, read the file with "
+            f"read_corpus(path, na_values={odd!r}), or replace it with None."
+        )
+    return notes
 
 
 def design_notes(design: Design, clusters: np.ndarray) -> list[str]:

@@ -18,7 +18,7 @@ from pandas.api import types
 
 from socembed.design.formula import Atom
 from socembed.design.transforms import ENVIRONMENT, AsFactor
-from socembed.errors import InputError, UnknownNameError, listing, suggestion, warn
+from socembed.errors import InputError, UnknownNameError, listing, suggestion
 
 _FEW_VALUES = 30
 # Code that uses a column as it is: the bare name, or C(), factor() or relevel() around it.
@@ -186,18 +186,8 @@ def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> C
         raise InputError(f"{atom.label} leaves out {listing(left_out)}. List them, or drop their rows first.")
     first = next(level for level in order if level in levels)
     reference = first if factor.reference is None else levels[_position(factor.reference, levels, atom)]
-    _warn_of_lookalikes(atom, levels)
     declared = factor.levels is not None or order != levels or getattr(factor.values.dtype, "ordered", False)
     return Categorical(atom, state, levels, reference, [x for x in order if x in levels] if declared else None)
-
-
-def _warn_of_lookalikes(atom: Atom, levels: list[Any]) -> None:
-    spellings = pd.Series([" ".join(str(level).casefold().split()) for level in levels])
-    if alike := [levels[i] for i in np.flatnonzero(spellings.duplicated(keep=False))]:
-        warn(
-            f"Levels of {atom.label} differ only in case, spaces or type, and are fitted as separate groups: "
-            f"{listing(alike)}. If they mean the same, give them one spelling."
-        )
 
 
 def _learn_numeric(atom: Atom, state: dict[str, Any], values: Any) -> Numeric:

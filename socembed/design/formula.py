@@ -61,6 +61,7 @@ class Formula:
     source: str
     text_column: str
     terms: tuple[Term, ...]
+    data_columns: tuple[str, ...]  # what `.` stood for, and names were checked against
 
     @property
     def atoms(self) -> list[Atom]:
@@ -93,7 +94,8 @@ def parse_formula(source: str, data: pd.DataFrame, cluster: Hashable = None) -> 
             atoms.setdefault(name, piece)
             piece = name
         pieces.append(piece)
-    formula = Formula(source, text_column, _expand(" ".join(pieces), atoms, source))
+    names_given = tuple(name for name in data.columns if isinstance(name, str))
+    formula = Formula(source, text_column, _expand(" ".join(pieces), atoms, source), names_given)
     if text_column in formula.columns:
         raise InputError(f"The text column {text_column!r} cannot be a covariate too. {_EXAMPLE}")
     return formula

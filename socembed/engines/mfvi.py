@@ -14,6 +14,7 @@ from socembed.engines.variational.module import BayesByBackprop, Settings
 from socembed.errors import InputError
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.posterior.linear import LinearPosterior
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 _ENTRIES_PER_STEP = 500_000
@@ -30,6 +31,7 @@ def sample(
     device: torch.device,
     rng: np.random.Generator,
     progress: Progress,
+    checkpoint: Checkpoint,
 ) -> tuple[LinearPosterior, tuple[float, ...]]:
     """Draws from the fitted Gaussians, and the negative variational bound per observation in each epoch."""
     pairs, counts = problem.pairs, problem.pairs.counts
@@ -45,7 +47,7 @@ def sample(
     )
     likelihood = LabelledLikelihood(counts, pairs.successes)
     module = BayesByBackprop(_initial(problem, start), problem.design, likelihood, settings)
-    run_trainer(module, blocks, (epochs, epochs), device, progress)
+    run_trainer(module, blocks, (epochs, epochs), device, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={learning_rate}. Lower it.")
     losses = tuple(float(loss / pairs.trials.sum()) for loss in module.epoch_losses)

@@ -5,7 +5,7 @@ import re
 import signal
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,9 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from socembed.engines.resuming import Resumption
 from socembed.errors import InputError
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 
@@ -33,23 +35,29 @@ def resolve_device(device: Any) -> torch.device:
 
 
 def run_trainer(
-    module: pl.LightningModule,
-    batches: Iterable[Any],
+    module: Any,
+    batches: Any,
     epochs: tuple[int, int],
     device: torch.device,
     progress: Progress,
+    checkpoint: Checkpoint,
 ) -> None:
     """Train for a number of epochs within the bounds; past the lower one, the module may ask to stop.
 
-    An interrupt raises KeyboardInterrupt.
+    The module keeps `epoch_losses`, and `batches` is an iterable that draws from its `rng`. An interrupt raises
+    KeyboardInterrupt.
     """
+    resumption = Resumption(checkpoint, module, batches.rng)
+    if resumption.finished:
+        return
+    done = len(module.epoch_losses)
     with _contained(device):
         trainer = pl.Trainer(
             accelerator=device.type,
             devices=[device.index or 0] if device.type == "cuda" else 1,
-            min_epochs=epochs[0],
-            max_epochs=epochs[1],
-            callbacks=[_Report(progress)],
+            min_epochs=max(epochs[0] - done, 1),
+            max_epochs=epochs[1] - done,
+            callbacks=[_Report(progress), resumption],
             plugins=[LightningEnvironment()],  # one process, also inside a SLURM job
             logger=False,
             enable_checkpointing=False,

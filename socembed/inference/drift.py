@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
 from socembed.errors import InputError, check_between, check_choice
 from socembed.inference.corrections import adjust, correction_name
@@ -50,17 +51,26 @@ class DriftTests:
         columns = COLUMNS + PAPER_COLUMNS * (test == "paper")
         if not terms:
             return pd.DataFrame(columns=columns)
-        if test == "robust":
+        if (kept := self._kept(terms, ids)) and test == "robust" and between is None and not at:
+            results = kept
+        elif test == "robust":
             results = self._robust([build_hypothesis(design, one, between, at) for one in terms], ids)
         else:
             results = [paper_tests(self._model, one, ids, between, at) for one in terms]
 
-        usage, tables = self._usage(ids), []
+        usage, tables = kept[0][COLUMNS[:4]].drop(columns="term") if kept else self._usage(ids), []
         for one, result in zip(terms, results, strict=True):
             adjusted = adjust(result["p_value"].to_numpy(), correction, alpha)
-            table = usage.join(result).assign(term=one.label, p_adjusted=adjusted, significant=adjusted <= alpha)
+            table = usage.assign(**result).assign(term=one.label, p_adjusted=adjusted, significant=adjusted <= alpha)
             tables.append(table[columns].sort_values(["significant", "estimate"], ascending=False, kind="stable"))
         return pd.concat(tables, ignore_index=True)
+
+    def _kept(self, terms: list[Term], ids: np.ndarray) -> list[pd.DataFrame]:
+        """The joint tests that were saved in place of the texts, if they have these words."""
+        words, kept = [self._model.corpus.vocabulary.words[i] for i in ids], self._model.kept
+        if kept is None or not set(words) <= set(kept.drift["word"]):
+            return []
+        return [kept.drift[kept.drift["term"] == t.label].set_index("word").loc[words].reset_index() for t in terms]
 
     def _usage(self, ids: np.ndarray) -> pd.DataFrame:
         vocabulary, stream = self._model.corpus.vocabulary, self._model.corpus.stream

@@ -12,6 +12,7 @@ from scipy import sparse
 from socembed.corpus.corpus import Corpus
 from socembed.corpus.vocabulary import Vocabulary
 from socembed.design.cells import Design
+from socembed.inference.clustering import ContextSpace, Spread
 from socembed.inference.units import UnitBuilder
 from socembed.inference.windows import FOR_TESTS, FOR_TOPICS, Windows
 from socembed.posterior.diagnostics import Diagnostics
@@ -19,6 +20,15 @@ from socembed.posterior.gaussian import GaussianPosterior
 from socembed.posterior.linear import LinearPosterior
 
 Posterior: TypeAlias = GaussianPosterior | LinearPosterior
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What stands in for the texts in a model saved without them: `cell_uses`, the default tests, and each `spread`."""
+
+    uses: sparse.csr_array
+    drift: pd.DataFrame
+    spreads: list[Spread]
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class FittedModel:
     transform: np.ndarray | None
     window: int
     seed: int
-    kept_uses: sparse.csr_array | None = None  # `cell_uses`, for a model without its texts
+    kept: Kept | None = None
 
     @cached_property
     def windows(self) -> Windows:
@@ -59,8 +69,8 @@ class FittedModel:
     @cached_property
     def cell_uses(self) -> sparse.csr_array:
         """How often each word occurs in each covariate cell."""
-        if self.kept_uses is not None:
-            return self.kept_uses
+        if self.kept is not None:
+            return self.kept.uses
         stream, cells = self.corpus.stream, self.design.cells
         entries = (np.ones(len(stream.ids), np.int32), stream.ids.copy(), stream.starts)
         by_document = sparse.csr_array(entries, (stream.n_documents, stream.n_words))
@@ -68,6 +78,16 @@ class FittedModel:
             (np.ones(stream.n_documents, np.int64), (cells.of_document, np.arange(stream.n_documents)))
         )
         return (members @ by_document).T.tocsr()[: self.corpus.vocabulary.size]
+
+    @cached_property
+    def context_space(self) -> ContextSpace:
+        assert isinstance(self.posterior, GaussianPosterior)
+        return ContextSpace(self.posterior.context_mean.astype(float), self.corpus.vocabulary.counts)
+
+    def spread(self, word: int) -> Spread:
+        if self.kept is not None:
+            return self.kept.spreads[word]
+        return self.context_space.spread(word, self.windows, self.design.cells, self.clusters)
 
     def uses(self, words: Iterable[int], documents: np.ndarray) -> np.ndarray:
         """How often each word occurs in the marked documents, which are whole cells."""

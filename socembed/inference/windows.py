@@ -39,7 +39,7 @@ class Windows:
 
     @cached_property
     def _unknown(self) -> np.ndarray:
-        return ~self.context_vectors.any(axis=1)
+        return np.asarray(~self.context_vectors.any(axis=1))
 
     def contexts(self, positions: np.ndarray) -> np.ndarray:
         """The word ids around each position: shape (positions, left and right, offset), with -1 for none.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from socembed.corpus.observations import Observations
-from socembed.corpus.stream import keep_probabilities
+from socembed.corpus.stream import expected_pairs
 from socembed.corpus.vocabulary import Vocabulary
 from socembed.design.hypotheses import with_intercept
 from socembed.engines import laplace
@@ -34,6 +34,7 @@ from socembed.methods.task import Fitted, Task, require_cpu
 from socembed.posterior.convergence import noisy_loss_diagnostics
 from socembed.posterior.diagnostics import Diagnostics, chain_diagnostics, loss_diagnostics
 from socembed.posterior.linear import LinearPosterior
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 _INDEPENDENCE = (
@@ -53,6 +54,7 @@ class Run:
     device: str
     rng: np.random.Generator
     progress: Progress
+    checkpoint: Checkpoint
 
     def plan(self, remedy: str) -> Plan:
         """Check the device and the size, before any work."""
@@ -63,10 +65,19 @@ class Run:
 
 def fit_text(method: str, task: Task, options: MapOptions) -> Fitted:
     stream, cells, words = task.corpus.stream, task.design.coarse_cells, task.corpus.vocabulary.words
-    kept = stream.counts * (1 if options.subsample is None else keep_probabilities(stream.counts, options.subsample))
-    n_entries = np.minimum(2 * task.window * (1 + task.negatives) * kept, len(cells.sizes) * len(words)).sum()
+    n_pairs = (1 + task.negatives) * expected_pairs(stream.counts, options.subsample, task.window)
+    n_entries = np.minimum(n_pairs, len(cells.sizes) * len(words)).sum()
     size = Size(len(words), len(words), cells.matrix.shape[1] + 1, task.dim, int(n_entries))
-    run = Run(method, options, size, (words, words), task.device, np.random.default_rng(task.seed), task.progress)
+    run = Run(
+        method,
+        options,
+        size,
+        (words, words),
+        task.device,
+        np.random.default_rng(task.seed),
+        task.progress,
+        task.checkpoint,
+    )
     plan = run.plan("Use method='bbp', or lower max_vocab, dim or the number of levels.")
 
     observed, pmi = count_and_factorize(
@@ -89,6 +100,7 @@ def fit_observations(
     seed: int,
     device: str,
     progress: Progress,
+    checkpoint: Checkpoint,
 ) -> Fitted:
     rows, columns = (
         pd.Index(words.words).get_indexer(observed.words),
@@ -96,7 +108,9 @@ def fit_observations(
     )
     pairs = aggregate(rows, columns, observed.y, (words.size, contexts.size))
     size = Size(words.size, contexts.size, 1, dim, len(pairs.trials))
-    run = Run(method, options, size, (words.words, contexts.words), device, np.random.default_rng(seed), progress)
+    run = Run(
+        method, options, size, (words.words, contexts.words), device, np.random.default_rng(seed), progress, checkpoint
+    )
     cheaper = {"hmc": "method='gibbs' or 'map'", "map": "fewer words"}.get(method, "method='map'")
     return _fit_labelled(run, run.plan(f"Use {cheaper}, or lower dim."), pairs, np.ones((1, 1)))
 
@@ -159,7 +173,9 @@ def _draw(run: Run, options: DrawOptions, plan: Plan, problem: Problem, mode: Mo
         assert isinstance(options, MeanFieldOptions)
         where = resolve_device(run.device)
         settings: dict[str, Any] = {"epochs": options.epochs, "learning_rate": options.learning_rate, "device": where}
-        posterior, losses = mfvi.sample(problem, start, plan.kept, **settings, rng=run.rng, progress=run.progress)
+        posterior, losses = mfvi.sample(
+            problem, start, plan.kept, **settings, rng=run.rng, progress=run.progress, checkpoint=run.checkpoint
+        )
         diagnostics, device = noisy_loss_diagnostics(losses), str(where)
         how += " from independent Gaussians"
     if plan.kept < options.draws:
@@ -178,8 +194,8 @@ def _chains(run: Run, plan: Plan, problem: Problem, start: Start) -> tuple[Linea
     if isinstance(run.options, HmcOptions):
         from socembed.engines import hmc
 
-        return hmc.sample(problem, start, plan, run.options.target_accept, run.rng, run.progress)
-    return gibbs.sample(problem, start, plan, run.rng, run.progress), 0
+        return hmc.sample(problem, start, plan, run.options.target_accept, run.rng, run.progress, run.checkpoint)
+    return gibbs.sample(problem, start, plan, run.rng, run.progress, run.checkpoint), 0
 
 
 def _mode_diagnostics(mode: Mode) -> Diagnostics:

@@ -39,6 +39,7 @@ def fit_text(task: Task, options: DbeOptions) -> Fitted:
         device=device,
         rng=rng,
         progress=task.progress,
+        checkpoint=task.checkpoint,
     )
     # A level's design row is its indicator over the root of 2.
     centre = vectors.mean(axis=0, keepdims=True)
@@ -71,6 +72,6 @@ def _timeline(design: Design) -> tuple[Categorical, np.ndarray]:
     if factor.order is None and factor.width > 2:
         raise InputError(
             f"method='dbe' needs the order of {factor.atom.label}, whose levels are {listing(factor.levels, 6)}. Give "
-            f"it as in C({factor.atom.columns[0]}, levels=['first', 'second']), or make the column an ordered Categorical."
+            f"it as in C({factor.atom.columns[0]}, levels=['first', 'second']), or use an ordered Categorical."
         )
     return factor, np.array([(factor.order or factor.levels).index(level) for level in factor.levels], float)

@@ -9,6 +9,7 @@ from socembed.design.cells import Design
 from socembed.errors import InputError
 from socembed.inference.model import Posterior
 from socembed.posterior.diagnostics import Diagnostics
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 
@@ -22,6 +23,7 @@ class Task:
     seed: int
     device: str
     progress: Progress
+    checkpoint: Checkpoint
 
 
 def require_cpu(method: str, device: str) -> None:

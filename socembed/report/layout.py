@@ -94,15 +94,15 @@ class Summary:
 _TABLE_STYLE = 'style="margin-left:0;table-layout:auto;font-variant-numeric:tabular-nums"'
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Show control characters, which would otherwise break a table or steer a terminal."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
 
 
 def _wrap(text: str, prefix: str = "") -> str:
     margin = " " * len(prefix)
     return textwrap.fill(
-        _printable(text), _WIDTH, initial_indent=prefix, subsequent_indent=margin, break_on_hyphens=False
+        printable(text), _WIDTH, initial_indent=prefix, subsequent_indent=margin, break_on_hyphens=False
     )
 
 
@@ -113,7 +113,7 @@ def _display_width(text: str) -> int:
 def _text_table(table: Table) -> list[str]:
     if not table.rows:
         return []
-    rows = [[_printable(cell) for cell in row] for row in [table.header, *table.rows]]
+    rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
     widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
 
     def pad(cell: str, width: int, align: str) -> str:
@@ -125,7 +125,7 @@ def _text_table(table: Table) -> list[str]:
 
 def _html(text: str) -> str:
     # Each $ in an element of its own, for renderers that ignore MathJax's classes.
-    return html.escape(_printable(text)).replace("$", "<span>$</span>")
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
 
 
 def _html_cell(tag: str, text: str, align: str) -> str:
@@ -141,7 +141,7 @@ def _html_table(table: Table) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in _printable(text))
+    return "".join(_LATEX.get(character, character) for character in printable(text))
 
 
 def _latex_table(table: Table) -> list[str]:

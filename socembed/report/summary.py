@@ -50,6 +50,8 @@ class FitFacts:
     converged: bool
     convergence: str
     notes: list[str]
+    settings: dict[str, Any]
+    versions: dict[str, str]
 
 
 def glance_table(facts: FitFacts) -> pd.DataFrame:

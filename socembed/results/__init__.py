@@ -1,11 +1,16 @@
 """The object that `fit` returns: a thin front to the layers beneath, in parts by topic."""
 
+import copy
+from typing import Any
+
 import pandas as pd
 
 from socembed.report.summary import glance_table
 from socembed.results.testing import Testing
 from socembed.results.uncertainty import Uncertainty
 from socembed.results.words import Words
+from socembed.runtime.files import PathLike, check_writable
+from socembed.storage import write_model
 
 
 class Results(Testing, Words, Uncertainty):
@@ -37,6 +42,27 @@ class Results(Testing, Words, Uncertainty):
     def vocab(self) -> list[str]:
         """The modelled words, most frequent first."""
         return list(self._model.corpus.vocabulary.words)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of the fit, with the `versions` of the libraries that made it."""
+        return copy.deepcopy(self._facts.settings | {"versions": self._facts.versions})
+
+    def save(self, path: PathLike, *, corpus: bool = True) -> None:
+        """Write the model to one file, whole or not at all; `socembed.load` opens it.
+
+        The file holds the texts, as tokens. With `corpus=False` it does not: it then keeps the default summary,
+        vectors, neighbours and similarities, and what needs the texts says so. See docs/files.md for what remains.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> res.save(folder / "recent.socembed")
+        >>> se.load(folder / "recent.socembed").vectors().equals(res.vectors())
+        True
+        """
+        check_writable(path)
+        write_model(path, self._model, self._facts, self._tests, corpus)
 
     def glance(self) -> pd.DataFrame:
         """One row of facts about the fit, as in broom.

@@ -73,14 +73,28 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> str:
     return names[0]
 
 
+def check_writable(path: Any) -> None:
+    target = Path(os.path.realpath(as_path(path)))
+    if target.exists() and not target.is_file():
+        raise _write_error(path, "it is a folder or a device")
+    if not target.parent.is_dir() or not os.access(target if target.exists() else target.parent, os.W_OK):
+        raise _write_error(path, "its folder is absent, or it is read-only")
+
+
+def _write_error(path: Any, cause: Any) -> FileError:
+    return FileError(
+        f"Cannot write {str(path)!r}: {cause}. Any earlier file there is unchanged. "
+        "Check that the folder exists, may be written to, and has room."
+    )
+
+
 @contextmanager
 def atomic_write(path: Any) -> Iterator[IO[bytes]]:
     """Write beside `path`, and take its place only once everything is on disk."""
     target = Path(os.path.realpath(as_path(path)))
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    check_writable(path)
     try:
-        if target.exists() and not target.is_file():
-            raise OSError("it is a folder or a device")
         with open(partial, "xb") as file:
             if target.exists():
                 shutil.copymode(target, partial)  # a confidential file stays so
@@ -89,10 +103,7 @@ def atomic_write(path: Any) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
         os.replace(partial, target)
     except OSError as error:
-        raise FileError(
-            f"Cannot write {str(path)!r}: {error.strerror or error}. Any earlier file there is unchanged. "
-            "Check that the folder exists, may be written to, and has room."
-        ) from error
+        raise _write_error(path, error.strerror or error) from error
     finally:
         if os.path.exists(partial):
             partial.unlink()

@@ -1,5 +1,8 @@
 """Refuse work that cannot fit in memory, before it starts."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -8,12 +11,27 @@ from socembed.errors import InputError
 
 
 def memory_limit() -> int:
-    """Bytes of memory in the machine, or in the container if that is less."""
+    """Bytes of memory in the machine, or less if a container or `ulimit -v` says so."""
+    limits = [int(psutil.virtual_memory().total)]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # no container, or "max"
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        limits.append(cap)
+    return min(limits)
+
+
+@contextmanager
+def running_out_explained() -> Iterator[None]:
+    """For when an estimate was too low."""
     try:
-        container = int(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):  # no container, or "max"
-        return int(psutil.virtual_memory().total)
-    return min(container, int(psutil.virtual_memory().total))
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search("can't allocate memory|out of memory", str(error)):
+            raise
+        raise InputError(
+            "The fit ran out of memory. Lower max_vocab or dim, merge levels, or use less text."
+        ) from error
 
 
 def check_memory(needed: float, cause: str) -> None:

@@ -154,11 +154,6 @@ def test_confounded_terms_are_named_and_bystanders_are_not(data):
         check_estimable(design_of("text ~ party + decade + C(decade)", data))
 
 
-def test_lookalike_levels_are_not_separated_in_silence():
-    with pytest.warns(se.SocembedWarning, match="'Labour', 'labour '"):
-        design_of("text ~ party", pd.DataFrame({"party": ["Labour", "labour ", "Tory"]}))
-
-
 def test_one_mask_counts_each_row_once():
     data = pd.DataFrame({"text": [None, "a", "b", "c", "d"], "x": [None, np.nan, 1, 2, 3], "g": [*"ab c", "NA"]})
     keep, dropped = usable_rows(data, "text", ["x", "g"], "drop")

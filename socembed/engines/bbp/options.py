@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from socembed.errors import check_between, check_choice, check_count
+from socembed.runtime.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class PaperOptions:
     prior_sd_wide: float = 1.0
     prior_sd_narrow: float = 0.2
     init: str = "svd"
+    checkpoint: PathLike | None = None
 
     def __post_init__(self) -> None:
         if self.epochs is not None:

@@ -22,6 +22,7 @@ from socembed.engines.variational.module import BayesByBackprop, Settings
 from socembed.errors import InputError
 from socembed.posterior.convergence import Convergence
 from socembed.posterior.gaussian import GaussianPosterior
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 _MAX_EPOCHS = 50
@@ -47,6 +48,7 @@ def train(
     seed: int,
     device: torch.device,
     progress: Progress,
+    checkpoint: Checkpoint,
 ) -> Trained:
     """Fit `bbp-paper`, or `bbp` if `options` are those of the model with deviations."""
     rng = np.random.default_rng(seed)
@@ -64,7 +66,7 @@ def train(
     n_pairs = float(counts.row_totals.sum())
     # An epoch over a small corpus is cheap and makes few updates, so it gets more of them.
     fewest = options.epochs or int(np.clip(np.ceil(1e8 / n_pairs), 3, 8))
-    run_trainer(module, blocks, (fewest, options.epochs or _MAX_EPOCHS), device, progress)
+    run_trainer(module, blocks, (fewest, options.epochs or _MAX_EPOCHS), device, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={options.learning_rate}. Lower it.")
     posterior, losses = module.posterior(), tuple(loss / n_pairs for loss in module.epoch_losses)

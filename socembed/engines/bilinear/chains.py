@@ -1,17 +1,29 @@
-"""Run chains, and keep their draws within a memory bound."""
+"""Run chains, keep their draws, and resume them."""
 
-import itertools
 import threading
-from collections.abc import Callable, Iterator
+import time
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from socembed.engines.bilinear.problem import Parameters
+from socembed.engines.bilinear.problem import Problem
 from socembed.posterior.linear import LinearPosterior
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.kernels import thread_map
 from socembed.runtime.progress import Progress
+
+# Plain values and arrays. "values" has the flattened parameters.
+State = dict[str, Any]
+_STRETCH_SECONDS = 1.0
+
+
+class Sampler(Protocol):
+    def begin(self, rng: np.random.Generator) -> State: ...
+
+    def step(self, state: State, rng: np.random.Generator) -> State: ...
 
 
 @dataclass(frozen=True)
@@ -27,30 +39,59 @@ class Plan:
     def steps(self) -> int:
         return self.warmup + self.kept * self.thin
 
+    def kept_after(self, steps: int) -> int:
+        return max(steps - self.warmup, 0) // self.thin
+
 
 def collect(
-    chain: Callable[[np.random.Generator], Iterator[Parameters]],
-    like: Parameters,
+    sampler: Sampler,
+    problem: Problem,
     plan: Plan,
     rng: np.random.Generator,
     progress: Progress,
+    checkpoint: Checkpoint,
     threads: bool = False,
-) -> LinearPosterior:
-    """The draws of `chain(generator)`. Each chain has its own generator, so threads do not change the result."""
-    words, contexts = (np.empty((plan.chains, plan.kept, *side.shape), np.float32) for side in like)
-    generators, done, abandoned = rng.spawn(plan.chains), itertools.count(1), threading.Event()
+) -> tuple[LinearPosterior, list[State]]:
+    """The draws and the last states. Each chain has its own generator, so threads and pauses change nothing."""
+    like = problem.unflatten(problem.prior_precision)
+    sides = [np.empty((plan.chains, plan.kept, *side.shape), np.float32) for side in like]
+    generators, abandoned, done = rng.spawn(plan.chains), threading.Event(), 0
+    states: list[State] = []
+    if (saved := checkpoint.state) is not None:
+        done, states, checkpoint.state = saved["steps"], saved["states"], None
+        for side, drawn in zip(sides, saved["draws"], strict=True):
+            side[:, : drawn.shape[1]] = drawn
+        for generator, position in zip(generators, saved["generators"], strict=True):
+            generator.bit_generator.state = position
 
-    def run(number: int) -> None:
-        for step, state in zip(range(1 - plan.warmup, plan.steps - plan.warmup + 1), chain(generators[number])):  # noqa: B905
+    def save() -> None:
+        draws, positions = (
+            [side[:, : plan.kept_after(done)] for side in sides],
+            [g.bit_generator.state for g in generators],
+        )
+        checkpoint.save({"steps": done, "states": states, "draws": draws, "generators": positions})
+
+    def advance(steps: range, chain: int) -> None:
+        for step in steps:
             if abandoned.is_set():
                 return
-            if step > 0 and step % plan.thin == 0:
-                words[number, step // plan.thin - 1], contexts[number, step // plan.thin - 1] = state
-            progress.advance(next(done) / (plan.chains * plan.steps))
+            states[chain] = sampler.step(states[chain], generators[chain])
+            if (kept := plan.kept_after(step + 1)) > plan.kept_after(step):
+                sides[0][chain, kept - 1], sides[1][chain, kept - 1] = problem.unflatten(states[chain]["values"])
 
-    if threads and plan.chains > 1:
-        with threadpool_limits(1, user_api="blas"):
-            list(thread_map(run, range(plan.chains), on_exit=abandoned.set))
-    else:
-        list(map(run, range(plan.chains)))
-    return LinearPosterior(words, contexts)
+    for generator in generators[len(states) :]:
+        states.append(sampler.begin(generator))
+        if checkpoint.due:
+            save()
+    stretch, threads = 1, threads and plan.chains > 1
+    with threadpool_limits(1 if threads else None, user_api="blas"):
+        while done < plan.steps:
+            steps, start, chains = range(done, min(done + stretch, plan.steps)), time.monotonic(), range(plan.chains)
+            work = partial(advance, steps)
+            list(thread_map(work, chains, on_exit=abandoned.set) if threads else map(work, chains))
+            abandoned.clear()
+            done, stretch = steps.stop, stretch * (1 + (time.monotonic() - start < _STRETCH_SECONDS / 2))
+            progress.advance(done / plan.steps)
+            if checkpoint.due or (checkpoint.wanted and done == plan.steps):
+                save()
+    return LinearPosterior(sides[0], sides[1]), states

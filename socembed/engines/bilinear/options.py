@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from socembed.errors import check_between, check_choice, check_count
+from socembed.runtime.files import PathLike
 
 TEXT_ONLY = ("deviation_sd", "subsample", "negative_power")
 
@@ -53,6 +54,7 @@ class LaplaceOptions(DrawOptions):
 class MeanFieldOptions(DrawOptions):
     epochs: int = 600
     learning_rate: float = 0.05
+    checkpoint: PathLike | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,6 +67,7 @@ class GibbsOptions(DrawOptions):
     chains: int = 2
     warmup: int = 300
     thin: int = 1
+    checkpoint: PathLike | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from socembed.errors import check_between, check_count
+from socembed.runtime.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,7 @@ class DbeOptions:
     subsample: float | None = 1e-4
     prior_sd: float = 1.0
     step_sd: float = 0.1
+    checkpoint: PathLike | None = None
 
     def __post_init__(self) -> None:
         if self.epochs is not None:

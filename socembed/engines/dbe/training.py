@@ -11,6 +11,7 @@ from socembed.engines.negatives import NegativeSampler
 from socembed.engines.trainer import run_trainer
 from socembed.engines.warm_start import Factorization
 from socembed.errors import InputError
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 _STEPS, _FEWEST_EPOCHS = 320, 4
@@ -28,6 +29,7 @@ def train(
     device: torch.device,
     rng: np.random.Generator,
     progress: Progress,
+    checkpoint: Checkpoint,
 ) -> tuple[np.ndarray, tuple[float, ...]]:
     """Word vectors of shape (levels, words, dim), and the loss per token in each epoch."""
     thinned = stream if options.subsample is None else subsample(stream, options.subsample, rng)
@@ -42,7 +44,7 @@ def train(
     module = DynamicBernoulli(words, contexts + rng.normal(0, 0.001, words.shape), gaps, options)
     epochs = options.epochs or max(_FEWEST_EPOCHS, -(-_STEPS // len(batches)))
     progress.stage("Training", 100)
-    run_trainer(module, batches, (epochs, epochs), device, progress)
+    run_trainer(module, batches, (epochs, epochs), device, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={options.learning_rate}. Lower it.")
     return module.vectors().detach().cpu().numpy(), tuple(loss / len(thinned.ids) for loss in module.epoch_losses)

@@ -1,31 +1,35 @@
 """A sweep draws the Polya-Gamma weights, then all words, then all contexts."""
 
-from collections.abc import Iterator
-from functools import partial
-
 import numpy as np
 
-from socembed.engines.bilinear.chains import Plan, collect
+from socembed.engines.bilinear.chains import Plan, State, collect
 from socembed.engines.bilinear.problem import Parameters, Problem
 from socembed.engines.bilinear.regressions import Regressions
 from socembed.engines.bilinear.symmetry import Start, move_along_symmetry
 from socembed.engines.gibbs.polya_gamma import polya_gamma
 from socembed.posterior.linear import LinearPosterior
+from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
 
 _THREADS_FROM = 5000  # entries; below that, a sweep is mostly Python
 
 
-def sample(problem: Problem, start: Start, plan: Plan, rng: np.random.Generator, progress: Progress) -> LinearPosterior:
+def sample(
+    problem: Problem, start: Start, plan: Plan, rng: np.random.Generator, progress: Progress, checkpoint: Checkpoint
+) -> LinearPosterior:
     threads = len(problem.pairs.trials) >= _THREADS_FROM
-    return collect(partial(chain, problem, start), start.mode, plan, rng, progress, threads)
+    return collect(_Gibbs(problem, start), problem, plan, rng, progress, checkpoint, threads)[0]
 
 
-def chain(problem: Problem, start: Start, rng: np.random.Generator) -> Iterator[Parameters]:
-    state, sweep = problem.unflatten(start.scattered(problem, rng)), Sweep(problem, start.anchors)
-    while True:
-        state = sweep(state, rng)
-        yield state
+class _Gibbs:
+    def __init__(self, problem: Problem, start: Start) -> None:
+        self._problem, self._start, self._sweep = problem, start, Sweep(problem, start.anchors)
+
+    def begin(self, rng: np.random.Generator) -> State:
+        return {"values": self._start.scattered(self._problem, rng)}
+
+    def step(self, state: State, rng: np.random.Generator) -> State:
+        return {"values": self._sweep(self._problem.unflatten(state["values"]), rng).flatten()}
 
 
 class Sweep:

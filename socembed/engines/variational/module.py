@@ -98,8 +98,9 @@ class BayesByBackprop(pl.LightningModule):
         kl = block.deviation_kl @ gaussian_kl(mean, sd, self.settings.deviation_sd)
         return torch.addcmul(total, variance.sqrt()[:, None], noise), kl
 
-    def on_train_start(self) -> None:
-        self._generator = torch.Generator(self.device).manual_seed(self.settings.seed)
+    def on_train_epoch_start(self) -> None:
+        # Seeded by the epoch, so that a resumed fit draws the same numbers.
+        self._generator = torch.Generator(self.device).manual_seed(self.settings.seed + len(self.epoch_losses))
 
     def training_step(self, block: Block) -> Tensor:
         sizes = (len(block.rows), len(block.rows) * self.has_deviations, len(self.context_mean))
@@ -119,7 +120,7 @@ class BayesByBackprop(pl.LightningModule):
     def on_train_epoch_end(self) -> None:
         self.epoch_losses.append(float(torch.stack(self._step_losses).sum()))
         self._step_losses.clear()
-        enough = len(self.epoch_losses) >= (self.trainer.min_epochs or 1)
+        enough = self.trainer.current_epoch + 1 >= (self.trainer.min_epochs or 1)
         self.trainer.should_stop = enough and not still_falling(self.epoch_losses)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -1,0 +1,84 @@
+"""Split delimited text into rows of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+
+from socembed.corpus.reading.grid import Row, find_header
+from socembed.corpus.reading.options import ReadOptions
+from socembed.errors import InputError, listing
+
+_SEPARATORS = [",", ";", "\t", "|"]
+_NO_SEPARATOR = "\0"  # decoded text has none
+_SAMPLE_ROWS = 300
+
+
+def split_rows(text: str, name: str, options: ReadOptions) -> tuple[list[Row], str]:
+    """The rows that are not empty, and the separator."""
+    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own line
+        text, options = "\n" + text[declared.end() :], replace(options, sep=options.sep or declared[1])
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        sep, quoted = _dialect(text, name, options)
+        rows, failure = _parse(text, sep, quoted, None)
+        if sep == "\t" and quoted and options.quoted is None:
+            # Many programs write tabs without quoting, and then a text's own quote mark would swallow rows.
+            plain = _parse(text, sep, False, None)[0]
+            if (failure or len(plain) > len(rows)) and len({len(row.cells) for row in plain[len(plain) > 1 :]}) == 1:
+                rows, failure = plain, ""
+    finally:
+        csv.field_size_limit(limit)
+    if failure:
+        raise InputError(
+            f"{name!r} has a quote mark that is out of place or never closed, {failure}. The file may be cut short. "
+            "If its quote marks are just text, pass quoted=False to read_corpus()."
+        )
+    return rows, sep
+
+
+def _dialect(text: str, name: str, options: ReadOptions) -> tuple[str, bool]:
+    """The separator and quoting under which most of the first rows have as many cells as the header."""
+    scores, quotings = {}, [True, False] if options.quoted is None else [options.quoted]
+    for sep in _SEPARATORS if options.sep is None else [options.sep]:
+        for quoted in quotings if sep == "\t" else quotings[:1]:
+            rows = _parse(text, sep, quoted, _SAMPLE_ROWS)[0]
+            scores[sep, quoted] = _agreement([row for row in rows if row.line >= (options.header or 1)])
+    best = max(scores.values())
+    winners = [dialect for dialect, score in scores.items() if score == best]
+    if best == 0 and options.sep is None:
+        first = text.lstrip("\n").partition("\n")[0]
+        return max([_NO_SEPARATOR, *_SEPARATORS], key=first.count), quotings[0]
+    if len(tied := dict.fromkeys(sep for sep, _ in winners)) > 1:
+        raise InputError(f"{name!r} splits evenly at each of {listing(tied)}. Name one with sep= in read_corpus().")
+    return winners[0]
+
+
+def _agreement(rows: list[Row]) -> int:
+    """How many rows have the header's width, if it is over one and most do."""
+    if not rows:
+        return 0
+    header = find_header(rows)
+    width = len(rows[header].cells)
+    agreeing = Counter(len(row.cells) for row in rows[header:])[width]
+    # Under a line with no separator, only a row that looks like names shows that the line is a title.
+    plausible = header == 0 or rows[header].looks_like_names
+    return agreeing if plausible and width > 1 and agreeing > (len(rows) - header) / 2 else 0
+
+
+def _parse(text: str, sep: str, quoted: bool, limit: int | None) -> tuple[list[Row], str]:
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    lines = (found[0] for found in re.finditer(r"[^\n]*\n|[^\n]+", text)) if limit else io.StringIO(text)
+    reader = csv.reader(lines, delimiter=sep, quoting=quoting, skipinitialspace=sep != " ", strict=True)  # type: ignore[arg-type]
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                rows.append(Row(line, stripped))
+            if len(rows) == limit:
+                break
+            line = reader.line_num + 1
+    except csv.Error:
+        return rows, f"in the row that begins on line {line:,}"
+    return rows, ""

@@ -1,0 +1,113 @@
+"""Read one file as a table, whatever its format."""
+
+import datetime
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from socembed.corpus.reading.cells import convert_columns
+from socembed.corpus.reading.decoding import decode, guess_notice
+from socembed.corpus.reading.delimited import split_rows
+from socembed.corpus.reading.grid import Row, clean_names, string_table
+from socembed.corpus.reading.options import FORMATS, ReadOptions
+from socembed.errors import InputError, SocembedError, listing
+from socembed.runtime.files import inner_suffix, unpacked
+
+SUFFIXES = {
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "delimited"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "json"),
+    ".dta": "stata",
+}
+_SIGNATURES = {b"PAR1": "parquet", b"PK\3\4": "excel", b"\xd0\xcf\x11\xe0": "excel", b"<stata_dta>": "stata"}
+_FOREIGN = (".rds", ".rdata", ".rda", ".sav", ".sas7bdat", ".pdf", ".doc", ".docx", ".pkl", ".pickle", ".feather")
+
+
+def read_file(path: Path, options: ReadOptions) -> pd.DataFrame:
+    suffix, name = inner_suffix(path), path.name
+    if suffix in _FOREIGN and options.format is None:
+        raise InputError(
+            f"Cannot read {suffix} files. Export {name!r} as CSV or Parquet; the formats are {listing(FORMATS)}."
+        )
+    with unpacked(path) as file:
+        data = file.read()
+    signed = next((kind for signature, kind in _SIGNATURES.items() if data.startswith(signature)), None)
+    kind, sep = options.format or signed or SUFFIXES.get(suffix, "delimited"), ""
+    if kind in ("delimited", "json"):
+        text, guessed = decode(data, name, options.encoding)
+        del data
+        if guessed:
+            options.notice(guess_notice(repr(name)))
+        if kind == "json":
+            table = _json_table(text, name)
+        else:
+            rows, sep = split_rows(text, name, options)
+            table = string_table(rows, name, options)
+    elif kind == "excel":
+        table = string_table(_sheet_rows(data, name, options), name, options)
+    else:
+        with _as(kind, name):
+            table = (pd.read_parquet if kind == "parquet" else pd.read_stata)(io.BytesIO(data))
+        named = [level for level in table.index.names if level is not None and level not in table.columns]
+        table = table.reset_index(named) if named else table
+    return convert_columns(clean_names(table, name), options, typed=kind not in ("delimited", "excel"), sep=sep)
+
+
+@contextmanager
+def _as(kind: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (SocembedError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own
+        raise InputError(
+            f"{name!r} cannot be read as {kind} ({error}). It may be cut short; if it is of another kind, pass format=."
+        ) from error
+
+
+def _sheet_rows(data: bytes, name: str, options: ReadOptions) -> list[Row]:
+    from python_calamine import CalamineWorkbook
+
+    with _as("excel", name):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
+    titles = [title for title, rows in sheets.items() if rows] or list(sheets)[:1]
+    if options.sheet is not None:
+        titles = [title for number, title in enumerate(sheets) if options.sheet in (title, number)]
+    if len(titles) != 1:
+        raise InputError(f"{name!r} has the sheets {listing(sheets)}. Name one of them with sheet= in read_corpus().")
+    rows = (Row(line, [_as_text(cell) for cell in cells]) for line, cells in enumerate(sheets[titles[0]], 1))
+    return [row for row in rows if any(row.cells)]
+
+
+def _as_text(cell: Any) -> str:
+    """Spreadsheets mix typed cells with typed-in ones, so all go through the same parser."""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else f"{cell!r}{'e0' * ('e' not in repr(cell))}"  # not thousands
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell).replace("\r\n", "\n").strip()
+
+
+def _json_table(text: str, name: str) -> pd.DataFrame:
+    """An object per line, or one array of them."""
+    records, decoder, position = [], json.JSONDecoder(strict=False), 0
+    try:
+        while True:
+            while position < len(text) and (text[position].isspace() or text[position] == "\ufeff"):
+                position += 1
+            if position == len(text):
+                break
+            value, position = decoder.raw_decode(text, position)
+            records += value if isinstance(value, list) else [value]
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"Line {error.lineno:,} of {name!r} is not JSON ({error.msg}). Mend it; the file may be cut short."
+        ) from error
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise InputError(f'{name!r} must hold an object per document, such as {{"text": "...", "party": "Whig"}}.')
+    return pd.json_normalize(records)

@@ -1,0 +1,33 @@
+"""Tables for spreadsheets."""
+
+from typing import Any
+
+import pandas as pd
+
+from socembed.runtime.files import PathLike, atomic_write
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    safe = table if all(name is None for name in table.index.names) else table.reset_index()
+    return str(safe.astype(object).map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
+
+
+def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    """Write a table as CSV that a spreadsheet opens safely.
+
+    Text that begins with =, +, - or @ gets an apostrophe in front, or it would run as a formula. The file is UTF-8,
+    marked so that Excel knows, and is written whole or not at all. An index is written if it has a name.
+
+    Examples
+    --------
+    >>> write_csv(pd.DataFrame({"word": ["=sum"], "estimate": [-0.5]}), folder / "drift.csv")
+    >>> (folder / "drift.csv").read_text("utf-8-sig").split()
+    ['word,estimate', "'=sum,-0.5"]
+    """
+    with atomic_write(path) as file:
+        file.write(csv_text(table).encode("utf-8-sig", errors="backslashreplace"))
+
+
+def _inert(value: Any) -> Any:
+    risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")))
+    return f"'{value}" if risky else value

@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from helpers import quick_fit
+
+import socembed as se
+from socembed.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_data(topical, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    topical.to_csv("texts.csv", sep=";", index=False)
+
+
+def test_fit_then_summary_and_drift(capsys):
+    assert main(["fit", "text ~ group + year", "texts.csv", "--cluster", "author", "--dim", "8", "-o", "m"]) == 0
+    fitting = capsys.readouterr()
+    assert "%|" in fitting.err
+    assert main(["summary", "m"]) == 0
+    assert capsys.readouterr().out == fitting.out == f"{se.load('m').summary()}\n"
+    assert main(["drift", "m", "--term", "year", "--between", "1910", "1990", "--csv", "out.csv"]) == 0
+    expected = se.load("m").drift("year", between=(1910, 1990))
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv").drop(columns="note"), expected.drop(columns="note"))
+    assert main(["drift", "m", "--words", "cell"]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 3
+
+
+def test_exported_words_are_not_formulas(topical):
+    tokens = topical["text"].str.replace("cell", "=cmd()").str.replace("ship", "-2+3").str.split()
+    quick_fit("text ~ group", topical.assign(text=tokens)).save("m")
+    assert main(["drift", "m", "--csv", "out.csv"]) == 0
+    table = pd.read_csv("out.csv")
+    assert {"'=cmd()", "'-2+3"} <= set(table["word"])
+    assert table["estimate"].min() < 0  # numbers stay numbers
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "text ~ grup", "texts.csv"], "Did you mean 'group'"),
+        (["fit", "text ~ group", "text.csv"], "Did you mean 'texts.csv'"),
+        (["fit", "text ~ group", "texts.csv", "-o", "texts.csv"], "replace the input"),
+        (["fit", "text ~ group", "texts.csv", "-o", "absent/m"], "Cannot write"),
+        (["fit", "text ~ group", "texts.csv", "--draws", "5"], "no option 'draws'"),
+        (["summary", "texts.csv"], "not a socembed model"),
+        (["drift", "."], "Cannot read"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_exit_code_1(capsys, arguments, message):
+    assert main(arguments) == 1
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"), [*(([c, "--help"], 0) for c in ("demo", "fit", "summary", "drift")), ([], 2)]
+)
+def test_help_and_usage(capsys, arguments, code):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code == code
+    assert "usage: socembed" in "".join(capsys.readouterr())
+
+
+def test_an_id_column_is_refused_by_name():
+    data = pd.DataFrame({"text": "a b c", "id": [f"doc {i}" for i in range(50_000)]})
+    with pytest.raises(se.SocembedError, match=r"term id alone has 50,000 columns.*cluster="):
+        se.fit("text ~ id", data)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on address space")
+def test_a_memory_cap_counts_as_the_machines_memory(sotu):
+    sotu.assign(id=sotu.index.astype(str) + "th").to_parquet("sotu.parquet")
+    command = f"ulimit -v 4000000; exec {sys.executable} -m socembed fit 'text ~ id' sotu.parquet --dim 300 --quiet"
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "the machine has 4.1 GB. The term id alone has 237 columns" in done.stderr

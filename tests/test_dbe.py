@@ -65,7 +65,8 @@ def test_a_smooth_drift_is_recovered(res, drifting):
     assert ranking["word"][0] == "moving"
     first, last = (res.vectors({"year": year}).loc["moving"] for year in truth.index[[0, -1]])
     assert ranking["l2"][0] == pytest.approx(np.linalg.norm(last - first))
-    assert res.neighbors("moving", at={"year": truth.index[-1]}, k=3)["word"].str.startswith("farm").all()
+    nearest = res.neighbors("moving", at={"year": truth.index[-1]}, k=4)["word"]
+    assert nearest[nearest != "steady"].str.startswith("farm").all()  # half of the uses of "steady" are about farms
     assert res.dictionary_ranks({"sea": ["sea*"]}, metric="euclidean")["mean_rank"].item() < 20
     assert res.drift()["word"][0] == "moving"
 

@@ -44,7 +44,7 @@ def test_intervals_cover_the_truth_when_it_comes_from_the_prior():
     rates = []
     for seed in range(12):
         simulated = se.datasets.simulate_pairs(1500, n_words=12, dim=2, seed=seed)
-        table = fit(pairs=simulated.pairs, seed=seed, draws=600, warmup=100).cooccurrence().merge(simulated.truth)
+        table = fit(pairs=simulated.pairs, seed=seed, draws=1500, warmup=100).cooccurrence().merge(simulated.truth)
         rates.append(table["probability"].between(table["conf_low"], table["conf_high"]).mean())
     assert abs(np.mean(rates) - 0.9) < 3.5 * pd.Series(rates).sem() < 0.06
 

@@ -35,7 +35,11 @@ class Resumption(pl.Callback):
             self._save(trainer, module, finished=True)
 
     def _save(self, trainer: pl.Trainer, module: pl.LightningModule, finished: bool) -> None:
-        state: dict[str, Any] = {"module": module.state_dict(), "losses": module.epoch_losses, "rng": self._rng.bit_generator.state}
+        state: dict[str, Any] = {
+            "module": module.state_dict(),
+            "losses": module.epoch_losses,
+            "rng": self._rng.bit_generator.state,
+        }
         state |= {"parts": [] if finished else [part.state_dict() for part in _parts(trainer)], "finished": finished}
         self._checkpoint.save(_mapped(state, torch.Tensor, lambda tensor: tensor.detach().cpu().numpy()))
 

@@ -1,15 +1,12 @@
 """The posterior itself."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from socembed.inference.draws import arviz_data, cooccurrence_table, draw_table, log_likelihood
 from socembed.results.base import At, Base
-
-if TYPE_CHECKING:
-    pass
 
 
 class Uncertainty(Base):

@@ -166,7 +166,10 @@ def test_long_cells_one_column_and_tabs_without_quoting(read):
     lines = ["One thing, then another.", "Two things, and more.", "Three, at last."]
     assert read("\n".join(["text", *lines]), "a.txt")["text"].tolist() == lines
     texts = ['"An opening quote', "plain", 'and a closing one"']
-    assert read("text\tx\n" + "".join(f"{text}\t1\n" for text in texts), "a.tsv")["text"].tolist() == texts
+    with pytest.warns(se.SocembedWarning, match="quoted=True"):
+        assert read("text\tx\n" + "".join(f"{text}\t1\n" for text in texts), "a.tsv")["text"].tolist() == texts
+    assert read('text\tx\n"Yes," he said\t1\n', "a.tsv")["text"].tolist() == ['"Yes," he said']
+    assert read('text\tx\ty\n"A\n\t\tz."\t1\t2\n', "a.tsv")["text"].tolist() == ["A\n\t\tz."]
 
 
 @given(

@@ -21,13 +21,10 @@ def split_rows(text: str, name: str, options: ReadOptions) -> tuple[list[Row], s
         text, options = "\n" + text[declared.end() :], replace(options, sep=options.sep or declared[1])
     limit = csv.field_size_limit(2**31 - 1)
     try:
-        sep, quoted = _dialect(text, name, options)
+        sep, quoted = _separator(text, name, options), options.quoted is not False
         rows, failure = _parse(text, sep, quoted, None)
-        if sep == "\t" and quoted and options.quoted is None:
-            # Many programs write tabs without quoting, and then a text's own quote mark would swallow rows.
-            plain = _parse(text, sep, False, None)[0]
-            if (failure or len(plain) > len(rows)) and len({len(row.cells) for row in plain[len(plain) > 1 :]}) == 1:
-                rows, failure = plain, ""
+        if sep == "\t" and options.quoted is None:
+            rows, failure = _quoted_or_not(rows, failure, _parse(text, sep, False, None)[0], name, options)
     finally:
         csv.field_size_limit(limit)
     if failure:
@@ -38,8 +35,26 @@ def split_rows(text: str, name: str, options: ReadOptions) -> tuple[list[Row], s
     return rows, sep
 
 
-def _dialect(text: str, name: str, options: ReadOptions) -> tuple[str, bool]:
-    """The separator and quoting under which most of the first rows have as many cells as the header."""
+def _quoted_or_not(
+    quoted: list[Row], failure: str, plain: list[Row], name: str, options: ReadOptions
+) -> tuple[list[Row], str]:
+    """Many programs write tabs without quoting, and then a text's own quote mark would swallow rows."""
+    if not (failure or len(plain) > len(quoted)) or not _is_even(plain):
+        return quoted, failure
+    if not failure and _is_even(quoted):
+        options.notice(
+            f"Took the quote marks in {name!r} as text, which gives {len(plain):,} rows and not {len(quoted):,}. "
+            "If they enclose cells, pass quoted=True to read_corpus()."
+        )
+    return plain, ""
+
+
+def _is_even(rows: list[Row]) -> bool:
+    return bool(rows) and len({len(row.cells) for row in rows[find_header(rows) :]}) == 1
+
+
+def _separator(text: str, name: str, options: ReadOptions) -> str:
+    """The one under which most of the first rows have as many cells as the header."""
     scores, quotings = {}, [True, False] if options.quoted is None else [options.quoted]
     for sep in _SEPARATORS if options.sep is None else [options.sep]:
         for quoted in quotings if sep == "\t" else quotings[:1]:
@@ -49,10 +64,10 @@ def _dialect(text: str, name: str, options: ReadOptions) -> tuple[str, bool]:
     winners = [dialect for dialect, score in scores.items() if score == best]
     if best == 0 and options.sep is None:
         first = text.lstrip("\n").partition("\n")[0]
-        return max([_NO_SEPARATOR, *_SEPARATORS], key=first.count), quotings[0]
+        return max([_NO_SEPARATOR, *_SEPARATORS], key=first.count)
     if len(tied := dict.fromkeys(sep for sep, _ in winners)) > 1:
         raise InputError(f"{name!r} splits evenly at each of {listing(tied)}. Name one with sep= in read_corpus().")
-    return winners[0]
+    return winners[0][0]
 
 
 def _agreement(rows: list[Row]) -> int:

@@ -1,10 +1,15 @@
 """What the benchmarks share."""
 
+import multiprocessing
 import os
 import platform
 import resource
 import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +36,14 @@ def men_score(vectors: pd.DataFrame) -> float:
     unit = centred.div(np.linalg.norm(centred, axis=1), axis=0)
     cosines = (unit.loc[men["word1"]].to_numpy() * unit.loc[men["word2"]].to_numpy()).sum(axis=1)
     return float(stats.spearmanr(cosines, men["score"]).statistic)
+
+
+def in_fresh_process(function: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:
+    """With no compiled code to start from, as on first use."""
+    with tempfile.TemporaryDirectory() as empty_cache:
+        os.environ["NUMBA_CACHE_DIR"] = empty_cache
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(function, *arguments).result()
 
 
 def peak_gb() -> float:

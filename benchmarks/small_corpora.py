@@ -11,8 +11,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from calibration import LIMITS, calibration_targets
-from common import men_score, reference_file, report
+from common import report
 from runs import Rows, addresses, run_all
+from scipy.spatial import distance
 
 import socembed as se
 from socembed.corpus.tokenizer import tokenize
@@ -36,6 +37,16 @@ def fit(method: str, formula: str, data: pd.DataFrame, seed: int, **options: obj
         return se.fit(formula, data, method=method, seed=seed, progress=False, **options)
 
 
+def shared_neighbors(vectors: pd.DataFrame) -> float:
+    """The share of ten nearest neighbours that the vectors from the rest have too, among 500 frequent words."""
+    reference = pool_and_vectors()[1]
+    words, near = vectors.index.intersection(reference.index, sort=False)[:500], []
+    for table in (vectors, reference):
+        cosines = 1 - distance.squareform(distance.pdist(table.loc[words] - table.mean(), "cosine"))
+        near.append(np.argsort(-cosines)[:, 1:11])
+    return float((near[0][:, :, None] == near[1][:, None, :]).any(axis=2).mean())
+
+
 def planted(size: int, seed: int) -> Rows:
     """The planted words are more frequent than in planted_drift.py, whose words a small part hardly holds."""
     part = se.datasets.plant_drift(pool_and_vectors()[0].sample(size, random_state=seed), ranks=(50, 300), seed=seed)
@@ -44,7 +55,8 @@ def planted(size: int, seed: int) -> Rows:
         res = fit(method, "text ~ half", part.data, seed, min_count=5)
         table, vectors = res.drift(top=500), res.vectors()
         hits = table.loc[table["significant"], "word"].isin(part.truth["target"])
-        figures = {"found": hits.sum(), "not planted": (~hits).sum() / max(len(hits), 1), "MEN": men_score(vectors)}
+        figures = {"found": hits.sum(), "not planted": (~hits).sum() / max(len(hits), 1)}
+        figures["neighbours"] = shared_neighbors(vectors)
         rows.append({"thousand words": size, "method": method, **figures})
     return rows
 
@@ -69,13 +81,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1)
     first = parser.parse_args().first_seed
-    reference_file("men_similarity.csv")
     tasks = [
         *itertools.product(["planted"], SIZES, range(first, first + 3)),
         *itertools.product(["random"], ["20-80 split", "by president given year"], range(first, first + 20)),
     ]
     rows = run_all(one, tasks)
-    print(rows.groupby(["thousand words", "method"])[["found", "not planted", "MEN"]].mean().unstack().round(2))
+    print(rows.groupby(["thousand words", "method"])[["found", "not planted", "neighbours"]].mean().unstack().round(2))
     rates = rows.groupby("design")[list(LIMITS)]
     print(rates.agg(["mean", "sem"]).round(4).to_string())
     report(calibration_targets(rates.mean(), rates.sem()))

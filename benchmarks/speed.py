@@ -4,17 +4,11 @@ Each contender has a fresh process. Ours pays for its imports and for compiling 
 gensim is timed on training alone, from the same tokens.
 """
 
-import multiprocessing
-import os
 import sys
-import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from typing import Any
 
 import pandas as pd
-from common import hansard, men_score, peak_gb, reference_file, report
+from common import hansard, in_fresh_process, men_score, peak_gb, reference_file, report
 
 
 def run_socembed(cluster: str | None) -> dict[str, float]:
@@ -54,13 +48,6 @@ def run_gensim() -> dict[str, float]:
     return {"train_s": seconds, "men": men_score(vectors), "words": len(vectors)}
 
 
-def in_fresh_process(function: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as empty_cache:
-        os.environ["NUMBA_CACHE_DIR"] = empty_cache
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(function, *arguments).result()
-
-
 def main() -> None:
     reference_file("hansard_1935_2012.parquet")
     runs = {"socembed": in_fresh_process(run_socembed, None)}
@@ -73,9 +60,9 @@ def main() -> None:
     whole, whole_peak = ours["all_words_s"].max() / gensim["train_s"], ours["all_words_gb"].max()
     report(
         {
-            "times faster than gensim, at least 3": (speedup, speedup >= 3),
+            "times faster than gensim, at least 5": (speedup, speedup >= 5),
             "MEN score less gensim's, at least -0.01": (gap, gap >= -0.01),
-            "peak memory in GB, under 6": (peak, peak < 6),
+            "peak memory in GB, under 4": (peak, peak < 4),
             "summary's time over gensim's, at most 0.25": (summary, summary <= 0.25),
             "time to test all words over gensim's, at most 1": (whole, whole <= 1),
             "peak memory when testing all words, under 8": (whole_peak, whole_peak < 8),

@@ -10,11 +10,10 @@ import pandas as pd
 
 from socembed.corpus.corpus import Corpus
 from socembed.corpus.observations import check_observations, label_vocabulary
-from socembed.corpus.reading.options import ReadOptions
 from socembed.corpus.vocabulary import Vocabulary
 from socembed.engines.bilinear.options import TEXT_ONLY
 from socembed.errors import InputError, check_choice, check_count
-from socembed.files import NOTES, needed_columns, read_path, spelled_as_asked
+from socembed.files import NOTES, SHELF, options_for_fit, read_path, spelled_as_asked
 from socembed.inference.draws import cooccurrence_distance
 from socembed.inference.model import FittedModel
 from socembed.methods import bilinear
@@ -56,7 +55,8 @@ def fit(
     formula : str
         As in R, with the column of texts on the left: "text ~ decade + party".
     data : DataFrame or path
-        A row per document. A text is a string or a list of tokens. A path is read as by `read_corpus`.
+        A row per document. A text is a string or a list of tokens. A path is read as by `read_corpus`, but
+        its texts are never all in memory.
     method : str
         "bbp-paper" is the model of Han et al. (2018). "bbp" adds a deviation per word, without which
         one word can hardly move alone. "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
@@ -115,14 +115,14 @@ def fit(
         {"formula": formula, "method": method, "cluster": cluster, **sizes, **reading, **vars(settings)}
     )
     if isinstance(data, str | os.PathLike):
-        data = read_path(data, ReadOptions(needed=needed_columns(formula, cluster)))
+        data = read_path(data, options_for_fit(formula, cluster))
     if isinstance(data, pd.DataFrame) and NOTES in data.attrs:
         data = spelled_as_asked(data, formula, cluster)
     table = read_table(formula, data, cluster, missing, METHODS[method].trends)
 
     with progress_bar(progress) as bar, running_out_explained():
         bar.stage("Reading texts", 15)
-        table, corpus = read_texts(table, **reading, progress=bar)
+        table, corpus = read_texts(table, data.attrs.get(SHELF), **reading, progress=bar)
         notes, cells = [*data.attrs.get(NOTES, []), *data_notes(table, corpus)], table.design.cells
         arrays = [corpus.tokens.ids, corpus.tokens.starts, cells.of_document, cells.matrix]
         checkpoint = open_checkpoint(options.get("checkpoint"), record, arrays)

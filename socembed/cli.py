@@ -14,7 +14,7 @@ from socembed.errors import InputError
 from socembed.runtime.files import check_writable
 
 _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wrong command line; 130 interrupted."
-_SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains"]
+_SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
 _NAMES = {"cluster": "COLUMN", "method": "NAME", "device": "NAME", "checkpoint": "FILE", "vectors": "FILE"}
 _READING = ["format", "encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
 
@@ -107,8 +107,7 @@ def _demo(parsed: argparse.Namespace) -> None:
 
 
 def _fit(parsed: argparse.Namespace) -> None:
-    from socembed.corpus.reading.options import ReadOptions
-    from socembed.files import needed_columns, read_path
+    from socembed.files import options_for_fit, read_path
 
     if parsed.output:
         _check_output(parsed.output, parsed.file)
@@ -116,7 +115,7 @@ def _fit(parsed: argparse.Namespace) -> None:
     reading |= {"sep": "\t"} if parsed.sep in ("\\t", "tab") else {}
     folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
     types = dict(item.rpartition("=")[::2] for item in parsed.types)
-    options = ReadOptions(**reading, types=types, needed=needed_columns(parsed.formula, parsed.cluster))
+    options = options_for_fit(parsed.formula, parsed.cluster, **reading, types=types)
     data = read_path(parsed.file, options, **folder)
     res = se.fit(parsed.formula, data, progress=not parsed.quiet, **_given(parsed, [*_NAMES, *_SIZES]))
     if parsed.output:

@@ -42,6 +42,10 @@ class MissingFileError(FileError, FileNotFoundError):
     """A file does not exist."""
 
 
+class WorkerError(SocembedError, RuntimeError):
+    """One of the processes of a fit died."""
+
+
 class SocembedWarning(UserWarning):
     """Root of every warning."""
 

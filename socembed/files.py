@@ -8,13 +8,14 @@ import pandas as pd
 
 from socembed.corpus.reading.folders import read_folder
 from socembed.corpus.reading.options import ReadOptions, column_key
+from socembed.corpus.reading.shelf import Shelf
 from socembed.corpus.reading.tables import read_file
 from socembed.errors import InputError
 from socembed.results import Results
 from socembed.runtime.files import PathLike, existing
 from socembed.storage import read_model
 
-NOTES = "socembed_notes"  # in the `attrs` of a table that was read here
+NOTES, SHELF = "socembed_notes", "socembed_shelf"  # in the `attrs` of a table that was read here
 
 
 def read_corpus(
@@ -85,6 +86,8 @@ def read_path(path: PathLike, options: ReadOptions, metadata: Any = None, patter
         raise InputError(f"metadata= and pattern= are for a folder of texts, and {found.name!r} is a file. Drop them.")
     table = read_folder(found, metadata, pattern, options) if found.is_dir() else read_file(found, options)
     table.attrs[NOTES] = options.notes
+    if options.shelf is not None:
+        table.attrs[SHELF] = options.shelf
     return table
 
 
@@ -94,8 +97,10 @@ def names_in(formula: Any, cluster: Hashable) -> dict[str, str]:
     return {column_key(name): name for name in [*names, *[str(cluster)] * (cluster is not None)]}
 
 
-def needed_columns(formula: Any, cluster: Hashable) -> Collection[str] | None:
-    return None if "." in names_in(formula, cluster) else names_in(formula, cluster)
+def options_for_fit(formula: Any, cluster: Hashable, **given: Any) -> ReadOptions:
+    """Options that stream the texts to a shelf, and mind only the columns that the fit uses."""
+    names = names_in(formula, cluster)
+    return ReadOptions(**given, needed=None if "." in names else names, text=next(iter(names), None), shelf=Shelf())
 
 
 def spelled_as_asked(table: pd.DataFrame, formula: Any, cluster: Hashable) -> pd.DataFrame:

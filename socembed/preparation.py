@@ -11,6 +11,7 @@ import pandas as pd
 from socembed.corpus.corpus import Corpus, build_corpus
 from socembed.corpus.encoding import Tokenizer, encode_texts
 from socembed.corpus.phrases import join_phrases
+from socembed.corpus.reading.shelf import Shelf, Texts
 from socembed.design.cells import Design, build_design
 from socembed.design.checks import Nesting, check_estimable, cluster_hints, design_notes, find_nestings, spelling_notes
 from socembed.design.documents import check_column, usable_rows
@@ -48,11 +49,12 @@ def read_table(source: str, data: Any, cluster: Hashable, missing: str, trends: 
     formula = parse_formula(source, data, cluster)
     needed = list(dict.fromkeys([*formula.columns, *[cluster] * (cluster is not None)]))
     keep, dropped = usable_rows(data, formula.text_column, needed, missing)
-    return _table(formula, data[keep], cluster, dropped, trends)
+    return _table(formula, data if keep.all() else data[keep], cluster, dropped, trends)
 
 
 def read_texts(
     table: Table,
+    shelf: Shelf | None,
     *,
     tokenizer: Tokenizer | None,
     stopwords: Iterable[str],
@@ -64,7 +66,7 @@ def read_texts(
 ) -> tuple[Table, Corpus]:
     """Tokenise, and drop the documents that turn out to have no words."""
     formula = table.design.formula
-    texts = encode_texts(table.data[formula.text_column].tolist(), tokenizer, progress)
+    texts = encode_texts(Texts(table.data[formula.text_column], shelf), tokenizer, progress)
     texts = join_phrases(texts, phrases, tokenizer)
     has_words = texts.lengths > 0
     if not has_words.any():
@@ -77,7 +79,7 @@ def read_texts(
             )
         dropped, trends = table.dropped | {"empty text": empty}, not table.design.is_categorical
         table = _table(formula, table.data[has_words], table.cluster, dropped, trends)
-    return table, build_corpus(texts.select(has_words), min_count=min_count, max_vocab=max_vocab, stopwords=stopwords)
+    return table, build_corpus(texts.without_empty(), min_count=min_count, max_vocab=max_vocab, stopwords=stopwords)
 
 
 def data_notes(table: Table, corpus: Corpus) -> list[str]:

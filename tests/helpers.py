@@ -1,5 +1,7 @@
 """Small corpora with known truth, and shortcuts to the layers under `fit`."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,8 @@ from socembed.corpus.stream import TokenStream
 from socembed.design.cells import build_design
 from socembed.design.formula import parse_formula
 from socembed.runtime.kernels import offsets
+
+warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # for tests in other processes
 
 TOPICS = ["sea", "farm", "law", "war", "bank", "art"]
 

@@ -140,3 +140,10 @@ def test_gensim_loads_the_export(topical, tmp_path, binary):
     assert loaded.index_to_key == [word.replace(" ", "_") for word in res.vocab]
     assert "état_social" in loaded
     assert np.array_equal(loaded.vectors, expected.to_numpy(np.float32))
+
+
+def test_bbp_points_to_alc_when_the_corpus_is_small(topical, recent):
+    with pytest.warns(se.SocembedWarning, match="36,000 tokens the corpus is too small.*method='alc'"):
+        res = quick_fit("text ~ group", topical)
+    assert "too small" in str(res.summary())
+    assert "too small" not in str(recent.summary(top=10))

@@ -1,14 +1,11 @@
 """Split many texts at white space and number the distinct pieces, without a Python object per piece."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel, offsets, thread_map
-
-_BATCH_CHARACTERS = 2**24
+from socembed.runtime.kernels import kernel, offsets
 
 
 @dataclass(frozen=True)
@@ -20,14 +17,8 @@ class Chunks:
     starts: np.ndarray
 
 
-def split_texts(texts: Sequence[str]) -> Iterator[Chunks]:
-    """Batches of consecutive texts. Only ASCII white space splits here; the tokeniser does the rest."""
-    ends = np.flatnonzero(np.diff(np.cumsum([len(text) for text in texts]) // _BATCH_CHARACTERS)) + 1
-    bounds = [0, *ends.tolist(), len(texts)]
-    return thread_map(_split_batch, [texts[start:stop] for start, stop in itertools.pairwise(bounds)])
-
-
-def _split_batch(texts: Sequence[str]) -> Chunks:
+def split_texts(texts: Sequence[str]) -> Chunks:
+    """Only ASCII white space splits here; the tokeniser does the rest."""
     encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
     data = b" ".join([*encoded, b""])
     capacity = len(data) // 2 + 1

@@ -10,6 +10,7 @@ from socembed.corpus.encoding import EncodedTexts
 from socembed.corpus.stream import TokenStream
 from socembed.corpus.vocabulary import Vocabulary, build_vocabulary
 from socembed.errors import InputError
+from socembed.runtime.large import looked_up
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Corpus:
         """The tokens that windows are formed on. As in word2vec they close over rare words, unless `keep_places`."""
         if self.keep_places:
             stopwords = np.array([word in self.vocabulary.stopwords for word in self.vocabulary.types])
-            return self.tokens.select(~stopwords[self.tokens.ids])
+            return self.tokens.select(looked_up(~stopwords, self.tokens.ids))
         return self.tokens.select(self.tokens.ids < self.vocabulary.size, self.vocabulary.size)
 
     def count_copies(self, clusters: np.ndarray) -> tuple[int, int]:
@@ -49,4 +50,4 @@ class Corpus:
 
 def build_corpus(texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]) -> Corpus:
     vocabulary, new_ids = build_vocabulary(texts, min_count=min_count, max_vocab=max_vocab, stopwords=stopwords)
-    return Corpus(vocabulary, TokenStream(new_ids[texts.ids], texts.starts, len(vocabulary.types)))
+    return Corpus(vocabulary, TokenStream(looked_up(new_ids, texts.ids), texts.starts, len(vocabulary.types)))

@@ -2,20 +2,23 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from socembed.corpus.chunks import split_texts
+from socembed.corpus.chunks import Chunks, split_texts
+from socembed.corpus.reading.shelf import Texts
 from socembed.corpus.tokenizer import is_unspaced, tokenize
-from socembed.corpus.word_classes import find_names
+from socembed.corpus.word_classes import NameFinder
 from socembed.errors import InputError, warn
-from socembed.runtime.kernels import expand_ranges, offsets, thread_map
+from socembed.runtime.kernels import expand_ranges, offsets, one_ahead
+from socembed.runtime.large import read_back, scratch_errors, scratch_file, tally
 from socembed.runtime.progress import Progress
 
 Tokenizer = Callable[[str], Iterable[str]]
+_BATCH_CHARACTERS, _TOKEN_CHARACTERS = 2**22, 6
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,8 @@ class EncodedTexts:
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    def select(self, keep: np.ndarray) -> "EncodedTexts":
-        """The documents marked in `keep`."""
-        if keep.all():
-            return self
-        ids = self.ids[np.repeat(keep, self.lengths)]
-        return replace(self, ids=ids, starts=offsets(self.lengths[keep]))
+    def without_empty(self) -> "EncodedTexts":
+        return replace(self, starts=offsets(self.lengths[self.lengths > 0]))
 
 
 class _Encoder:
@@ -50,46 +49,69 @@ class _Encoder:
         return np.fromiter(map(self.index.__getitem__, tokens), np.int32)
 
 
-def encode_texts(texts: Sequence[Any], tokenizer: Tokenizer | None, progress: Progress) -> EncodedTexts:
-    """Encode strings (through the tokeniser) and token lists (as they are)."""
-    words, documents = _Encoder(), {}
-    chunked = [row for row, text in enumerate(texts) if isinstance(text, str) and tokenizer is None]
-    for row in sorted(set(range(len(texts))) - set(chunked)):
-        text = texts[row]
-        documents[row] = _encode_tokens(tokenizer(text) if tokenizer and isinstance(text, str) else text, words)
-        progress.advance(row / len(texts))
-    encoded_strings, names = _encode_strings([texts[row] for row in chunked], words, progress)
-    documents |= zip(chunked, encoded_strings, strict=True)
-    ordered = [documents[row] for row in range(len(texts))]
+def encode_texts(texts: Sequence[Any] | Texts, tokenizer: Tokenizer | None, progress: Progress) -> EncodedTexts:
+    """Encode strings (through the tokeniser) and token lists (as they are), a batch at a time."""
+    words, lengths, normalized = _Encoder(), list[int](), False
+    strings = _Strings(words)
 
-    encoded = EncodedTexts(
-        types=_checked_types(words.index),
-        ids=np.concatenate([np.empty(0, np.int32), *ordered]),
-        starts=offsets(np.array([len(document) for document in ordered], dtype=np.int64)),
-        normalized=bool(chunked),
-        names=names,
-    )
-    if chunked:
+    def is_plain(text: Any) -> bool:
+        return tokenizer is None and isinstance(text, str)
+
+    with scratch_file() as file:
+        for batch, chunks in one_ahead(lambda some: split_texts(list(filter(is_plain, some))), _batches(texts)):
+            plain, normalized = iter(strings(chunks)), normalized or len(chunks.starts) > 1
+            documents = [
+                next(plain)
+                if is_plain(text)
+                else _encode_tokens(tokenizer(text) if tokenizer and isinstance(text, str) else text, words)
+                for text in batch
+            ]
+            lengths += map(len, documents)
+            with scratch_errors():
+                file.write(np.concatenate(documents).data)
+            progress.advance(len(lengths) / len(texts))
+        ids = read_back(file, np.int32)
+
+    starts = offsets(np.array(lengths, np.int64))
+    encoded = EncodedTexts(_checked_types(words.index), ids, starts, normalized, strings.names())
+    if normalized:
         _warn_if_unspaced(encoded)
     return encoded
 
 
-def _encode_strings(texts: list[str], words: _Encoder, progress: Progress) -> tuple[list[np.ndarray], frozenset[str]]:
+def _batches(texts: Iterable[Any]) -> Iterator[list[Any]]:
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        size += len(text) * (1 if isinstance(text, str) else _TOKEN_CHARACTERS)
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield from [batch] * bool(batch)
+
+
+class _Strings:
     """A corpus has far fewer distinct chunks between spaces than tokens, so each is tokenised once."""
-    chunks, batches = _Encoder(), []
-    for batch in split_texts(texts):
-        batches.append((chunks(batch.distinct)[batch.ids], batch.starts))
-        progress.advance(0.6 * sum(len(starts) - 1 for _, starts in batches) / max(len(texts), 1))
-    pieces = [tokenize(chunk) for chunk in chunks.index]
-    sizes = np.array([len(piece) for piece in pieces], dtype=np.int64)
-    piece_ids, piece_starts = words(itertools.chain.from_iterable(pieces)), offsets(sizes)
 
-    def expand(batch: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
-        ids, starts = batch
-        tokens = piece_ids[expand_ranges(piece_starts[ids], sizes[ids])]
-        return np.split(tokens, offsets(sizes[ids])[starts[1:]])[:-1]
+    def __init__(self, words: _Encoder) -> None:
+        self._words, self._chunks, self._finder = words, _Encoder(), NameFinder()
+        self._pieces: list[list[str]] = []
+        self._sizes, self._tokens = np.empty(0, np.int64), np.empty(0, np.int32)
 
-    return list(itertools.chain(*thread_map(expand, batches))), find_names(list(chunks.index), pieces, batches)
+    def __call__(self, batch: Chunks) -> list[np.ndarray]:
+        numbers = self._chunks(batch.distinct)
+        new = [batch.distinct[i] for i in np.flatnonzero(numbers >= len(self._pieces))]
+        pieces, ids = [tokenize(chunk) for chunk in new], numbers[batch.ids]
+        self._finder.add(new, ids, batch.starts)
+        self._pieces += pieces
+        self._sizes = np.append(self._sizes, np.fromiter(map(len, pieces), np.int64))
+        self._tokens = np.append(self._tokens, self._words(itertools.chain.from_iterable(pieces)))
+        sizes = self._sizes[ids]
+        tokens = self._tokens[expand_ranges(offsets(self._sizes)[ids], sizes)]
+        return [tokens[start:stop] for start, stop in itertools.pairwise(offsets(sizes)[batch.starts].tolist())]
+
+    def names(self) -> frozenset[str]:
+        return self._finder.names(self._pieces)
 
 
 def _encode_tokens(tokens: Any, words: _Encoder) -> np.ndarray:
@@ -115,7 +137,7 @@ def _checked_types(index: Iterable[Any]) -> list[str]:
 def _warn_if_unspaced(encoded: EncodedTexts) -> None:
     # Text that was segmented beforehand has short tokens; long ones are whole phrases.
     suspect = np.array([len(token) > 6 and is_unspaced(token) for token in encoded.types], dtype=bool)
-    if suspect.any() and suspect[encoded.ids].mean() > 0.1:
+    if suspect.any() and tally(encoded.ids, len(suspect)) @ suspect > 0.1 * len(encoded.ids):
         warn(
             "Much of the text is in a script without spaces between words, so whole phrases became tokens. "
             "Pass a word segmenter as tokenizer=, or give lists of tokens."

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from socembed.corpus.stream import TokenStream
+from socembed.runtime import large
 from socembed.runtime.kernels import kernel, offsets, run_in_ranges, split_by_cost, thread_map
 
 
@@ -48,7 +49,7 @@ class PairCounts:
     @cached_property
     def context_starts(self) -> np.ndarray:
         """The index pointer that the matrix would have in CSC form."""
-        return offsets(np.bincount(self.context, minlength=self.n_words))
+        return offsets(large.tally(self.context, self.n_words))
 
     def by_word(self, row_values: np.ndarray, cell_table: np.ndarray) -> np.ndarray:
         """For each word, the sum over its rows of the row's value times its cell's line of `cell_table`."""
@@ -65,9 +66,8 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
         n_cells, token_rows, keys = 1, stream.ids, np.arange(stream.n_words)
     else:
         n_cells = int(document_cells.max()) + 1
-        token_keys = stream.ids.astype(np.int64) * n_cells + document_cells[stream.documents]
-        token_rows, keys = pd.factorize(token_keys, sort=True)
-    walk = (stream.positions, stream.documents, token_rows.astype(np.int32), window)
+        token_rows, keys = _number_rows(stream, document_cells, n_cells)
+    walk = (stream.positions, stream.documents, token_rows, window)
     # Each thread takes a range of context words, and writes its own stretch of every row.
     ranges = split_by_cost(stream.word_starts)
 
@@ -80,11 +80,26 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
     parts = np.zeros((len(ranges), len(keys)), np.int64)
     visit(parts, np.empty(0, np.int32), np.empty(0, np.float32))
     sizes = parts.sum(axis=0)
-    context, count = np.empty(sizes.sum(), np.int32), np.zeros(sizes.sum(), np.float32)
+    context, count = large.zeros(sizes.sum(), np.int32), large.zeros(sizes.sum(), np.float32)
     visit(offsets(sizes)[:-1] + parts.cumsum(axis=0) - parts, context, count)
 
     word, cell = np.divmod(keys[sizes > 0], n_cells)
     return PairCounts(word, cell, offsets(sizes[sizes > 0]), context, count, stream.n_words)
+
+
+def _number_rows(stream: TokenStream, document_cells: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's row, and each row's word * n_cells + cell, ascending."""
+
+    def keys_of(piece: slice) -> np.ndarray:
+        return stream.ids[piece].astype(np.int64) * n_cells + document_cells[stream.documents[piece]]
+
+    keys, rows = np.empty(0, np.int64), large.zeros(len(stream.ids), np.int32)
+    for piece in large.pieces(len(rows)):
+        keys = pd.unique(np.concatenate([keys, keys_of(piece)]))
+    index = pd.Index(np.sort(keys))
+    for piece in large.pieces(len(rows)):
+        rows[piece] = index.get_indexer(keys_of(piece))
+    return rows, index.to_numpy()
 
 
 def pool_cells(counts: PairCounts) -> PairCounts:
@@ -92,7 +107,7 @@ def pool_cells(counts: PairCounts) -> PairCounts:
     bounds, sizes = counts.indptr[counts.word_starts], np.zeros(counts.n_words, np.int64)
     inputs = (bounds, counts.context, counts.count)
     run_in_ranges(_pool_words, bounds, *inputs, sizes, np.empty(0, np.int32), np.empty(0, np.float32))
-    context, count = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.float32)
+    context, count = large.zeros(sizes.sum(), np.int32), large.zeros(sizes.sum(), np.float32)
     run_in_ranges(_pool_words, bounds, *inputs, offsets(sizes)[:-1], context, count)
     words = np.flatnonzero(sizes)
     return PairCounts(words, np.zeros_like(words), offsets(sizes[words]), context, count, counts.n_words)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from socembed.corpus.encoding import EncodedTexts, Tokenizer
+from socembed.corpus.stream import TokenStream
 from socembed.corpus.tokenizer import tokenize
 from socembed.errors import listing, warn
 
@@ -27,8 +28,8 @@ def join_phrases(texts: EncodedTexts, phrases: Iterable[str], tokenizer: Tokeniz
         ids[starts] = index.setdefault(" ".join(parts), len(index))
     if unseen:
         warn(f"These phrases never occur, or only inside longer ones: {listing(unseen)}. Check their spelling.")
-    kept = np.flatnonzero(ids >= 0)
-    return replace(texts, types=list(index), ids=ids[kept], starts=np.searchsorted(kept, texts.starts))
+    kept = TokenStream(ids, texts.starts, len(index)).select(ids >= 0)
+    return replace(texts, types=list(index), ids=kept.ids, starts=kept.starts)
 
 
 def _find(ids: np.ndarray, bounds: np.ndarray, parts: list[int | None]) -> np.ndarray:

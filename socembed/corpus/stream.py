@@ -1,10 +1,14 @@
 """The corpus as a stream of word ids."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
+from socembed.runtime import large
 from socembed.runtime.kernels import kernel, offsets
 
 
@@ -22,12 +26,16 @@ class TokenStream:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.ids, minlength=self.n_words)
+        return large.tally(self.ids, self.n_words)
 
     @cached_property
     def documents(self) -> np.ndarray:
         """The document of each token."""
-        return np.repeat(np.arange(self.n_documents, dtype=np.int32), np.diff(self.starts))
+        documents = large.zeros(len(self.ids), np.int32)
+        for first, stop in self._runs():
+            lengths = np.diff(self.starts[first : stop + 1])
+            documents[self.starts[first] : self.starts[stop]] = np.repeat(np.arange(first, stop), lengths)
+        return documents
 
     @cached_property
     def word_starts(self) -> np.ndarray:
@@ -36,16 +44,38 @@ class TokenStream:
     @cached_property
     def positions(self) -> np.ndarray:
         """Token positions, word by word: word `w` has those from `word_starts[w]` on."""
-        return _group_positions(self.ids, self.word_starts)
+        positions = large.zeros(len(self.ids), np.int32 if len(self.ids) < 2**30 else np.int64)
+        _group_positions(self.ids, self.word_starts, positions)
+        return positions
 
     def occurrences(self, word: int) -> np.ndarray:
         """Where a word stands in the stream, in order."""
-        return self.positions[self.word_starts[word] : self.word_starts[word + 1]]
+        return self.positions[self.word_starts[word] : self.word_starts[word + 1]].astype(np.int64)
 
     def select(self, keep: np.ndarray, n_words: int | None = None) -> "TokenStream":
         """The tokens marked in `keep`. The gaps close, and every document keeps its number."""
-        kept = np.flatnonzero(keep)
-        return TokenStream(self.ids[kept], np.searchsorted(kept, self.starts), n_words or self.n_words)
+        ids, done = large.zeros(int(np.count_nonzero(keep)), self.ids.dtype), 0
+        starts = np.full(len(self.starts), len(ids))
+        for piece in large.pieces(len(keep)):
+            kept, own = (
+                piece.start + np.flatnonzero(keep[piece]),
+                slice(*np.searchsorted(self.starts, [piece.start, piece.stop])),
+            )
+            ids[done : done + len(kept)], starts[own] = self.ids[kept], done + np.searchsorted(kept, self.starts[own])
+            done += len(kept)
+        return TokenStream(ids, starts, n_words or self.n_words)
+
+    def bags(self) -> Iterator[tuple[slice, sparse.csr_array]]:
+        """Runs of documents, each with its matrix of documents by words: a 1 for every token."""
+        for first, stop in self._runs():
+            starts = self.starts[first : stop + 1]
+            ids = self.ids[starts[0] : starts[-1]].copy()
+            entries = (np.ones(len(ids), np.float32), ids, starts - starts[0])
+            yield slice(first, stop), sparse.csr_array(entries, (stop - first, self.n_words))
+
+    def _runs(self) -> Iterator[tuple[int, int]]:
+        ends = np.flatnonzero(np.diff(self.starts[:-1] // large.PIECE)) + 1
+        return itertools.pairwise([0, *ends.tolist(), self.n_documents])
 
 
 def keep_probabilities(counts: np.ndarray, threshold: float) -> np.ndarray:
@@ -61,14 +91,15 @@ def expected_pairs(counts: np.ndarray, threshold: float | None, window: int) -> 
 def subsample(stream: TokenStream, threshold: float, rng: np.random.Generator) -> TokenStream:
     """Drop tokens of frequent words at random (Mikolov et al. 2013), which also widens the windows."""
     chance = keep_probabilities(stream.counts, threshold).astype(np.float32)
-    return stream.select(rng.random(len(stream.ids), dtype=np.float32) < chance[stream.ids])
+    keep = large.zeros(len(stream.ids), bool)
+    for piece in large.pieces(len(keep)):
+        keep[piece] = rng.random(len(keep[piece]), dtype=np.float32) < chance[stream.ids[piece]]
+    return stream.select(keep)
 
 
 @kernel
-def _group_positions(ids: np.ndarray, word_starts: np.ndarray) -> np.ndarray:
+def _group_positions(ids: np.ndarray, word_starts: np.ndarray, positions: np.ndarray) -> None:
     cursor = word_starts.copy()
-    positions = np.empty(len(ids), np.int64)
     for position in range(len(ids)):
         positions[cursor[ids[position]]] = position
         cursor[ids[position]] += 1
-    return positions

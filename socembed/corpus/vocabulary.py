@@ -10,6 +10,7 @@ import numpy as np
 from socembed.corpus.encoding import EncodedTexts
 from socembed.corpus.tokenizer import normalize, tokenize
 from socembed.errors import InputError, UnknownNameError, counted, listing, suggestion
+from socembed.runtime.large import tally
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def build_vocabulary(
     texts: EncodedTexts, *, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
 ) -> tuple[Vocabulary, np.ndarray]:
     """Choose the vocabulary. Also returns the new id of each of `texts.types`."""
-    counts = np.bincount(texts.ids, minlength=len(texts.types))
+    counts = tally(texts.ids, len(texts.types))
     stops = set(stopwords)
     if texts.normalized:
         stops |= {normalize(word).strip() for word in stops}

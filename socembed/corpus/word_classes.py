@@ -31,22 +31,29 @@ def is_number(word: str) -> bool:
     return _NUMBER.fullmatch(word) is not None
 
 
-def find_names(
-    chunks: list[str], pieces: list[list[str]], batches: list[tuple[np.ndarray, np.ndarray]]
-) -> frozenset[str]:
-    """The tokens that are seldom in lower case, against their capitalised uses inside a sentence.
+class NameFinder:
+    """Counts each chunk's uses, and those that open a sentence. A chunk is a text between spaces."""
 
-    `chunks` are the texts between spaces, and `pieces` has each chunk's tokens. A batch has ids of chunks, and
-    where each of its documents starts.
-    """
-    closes = np.array([not chunk[-1].isalnum() and _ENDS_SENTENCE.search(chunk) is not None for chunk in chunks], bool)
-    uses, opening = np.zeros((2, len(chunks)), np.int64)
-    for ids, starts in batches:
-        opens = np.roll(closes[ids], 1)
+    def __init__(self) -> None:
+        self._chunks: list[str] = []
+        self._closes, self._counts = np.zeros(0, bool), np.zeros((2, 0), np.int64)
+
+    def add(self, new_chunks: list[str], ids: np.ndarray, starts: np.ndarray) -> None:
+        """Some documents as ids of chunks. `new_chunks` have the ids that were not used before."""
+        self._chunks += new_chunks
+        closes = [not chunk[-1].isalnum() and _ENDS_SENTENCE.search(chunk) is not None for chunk in new_chunks]
+        self._closes = np.append(self._closes, np.array(closes, bool))
+        opens = np.roll(self._closes[ids], 1)
         opens[starts[starts < len(ids)]] = True
-        uses += np.bincount(ids, minlength=len(chunks))
-        opening += np.bincount(ids[opens], minlength=len(chunks))
+        counts = np.array([np.bincount(some, minlength=len(self._chunks)) for some in (ids, ids[opens])])
+        self._counts = np.pad(self._counts, ((0, 0), (0, len(new_chunks)))) + counts
 
+    def names(self, pieces: list[list[str]]) -> frozenset[str]:
+        """The tokens that are seldom in lower case, against their capitalised uses inside a sentence."""
+        return _names(self._chunks, pieces, *self._counts)
+
+
+def _names(chunks: list[str], pieces: list[list[str]], uses: np.ndarray, opening: np.ndarray) -> frozenset[str]:
     lower: dict[str, int] = {}
     upper: dict[str, int] = {}
     for chunk, tokens, total, first in zip(chunks, pieces, uses.tolist(), opening.tolist(), strict=True):

@@ -25,7 +25,7 @@ def check_column(data: pd.DataFrame, name: Any, where: str) -> None:
 def check_texts(texts: pd.Series) -> np.ndarray:
     """Refuse cells that are neither strings nor token lists, and mark the missing ones."""
     missing = texts.isna().to_numpy()
-    for label, text in texts[~missing].items():
+    for label, text in () if isinstance(texts.dtype, pd.StringDtype) else texts[~missing].items():
         if not isinstance(text, str | list | tuple | np.ndarray):
             remedy = "Decode it first." if isinstance(text, bytes) else "Put the column of texts left of ~."
             raise InputError(

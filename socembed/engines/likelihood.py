@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from socembed.corpus.pairs import PairCounts
 from socembed.engines.sparse_products import context_gradient, observed_pair_loss
+from socembed.engines.variational.batches import Block
 
 
 class TunedLikelihood(torch.nn.Module):
@@ -21,8 +22,10 @@ class TunedLikelihood(torch.nn.Module):
         super().__init__()
         self.counts = counts
 
-    def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
-        return _TunedLoss.apply(vectors, contexts, self.counts, rows.numpy(), negatives, rates)
+    def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
+        return _TunedLoss.apply(
+            vectors, contexts, self.counts, block.rows.numpy(), block.negatives, block.negative_rates
+        )
 
 
 class PlainLikelihood(torch.nn.Module):
@@ -39,15 +42,17 @@ class PlainLikelihood(torch.nn.Module):
             self.register_buffer(name, torch.from_numpy(getattr(counts, name)), persistent=False)
         self.register_buffer("totals", torch.from_numpy(counts.row_totals).float(), persistent=False)
 
-    def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
-        pairs, scores = self._scores(rows, vectors, contexts)
+    def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
+        pairs, scores = self._scores(block, vectors, contexts)
         observed = self.count[pairs] @ functional.softplus(-scores)
-        return observed + self.totals[rows] @ functional.softplus(vectors @ contexts[negatives].T) @ rates
+        sampled = contexts.index_select(0, block.negatives)
+        return observed + self.totals[block.rows] @ functional.softplus(vectors @ sampled.T) @ block.negative_rates
 
-    def _scores(self, rows: Tensor, vectors: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
+    def _scores(self, block: Block, vectors: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
         """The rows' entries in the counts, and their log odds."""
+        rows = block.rows
         sizes = self.indptr[rows + 1] - self.indptr[rows]
-        owner = torch.repeat_interleave(sizes)
+        owner = torch.repeat_interleave(sizes, output_size=block.n_pairs)
         pairs = (self.indptr[rows + 1] - sizes.cumsum(0))[owner] + torch.arange(len(owner), device=rows.device)
         return pairs, (vectors.index_select(0, owner) * contexts.index_select(0, self.context[pairs])).sum(1)
 
@@ -61,8 +66,8 @@ class LabelledLikelihood(PlainLikelihood):
         super().__init__(counts)
         self.register_buffer("successes", torch.from_numpy(successes), persistent=False)
 
-    def forward(self, rows: Tensor, vectors: Tensor, contexts: Tensor, negatives: Tensor, rates: Tensor) -> Tensor:
-        pairs, scores = self._scores(rows, vectors, contexts)
+    def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
+        pairs, scores = self._scores(block, vectors, contexts)
         return (self.count[pairs] * functional.softplus(scores) - self.successes[pairs] * scores).sum()
 
 

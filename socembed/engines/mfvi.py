@@ -1,10 +1,10 @@
 """Mean-field variational inference: Bayes-by-Backprop with the poster's Gaussian prior and no network."""
 
 import numpy as np
-import torch
 
 from socembed.engines.bilinear.problem import Problem
 from socembed.engines.bilinear.symmetry import Start
+from socembed.engines.hardware import Hardware
 from socembed.engines.likelihood import LabelledLikelihood
 from socembed.engines.negatives import NegativeSampler
 from socembed.engines.priors import ScaleMixture
@@ -28,7 +28,7 @@ def sample(
     *,
     epochs: int,
     learning_rate: float,
-    device: torch.device,
+    hardware: Hardware,
     rng: np.random.Generator,
     progress: Progress,
     checkpoint: Checkpoint,
@@ -47,7 +47,7 @@ def sample(
     )
     likelihood = LabelledLikelihood(counts, pairs.successes)
     module = BayesByBackprop(_initial(problem, start), problem.design, likelihood, settings)
-    run_trainer(module, blocks, (epochs, epochs), device, progress, checkpoint)
+    run_trainer(module, blocks, (epochs, epochs), hardware, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={learning_rate}. Lower it.")
     losses = tuple(float(loss / pairs.trials.sum()) for loss in module.epoch_losses)

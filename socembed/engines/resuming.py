@@ -27,11 +27,11 @@ class Resumption(pl.Callback):
         self._state = self._checkpoint.state = None
 
     def on_train_epoch_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if trainer.current_epoch > 0 and self._checkpoint.due:
+        if trainer.is_global_zero and trainer.current_epoch > 0 and self._checkpoint.due:
             self._save(trainer, module, finished=False)
 
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if self._checkpoint.wanted:
+        if trainer.is_global_zero and self._checkpoint.wanted:
             self._save(trainer, module, finished=True)
 
     def _save(self, trainer: pl.Trainer, module: pl.LightningModule, finished: bool) -> None:

@@ -7,6 +7,7 @@ from scipy import linalg
 
 from socembed.corpus.pairs import PairCounts
 from socembed.engines.sparse_products import weighted_row_sums
+from socembed.runtime import large
 
 _POWER_ITERATIONS = 5
 _OVERSAMPLING = 20
@@ -41,6 +42,11 @@ def factorize(pooled: PairCounts, dim: int, rng: np.random.Generator) -> Factori
 
 
 def _positive_pmi(pooled: PairCounts) -> np.ndarray:
-    totals = pooled.word_totals.astype(np.float32)
-    expected = np.repeat(totals[pooled.word] / totals.sum(), np.diff(pooled.indptr)) * totals[pooled.context]
-    return np.log(np.maximum(pooled.count / expected, 1))
+    totals, values = pooled.word_totals.astype(np.float32), large.zeros(len(pooled.count), np.float32)
+    shares = totals[pooled.word] / totals.sum()
+    for piece in large.pieces(len(values)):
+        expected = (
+            np.repeat(shares, np.diff(pooled.indptr.clip(piece.start, piece.stop))) * totals[pooled.context[piece]]
+        )
+        values[piece] = np.log(np.maximum(pooled.count[piece] / expected, 1))
+    return values

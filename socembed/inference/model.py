@@ -72,12 +72,11 @@ class FittedModel:
         if self.kept is not None:
             return self.kept.uses
         stream, cells = self.corpus.stream, self.design.cells
-        entries = (np.ones(len(stream.ids), np.int32), stream.ids.copy(), stream.starts)
-        by_document = sparse.csr_array(entries, (stream.n_documents, stream.n_words))
-        members = sparse.csr_array(
-            (np.ones(stream.n_documents, np.int64), (cells.of_document, np.arange(stream.n_documents)))
-        )
-        return (members @ by_document).T.tocsr()[: self.corpus.vocabulary.size]
+        uses = sparse.csr_array((len(cells.sizes), stream.n_words), dtype=np.int64)
+        for documents, tokens in stream.bags():
+            members = sparse.eye_array(len(cells.sizes), dtype=np.int64, format="csr")[cells.of_document[documents]]
+            uses += members.T @ tokens.astype(np.int64)
+        return uses.T.tocsr()[: self.corpus.vocabulary.size]
 
     @cached_property
     def context_space(self) -> ContextSpace:

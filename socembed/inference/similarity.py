@@ -31,7 +31,7 @@ def similarity_table(
         note = note or "no interval: KL compares the two posteriors as wholes" * (metric == "kl")
     else:
         interval = partial(_from_gaussians, model, pair, [model.spread(word) for word in pair])
-        note = "interval too narrow: it takes the variances as known" * (metric == "kl")
+        note = "interval too narrow: it takes the scale of the space as known; prefer cosine" * (metric != "cosine")
     for level in design.levels_by(by, at):
         values = {**level, **(at or {})}
         space, uses = Space(model, values, metric), model.uses(pair, design.documents_at(values, trends=False))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from socembed.corpus.stream import TokenStream, keep_probabilities
 from socembed.runtime.kernels import kernel
@@ -79,12 +78,12 @@ class Windows:
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
         """The same for all positions of some groups of documents, where left and right are alike."""
-        stream = self.stream
-        entries = (np.ones(len(stream.ids), np.float32), stream.ids, stream.starts)
-        tokens = sparse.csr_array(entries, (stream.n_documents, stream.n_words))
-        sums = np.zeros((document_groups.max() + 1, self.table.shape[1]))
-        np.add.at(sums, document_groups, tokens @ self.table)
-        sizes = np.bincount(document_groups, tokens @ (~self._unknown).astype(np.float32)).clip(min=1e-9)
+        sums, known = np.zeros((document_groups.max() + 1, self.table.shape[1])), (~self._unknown).astype(np.float32)
+        sizes = np.zeros(len(sums))
+        for documents, tokens in self.stream.bags():
+            np.add.at(sums, document_groups[documents], tokens @ self.table)
+            np.add.at(sizes, document_groups[documents], tokens @ known)
+        sizes = sizes.clip(min=1e-9)
         # The table is centred on the corpus, so the overall mean is zero.
         excess = np.tile(sums[:, :-1] / (sizes * sums[:, -1].sum() / sizes.sum())[:, None], 2)
         return Profile(np.zeros(excess.shape[1]), excess, sizes)

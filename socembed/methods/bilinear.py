@@ -168,15 +168,15 @@ def _draw(run: Run, options: DrawOptions, plan: Plan, problem: Problem, mode: Mo
             )
     else:
         from socembed.engines import mfvi
-        from socembed.engines.trainer import resolve_device
+        from socembed.engines.hardware import find_hardware
 
         assert isinstance(options, MeanFieldOptions)
-        where = resolve_device(run.device)
-        settings: dict[str, Any] = {"epochs": options.epochs, "learning_rate": options.learning_rate, "device": where}
+        where = find_hardware(run.device)
+        settings: dict[str, Any] = {"epochs": options.epochs, "learning_rate": options.learning_rate, "hardware": where}
         posterior, losses = mfvi.sample(
             problem, start, plan.kept, **settings, rng=run.rng, progress=run.progress, checkpoint=run.checkpoint
         )
-        diagnostics, device = noisy_loss_diagnostics(losses), str(where)
+        diagnostics, device = noisy_loss_diagnostics(losses), str(where.device)
         how += " from independent Gaussians"
     if plan.kept < options.draws:
         notes.append(

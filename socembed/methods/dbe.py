@@ -24,9 +24,9 @@ def fit_text(task: Task, options: DbeOptions) -> Fitted:
     order, gaps = np.argsort(times), np.diff(np.sort(times))
 
     from socembed.engines.dbe.training import train
-    from socembed.engines.trainer import resolve_device
+    from socembed.engines.hardware import find_hardware
 
-    rng, device = np.random.default_rng(task.seed), resolve_device(task.device)
+    rng, hardware = np.random.default_rng(task.seed), find_hardware(task.device)
     pmi = count_and_factorize(stream, None, options.subsample, task.window, task.dim, rng, task.progress)[1]
     vectors, losses = train(
         stream,
@@ -36,7 +36,7 @@ def fit_text(task: Task, options: DbeOptions) -> Fitted:
         options,
         window=task.window,
         negatives=task.negatives,
-        device=device,
+        hardware=hardware,
         rng=rng,
         progress=task.progress,
         checkpoint=task.checkpoint,
@@ -48,7 +48,9 @@ def fit_text(task: Task, options: DbeOptions) -> Fitted:
     if diagnostics.problem and options.epochs is None:
         warn(diagnostics.problem)
     walk = f"steps of SD {options.step_sd:g} through {listing((factor.levels[i] for i in order), 6)}"
-    fitted = Fitted(LinearPosterior.point(np.ascontiguousarray(coefficients)), diagnostics, pmi.contexts, str(device))
+    fitted = Fitted(
+        LinearPosterior.point(np.ascontiguousarray(coefficients)), diagnostics, pmi.contexts, str(hardware.device)
+    )
     return replace(fitted, lines=[("Walk", walk)])
 
 

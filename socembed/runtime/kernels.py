@@ -47,6 +47,15 @@ def thread_map(
         pool.shutdown(cancel_futures=True)
 
 
+def one_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with `function(item)`, while another thread works on the next."""
+    with ThreadPoolExecutor(1) as pool:
+        begun = itertools.chain(((item, pool.submit(function, item)) for item in items), [None])
+        for current, _ in itertools.pairwise(begun):
+            assert current is not None
+            yield current[0], current[1].result()
+
+
 def split_by_cost(cumulative_cost: np.ndarray) -> list[tuple[int, int]]:
     """One range of items per thread, of equal cost. The input is laid out like a CSR index pointer."""
     bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], thread_count() + 1))

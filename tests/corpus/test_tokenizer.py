@@ -62,9 +62,7 @@ def test_script_without_spaces_points_to_tokenizer():
 
 
 @given(st.lists(st.lists(st.sampled_from("ab é\n\t\ud800"), max_size=30).map("".join), max_size=8))
-def test_chunks_equal_a_plain_split_across_batches(texts):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunks, "_BATCH_CHARACTERS", 20)
-        batches = list(chunks.split_texts(texts))
-    found = [[b.distinct[i] for i in ids] for b in batches for ids in np.split(b.ids, b.starts[1:])[:-1]]
+def test_chunks_equal_a_plain_split(texts):
+    batch = chunks.split_texts(texts)
+    found = [[batch.distinct[i] for i in ids] for ids in np.split(batch.ids, batch.starts[1:])[:-1]]
     assert found == [text.split() for text in texts]

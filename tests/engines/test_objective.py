@@ -1,5 +1,7 @@
 """Both paths against the paper's equations, written out pair by pair and differentiated by autograd."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -103,15 +105,45 @@ def test_an_epochs_blocks_add_up_to_the_papers_objective_and_its_gradient(option
 
     module.to(device)
     total = 0
-    for block in blocks:
+    for block in blocks.epoch():
         draws = (noise.words[block.rows], noise.deviations[block.rows], noise.contexts)
-        block = type(block)(*(tensor.to(device) for tensor in block))
-        loss = module.objective(block, Noise(*(draw.to(device) for draw in draws)))
+        loss = module.objective(block.to(device), Noise(*(draw.to(device) for draw in draws)))
         loss.backward()
         total += loss.item()
     assert total == pytest.approx(expected.item(), rel=1e-5)
     for name, parameter in module.named_parameters():
         torch.testing.assert_close(parameter.grad.to_dense().cpu().double(), exact[name].grad, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("options", [PaperOptions(), DeviationOptions()], ids=["bbp-paper", "bbp"])
+def test_shards_add_up_to_the_same_objective_so_the_prior_counts_once(options):
+    module, blocks, noise = build(options, TunedLikelihood)
+    total, rows = 0, []
+    for rank in range(2):
+        shard = replace(blocks, rng=np.random.default_rng(5), min_steps=3).epoch(rank, 2)
+        rows.append(torch.cat([block.rows for block in shard]).tolist())
+        total += sum(
+            module.objective(b, Noise(noise.words[b.rows], noise.deviations[b.rows], noise.contexts)) for b in shard
+        )
+    assert sorted(rows[0] + rows[1]) == list(range(blocks.counts.n_rows))
+    exact = {name: value.detach().double() for name, value in module.named_parameters()}
+    assert total.item() == pytest.approx(free_energy(exact, blocks, noise, options).item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=CUDA.marks)])
+def test_a_step_on_a_device_asks_nothing_of_the_host(device):
+    """A meta tensor has no values, so whatever would read one back fails. CUDA has a mode that does the same."""
+    module, blocks, noise = build(DeviationOptions(), PlainLikelihood)
+    optimizer, block = module.to(device).configure_optimizers(), blocks.epoch(device=device)[0]
+    noise = Noise(*(draw.to(device) for draw in (*[noise.words[: len(block.rows)]] * 2, noise.contexts)))
+    watch = torch.cuda.set_sync_debug_mode if device == "cuda" else lambda mode: None
+    watch("error")
+    try:
+        module.objective(block, noise).backward()
+        optimizer.step()
+    finally:
+        watch("default")
+    assert all(parameter.grad.device.type == device for parameter in module.parameters())
 
 
 def test_the_posterior_has_the_networks_means():

@@ -48,7 +48,7 @@ def test_similarity_agrees_with_neighbors_and_follows_the_sense(res, metric):
         near = res.neighbors("moving", at={"group": group}, metric=metric, k=999).set_index("word").loc["farm0"]
         assert (row["estimate"], row["rank"]) == pytest.approx((near["score"], near["rank"]))
         assert row["conf_low"] < row["estimate"] < row["conf_high"]
-        assert ("too narrow" in row["note"]) == (metric == "kl")
+        assert ("too narrow" in row["note"]) == (metric != "cosine")
     assert table.loc["b", "rank"] < table.loc["a", "rank"]
 
 

@@ -1,30 +1,34 @@
 """Split delimited text into rows of cells."""
 
 import csv
-import io
+import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from socembed.corpus.reading.grid import Row, find_header
 from socembed.corpus.reading.options import ReadOptions
+from socembed.corpus.reading.shelf import Shelf
 from socembed.errors import InputError, listing
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\0"  # decoded text has none
 _SAMPLE_ROWS = 300
+_DECLARATION = re.compile(r'"?sep=(.)"?\n')  # Excel's own first line
 
 
-def split_rows(text: str, name: str, options: ReadOptions) -> tuple[list[Row], str]:
-    """The rows that are not empty, and the separator."""
-    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own line
-        text, options = "\n" + text[declared.end() :], replace(options, sep=options.sep or declared[1])
+def split_rows(lines: Iterable[str], name: str, options: ReadOptions) -> tuple[list[Row], str]:
+    """The rows that are not empty, and the separator. `lines` is read several times."""
+    if declared := _DECLARATION.match(next(iter(lines), "")):
+        options = replace(options, sep=options.sep or declared[1])
     limit = csv.field_size_limit(2**31 - 1)
     try:
-        sep, quoted = _separator(text, name, options), options.quoted is not False
-        rows, failure = _parse(text, sep, quoted, None)
+        sep, quoted = _separator(lines, name, options), options.quoted is not False
+        rows, failure = _parse(lines, sep, quoted, shelf=options.shelf)
         if sep == "\t" and options.quoted is None:
-            rows, failure = _quoted_or_not(rows, failure, _parse(text, sep, False, None)[0], name, options)
+            plain = _parse(lines, sep, False, shelf=options.shelf)[0]
+            rows, failure = _quoted_or_not(rows, failure, plain, name, options)
     finally:
         csv.field_size_limit(limit)
     if failure:
@@ -53,17 +57,17 @@ def _is_even(rows: list[Row]) -> bool:
     return bool(rows) and len({len(row.cells) for row in rows[find_header(rows) :]}) == 1
 
 
-def _separator(text: str, name: str, options: ReadOptions) -> str:
+def _separator(lines: Iterable[str], name: str, options: ReadOptions) -> str:
     """The one under which most of the first rows have as many cells as the header."""
     scores, quotings = {}, [True, False] if options.quoted is None else [options.quoted]
     for sep in _SEPARATORS if options.sep is None else [options.sep]:
         for quoted in quotings if sep == "\t" else quotings[:1]:
-            rows = _parse(text, sep, quoted, _SAMPLE_ROWS)[0]
+            rows = _parse(lines, sep, quoted, _SAMPLE_ROWS)[0]
             scores[sep, quoted] = _agreement([row for row in rows if row.line >= (options.header or 1)])
     best = max(scores.values())
     winners = [dialect for dialect, score in scores.items() if score == best]
     if best == 0 and options.sep is None:
-        first = text.lstrip("\n").partition("\n")[0]
+        first = next((line for line in lines if line != "\n"), "")
         return max([_NO_SEPARATOR, *_SEPARATORS], key=first.count)
     if len(tied := dict.fromkeys(sep for sep, _ in winners)) > 1:
         raise InputError(f"{name!r} splits evenly at each of {listing(tied)}. Name one with sep= in read_corpus().")
@@ -82,15 +86,18 @@ def _agreement(rows: list[Row]) -> int:
     return agreeing if plausible and width > 1 and agreeing > (len(rows) - header) / 2 else 0
 
 
-def _parse(text: str, sep: str, quoted: bool, limit: int | None) -> tuple[list[Row], str]:
+def _parse(
+    lines: Iterable[str], sep: str, quoted: bool, limit: int | None = None, shelf: Shelf | None = None
+) -> tuple[list[Row], str]:
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    lines = (found[0] for found in re.finditer(r"[^\n]*\n|[^\n]+", text)) if limit else io.StringIO(text)
+    first = next(rest := iter(lines), "")
+    lines = itertools.chain(["\n" if _DECLARATION.match(first) else first], rest)
     reader = csv.reader(lines, delimiter=sep, quoting=quoting, skipinitialspace=sep != " ", strict=True)  # type: ignore[arg-type]
     rows, line = [], 1
     try:
         for cells in reader:
             if any(stripped := [cell.strip() for cell in cells]):
-                rows.append(Row(line, stripped))
+                rows.append(Row(line, stripped if shelf is None else list(map(shelf.put, stripped))))
             if len(rows) == limit:
                 break
             line = reader.line_num + 1

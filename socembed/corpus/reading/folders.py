@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from socembed.corpus.reading.cells import convert_columns
-from socembed.corpus.reading.decoding import decode, guess_notice
+from socembed.corpus.reading.decoding import TextFile, guess_notice
 from socembed.corpus.reading.options import ReadOptions
 from socembed.corpus.reading.tables import SUFFIXES, read_file
 from socembed.errors import InputError, counted, listing
-from socembed.runtime.files import existing, reading, unpacked
+from socembed.runtime.files import existing, reading
 
 _EXAMPLE = "{year}_{party}.txt"
 _TEXT = re.compile(r"\.(txt|text|md)(\.(gz|bz2|xz))?$", re.IGNORECASE)
@@ -36,7 +36,7 @@ def read_folder(folder: Path, metadata: Any, pattern: str | None, options: ReadO
     if metadata is not None and not isinstance(metadata, pd.DataFrame):
         source = existing(folder / metadata if isinstance(metadata, str) and (folder / metadata).exists() else metadata)
         paths = {name: path for name, path in paths.items() if not path.samefile(source)}
-        metadata = read_file(source, options)
+        metadata = read_file(source, replace(options, shelf=None))
     names = [name for name in paths if _TEXT.search(name)]
     if not names:
         raise InputError(
@@ -53,13 +53,11 @@ def read_folder(folder: Path, metadata: Any, pattern: str | None, options: ReadO
 
 
 def _texts(names: list[str], paths: dict[str, Path], options: ReadOptions) -> list[str]:
-    decoded = []
-    for name in names:
-        with unpacked(paths[name]) as file:
-            decoded.append(decode(file.read(), name, options.encoding))
-    if guessed := [name for name, (_, guess) in zip(names, decoded, strict=True) if guess]:
+    files = {name: TextFile(paths[name], name, options.encoding) for name in names}
+    if guessed := [name for name, file in files.items() if file.guessed]:
         options.notice(guess_notice(listing(guessed, 3)))
-    return [text for text, _ in decoded]
+    texts = map("".join, files.values())
+    return list(texts if options.shelf is None else map(options.shelf.put, texts))
 
 
 def _fields(names: list[str], pattern: str) -> pd.DataFrame:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from socembed.corpus.reading.options import ReadOptions
+from socembed.corpus.reading.shelf import EXCEL_CELL
 from socembed.errors import InputError, counted, listing
 
 _TITLE_ROWS = 30
-_EXCEL_CELL = 32_767
 
 
 class Row(NamedTuple):
@@ -75,10 +75,8 @@ def string_table(rows: list[Row], name: str, options: ReadOptions) -> pd.DataFra
     )
     kept = [i for i, cell in enumerate(header.cells) if cell or table[i].any()]
     table = table[kept].set_axis([header.cells[i] or f"column_{i + 1}" for i in kept], axis=1)
-    if cut := sum(len(cell) == _EXCEL_CELL for row in body for cell in row.cells):
-        options.notice(
-            f"{name!r} has {counted(cut, 'cell')} of {_EXCEL_CELL:,} characters, where Excel cuts texts off."
-        )
+    if cut := sum(len(cell) == EXCEL_CELL for row in body for cell in row.cells):
+        options.notice(f"{name!r} has {counted(cut, 'cell')} of {EXCEL_CELL:,} characters, where Excel cuts texts off.")
     return table
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from socembed.corpus.reading.shelf import Shelf
 from socembed.errors import InputError, check_choice, check_count, warn
 
 FORMATS = ["delimited", "excel", "parquet", "json", "stata"]
@@ -17,7 +18,11 @@ def column_key(name: Any) -> str:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The arguments of `read_corpus`. If `needed` has column keys, doubts about other columns stop nothing."""
+    """The arguments of `read_corpus`.
+
+    For a fit, `needed` has the keys of the columns that it uses, and doubts about others stop nothing. The column
+    with the key `text` then holds tickets for the `shelf`.
+    """
 
     format: str | None = None
     encoding: str | None = None
@@ -32,6 +37,8 @@ class ReadOptions:
     na_values: Any = ()
     types: Mapping[str, Any] = field(default_factory=dict)
     needed: Collection[str] | None = None
+    text: str | None = None
+    shelf: Shelf | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

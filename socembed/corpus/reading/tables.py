@@ -6,15 +6,15 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from socembed.corpus.reading.cells import convert_columns
-from socembed.corpus.reading.decoding import decode, guess_notice
+from socembed.corpus.reading.decoding import TextFile, guess_notice
 from socembed.corpus.reading.delimited import split_rows
 from socembed.corpus.reading.grid import Row, clean_names, string_table
-from socembed.corpus.reading.options import FORMATS, ReadOptions
+from socembed.corpus.reading.options import FORMATS, ReadOptions, column_key
 from socembed.errors import InputError, SocembedError, listing
 from socembed.runtime.files import inner_suffix, unpacked
 
@@ -26,6 +26,7 @@ SUFFIXES = {
     ".dta": "stata",
 }
 _SIGNATURES = {b"PAR1": "parquet", b"PK\3\4": "excel", b"\xd0\xcf\x11\xe0": "excel", b"<stata_dta>": "stata"}
+_PARQUET_ROWS = 256
 _FOREIGN = (".rds", ".rdata", ".rda", ".sav", ".sas7bdat", ".pdf", ".doc", ".docx", ".pkl", ".pickle", ".feather")
 
 
@@ -36,27 +37,58 @@ def read_file(path: Path, options: ReadOptions) -> pd.DataFrame:
             f"Cannot read {suffix} files. Export {name!r} as CSV or Parquet; the formats are {listing(FORMATS)}."
         )
     with unpacked(path) as file:
-        data = file.read()
-    signed = next((kind for signature, kind in _SIGNATURES.items() if data.startswith(signature)), None)
+        head = file.read(max(map(len, _SIGNATURES)))
+    signed = next((kind for signature, kind in _SIGNATURES.items() if head.startswith(signature)), None)
     kind, sep = options.format or signed or SUFFIXES.get(suffix, "delimited"), ""
     if kind in ("delimited", "json"):
-        text, guessed = decode(data, name, options.encoding)
-        del data
-        if guessed:
+        lines = TextFile(path, name, options.encoding)
+        if lines.guessed:
             options.notice(guess_notice(repr(name)))
         if kind == "json":
-            table = _json_table(text, name)
+            table = _json_table("".join(lines), name)
         else:
-            rows, sep = split_rows(text, name, options)
-            table = string_table(rows, name, options)
-    elif kind == "excel":
-        table = string_table(_sheet_rows(data, name, options), name, options)
+            rows, sep = split_rows(lines, name, options)
+            table = _with_covariates_whole(string_table(rows, name, options), options)
     else:
-        with _as(kind, name):
-            table = (pd.read_parquet if kind == "parquet" else pd.read_stata)(io.BytesIO(data))
-        named = [level for level in table.index.names if level is not None and level not in table.columns]
-        table = table.reset_index(named) if named else table
+        table = _binary_table(path, kind, options)
     return convert_columns(clean_names(table, name), options, typed=kind not in ("delimited", "excel"), sep=sep)
+
+
+def _with_covariates_whole(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """Every long cell was shelved before the header was known."""
+    if (shelf := options.shelf) is not None:
+        table = table.rename(columns=shelf.get)
+        for position, name in enumerate(table.columns):
+            if options.matters(name) and column_key(name) != options.text:
+                table.isetitem(position, table.iloc[:, position].map(shelf.get))
+    return table
+
+
+def _binary_table(path: Path, kind: str, options: ReadOptions) -> pd.DataFrame:
+    with unpacked(path) as packed:
+        file = packed if isinstance(packed, io.BufferedReader) else io.BytesIO(packed.read())  # readers jump about
+        if kind == "excel":
+            return string_table(_sheet_rows(file, path.name, options), path.name, options)
+        with _as(kind, path.name):
+            table = _parquet_table(file, options) if kind == "parquet" else pd.read_stata(file)
+    named = [level for level in table.index.names if level is not None and level not in table.columns]
+    return table.reset_index(named) if named else table
+
+
+def _parquet_table(file: IO[bytes], options: ReadOptions) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    source = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    names = source.schema_arrow.names
+    texts = [name for name in names if column_key(name) == options.text]
+    if options.shelf is None or len(texts) != 1:
+        return pd.read_parquet(file)
+    batches = source.iter_batches(_PARQUET_ROWS, columns=texts)
+    tickets = [options.shelf.put(cell) for batch in batches for cell in batch[0].to_pylist()]
+    others = [name for name in names if name not in texts]
+    table = pd.read_parquet(file, columns=others) if others else pd.DataFrame(index=range(len(tickets)))
+    table[texts[0]] = pd.Series(tickets, table.index, object)
+    return table[[name for name in names if name in table]]
 
 
 @contextmanager
@@ -71,11 +103,11 @@ def _as(kind: str, name: str) -> Iterator[None]:
         ) from error
 
 
-def _sheet_rows(data: bytes, name: str, options: ReadOptions) -> list[Row]:
+def _sheet_rows(file: IO[bytes], name: str, options: ReadOptions) -> list[Row]:
     from python_calamine import CalamineWorkbook
 
     with _as("excel", name):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(file)
         sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
     titles = [title for title, rows in sheets.items() if rows] or list(sheets)[:1]
     if options.sheet is not None:

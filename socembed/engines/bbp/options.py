@@ -21,6 +21,8 @@ class PaperOptions:
     prior_sd_wide: float = 1.0
     prior_sd_narrow: float = 0.2
     init: str = "svd"
+    devices: int = 1
+    num_nodes: int = 1
     checkpoint: PathLike | None = None
 
     def __post_init__(self) -> None:
@@ -33,7 +35,8 @@ class PaperOptions:
         for name in ("learning_rate", "prior_sd_wide", "prior_sd_narrow"):
             check_between(name, getattr(self, name), 0)
         check_between("prior_weight", self.prior_weight, 0, 1)
-        check_count("kl_batch_size", self.kl_batch_size)
+        for name in ("kl_batch_size", "devices", "num_nodes"):
+            check_count(name, getattr(self, name))
         check_choice("negative_reduction", self.negative_reduction, ["mean", "sum"])
         check_choice("kl", self.kl, ["pass", "example"])
         check_choice("init", self.init, ["svd", "random"])

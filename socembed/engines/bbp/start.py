@@ -8,6 +8,7 @@ from socembed.engines.priors import ScaleMixture
 from socembed.engines.variational.batches import Blocks
 from socembed.engines.warm_start import Factorization
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
+from socembed.runtime import large
 
 _OFFSET_ENTRY = 0.7  # every word's last coordinate; well inside the range of tanh
 _SAMPLED_PAIRS = 50_000
@@ -53,6 +54,18 @@ def initial_posterior(
     )
 
 
+def _sample_entries(counts: PairCounts, rng: np.random.Generator) -> np.ndarray:
+    """Entries drawn in proportion to their counts."""
+    points, entries, before = np.sort(rng.random(_SAMPLED_PAIRS)) * counts.row_totals.sum(), [], 0.0
+    for piece in large.pieces(len(counts.count)):
+        cumulative = before + np.cumsum(counts.count[piece], dtype=np.float64)
+        entries.append(
+            piece.start + np.searchsorted(cumulative, points[(before < points) & (points <= cumulative[-1])])
+        )
+        before = cumulative[-1]
+    return np.concatenate(entries)
+
+
 def _as_log_odds(
     pmi: Factorization, counts: PairCounts, rates: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -63,8 +76,7 @@ def _as_log_odds(
     """
     usage = (counts.word_totals + 1) / (counts.word_totals + 1).sum()
     offset = np.log(usage / rates)
-    cumulative = np.cumsum(counts.count, dtype=np.float64)
-    entries = np.searchsorted(cumulative, np.sort(rng.random(_SAMPLED_PAIRS)) * cumulative[-1])
+    entries = _sample_entries(counts, rng)
     words = counts.word[np.searchsorted(counts.indptr, entries, side="right") - 1]
     contexts = np.stack([counts.context[entries], rng.choice(len(rates), len(words), p=rates / rates.sum())])
     products = (pmi.words[words] * pmi.contexts[contexts]).sum(axis=2)

@@ -1,9 +1,8 @@
 """Fit the model: count, start, train, finish."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from socembed.corpus.pairs import PairCounts
 from socembed.corpus.stream import TokenStream
@@ -13,6 +12,7 @@ from socembed.engines.bbp.finishing import BASE_SCALE, finish_deviations
 from socembed.engines.bbp.options import DeviationOptions, PaperOptions
 from socembed.engines.bbp.start import initial_posterior
 from socembed.engines.counting import count_and_factorize
+from socembed.engines.hardware import Hardware
 from socembed.engines.likelihood import PlainLikelihood, TunedLikelihood
 from socembed.engines.negatives import NegativeSampler
 from socembed.engines.priors import ScaleMixture
@@ -46,7 +46,7 @@ def train(
     window: int,
     negatives: int,
     seed: int,
-    device: torch.device,
+    hardware: Hardware,
     progress: Progress,
     checkpoint: Checkpoint,
 ) -> Trained:
@@ -57,16 +57,16 @@ def train(
     blocks = build_blocks(counts, design.coarse_cells.matrix, stream.counts, options, negatives, rng)
     fixed_scale = options.deviation_sd if isinstance(options, DeviationOptions) else None
     prior = ScaleMixture(options.prior_weight, options.prior_sd_wide, options.prior_sd_narrow)
-    settings = Settings(prior, fixed_scale or BASE_SCALE, options.learning_rate, int(rng.integers(2**63)))
+    n_pairs = float(counts.row_totals.sum())
+    settings = Settings(prior, fixed_scale or BASE_SCALE, options.learning_rate, int(rng.integers(2**63)), n_pairs)
     start = initial_posterior(blocks, pmi, options.init, prior, settings.deviation_sd)
-    likelihood = TunedLikelihood(counts) if device.type == "cpu" else PlainLikelihood(counts)
+    likelihood = TunedLikelihood(counts) if hardware.device.type == "cpu" else PlainLikelihood(counts)
     module = BayesByBackprop(start, blocks.design, likelihood, settings)
 
     progress.stage("Training", 75 if blocks.with_deviations else 100)
-    n_pairs = float(counts.row_totals.sum())
     # An epoch over a small corpus is cheap and makes few updates, so it gets more of them.
     fewest = options.epochs or int(np.clip(np.ceil(1e8 / n_pairs), 3, 8))
-    run_trainer(module, blocks, (fewest, options.epochs or _MAX_EPOCHS), device, progress, checkpoint)
+    run_trainer(module, blocks, (fewest, options.epochs or _MAX_EPOCHS), hardware, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={options.learning_rate}. Lower it.")
     posterior, losses = module.posterior(), tuple(loss / n_pairs for loss in module.epoch_losses)
@@ -75,6 +75,7 @@ def train(
     settled = None
     if blocks.with_deviations:
         progress.stage("Word deviations", 100)
+        blocks = replace(blocks, rng=rng.spawn(1)[0])  # the same whether training drew from `rng` here or in a worker
         settled = finish_deviations(posterior, blocks, design.column_terms, fixed_scale, progress)
     return Trained(posterior, Convergence(losses, settled), pmi.contexts)
 

@@ -1,12 +1,12 @@
 """Find the MAP estimate."""
 
 import numpy as np
-import torch
 
 from socembed.corpus.stream import TokenStream, subsample
 from socembed.engines.dbe.batches import Batches
 from socembed.engines.dbe.module import DynamicBernoulli
 from socembed.engines.dbe.options import DbeOptions
+from socembed.engines.hardware import Hardware
 from socembed.engines.negatives import NegativeSampler
 from socembed.engines.trainer import run_trainer
 from socembed.engines.warm_start import Factorization
@@ -26,7 +26,7 @@ def train(
     *,
     window: int,
     negatives: int,
-    device: torch.device,
+    hardware: Hardware,
     rng: np.random.Generator,
     progress: Progress,
     checkpoint: Checkpoint,
@@ -44,7 +44,7 @@ def train(
     module = DynamicBernoulli(words, contexts + rng.normal(0, 0.001, words.shape), gaps, options)
     epochs = options.epochs or max(_FEWEST_EPOCHS, -(-_STEPS // len(batches)))
     progress.stage("Training", 100)
-    run_trainer(module, batches, (epochs, epochs), device, progress, checkpoint)
+    run_trainer(module, batches, (epochs, epochs), hardware, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={options.learning_rate}. Lower it.")
     return module.vectors().detach().cpu().numpy(), tuple(loss / len(thinned.ids) for loss in module.epoch_losses)

@@ -1,6 +1,5 @@
 """Cut the rows of the counts into blocks, so that the blocks' losses add up to the whole objective."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,12 +19,16 @@ _MIN_NEGATIVES, _SCORES_PER_EPOCH = 256, 50_000_000
 class Block(NamedTuple):
     """Rows of the counts, with the negatives that they share and their part of each KL term.
 
+    `words` are distinct, and `repeats` has each row's place among them. They and `n_pairs` are found on the host,
+    since a device would have to report their sizes back.
+
     Each non-zero entry of a row's design row brings in a deviation: its number in the table of
     deviations, the row that it belongs to, and the entry's value.
     """
 
     rows: Tensor
     words: Tensor
+    repeats: Tensor
     cells: Tensor
     row_kl: Tensor
     negatives: Tensor
@@ -36,14 +39,15 @@ class Block(NamedTuple):
     deviation_rows: Tensor
     deviation_values: Tensor
     deviation_kl: Tensor
+    n_pairs: int
+
+    def to(self, device: torch.device | str) -> "Block":
+        return Block._make(part.to(device) if isinstance(part, Tensor) else part for part in self)
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """One epoch per iteration. `row_kl` and `context_kl` say how often each KL term counts in an epoch.
-
-    This is a plain iterable, since a DataLoader warns about workers that it has no use for.
-    """
+    """`row_kl` and `context_kl` say how often each KL term counts in an epoch."""
 
     counts: PairCounts
     design: np.ndarray
@@ -57,11 +61,12 @@ class Blocks:
     def __len__(self) -> int:
         return min(self.counts.n_rows, max(self.min_steps, -(-self.counts.n_rows // _MAX_ROWS)))
 
-    def __iter__(self) -> Iterator[Block]:
+    def epoch(self, rank: int = 0, world_size: int = 1, device: torch.device | str = "cpu") -> list[Block]:
+        """One process's share of each block, moved to its device ahead of the steps. All draw the same blocks."""
         rows = np.array_split(self.rng.permutation(self.counts.n_rows), len(self))
         contexts = np.array_split(self.rng.permutation(len(self.context_kl)), len(self))
-        for some_rows, some_contexts in zip(rows, contexts, strict=True):
-            yield self.block(np.sort(some_rows), some_contexts)
+        own = slice(rank, None, world_size)
+        return [self.block(np.sort(a[own]), b[own]).to(device) for a, b in zip(rows, contexts, strict=True)]
 
     def block(self, rows: np.ndarray, kl_contexts: np.ndarray) -> Block:
         words, cells = self.counts.word[rows], self.counts.cell[rows]
@@ -70,10 +75,12 @@ class Blocks:
         entries = self._sparse_design[cells].tocoo()
         deviations = words[entries.row] * self.design.shape[1] + entries.col
         arrays = (
-            *(rows, words, cells, self.row_kl[rows], *negatives, kl_contexts, self.context_kl[kl_contexts]),
+            *(rows, *np.unique(words, return_inverse=True), cells, self.row_kl[rows]),
+            *(*negatives, kl_contexts, self.context_kl[kl_contexts]),
             *(deviations, entries.row, entries.data, 1 / self._deviation_uses[deviations]),
         )
-        return Block(*(torch.from_numpy(a.astype(np.float32 if a.dtype.kind == "f" else np.int64)) for a in arrays))
+        tensors = (torch.from_numpy(a.astype(np.float32 if a.dtype.kind == "f" else np.int64)) for a in arrays)
+        return Block._make([*tensors, int((self.counts.indptr[rows + 1] - self.counts.indptr[rows]).sum())])
 
     @cached_property
     def _sparse_design(self) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """The model and its variational objective."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from socembed.engines.priors import ScaleMixture, gaussian_kl
 from socembed.engines.variational.batches import Block
+from socembed.errors import InputError
 from socembed.posterior.convergence import still_falling
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 
@@ -23,14 +24,38 @@ class Noise(NamedTuple):
     contexts: Tensor
 
 
+class Normals:
+    """Standard normal draws, cut from a pool at a random place: drawing them afresh takes a tenth of a step.
+
+    A step's draws are independent, so its gradient is unbiased.
+    """
+
+    def __init__(self, seed: list[int], device: torch.device) -> None:
+        self._rng, self._pool = np.random.default_rng(seed), torch.empty(0, device=device)
+        self._generator = torch.Generator(device).manual_seed(int(self._rng.integers(2**63)))
+
+    def draw(self, n_rows: int, dim: int) -> Tensor:
+        size = n_rows * dim
+        if len(self._pool) < 2 * size:
+            self._pool = torch.randn(
+                2 * size + 2**16, generator=self._generator, device=self._pool.device, dtype=torch.float32
+            )
+        start = int(self._rng.integers(len(self._pool) - size))
+        return self._pool[start : start + size].view(n_rows, dim)
+
+
 @dataclass(frozen=True)
 class Settings:
-    """Without `network`, a word's mean is its parameter itself. Training leaves `fixed_contexts` as they are."""
+    """Without `network`, a word's mean is its parameter itself. Training leaves `fixed_contexts` as they are.
+
+    Processes compare `n_pairs`, to see that they have the same data.
+    """
 
     prior: ScaleMixture
     deviation_sd: float
     learning_rate: float
     seed: int
+    n_pairs: float = 0.0
     network: bool = True
     fixed_contexts: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
@@ -58,11 +83,12 @@ class BayesByBackprop(pl.LightningModule):
             self.deviation_mean = _parameter(start.deviations.mean.reshape(-1, dim))
             self.deviation_rho = _rho(start.deviations.sd.reshape(-1, 1))
         self.epoch_losses: list[float] = []
+        self._sparse = False
         self._step_losses: list[Tensor] = []
 
     def objective(self, block: Block, noise: Noise) -> Tensor:
         """The block's part of the negative variational lower bound (Eq. 3), at one posterior draw."""
-        words, repeats = torch.unique(block.words, return_inverse=True)
+        words, repeats = block.words, block.repeats
         means, sd = self._means(words, repeats, block.cells), functional.softplus(self.word_rho.index_select(0, words))
         vectors = torch.addcmul(means, sd.index_select(0, repeats), noise.words)
         kl = block.row_kl @ self.settings.prior.log_ratio(
@@ -77,7 +103,7 @@ class BayesByBackprop(pl.LightningModule):
         if self.has_deviations:
             deviations, deviation_kl = self._draw_deviations(block, noise.deviations)
             vectors, kl = vectors + deviations, kl + deviation_kl
-        return kl + self.likelihood(block.rows, vectors, contexts, block.negatives, block.negative_rates)
+        return kl + self.likelihood(block, vectors, contexts)
 
     def _means(self, words: Tensor, repeats: Tensor, cells: Tensor) -> Tensor:
         own = self.word_mean.index_select(0, words)
@@ -89,7 +115,7 @@ class BayesByBackprop(pl.LightningModule):
 
     def _draw_deviations(self, block: Block, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's sum of deviations, drawn as the one Gaussian that it is, and their KL."""
-        mean = functional.embedding(block.deviations, self.deviation_mean, sparse=True)
+        mean = functional.embedding(block.deviations, self.deviation_mean, sparse=self._sparse)
         sd = functional.softplus(self.deviation_rho.index_select(0, block.deviations)[:, 0])
         rows, values = block.deviation_rows, block.deviation_values
         total = torch.zeros_like(noise).index_add(0, rows, values[:, None] * mean)
@@ -98,18 +124,22 @@ class BayesByBackprop(pl.LightningModule):
         kl = block.deviation_kl @ gaussian_kl(mean, sd, self.settings.deviation_sd)
         return torch.addcmul(total, variance.sqrt()[:, None], noise), kl
 
+    def on_train_start(self) -> None:
+        # Sparse updates are faster on the CPU. On CUDA they wait for the host, and DDP would not average them.
+        self._sparse = self.device.type == "cpu" and self.trainer.world_size == 1
+        own, strategy = (self.settings.seed, self.settings.n_pairs, len(self.epoch_losses)), self.trainer.strategy
+        if not strategy.reduce_boolean_decision(strategy.broadcast(own) == own):
+            raise InputError("The processes differ in their data, seed or checkpoint. Give every node the same.")
+
     def on_train_epoch_start(self) -> None:
         # Seeded by the epoch, so that a resumed fit draws the same numbers.
-        self._generator = torch.Generator(self.device).manual_seed(self.settings.seed + len(self.epoch_losses))
+        self._normals = Normals([self.settings.seed, len(self.epoch_losses), self.global_rank], self.device)
 
     def training_step(self, block: Block) -> Tensor:
-        sizes = (len(block.rows), len(block.rows) * self.has_deviations, len(self.context_mean))
-        draws = torch.randn(
-            sum(sizes), len(self.bias), generator=self._generator, device=self.device, dtype=torch.float32
-        )
-        loss = self.objective(block, Noise(*draws.split(list(sizes))))
+        sizes = [len(block.rows), len(block.rows) * self.has_deviations, len(self.context_mean)]
+        loss = self.objective(block, Noise(*self._normals.draw(sum(sizes), len(self.bias)).split(sizes)))
         self._step_losses.append(loss.detach())
-        return loss
+        return loss * self.trainer.world_size  # DDP averages the processes' gradients, and the objective is their sum
 
     def on_after_backward(self) -> None:
         if len(fixed := self.settings.fixed_contexts) > 0:
@@ -118,10 +148,18 @@ class BayesByBackprop(pl.LightningModule):
                 parameter.grad[fixed] = 0
 
     def on_train_epoch_end(self) -> None:
-        self.epoch_losses.append(float(torch.stack(self._step_losses).sum()))
+        total = self.trainer.strategy.reduce(torch.stack(self._step_losses).sum(), reduce_op="sum")
+        self.epoch_losses.append(float(total))
         self._step_losses.clear()
         enough = self.trainer.current_epoch + 1 >= (self.trainer.min_epochs or 1)
         self.trainer.should_stop = enough and not still_falling(self.epoch_losses)
+
+    def get_extra_state(self) -> Any:
+        """Only the state dict comes back from forked workers."""
+        return list(self.epoch_losses)
+
+    def set_extra_state(self, state: Any) -> None:
+        self.epoch_losses[:] = state
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         rate = self.settings.learning_rate

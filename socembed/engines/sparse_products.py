@@ -53,11 +53,8 @@ def _row_sums(
     result: np.ndarray,
 ) -> None:
     for row in range(start, stop):
-        total = result[row]
-        for entry in range(indptr[row], indptr[row + 1]):
-            vector, value = table[columns[entry]], values[entry]
-            for d in range(len(total)):
-                total[d] += value * vector[d]
+        own = slice(indptr[row], indptr[row + 1])
+        _add_multiples(result[row], values[own], table, columns[own])
 
 
 @kernel
@@ -74,26 +71,64 @@ def _row_pass(
     losses: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    zero, one = np.float32(0), np.float32(1)
     for i in range(start, stop):
-        vector, total, shift = row_vectors[i], gradient[i], firsts[i] - bounds[i]
-        # Short runs of three simple loops let loads overlap, and keep the contexts in the cache.
-        for run in range(bounds[i], bounds[i + 1], 32):
-            end = min(run + 32, bounds[i + 1])
-            for pair in range(run, end):
-                other, score = context_vectors[context[pair + shift]], zero
-                for d in range(len(vector)):
-                    score += vector[d] * other[d]
-                slopes[pair] = score
-            for pair in range(run, end):
-                score, n = slopes[pair], count[pair + shift]
-                small = np.exp(-abs(score))
-                losses[i] += n * (np.log(one + small) + max(-score, zero))
-                slopes[pair] = -n * (small if score > 0 else one) / (one + small)
-            for pair in range(run, end):
-                other, slope = context_vectors[context[pair + shift]], slopes[pair]
-                for d in range(len(vector)):
-                    total[d] += slope * other[d]
+        shift = firsts[i] - bounds[i]
+        for run in range(bounds[i], bounds[i + 1], 64):  # short enough for its contexts to stay in the cache
+            end = min(run + 64, bounds[i + 1])
+            others, values = context[run + shift : end + shift], slopes[run:end]
+            _dots(row_vectors[i], context_vectors, others, values)
+            losses[i] += _scores_to_slopes(values, count[run + shift : end + shift])
+            _add_multiples(gradient[i], values, context_vectors, others)
+
+
+@kernel
+def _dots(vector: np.ndarray, table: np.ndarray, ids: np.ndarray, result: np.ndarray) -> None:
+    """Four at a time, so that their waits for memory overlap. At the end, the last one fills in."""
+    last = len(ids) - 1
+    for j in range(0, len(ids), 4):
+        k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        a, b, c, e = table[ids[j]], table[ids[k]], table[ids[m]], table[ids[n]]
+        for_a = for_b = for_c = for_e = np.float32(0)
+        for d in range(len(vector)):
+            for_a += vector[d] * a[d]
+            for_b += vector[d] * b[d]
+            for_c += vector[d] * c[d]
+            for_e += vector[d] * e[d]
+        result[n], result[m], result[k], result[j] = for_e, for_c, for_b, for_a
+
+
+@kernel
+def _add_multiples(total: np.ndarray, weights: np.ndarray, table: np.ndarray, ids: np.ndarray) -> None:
+    whole = len(ids) - len(ids) % 4
+    for j in range(0, whole, 4):
+        a, b, c, e = table[ids[j]], table[ids[j + 1]], table[ids[j + 2]], table[ids[j + 3]]
+        of_a, of_b, of_c, of_e = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for d in range(len(total)):
+            total[d] += of_a * a[d] + of_b * b[d] + of_c * c[d] + of_e * e[d]
+    for j in range(whole, len(ids)):
+        a, of_a = table[ids[j]], weights[j]
+        for d in range(len(total)):
+            total[d] += of_a * a[d]
+
+
+@kernel
+def _scores_to_slopes(scores: np.ndarray, counts: np.ndarray) -> float:
+    """In place; returns the loss. Series good to 1e-5 stand in for exp and log, whose calls would not vectorise."""
+    f, loss = np.float32, np.float32(0)
+    for j in range(len(scores)):
+        score = scores[j]
+        x = min(abs(score), f(20)) * f(-1 / 32)
+        small = f(1) + x * (
+            f(1) + x * (f(1 / 2) + x * (f(1 / 6) + x * (f(1 / 24) + x * (f(1 / 120) + x * f(1 / 720)))))
+        )
+        for _ in range(5):  # to exp(-|score|)
+            small *= small
+        z = small / (f(2) + small)
+        u = z * z
+        log1p = z * (f(2) + u * (f(2 / 3) + u * (f(2 / 5) + u * (f(2 / 7) + u * (f(2 / 9) + u * f(2 / 11))))))
+        loss += counts[j] * (log1p + max(-score, f(0)))
+        scores[j] = -counts[j] * (small if score > 0 else f(1)) / (f(1) + small)
+    return float(loss)
 
 
 @kernel

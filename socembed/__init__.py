@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from socembed.errors import SocembedError, SocembedWarning
 
 if TYPE_CHECKING:
-    from socembed import datasets
+    from socembed import datasets, studies
     from socembed.api import d_co, fit, fit_pairs
     from socembed.files import load, read_corpus
     from socembed.report.export import write_csv
@@ -23,6 +23,7 @@ __all__ = [
     "fit_pairs",
     "load",
     "read_corpus",
+    "studies",
     "write_csv",
 ]
 
@@ -36,8 +37,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("socembed.datasets")
+    if name in ("datasets", "studies"):
+        return import_module(f"socembed.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'socembed' has no attribute {name!r}")

@@ -33,10 +33,14 @@ def projection_table(model: FittedModel, words: Iterable[str], axis: Sequence[An
         units = builder.units(word)
         units = replace(units, y=(units.y + _mean_context(model, word) - origin) @ direction[:, None])
         regression = _Regression(matrix, units)
-        for level, marked in zip(levels, marks, strict=True):
-            n = len(model.occurrences(word, marked))
-            outcome = regression.predict(_rows_at(model, units, level)) if n else (np.nan, np.nan, "absent")
+        sizes = [len(model.occurrences(word, marked)) for marked in marks]
+        # Uses in a party that has one president, say, cannot be carried to another decade, and would spoil every level.
+        shared = regression.supported(_rows_at(model, units, levels[int(np.argmax(sizes))]))
+        for level, n in zip(levels, sizes, strict=True):
+            outcome = regression.predict(_rows_at(model, units, level) * shared) if n else (np.nan, np.nan, "absent")
             estimate, margin, note = outcome
+            if n and not note and not shared.all():
+                note = f"other terms as in {np.average(shared[:, 0], weights=units.weight):.0%} of the data; the rest do not overlap"
             rows.append(
                 (vocabulary.words[word], *level.values(), n, estimate, estimate - margin, estimate + margin, note)
             )
@@ -95,6 +99,13 @@ class _Regression:
         self._grams = self._sums(self._rows, self._rows)
         self._inverses = np.linalg.pinv(self._grams, rcond=1e-10, hermitian=True)
         self._moments = self._sums(self._rows, units.y)[:, :, 0]
+
+    def supported(self, rows: np.ndarray) -> np.ndarray:
+        """A column that marks the rows whose fit rests on no single cluster; or all, if hardly any does."""
+        gaps = np.eye(rows.shape[1]) - self._grams @ self._inverses
+        marked = np.abs(rows @ gaps[np.abs(gaps - gaps[0]).max(axis=(1, 2)) > 1e-6]).max(axis=(0, 2), initial=0) < 1e-6
+        marked &= np.abs(rows @ gaps[0]).max(axis=1) < 1e-6
+        return (marked | (len(np.unique(self._units.cluster[marked])) < 2))[:, None]
 
     def predict(self, rows: np.ndarray) -> tuple[float, float, str]:
         """The mean fitted position at the units' `rows`, the half-width of its 95% interval, and a note."""

@@ -34,7 +34,7 @@ class Convergence:
     def problem(self) -> str:
         """What kept the fit from converging and what to do about it, or '' if it converged."""
         if len(self.losses) < 2 or still_falling(self.losses):
-            return "The loss had not levelled off. Raise epochs=, or leave it unset."
+            return "The loss had not levelled off. Raise epochs=."
         # The loss is a one-draw estimate, so it may rise a little by chance.
         if self.losses[-1] > (1 + 10 * TOLERANCE) * min(self.losses):
             return "The loss rose during training. Lower learning_rate=, or add text."

@@ -6,14 +6,12 @@ from typing import Any
 import pandas as pd
 
 from socembed.report.summary import glance_table
-from socembed.results.testing import Testing
-from socembed.results.uncertainty import Uncertainty
-from socembed.results.words import Words
+from socembed.results.figures import Figures
 from socembed.runtime.files import PathLike, check_writable
 from socembed.storage import write_model
 
 
-class Results(Testing, Words, Uncertainty):
+class Results(Figures):
     """A fitted model, made by `fit`. It cannot be changed; tests are computed when first asked for.
 
     Examples

@@ -1,9 +1,8 @@
 """Whether words drift."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from socembed.errors import check_count
@@ -11,13 +10,9 @@ from socembed.inference.corrections import LABELS, correction_name
 from socembed.inference.family import choose_family
 from socembed.inference.placebo import Placebo, run_placebo
 from socembed.report.layout import Summary
-from socembed.report.plots import calibration_plot
 from socembed.report.summary import build_summary
 from socembed.results.base import At, Base
 from socembed.runtime.progress import progress_bar
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Testing(Base):
@@ -144,27 +139,6 @@ class Testing(Base):
         [0.05, 0.01, 0.001, 0.05]
         """
         return self._placebo(term, n, top, seed, progress).table()
-
-    def plot_placebo(
-        self,
-        term: str,
-        *,
-        n: int = 20,
-        top: int | None = 2000,
-        seed: int = 0,
-        progress: bool = True,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
-        """Plot the rates of `placebo` against their nominal levels. Points above the diagonal are a fault.
-
-        Examples
-        --------
-        >>> res.plot_placebo("party", n=3, top=50, progress=False).get_xlabel()
-        'Nominal level of the test'
-        """
-        placebo = self._placebo(term, n, top, seed, progress)
-        rates = placebo.rates(np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5]))
-        return calibration_plot(rates, f"Placebo: {placebo.term}, shuffled by {placebo.shuffled_by}", ax)
 
     def _placebo(self, name: str, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
         check_count("n", n)

@@ -107,7 +107,8 @@ class Words(Base):
         axis : (list of str, list of str)
             The poles. The first is at -1 and the second at +1.
         by : str, optional
-            A covariate. The other terms are held equal across its levels.
+            A covariate. The other terms are held equal across its levels, as they are in the word's uses. Uses
+            whose other terms overlap too little with it are left out of that average, and `note` says so.
 
         Returns
         -------

@@ -68,6 +68,18 @@ def test_project_recovers_the_shares_of_each_sense(res):
     assert p_values["moving"] < 1e-6 < 1e-3 < p_values["steady"]
 
 
+def test_a_level_of_another_term_that_one_author_holds_does_not_spoil_the_positions(topical):
+    data = topical.assign(school=np.where(topical["author"] == "author 0", "lone", "usual"))
+    axis = (["law1", "law2"], ["farm1", "farm2"])
+    plain, adjusted = (
+        quick_fit(formula, data, cluster="author").project(["cell"], axis, by="group")
+        for formula in ("text ~ group", "text ~ group + school")
+    )
+    assert adjusted["note"].str.contains("the rest do not overlap").all()
+    columns = ["estimate", "conf_low", "conf_high"]
+    np.testing.assert_allclose(adjusted[columns], plain[columns], atol=0.05)
+
+
 def test_the_poles_are_at_minus_one_and_one(res):
     assert [res.project(pole, AXIS)["estimate"].mean() for pole in AXIS] == pytest.approx([-1, 1], abs=0.05)
 

@@ -1,0 +1,71 @@
+"""Estimates with their intervals."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from socembed.errors import InputError
+from socembed.report.plots.canvas import COLOURS, GREY, MARKERS, axes, finish, legend, plain, shrink
+
+
+def drift_plot(table: pd.DataFrame, title: str, measure: str, ax: Axes | None) -> Axes:
+    """Rows of a drift table, from the top down. An infinite interval runs to the edge."""
+    ax, places = axes(ax, 7, 1.4 + 0.25 * len(table)), np.arange(len(table))
+    values = np.append(table[["estimate", "conf_low", "conf_high"]], 0)
+    low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
+    edges = np.array([low, high]) + np.array([-0.04, 0.04]) * (high - low or 1)
+    ax.axvline(0, color=GREY, linewidth=1, linestyle="--")
+    handles = []
+    for significant, colour in ((True, COLOURS[0]), (False, GREY)):
+        own = (table["significant"] == significant).to_numpy()
+        bounds = table.loc[own, ["conf_low", "conf_high"]].clip(*edges)
+        ax.hlines(places[own], bounds["conf_low"], bounds["conf_high"], color=colour, linewidth=1.2)
+        face = colour if significant else "white"
+        handles += ax.plot(table.loc[own, "estimate"], places[own], "o", color=colour, markerfacecolor=face)
+    untested = table["estimate"].isna()
+    ax.set_yticks(places, [plain(w) + " (untestable)" * u for w, u in zip(table["word"], untested, strict=True)])
+    ax.set(xlim=edges, ylim=(len(table) - 0.4, -0.6))
+    legend(ax, handles, ["Significant", "Not significant"])
+    shrink(finish(ax, title, measure, "Word"), ax.get_yticklabels(), 1, len(table))
+    return ax
+
+
+def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | None, ranks: bool = False) -> Axes:
+    """A `series` per colour: its `estimate` at each `level`, any interval, and a hollow point where it is `absent`."""
+    series, levels = table["series"].unique(), pd.Index(table["level"].unique())
+    if len(series) > len(COLOURS):
+        raise InputError(f"One plot can tell {len(COLOURS)} words apart, not {len(series)}. Make several.")
+    ax, handles, names = axes(ax), [], list(series)
+    ordered = levels.dtype.kind in "iufM"
+    for number, name in enumerate(series):
+        rows, colour = table[table["series"] == name], COLOURS[number]
+        dodge = 0.5 * (number + 0.5) / len(series) - 0.25
+        x = rows["level"].to_numpy() if ordered else levels.get_indexer(rows["level"]) + dodge
+        if "conf_low" in rows:
+            low, high = (rows[end].where(np.isfinite(rows[end])) for end in ("conf_low", "conf_high"))
+            if ordered:
+                ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+            ax.vlines(x, low, high, color=colour, linewidth=1, alpha=0.4 if ordered else 1)
+        style = {"color": colour, "marker": MARKERS[number], "markersize": 5}
+        handles += ax.plot(x, rows["estimate"], linestyle="-" if ordered else "", **style)
+        absent = rows["absent"].to_numpy() if "absent" in rows else np.zeros(len(rows), bool)
+        ax.plot(x[absent], rows["estimate"][absent], linestyle="", markerfacecolor="white", **style)
+    if "absent" in table and table["absent"].any():
+        handles.append(Line2D([], [], linestyle="", marker="o", color=GREY, markerfacecolor="white"))
+        names.append("A word is absent")
+    if ranks:
+        ax.set_yscale("log")
+        ax.set_ylim(1.5 * max(table["estimate"].max(), 10), table["estimate"].min() / 2.5)
+        ax.yaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.set_ylim(top=max(ax.get_ylim()[1], 0.8))
+    legend(ax, handles, names)
+    finish(ax, *labels)
+    if not ordered:
+        turned = sum(len(str(level)) for level in levels) > 30
+        ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 * turned)
+        ax.set_xlim(-0.5, len(levels) - 0.5)
+        shrink(ax, ax.get_xticklabels(), len(levels), 1)
+    return ax

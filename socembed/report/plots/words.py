@@ -1,0 +1,75 @@
+"""Plots whose marks are words."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from scipy import optimize, spatial
+
+from socembed.report.plots.canvas import COLOURS, axes, finish, plain, shrink
+
+_PLACES_PER_WORD, _CELL_SHAPE = 2.2, 2.6
+
+
+def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axes | None) -> Axes:
+    """A row per `level` and a column per `rank`, with the `word` on the colour of its `score`."""
+    levels = table["level"].unique()
+    words, scores = (table[name].to_numpy().reshape(len(levels), -1) for name in ("word", "score"))
+    ax = axes(ax, 2.5 + 1.15 * words.shape[1], 1.6 + 0.3 * len(levels))
+    sns.heatmap(
+        scores,
+        annot=np.vectorize(plain)(words, 20),
+        fmt="",
+        cmap="Blues" if metric == "cosine" else "Blues_r",
+        linewidths=1,
+        xticklabels=list(map(str, range(1, words.shape[1] + 1))),
+        yticklabels=[plain(level, 24) for level in levels],
+        cbar_kws={"label": metric},
+        ax=ax,
+    )
+    ax.tick_params(axis="y", rotation=0)
+    finish(ax, title, "Rank among the neighbours", by)
+    shrink(ax, list(ax.texts), *words.shape[::-1])
+    shrink(ax, ax.get_yticklabels(), 1, len(levels))
+    return ax
+
+
+def graph_plot(graph: nx.Graph, title: str, ax: Axes | None) -> Axes:
+    """Words take the free place of a grid nearest to where springs would put them, so none covers another."""
+    words = [word for word, is_seed in graph.nodes(data="seed") if is_seed or graph.degree(word) > 0]
+    columns = int(np.ceil(np.sqrt(_PLACES_PER_WORD * len(words) / _CELL_SHAPE)))
+    rows = int(np.ceil(_PLACES_PER_WORD * len(words) / columns))
+    grid = np.array([(column + 0.5 + row % 2 / 2, row + 0.5) for row in range(rows) for column in range(columns)])
+    grid /= [columns + 0.5, rows]
+
+    shown = nx.Graph()  # a subgraph view would order its nodes by their hashes
+    shown.add_nodes_from(words)
+    shown.add_edges_from(graph.edges)
+    steps = np.minimum(nx.floyd_warshall_numpy(shown), 4)  # separate groups count as a few steps apart
+    wanted = nx.kamada_kawai_layout(shown, {a: dict(zip(words, steps[i], strict=True)) for i, a in enumerate(words)})
+    costs = spatial.distance.cdist([wanted[word] / 2 + 0.5 for word in words], grid, "sqeuclidean")
+    places = dict(zip(words, grid[optimize.linear_sum_assignment(costs)[1]], strict=True))
+
+    ax = axes(ax, 9, 7)
+    ax.add_collection(
+        LineCollection([(places[a], places[b]) for a, b in graph.edges], color=COLOURS[0], alpha=0.3, linewidth=0.7)
+    )
+    labels = []
+    for word, (x, y) in places.items():
+        is_seed = graph.nodes[word]["seed"]
+        box = {
+            "boxstyle": "round,pad=0.1",
+            "facecolor": COLOURS[8] if is_seed else "white",
+            "linewidth": 0,
+            "alpha": 0.9,
+        }
+        weight = "bold" if is_seed else "normal"
+        labels.append(
+            ax.text(x, y, plain(word, 20), ha="center", va="center", size=9, weight=weight, color="black", bbox=box)
+        )
+    ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
+    sizes = f"{len(graph.edges):,} edges; {len(graph) - len(words)} of {len(graph)} words have none and are not shown"
+    shrink(finish(ax, title, sizes, "Layout, without units"), labels, columns + 0.5, rows)
+    return ax

@@ -1,0 +1,127 @@
+"""The simulation of the poster by Yrjänäinen, Boström, Jonasson and Magnusson."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from socembed.api import d_co, fit_pairs
+from socembed.datasets import SimulatedPairs, simulate_pairs
+from socembed.errors import SocembedWarning, check_count
+from socembed.runtime.progress import progress_bar
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The poster's Table 1, in percent.
+PUBLISHED_COVERAGE = pd.DataFrame(
+    [
+        [91.1, 83.3, 88.9, 90.0, 91.1],
+        [91.9, 88.8, 88.1, 85.8, 86.8],
+        [92.0, 90.2, 87.8, 85.7, 86.2],
+        [86.2, 84.0, 80.2, 78.8, 61.1],
+    ],
+    index=pd.Index(["gibbs", "hmc", "laplace", "mfvi"], name="method"),
+    columns=pd.Index([1000, 5000, 20_000, 50_000, 100_000], name="n"),
+)
+
+
+@dataclass(frozen=True)
+class PosterStudy:
+    """`runs` has a row per `method`, size `n` and `dataset`, from `score_fit`."""
+
+    runs: pd.DataFrame
+
+    def mean(self, column: str) -> pd.DataFrame:
+        """Of `coverage`, `d_co` or `converged` over the data sets: a row per method and a column per size."""
+        return self.runs.pivot_table(column, "method", "n")
+
+    def table(self) -> pd.DataFrame:
+        """Table 1: how often 90% intervals cover the truth, in percent, beside the published figures."""
+        ours = self.mean("coverage")
+        both = {"ours": ours, "published": PUBLISHED_COVERAGE.reindex_like(ours)}
+        return pd.concat(both, names=["source"]).swaplevel().sort_index().round(1)
+
+    def plot_convergence(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Figure 3: the distance to the true probabilities, by the size of the data."""
+        means = self.runs.groupby(["method", "n"], as_index=False)["d_co"].mean()
+        return _by_size(means.assign(estimate=means["d_co"]), "Distance to the truth", "d_co", ax)
+
+    def plot_pair(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Figure 4: one pair's probability in the first data set, with 90% intervals. The dashes are the truth."""
+        first = self.runs[self.runs["dataset"] == self.runs["dataset"].iloc[0]]
+        ax = _by_size(first, "One word pair, and its true value (dashed)", "Probability, with 90% interval", ax)
+        ax.axhline(first["probability"].iloc[0], color="black", linestyle="--", linewidth=1)
+        return ax
+
+
+def poster_study(
+    sizes: Iterable[int] = tuple(PUBLISHED_COVERAGE.columns),
+    *,
+    methods: Iterable[str] = tuple(PUBLISHED_COVERAGE.index),
+    n_datasets: int = 10,
+    n_words: int = 100,
+    dim: int = 5,
+    draws: int = 500,
+    seed: int = 1,
+    progress: bool = True,
+) -> PosterStudy:
+    """Simulate word pairs from known vectors, and fit them with each method at each size.
+
+    HMC is slow, so it gets at most three data sets. `draws` are per chain, of two.
+
+    Examples
+    --------
+    >>> study = poster_study([1000], methods=["laplace"], n_datasets=1, n_words=10, dim=2, progress=False)
+    >>> study.table().loc[("laplace", "published"), 1000].item()
+    92.0
+    """
+    check_count("n_datasets", n_datasets)
+    tasks, rows = study_tasks(sizes, methods, n_datasets, seed), []
+    with progress_bar(progress) as bar:
+        bar.stage("Fitting", 100)
+        for method, n, dataset in tasks:
+            rows.append(score_fit(simulate_pairs(n, n_words=n_words, dim=dim, seed=dataset), method, dataset, draws))
+            bar.advance(len(rows) / len(tasks))
+    return PosterStudy(pd.DataFrame(rows))
+
+
+def study_tasks(sizes: Iterable[int], methods: Iterable[str], n_datasets: int, seed: int) -> list[tuple[str, int, int]]:
+    sizes = list(sizes)
+    return [
+        (method, int(n), seed + i)
+        for method in methods
+        for n in sizes
+        for i in range(n_datasets)
+        if method != "hmc" or i < 3
+    ]
+
+
+def score_fit(simulated: SimulatedPairs, method: str, dataset: int, draws: int) -> dict[str, Any]:
+    """A fit's coverage and distance to the truth, and its interval for the first pair."""
+    options: dict[str, Any] = {"draws": draws, "warmup": 2 * draws // 5} if method in ("gibbs", "hmc") else {}
+    with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # `converged` keeps count
+        res = fit_pairs(
+            simulated.pairs, dim=simulated.word_vectors.shape[1], method=method, seed=dataset, progress=False, **options
+        )
+    table = simulated.truth.merge(res.cooccurrence(0.9))
+    return {
+        "method": method,
+        "n": len(simulated.pairs),
+        "dataset": dataset,
+        "coverage": 100 * table["probability"].between(table["conf_low"], table["conf_high"]).mean(),
+        "d_co": d_co(table, simulated.truth),
+        "converged": float(res.glance()["converged"].item()),
+        "estimate": table["mean"][0],
+        **table.loc[0, ["conf_low", "conf_high", "probability"]],
+    }
+
+
+def _by_size(table: pd.DataFrame, title: str, measure: str, ax: "Axes | None") -> "Axes":
+    from socembed.report.plots.estimates import level_plot
+
+    ax = level_plot(table.assign(series=table["method"], level=table["n"]), (title, "Observations", measure), ax)
+    ax.set_xscale("log")
+    return ax

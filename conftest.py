@@ -3,15 +3,23 @@
 import os
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import settings
 
 import socembed as se
 
-os.environ.setdefault("MPLBACKEND", "Agg")
+matplotlib.use("Agg")
+os.environ.setdefault("SOCEMBED_HANSARD_PART", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if item.path.name == "han_hansard.ipynb" and not os.environ.get("SOCEMBED_REFERENCE_DATA"):
+            item.add_marker(pytest.mark.skip("SOCEMBED_REFERENCE_DATA is not set, so there is no Hansard file"))
 
 
 @pytest.fixture(scope="session")

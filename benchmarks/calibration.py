@@ -51,9 +51,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--labellings", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
     arguments = parser.parse_args()
-    designs = [name for name in DESIGNS if "Hansard" not in name or os.environ.get("SOCEMBED_REFERENCE_DATA")]
-    if len(designs) < len(DESIGNS):
+    designs = [name for name in arguments.designs if "Hansard" not in name or os.environ.get("SOCEMBED_REFERENCE_DATA")]
+    if len(designs) < len(arguments.designs):
         print("Hansard is skipped: SOCEMBED_REFERENCE_DATA is not set.")
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.labellings)
     by_design = run_all(random_labels, itertools.product(designs, seeds)).groupby("design", sort=False)

@@ -12,5 +12,7 @@ for path in map(Path, sys.argv[1:]):
     NotebookClient(notebook, resources={"metadata": {"path": path.parent}}, **options).execute()
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [o for o in cell.outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})]
+            cell.outputs = [
+                o for o in cell.outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})
+            ]
     nbformat.write(notebook, path)

@@ -74,7 +74,7 @@ def robust_test(units: Units, corpus_means: np.ndarray, hypothesis: Hypothesis, 
     p_value = tail_probability(statistic, flips / spread, roots)
     noise = spread * (roots**2).sum() / roots.clip(min=0).sum()  # along a typical direction
     estimate, low, high = (
-        np.array(_effect(observed, unit_effect, noise)) - following.lean(shift_noise) / unit_effect.sum()
+        np.array(_effect(observed, unit_effect, spread, noise)) - following.lean(shift_noise) / unit_effect.sum()
     )
     return WordTest(estimate, low, high, statistic, float(tested.shape[1]), p_value)
 
@@ -138,10 +138,10 @@ class _CorpusShift:
         return float(at_bounds * (self._weighted * self._shift).sum() - min(self._amount, 1) ** 2 * shift_noise)
 
 
-def _effect(observed: np.ndarray, own: np.ndarray, noise: float) -> tuple[float, float, float]:
+def _effect(observed: np.ndarray, own: np.ndarray, spread: float, noise: float) -> tuple[float, float, float]:
     """T over its value for a unit effect, and a 95% interval from leaving out each cluster.
 
-    `own` has each cluster's part of that value.
+    `own` has each cluster's part of that value, and `spread` is T's standard deviation under the null.
     """
     total = own.sum()
     estimate, rest = observed.sum() / total, total - 2 * own
@@ -150,7 +150,8 @@ def _effect(observed: np.ndarray, own: np.ndarray, noise: float) -> tuple[float,
     left_out = (observed.sum() - 2 * observed.sum(axis=1)) / rest
     effective_clusters = total**2 / (own**2).sum()
     quantile = special.stdtrit(max(effective_clusters - 1, 1), 0.975)
-    margin = quantile * np.sqrt((len(own) - 1) * left_out.var())
+    # Where a few clusters carry the contrast, the jackknife can come out near zero by chance.
+    margin = quantile * max(np.sqrt((len(own) - 1) * left_out.var()), spread / total)
     # A squared distance varies more the larger it is, so the upper bound uses the variance that it would have.
     growth = 2 * quantile**2 * noise / total
     return estimate, estimate - margin, estimate + growth + np.hypot(growth, margin)

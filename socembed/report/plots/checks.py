@@ -25,7 +25,7 @@ def calibration_plot(rates: pd.DataFrame, title: str, ax: Axes | None) -> Axes:
     ax.set(xscale="log", yscale="log", xlim=(floor, 1), ylim=(floor, 1))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FormatStrFormatter("%g"))
-    ax.legend(loc="lower right", frameon=False)
+    ax.legend(loc="best", frameon=False)
     return finish(ax, title, "Nominal level of the test", "Share of words rejected")
 
 

@@ -59,11 +59,13 @@ def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | Non
         ax.set_yscale("log")
         ax.set_ylim(1.5 * max(table["estimate"].max(), 10), table["estimate"].min() / 2.5)
         ax.yaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.set_ylim(top=max(ax.get_ylim()[1], 0.8))
     legend(ax, handles, names)
     finish(ax, *labels)
-    if not ordered:
+    if levels.dtype.kind in "iu" and len(levels) <= 6:
+        ax.set_xticks(levels)
+    elif not ordered:
         turned = sum(len(str(level)) for level in levels) > 30
         ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 * turned)
         ax.set_xlim(-0.5, len(levels) - 0.5)

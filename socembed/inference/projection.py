@@ -40,7 +40,8 @@ def projection_table(model: FittedModel, words: Iterable[str], axis: Sequence[An
             outcome = regression.predict(_rows_at(model, units, level) * shared) if n else (np.nan, np.nan, "absent")
             estimate, margin, note = outcome
             if n and not note and not shared.all():
-                note = f"other terms as in {np.average(shared[:, 0], weights=units.weight):.0%} of the data; the rest do not overlap"
+                share = np.average(shared[:, 0], weights=units.weight)
+                note = f"other terms as in {share:.0%} of the data; the rest do not overlap"
             rows.append(
                 (vocabulary.words[word], *level.values(), n, estimate, estimate - margin, estimate + margin, note)
             )

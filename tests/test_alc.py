@@ -145,5 +145,5 @@ def test_gensim_loads_the_export(topical, tmp_path, binary):
 def test_bbp_points_to_alc_when_the_corpus_is_small(topical, recent):
     with pytest.warns(se.SocembedWarning, match="36,000 tokens the corpus is too small.*method='alc'"):
         res = quick_fit("text ~ group", topical)
-    assert "too small" in str(res.summary())
-    assert "too small" not in str(recent.summary(top=10))
+    assert "too small to learn" in str(res.summary())
+    assert "too small to learn" not in str(recent.summary(top=10))

@@ -54,7 +54,7 @@ def unpack_tokens(packed: dict[str, Any], vocabulary: Vocabulary, n_documents: i
     starts = tokens.starts
     if len(starts) != n_documents + 1 or starts[0] != 0 or starts[-1] != len(tokens.ids) or (np.diff(starts) < 0).any():
         raise ValueError("its documents do not match its tokens")
-    if not np.array_equal(tokens.counts, vocabulary.type_counts):
+    if tokens.ids.max() >= tokens.n_words or not np.array_equal(tokens.counts, vocabulary.type_counts):
         raise ValueError("its tokens do not match its vocabulary")
     return tokens
 

@@ -5,6 +5,7 @@ since the units of an embedding are only defined by fitting one.
 """
 
 import argparse
+import warnings
 
 import pandas as pd
 from common import report
@@ -12,6 +13,8 @@ from runs import Rows, run_all
 
 import socembed as se
 from socembed.datasets.simulation import simulate_authors
+
+warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # its vocabulary is tiny too
 
 ZERO = ["drift steady", "compare steady twin"]
 

@@ -44,10 +44,11 @@ class TextFile:
     def __iter__(self) -> Iterator[str]:
         with unpacked(self._path) as file, io.TextIOWrapper(file, self._codec, newline="") as lines:
             previous = ""
-            for line in lines:
+            for number, line in enumerate(lines, 1):
                 if "\0" in line:
                     raise InputError(
-                        f"{self._name!r} is not plain text. Name its kind with format=, or its encoding with encoding=."
+                        f"Line {number:,} of {self._name!r} has a zero byte, so it is not plain text. Remove stray "
+                        "ones; or name the file's kind with format=, or its encoding with encoding=."
                     )
                 if not (line == "\r\n" and previous.endswith("\r")):  # a line end that was translated twice
                     bare = line.rstrip("\r\n")

@@ -52,8 +52,7 @@ def main() -> None:
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.corpora)
     table = coverage(run_all(one_corpus, [(n, seed) for n in (20, 60) for seed in seeds])).unstack()
     print(table.round(3).to_string())
-    # Intervals for distances are known to be too narrow and say so in their `note`, so they have no target.
-    rates = table.mean(axis=1)[~table.index.str.contains(" kl | euclidean ")]
+    rates = table.mean(axis=1)
     report({f"{name} covers at least 0.9": (rate, rate >= 0.9) for name, rate in rates.items()})
 
 

@@ -20,21 +20,31 @@ class Chunks:
 def split_texts(texts: Sequence[str]) -> Chunks:
     """Only ASCII white space splits here; the tokeniser does the rest."""
     encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
-    data = b" ".join([*encoded, b""])
-    capacity = len(data) // 2 + 1
-    ids, spans = np.empty(capacity, np.int32), np.empty((capacity, 2), np.int64)
-    slots, starts = np.zeros(1 << (capacity + 1).bit_length(), np.int32), np.zeros(len(texts) + 1, np.int64)
+    data = np.frombuffer(b" ".join([*encoded, b""]), np.uint8)
     bounds = offsets(np.array([len(text) + 1 for text in encoded], np.int64))
-    n_distinct = _number_chunks(np.frombuffer(data, np.uint8), bounds, slots, ids, spans, starts)
-    distinct = [data[start:stop].decode("utf-8", "surrogatepass") for start, stop in spans[:n_distinct].tolist()]
+    ids, starts, listed = np.empty(len(data) // 2, np.int32), np.zeros(len(bounds), np.int64), np.empty_like(data)
+    used, n_slots = -1, 1 << (len(data) // 32 + 1).bit_length()  # room for most prose, and small enough for the cache
+    while used < 0:
+        slots, places = np.zeros(n_slots, np.int32), np.zeros(n_slots // 2 + 1, np.int64)
+        used, n_slots = _number_chunks(data, bounds, slots, places, listed, ids, starts), 4 * n_slots
+    distinct = listed[:used].tobytes().decode("utf-8", "surrogatepass").split(" ")[:-1]
     return Chunks(distinct, ids[: starts[-1]].copy(), starts)
 
 
 @kernel
 def _number_chunks(
-    data: np.ndarray, bounds: np.ndarray, slots: np.ndarray, ids: np.ndarray, spans: np.ndarray, starts: np.ndarray
+    data: np.ndarray,
+    bounds: np.ndarray,
+    slots: np.ndarray,
+    places: np.ndarray,
+    listed: np.ndarray,
+    ids: np.ndarray,
+    starts: np.ndarray,
 ) -> int:
-    """`slots` is an open hash table of chunk numbers plus one, and `spans` has where each first stands."""
+    """Copy each distinct chunk and a space to `listed`, at its entry of `places`, and return the bytes used.
+
+    `slots` is an open hash table of chunk numbers plus one. Returns -1 if `places` is too short.
+    """
     n_chunks, n_distinct, mask = 0, 0, len(slots) - 1
     for text in range(len(bounds) - 1):
         first, code = bounds[text], 0
@@ -42,22 +52,26 @@ def _number_chunks(
             if data[stop] != 32 and not 9 <= data[stop] <= 13:
                 code = (code ^ data[stop]) * 1099511628211 + 1
                 continue
-            if stop > first:
+            size = stop - first
+            if size > 0:
                 slot = (code ^ (code >> 29)) & mask
                 while slots[slot] != 0:
-                    start, same = spans[slots[slot] - 1, 0], 0
-                    if spans[slots[slot] - 1, 1] - start == stop - first:
-                        while first + same < stop and data[start + same] == data[first + same]:
-                            same += 1
-                    if first + same == stop:
+                    place, same = places[slots[slot] - 1], 0
+                    while same < size and listed[place + same] == data[first + same]:
+                        same += 1
+                    if same == size and listed[place + size] == 32:
                         break
                     slot = (slot + 1) & mask
                 if slots[slot] == 0:
-                    spans[n_distinct, 0], spans[n_distinct, 1] = first, stop
+                    if n_distinct + 1 == len(places):
+                        return -1
+                    place = places[n_distinct]
+                    for i in range(size):
+                        listed[place + i] = data[first + i]
                     n_distinct += 1
-                    slots[slot] = n_distinct
+                    listed[place + size], places[n_distinct], slots[slot] = 32, place + size + 1, n_distinct
                 ids[n_chunks] = slots[slot] - 1
                 n_chunks += 1
             first, code = stop + 1, 0
         starts[text + 1] = n_chunks
-    return n_distinct
+    return places[n_distinct]

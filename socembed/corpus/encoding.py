@@ -10,7 +10,7 @@ import numpy as np
 
 from socembed.corpus.chunks import Chunks, split_texts
 from socembed.corpus.reading.shelf import Texts
-from socembed.corpus.tokenizer import is_unspaced, tokenize
+from socembed.corpus.tokenizer import is_unspaced, plain_word, tokenize
 from socembed.corpus.word_classes import NameFinder
 from socembed.errors import InputError, warn
 from socembed.runtime.kernels import expand_ranges, offsets, one_ahead
@@ -95,13 +95,14 @@ class _Strings:
 
     def __init__(self, words: _Encoder) -> None:
         self._words, self._chunks, self._finder = words, _Encoder(), NameFinder()
-        self._pieces: list[list[str]] = []
+        self._pieces: list[tuple[str, ...]] = []  # tuples, which the garbage collector need not visit
         self._sizes, self._tokens = np.empty(0, np.int64), np.empty(0, np.int32)
 
     def __call__(self, batch: Chunks) -> list[np.ndarray]:
         numbers = self._chunks(batch.distinct)
         new = [batch.distinct[i] for i in np.flatnonzero(numbers >= len(self._pieces))]
-        pieces, ids = [tokenize(chunk) for chunk in new], numbers[batch.ids]
+        pieces = [(word.lower(),) if (word := plain_word(chunk)) else tuple(tokenize(chunk)) for chunk in new]
+        ids = numbers.astype(np.intp)[batch.ids]
         self._finder.add(new, ids, batch.starts)
         self._pieces += pieces
         self._sizes = np.append(self._sizes, np.fromiter(map(len, pieces), np.int64))

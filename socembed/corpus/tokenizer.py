@@ -1,5 +1,6 @@
 """The default tokeniser."""
 
+import string
 import unicodedata
 
 import regex
@@ -8,6 +9,7 @@ _APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
 # Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u2060\ufeff\u200e\u200f"))
 _TYPESETTING = {**_APOSTROPHES, **_INVISIBLE}
+_PUNCTUATION = string.punctuation + "\u2018\u2019\u201c\u201d\u2013\u2014"  # with curly quotes and dashes
 
 _TOKEN = regex.compile(
     r"""
@@ -44,7 +46,16 @@ def tokenize(text: str) -> list[str]:
     >>> tokenize("L'État can't spend $1,000 on well-being.")
     ["l'", 'état', "can't", 'spend', '1,000', 'on', 'well', 'being']
     """
-    return list(_TOKEN.findall(normalize(text)))
+    return list(_TOKEN.findall(normalize(text), concurrent=False))
+
+
+def plain_word(chunk: str) -> str:
+    """The chunk without the punctuation around it, if that leaves only ASCII letters and digits; else ''.
+
+    Most chunks are such, and that word in lower case is their only token.
+    """
+    word = chunk.strip(_PUNCTUATION)
+    return word if word.isascii() and word.isalnum() else ""
 
 
 def is_unspaced(token: str) -> bool:

@@ -1,7 +1,11 @@
 """Kinds of word that users often leave out of the tests: names, numbers and stop words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import regex
+
+from socembed.corpus.tokenizer import plain_word
 
 # English closed-class words: determiners, pronouns, auxiliaries, prepositions, conjunctions, some adverbs.
 _STOPWORDS = """
@@ -48,16 +52,17 @@ class NameFinder:
         counts = np.array([np.bincount(some, minlength=len(self._chunks)) for some in (ids, ids[opens])])
         self._counts = np.pad(self._counts, ((0, 0), (0, len(new_chunks)))) + counts
 
-    def names(self, pieces: list[list[str]]) -> frozenset[str]:
+    def names(self, pieces: Sequence[Sequence[str]]) -> frozenset[str]:
         """The tokens that are seldom in lower case, against their capitalised uses inside a sentence."""
         return _names(self._chunks, pieces, *self._counts)
 
 
-def _names(chunks: list[str], pieces: list[list[str]], uses: np.ndarray, opening: np.ndarray) -> frozenset[str]:
+def _names(chunks: list[str], pieces: Sequence[Sequence[str]], uses: np.ndarray, opening: np.ndarray) -> frozenset[str]:
     lower: dict[str, int] = {}
     upper: dict[str, int] = {}
     for chunk, tokens, total, first in zip(chunks, pieces, uses.tolist(), opening.tolist(), strict=True):
-        capitals = () if chunk.islower() else [word.lower() for word in _WORD.findall(chunk) if word[0].isupper()]
+        words = () if chunk.islower() else [word] if (word := plain_word(chunk)) else _WORD.findall(chunk)
+        capitals = words and [word.lower() for word in words if word[0].isupper()]
         for token in tokens:
             if capitals and token.split("'")[0] in capitals:
                 upper[token] = upper.get(token, 0) + total - first

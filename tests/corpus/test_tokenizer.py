@@ -37,7 +37,7 @@ def test_unicode_form_does_not_matter(text):
     assert tokenize(unicodedata.normalize("NFD", text)) == tokenize(unicodedata.normalize("NFC", text))
 
 
-@given(st.lists(st.text() | st.text("ab' .,1\n\u00a0É-"), min_size=1, max_size=5))
+@given(st.lists(st.text() | st.text("abL' .,1\n\u00a0É-_`’“—"), min_size=1, max_size=5))
 def test_tokenising_by_distinct_chunks_equals_tokenising_whole_texts(texts):
     assert decode(encode_texts(texts, None, Progress())) == [tokenize(text) for text in texts]
 
@@ -66,3 +66,10 @@ def test_chunks_equal_a_plain_split(texts):
     batch = chunks.split_texts(texts)
     found = [[batch.distinct[i] for i in ids] for ids in np.split(batch.ids, batch.starts[1:])[:-1]]
     assert found == [text.split() for text in texts]
+
+
+def test_a_text_of_nothing_but_new_chunks_outgrows_the_first_table():
+    words = [f"{number:x}" for number in range(5000)]
+    batch = chunks.split_texts([" ".join(words), " ".join(words[::-1])])
+    assert batch.distinct == words
+    assert batch.ids.tolist() == [*range(5000), *range(4999, -1, -1)]

@@ -1,7 +1,9 @@
 """Count (word, context) pairs within each covariate cell."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,10 @@ from scipy import sparse
 
 from socembed.corpus.stream import TokenStream
 from socembed.runtime import large
-from socembed.runtime.kernels import kernel, offsets, run_in_ranges, split_by_cost, thread_map
+from socembed.runtime.kernels import kernel, offsets, scalar, split_by_cost, thread_map
+
+# A count per word, a bit for each count in use, and a bit for each 32 of those. The bits give the words in order.
+_Tally = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -63,26 +68,13 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
     Without `document_cells`, all documents are in one cell.
     """
     if document_cells is None:
-        n_cells, token_rows, keys = 1, stream.ids, np.arange(stream.n_words)
+        n_cells, rows, keys = 1, stream, np.arange(stream.n_words)
     else:
         n_cells = int(document_cells.max()) + 1
         token_rows, keys = _number_rows(stream, document_cells, n_cells)
-    walk = (stream.positions, stream.documents, token_rows, window)
-    # Each thread takes a range of context words, and writes its own stretch of every row.
-    ranges = split_by_cost(stream.word_starts)
-
-    def visit(cursors: np.ndarray, context: np.ndarray, count: np.ndarray) -> None:
-        def one(i: int) -> None:
-            _visit_pairs(*ranges[i], stream.word_starts, *walk, cursors[i], context, count)
-
-        list(thread_map(one, range(len(ranges))))
-
-    parts = np.zeros((len(ranges), len(keys)), np.int64)
-    visit(parts, np.empty(0, np.int32), np.empty(0, np.float32))
-    sizes = parts.sum(axis=0)
-    context, count = large.zeros(sizes.sum(), np.int32), large.zeros(sizes.sum(), np.float32)
-    visit(offsets(sizes)[:-1] + parts.cumsum(axis=0) - parts, context, count)
-
+        rows = TokenStream(token_rows, stream.starts, len(keys))
+    walk = (rows.word_starts, rows.positions, stream.ids, stream.documents, window)
+    sizes, context, count = _tallied(_count_rows, rows.word_starts, stream.n_words, *walk)
     word, cell = np.divmod(keys[sizes > 0], n_cells)
     return PairCounts(word, cell, offsets(sizes[sizes > 0]), context, count, stream.n_words)
 
@@ -94,6 +86,10 @@ def _number_rows(stream: TokenStream, document_cells: np.ndarray, n_cells: int) 
         return stream.ids[piece].astype(np.int64) * n_cells + document_cells[stream.documents[piece]]
 
     keys, rows = np.empty(0, np.int64), large.zeros(len(stream.ids), np.int32)
+    if stream.n_words * n_cells <= min(len(rows), large.PIECE):  # few enough to number those that never occur too
+        for piece in large.pieces(len(rows)):
+            rows[piece] = keys_of(piece)
+        return rows, np.arange(stream.n_words * n_cells)
     for piece in large.pieces(len(rows)):
         keys = pd.unique(np.concatenate([keys, keys_of(piece)]))
     index = pd.Index(np.sort(keys))
@@ -104,13 +100,56 @@ def _number_rows(stream: TokenStream, document_cells: np.ndarray, n_cells: int) 
 
 def pool_cells(counts: PairCounts) -> PairCounts:
     """The same counts with all cells taken as one. That is cheaper than counting again."""
-    bounds, sizes = counts.indptr[counts.word_starts], np.zeros(counts.n_words, np.int64)
-    inputs = (bounds, counts.context, counts.count)
-    run_in_ranges(_pool_words, bounds, *inputs, sizes, np.empty(0, np.int32), np.empty(0, np.float32))
-    context, count = large.zeros(sizes.sum(), np.int32), large.zeros(sizes.sum(), np.float32)
-    run_in_ranges(_pool_words, bounds, *inputs, offsets(sizes)[:-1], context, count)
+    bounds = counts.indptr[counts.word_starts]
+    sizes, context, count = _tallied(_pool_words, bounds, counts.n_words, bounds, counts.context, counts.count)
     words = np.flatnonzero(sizes)
     return PairCounts(words, np.zeros_like(words), offsets(sizes[words]), context, count, counts.n_words)
+
+
+def _tallied(
+    tally_rows: Callable[..., None], cumulative_cost: np.ndarray, n_words: int, *inputs: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's number of distinct contexts, and all rows' contexts and counts. A first pass finds the numbers."""
+
+    def run(cursors: np.ndarray, context: np.ndarray, count: np.ndarray) -> None:
+        def one(ends: tuple[int, int]) -> None:
+            tally = (np.zeros(n_words, np.float32), *(np.zeros(n_words // n + 1, np.int64) for n in (32, 1024)))
+            tally_rows(*ends, *inputs, tally, cursors, context, count)
+
+        list(thread_map(one, split_by_cost(cumulative_cost, per_thread=4)))
+
+    sizes = np.zeros(len(cumulative_cost) - 1, np.int64)
+    run(sizes, np.empty(0, np.int32), np.empty(0, np.float32))
+    context, count = large.zeros(sizes.sum(), np.int32), large.zeros(sizes.sum(), np.float32)
+    run(offsets(sizes), context, count)
+    return sizes, context, count
+
+
+@kernel
+def _count_rows(
+    start: int,
+    stop: int,
+    row_starts: np.ndarray,
+    positions: np.ndarray,
+    ids: np.ndarray,
+    documents: np.ndarray,
+    window: int,
+    tally: _Tally,
+    cursors: np.ndarray,
+    context: np.ndarray,
+    count: np.ndarray,
+) -> None:
+    totals, marks, groups = tally
+    for row in range(start, stop):
+        for i in range(row_starts[row], row_starts[row + 1]):
+            position = positions[i]
+            for other in range(max(0, position - window), min(len(ids), position + window + 1)):
+                if other != position and documents[other] == documents[position]:
+                    word = ids[other]
+                    totals[word] += 1
+                    marks[word >> 5] |= 1 << (word & 31)
+                    groups[word >> 10] |= 1 << (word >> 5 & 31)
+        cursors[row] = _empty_out(totals, marks, groups, cursors[row], context, count)
 
 
 @kernel
@@ -118,52 +157,45 @@ def _pool_words(
     start: int,
     stop: int,
     bounds: np.ndarray,
+    cell_context: np.ndarray,
+    cell_count: np.ndarray,
+    tally: _Tally,
+    cursors: np.ndarray,
     context: np.ndarray,
     count: np.ndarray,
-    cursor: np.ndarray,
-    pooled_context: np.ndarray,
-    pooled_count: np.ndarray,
 ) -> None:
-    """Advance each word's cursor once per distinct context, and fill the outputs unless they are empty."""
-    totals = np.zeros(len(cursor), np.float32)
-    for word in range(start, stop):
-        for entry in range(bounds[word], bounds[word + 1]):
-            totals[context[entry]] += count[entry]
-        for other in range(len(totals)):
-            if totals[other] > 0:
-                if len(pooled_context) > 0:
-                    pooled_context[cursor[word]], pooled_count[cursor[word]] = other, totals[other]
-                cursor[word] += 1
-                totals[other] = 0
+    totals, marks, groups = tally
+    for row in range(start, stop):
+        for entry in range(bounds[row], bounds[row + 1]):
+            word = cell_context[entry]
+            totals[word] += cell_count[entry]
+            marks[word >> 5] |= 1 << (word & 31)
+            groups[word >> 10] |= 1 << (word >> 5 & 31)
+        cursors[row] = _empty_out(totals, marks, groups, cursors[row], context, count)
 
 
 @kernel
-def _visit_pairs(
-    start: int,
-    stop: int,
-    word_starts: np.ndarray,
-    positions: np.ndarray,
-    documents: np.ndarray,
-    token_rows: np.ndarray,
-    window: int,
-    cursor: np.ndarray,
-    context: np.ndarray,
-    count: np.ndarray,
-) -> None:
-    """Advance each row's cursor once per distinct context, and fill the outputs unless they are empty.
+def _empty_out(
+    totals: np.ndarray, marks: np.ndarray, groups: np.ndarray, cursor: int, context: np.ndarray, count: np.ndarray
+) -> int:
+    """Clear a tally, and advance the cursor once per word in it. The outputs are filled unless they are empty."""
+    for group in range(len(groups)):
+        in_group, groups[group] = groups[group], 0
+        while in_group:
+            mark = 32 * group + _lowest_bit(in_group)
+            in_mark, marks[mark] = marks[mark], 0
+            while in_mark:
+                word = 32 * mark + _lowest_bit(in_mark)
+                if len(context) > 0:
+                    context[cursor], count[cursor] = word, totals[word]
+                totals[word] = 0
+                cursor += 1
+                in_mark &= in_mark - 1
+            in_group &= in_group - 1
+    return cursor
 
-    Taking context words in order makes each row come out sorted and merged.
-    """
-    fill = len(context) > 0
-    latest = np.full(len(cursor), -1, np.int32)
-    for word in range(start, stop):
-        for position in positions[word_starts[word] : word_starts[word + 1]]:
-            for other in range(max(0, position - window), min(len(documents), position + window + 1)):
-                if other == position or documents[other] != documents[position]:
-                    continue
-                row = token_rows[other]
-                cursor[row] += latest[row] != word
-                latest[row] = word
-                if fill:
-                    context[cursor[row] - 1] = word
-                    count[cursor[row] - 1] += 1
+
+@scalar
+def _lowest_bit(bits: int) -> np.int64:
+    """Its place, which is the exponent of that bit alone as a float."""
+    return (np.float64(bits & -bits).view(np.int64) >> 52) - 1023

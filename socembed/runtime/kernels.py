@@ -13,16 +13,29 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 16
+# Reordering sums lets them vectorise; unlike full fastmath, it keeps NaN and infinity meaningful.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` with numba, releasing the GIL so that plain threads run it in parallel."""
-    # Reordering sums lets them vectorise; unlike full fastmath, it keeps NaN and infinity meaningful.
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**options)(function)
+        return numba.njit(**_OPTIONS)(function)
+
+
+def scalar(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call, to be inlined in their loops.
+
+    numba's cache notices a change only in a kernel's own file: after editing one of these, delete `__pycache__`.
+    """
+    return numba.njit(forceinline=True, **(_OPTIONS | {"no_cpython_wrapper": True}))(function)
 
 
 def thread_count() -> int:
@@ -56,9 +69,9 @@ def one_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
             yield current[0], current[1].result()
 
 
-def split_by_cost(cumulative_cost: np.ndarray) -> list[tuple[int, int]]:
-    """One range of items per thread, of equal cost. The input is laid out like a CSR index pointer."""
-    bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], thread_count() + 1))
+def split_by_cost(cumulative_cost: np.ndarray, per_thread: int = 1) -> list[tuple[int, int]]:
+    """Ranges of items for the threads, of equal cost. The input is laid out like a CSR index pointer."""
+    bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], per_thread * thread_count() + 1))
     bounds[-1] = len(cumulative_cost) - 1
     return list(itertools.pairwise(bounds.tolist()))
 

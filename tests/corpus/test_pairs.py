@@ -12,8 +12,10 @@ from socembed.corpus.stream import subsample
 @given(
     st.lists(st.tuples(st.lists(st.integers(0, 5), max_size=12), st.integers(0, 2)), min_size=1, max_size=6),
     st.integers(1, 4),
+    st.sampled_from([range(6), [0, 31, 32, 1023, 1024, 3071]]),  # the second are at the edges of the tally's bits
 )
-def test_counts_equal_a_direct_count_within_documents(documents, window):
+def test_counts_equal_a_direct_count_within_documents(documents, window, ids):
+    documents = [([ids[word] for word in words], cell) for words, cell in documents]
     expected = Counter(
         (word, cell, words[j])
         for words, cell in documents
@@ -22,7 +24,7 @@ def test_counts_equal_a_direct_count_within_documents(documents, window):
         if j != i
     )
     texts, cells = zip(*documents, strict=True)
-    counts = count_pairs(stream_of(texts, 6), window, np.array(cells))
+    counts = count_pairs(stream_of(texts, ids[-1] + 1), window, np.array(cells))
     found = [
         ((counts.word[row], counts.cell[row], counts.context[entry]), counts.count[entry])
         for row in range(counts.n_rows)
@@ -46,7 +48,7 @@ def test_subsampling_keeps_the_stated_share_and_the_document_bounds():
 
 @given(st.lists(st.lists(st.integers(0, 5), max_size=12), min_size=1, max_size=6))
 def test_pooling_cells_equals_counting_without_them(documents):
-    stream = stream_of([[0, 1], *documents], 7)
+    stream = stream_of([[0, 1], *([word**5 for word in words] for words in documents)], 4000)
     pooled, direct = pool_cells(count_pairs(stream, 2, np.arange(stream.n_documents) % 3)), count_pairs(stream, 2)
     for name in ("word", "cell", "indptr", "context", "count"):
         assert getattr(pooled, name).tolist() == getattr(direct, name).tolist()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from socembed.corpus.pairs import PairCounts
+from socembed.engines.series import softplus
 from socembed.runtime.kernels import kernel, offsets, run_in_ranges
 
 
@@ -38,8 +39,17 @@ def context_gradient(counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarr
     gradient = np.zeros((counts.n_words, row_vectors.shape[1]), np.float32)
     # Each thread owns a range of contexts, so none needs a lock or a copy of the gradient.
     pattern = (counts.indptr[rows], bounds, counts.context)
-    run_in_ranges(_context_pass, counts.context_starts, *pattern, row_vectors, slopes, gradient)
+    # The first contexts are the frequent ones, which stay in the cache. A pair with another costs about double.
+    starts = counts.context_starts
+    cost = starts + (starts - starts[min(2**18 // row_vectors.shape[1], counts.n_words)]).clip(min=0)
+    run_in_ranges(_context_pass, cost, *pattern, row_vectors, slopes, gradient)
     return gradient
+
+
+def pair_loss_and_slopes(scores: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
+    """The sum of -count * log sigmoid(score) over a table, and its slopes, which may overwrite the scores."""
+    slopes = scores.ravel()
+    return _scores_to_slopes(slopes, counts.ravel()), slopes.reshape(scores.shape)
 
 
 @kernel
@@ -113,21 +123,12 @@ def _add_multiples(total: np.ndarray, weights: np.ndarray, table: np.ndarray, id
 
 @kernel
 def _scores_to_slopes(scores: np.ndarray, counts: np.ndarray) -> float:
-    """In place; returns the loss. Series good to 1e-5 stand in for exp and log, whose calls would not vectorise."""
-    f, loss = np.float32, np.float32(0)
+    """In place; returns the loss."""
+    loss = np.float32(0)
     for j in range(len(scores)):
-        score = scores[j]
-        x = min(abs(score), f(20)) * f(-1 / 32)
-        small = f(1) + x * (
-            f(1) + x * (f(1 / 2) + x * (f(1 / 6) + x * (f(1 / 24) + x * (f(1 / 120) + x * f(1 / 720)))))
-        )
-        for _ in range(5):  # to exp(-|score|)
-            small *= small
-        z = small / (f(2) + small)
-        u = z * z
-        log1p = z * (f(2) + u * (f(2 / 3) + u * (f(2 / 5) + u * (f(2 / 7) + u * (f(2 / 9) + u * f(2 / 11))))))
-        loss += counts[j] * (log1p + max(-score, f(0)))
-        scores[j] = -counts[j] * (small if score > 0 else f(1)) / (f(1) + small)
+        value, slope = softplus(-scores[j])
+        loss += counts[j] * value
+        scores[j] = -counts[j] * slope
     return float(loss)
 
 
@@ -143,8 +144,13 @@ def _context_pass(
     gradient: np.ndarray,
 ) -> None:
     for i in range(len(firsts)):
-        vector, contexts = row_vectors[i], context[firsts[i] : firsts[i] + bounds[i + 1] - bounds[i]]
-        for j in range(np.searchsorted(contexts, start), np.searchsorted(contexts, stop)):
-            total, slope = gradient[contexts[j]], slopes[bounds[i] + j]
-            for d in range(len(vector)):
-                total[d] += slope * vector[d]
+        shift, low, high = firsts[i] - bounds[i], bounds[i], bounds[i + 1]
+        while low < high:  # to the row's first context in the range; np.searchsorted takes long to compile
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if context[middle + shift] < start else (low, middle)
+        for j in range(low, bounds[i + 1]):
+            other, slope = context[j + shift], slopes[j]
+            if other >= stop:
+                break
+            for d in range(gradient.shape[1]):
+                gradient[other, d] += slope * row_vectors[i, d]

@@ -77,6 +77,7 @@ class WordRegressions:
         self._sizes = counts.word_starts[words + 1] - counts.word_starts[words]
         self._rows = expand_ranges(counts.word_starts[words], self._sizes)
         self._design = blocks.design[counts.cell[self._rows]].astype(np.float32)
+        self._entries = sparse.csr_array(self._design)
         self._totals = counts.row_totals[self._rows].astype(np.float32)[:, None]
         inputs = posterior.word_input[counts.word[self._rows]] + self._design @ posterior.covariate_input
         self._shared = np.tanh(inputs) @ geometry.axes
@@ -107,8 +108,8 @@ class WordRegressions:
     def _spread(self, active: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
         """The active words' rows, and the matrix that takes the words' stacked deviations to those rows."""
         chosen = expand_ranges(offsets(self._sizes)[active], self._sizes[active])
-        design, width = self._design[chosen], self._design.shape[1]
-        rows, columns = np.nonzero(design)
-        owners = np.repeat(np.arange(len(active)), self._sizes[active])
-        entries = (design[rows, columns], (rows, owners[rows] * width + columns))
-        return chosen, sparse.csr_array(entries, shape=(len(chosen), len(active) * width))
+        design, sizes = self._entries, np.diff(self._entries.indptr)[chosen]
+        entries, width = expand_ranges(design.indptr[chosen], sizes), design.shape[1]
+        firsts = np.repeat(np.repeat(np.arange(len(active)) * width, self._sizes[active]), sizes)
+        parts = (design.data[entries], firsts + design.indices[entries], offsets(sizes))
+        return chosen, sparse.csr_array(parts, shape=(len(chosen), len(active) * width))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from socembed.corpus.pairs import PairCounts
 from socembed.corpus.stream import TokenStream
@@ -66,7 +67,8 @@ def train(
     progress.stage("Training", 75 if blocks.with_deviations else 100)
     # An epoch over a small corpus is cheap and makes few updates, so it gets more of them.
     fewest = options.epochs or int(np.clip(np.ceil(1e8 / n_pairs), 3, 8))
-    run_trainer(module, blocks, (fewest, options.epochs or _MAX_EPOCHS), hardware, progress, checkpoint)
+    with threadpool_limits(1, user_api="blas"):  # a step has a thread per core already
+        run_trainer(module, blocks, (fewest, options.epochs or _MAX_EPOCHS), hardware, progress, checkpoint)
     if not np.isfinite(module.epoch_losses).all():
         raise InputError(f"Training diverged with learning_rate={options.learning_rate}. Lower it.")
     posterior, losses = module.posterior(), tuple(loss / n_pairs for loss in module.epoch_losses)

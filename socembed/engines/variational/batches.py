@@ -19,8 +19,8 @@ _MIN_NEGATIVES, _SCORES_PER_EPOCH = 256, 50_000_000
 class Block(NamedTuple):
     """Rows of the counts, with the negatives that they share and their part of each KL term.
 
-    `words` are distinct, and `repeats` has each row's place among them. They and `n_pairs` are found on the host,
-    since a device would have to report their sizes back.
+    `rows` ascend. `words` are distinct, and `repeats` has each row's place among them. They and `n_pairs` are
+    found on the host, since a device would have to report their sizes back.
 
     Each non-zero entry of a row's design row brings in a deviation: its number in the table of
     deviations, the row that it belongs to, and the entry's value.
@@ -43,6 +43,14 @@ class Block(NamedTuple):
 
     def to(self, device: torch.device | str) -> "Block":
         return Block._make(part.to(device) if isinstance(part, Tensor) else part for part in self)
+
+
+class Noise(NamedTuple):
+    """Standard normal draws for one step: a line per row of the block, or per context word."""
+
+    words: Tensor
+    deviations: Tensor
+    contexts: Tensor
 
 
 @dataclass(frozen=True)

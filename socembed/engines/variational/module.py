@@ -1,7 +1,7 @@
 """The model and its variational objective."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -9,19 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from socembed.engines.likelihood import TunedLikelihood
 from socembed.engines.priors import ScaleMixture, gaussian_kl
-from socembed.engines.variational.batches import Block
+from socembed.engines.variational.adagrad import CompiledAdagrad
+from socembed.engines.variational.batches import Block, Noise
+from socembed.engines.variational.tuned import Step, Tables
 from socembed.errors import InputError
 from socembed.posterior.convergence import still_falling
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
-
-
-class Noise(NamedTuple):
-    """Standard normal draws for one step: a line per row of the block, or per context word."""
-
-    words: Tensor
-    deviations: Tensor
-    contexts: Tensor
 
 
 class Normals:
@@ -88,6 +83,8 @@ class BayesByBackprop(pl.LightningModule):
 
     def objective(self, block: Block, noise: Noise) -> Tensor:
         """The block's part of the negative variational lower bound (Eq. 3), at one posterior draw."""
+        if self._tuned:
+            return self._tuned_objective(block, noise)
         words, repeats = block.words, block.repeats
         means, sd = self._means(words, repeats, block.cells), functional.softplus(self.word_rho.index_select(0, words))
         vectors = torch.addcmul(means, sd.index_select(0, repeats), noise.words)
@@ -105,12 +102,27 @@ class BayesByBackprop(pl.LightningModule):
             vectors, kl = vectors + deviations, kl + deviation_kl
         return kl + self.likelihood(block, vectors, contexts)
 
+    @property
+    def _tuned(self) -> bool:
+        return isinstance(self.likelihood, TunedLikelihood) and self.settings.network and self.device.type == "cpu"
+
+    def _tuned_objective(self, block: Block, noise: Noise) -> Tensor:
+        assert isinstance(self.likelihood, TunedLikelihood)
+        deviations = (self.deviation_mean, self.deviation_rho) if self.has_deviations else ()
+        vectors = (self.word_mean, self.word_rho, self.context_mean, self.context_rho)
+        step = Step(self.likelihood.counts, block, noise, self.settings.prior, self.settings.deviation_sd, self._sparse)
+        return step.objective(Tables(*vectors, *self._network(), *deviations))
+
+    def _network(self) -> tuple[Tensor, Tensor]:
+        """The weights for a word's vector, and what each cell adds before the tanh."""
+        for_words, for_covariates = self.weight.chunk(2, dim=1)
+        return for_words, (self.design @ self.covariates) @ for_covariates.T + self.bias
+
     def _means(self, words: Tensor, repeats: Tensor, cells: Tensor) -> Tensor:
         own = self.word_mean.index_select(0, words)
         if not self.settings.network:
             return own.index_select(0, repeats)
-        for_words, for_covariates = self.weight.chunk(2, dim=1)
-        shifts = (self.design @ self.covariates) @ for_covariates.T + self.bias
+        for_words, shifts = self._network()
         return torch.tanh((own @ for_words.T).index_select(0, repeats) + shifts.index_select(0, cells))
 
     def _draw_deviations(self, block: Block, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -172,7 +184,7 @@ class BayesByBackprop(pl.LightningModule):
         ]
         if self.has_deviations:
             groups.append({"params": [self.deviation_mean, self.deviation_rho], "lr": rate / 5})
-        return torch.optim.Adagrad(groups, lr=rate, foreach=False)
+        return (CompiledAdagrad if self._tuned else torch.optim.Adagrad)(groups, lr=rate, foreach=False)
 
     @torch.no_grad()
     def posterior(self) -> GaussianPosterior:

@@ -7,8 +7,11 @@ gensim is timed on training alone, from the same tokens.
 import sys
 import time
 
+import numpy as np
 import pandas as pd
 from common import hansard, in_fresh_process, men_score, peak_gb, reference_file, report
+
+FORMULA = "text ~ C(decade) + party"
 
 
 def run_socembed(cluster: str | None) -> dict[str, float]:
@@ -16,7 +19,7 @@ def run_socembed(cluster: str | None) -> dict[str, float]:
     start = time.perf_counter()
     import socembed as se
 
-    res = se.fit("text ~ C(decade) + party", speeches, cluster=cluster, device="cpu", progress=False)
+    res = se.fit(FORMULA, speeches, cluster=cluster, device="cpu", progress=False)
     fitted = time.perf_counter()
     res.summary()
     times = {"train_s": fitted - start, "summary_s": time.perf_counter() - fitted}
@@ -26,6 +29,20 @@ def run_socembed(cluster: str | None) -> dict[str, float]:
         res.drift(top=None)
         figures |= {"all_words_s": times["summary_s"] + time.perf_counter() - resumed, "all_words_gb": peak_gb()}
     return figures
+
+
+def run_stages() -> dict[str, float]:
+    """Where the time goes, by the progress bar's stages, in a process that has fitted a model before."""
+    import socembed as se
+    from socembed.runtime.progress import Progress
+
+    speeches, begun = hansard(), {}
+    Progress.stage = lambda _, name, until: begun.update({name: time.perf_counter()})
+    for _ in range(2):
+        start = time.perf_counter()
+        se.fit(FORMULA, speeches, device="cpu", progress=False)
+    ends = [*list(begun.values())[1:], time.perf_counter()]
+    return dict(zip(begun, np.diff([start, *ends]), strict=True))
 
 
 def run_gensim() -> dict[str, float]:
@@ -52,8 +69,10 @@ def main() -> None:
     reference_file("hansard_1935_2012.parquet")
     runs = {"socembed": in_fresh_process(run_socembed, None)}
     runs["socembed, cluster=person_id"] = in_fresh_process(run_socembed, "person_id")
-    gensim = in_fresh_process(run_gensim)
+    gensim, stages = in_fresh_process(run_gensim), pd.Series(in_fresh_process(run_stages))
     print(pd.DataFrame({**runs, "gensim": gensim}).T.round(3).to_string())
+    print(f"\nA second fit in one process: {stages.sum():.1f} s, {gensim['train_s'] / stages.sum():.1f} times faster")
+    print(stages.round(1).to_string())
     ours = pd.DataFrame(runs).T
     speedup, gap = gensim["train_s"] / ours["train_s"].max(), ours["men"].min() - gensim["men"]
     peak, summary = ours["peak_gb"].max(), ours["summary_s"].max() / gensim["train_s"]

@@ -35,7 +35,8 @@ def scalar(function: Callable[..., Any]) -> Callable[..., Any]:
 
     numba's cache notices a change only in a kernel's own file: after editing one of these, delete `__pycache__`.
     """
-    return numba.njit(forceinline=True, **(_OPTIONS | {"no_cpython_wrapper": True}))(function)
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 def thread_count() -> int:

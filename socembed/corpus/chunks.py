@@ -1,5 +1,6 @@
 """Split many texts at white space and number the distinct pieces, without a Python object per piece."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,12 @@ class Chunks:
     distinct: list[str]
     ids: np.ndarray
     starts: np.ndarray
+
+    def expanded(self, tokens: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+        """Each text's tokens, given those of the distinct chunks in a row, and how many each chunk has."""
+        result, starts = np.empty(sizes.take(self.ids).sum(), np.int32), np.zeros_like(self.starts)
+        _expand(self.ids, self.starts, tokens, offsets(sizes), result, starts)
+        return [result[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
 
 
 def split_texts(texts: Sequence[str]) -> Chunks:
@@ -75,3 +82,16 @@ def _number_chunks(
             first, code = stop + 1, 0
         starts[text + 1] = n_chunks
     return places[n_distinct]
+
+
+@kernel
+def _expand(
+    ids: np.ndarray, bounds: np.ndarray, tokens: np.ndarray, firsts: np.ndarray, result: np.ndarray, starts: np.ndarray
+) -> None:
+    done = 0
+    for text in range(len(bounds) - 1):
+        for chunk in range(bounds[text], bounds[text + 1]):
+            for token in range(firsts[ids[chunk]], firsts[ids[chunk] + 1]):
+                result[done] = tokens[token]
+                done += 1
+        starts[text + 1] = done

@@ -18,7 +18,7 @@ from socembed.runtime.large import read_back, scratch_errors, scratch_file, tall
 from socembed.runtime.progress import Progress
 
 Tokenizer = Callable[[str], Iterable[str]]
-_BATCH_CHARACTERS, _TOKEN_CHARACTERS = 2**22, 6
+_BATCH_CHARACTERS, _TOKEN_CHARACTERS = 2**23, 6
 
 
 @dataclass(frozen=True)
@@ -102,14 +102,12 @@ class _Strings:
         numbers = self._chunks(batch.distinct)
         new = [batch.distinct[i] for i in np.flatnonzero(numbers >= len(self._pieces))]
         pieces = [(word.lower(),) if (word := plain_word(chunk)) else tuple(tokenize(chunk)) for chunk in new]
-        ids = numbers.astype(np.intp)[batch.ids]
-        self._finder.add(new, ids, batch.starts)
+        self._finder.add(new, numbers.astype(np.intp).take(batch.ids), batch.starts)
         self._pieces += pieces
         self._sizes = np.append(self._sizes, np.fromiter(map(len, pieces), np.int64))
         self._tokens = np.append(self._tokens, self._words(itertools.chain.from_iterable(pieces)))
-        sizes = self._sizes[ids]
-        tokens = self._tokens[expand_ranges(offsets(self._sizes)[ids], sizes)]
-        return [tokens[start:stop] for start, stop in itertools.pairwise(offsets(sizes)[batch.starts].tolist())]
+        sizes = self._sizes[numbers]
+        return batch.expanded(self._tokens[expand_ranges(offsets(self._sizes)[numbers], sizes)], sizes)
 
     def names(self) -> frozenset[str]:
         return self._finder.names(self._pieces)

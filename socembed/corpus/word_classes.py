@@ -1,8 +1,10 @@
 """Kinds of word that users often leave out of the tests: names, numbers and stop words."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import regex
 
 from socembed.corpus.tokenizer import plain_word
@@ -45,7 +47,10 @@ class NameFinder:
     def add(self, new_chunks: list[str], ids: np.ndarray, starts: np.ndarray) -> None:
         """Some documents as ids of chunks. `new_chunks` have the ids that were not used before."""
         self._chunks += new_chunks
-        closes = [not chunk[-1].isalnum() and _ENDS_SENTENCE.search(chunk) is not None for chunk in new_chunks]
+        closes = [
+            not chunk[-1].isalnum() and _ENDS_SENTENCE.search(chunk, concurrent=False) is not None
+            for chunk in new_chunks
+        ]
         self._closes = np.append(self._closes, np.array(closes, bool))
         opens = np.roll(self._closes[ids], 1)
         opens[starts[starts < len(ids)]] = True
@@ -58,14 +63,17 @@ class NameFinder:
 
 
 def _names(chunks: list[str], pieces: Sequence[Sequence[str]], uses: np.ndarray, opening: np.ndarray) -> frozenset[str]:
-    lower: dict[str, int] = {}
-    upper: dict[str, int] = {}
-    for chunk, tokens, total, first in zip(chunks, pieces, uses.tolist(), opening.tolist(), strict=True):
-        words = () if chunk.islower() else [word] if (word := plain_word(chunk)) else _WORD.findall(chunk)
-        capitals = words and [word.lower() for word in words if word[0].isupper()]
-        for token in tokens:
-            if capitals and token.split("'")[0] in capitals:
-                upper[token] = upper.get(token, 0) + total - first
-            else:
-                lower[token] = lower.get(token, 0) + total
-    return frozenset(t for t, n in upper.items() if lower.get(t, 0) <= _LOWER_CASE_SHARE * (n + lower.get(t, 0)))
+    owners = np.repeat(np.arange(len(chunks)), np.fromiter(map(len, pieces), np.int64))
+    capital = np.fromiter(itertools.chain.from_iterable(map(_capitalised, chunks, pieces)), bool)
+    token, tokens = pd.factorize(np.fromiter(itertools.chain.from_iterable(pieces), object))
+    upper, lower = (np.bincount(token, n) for n in (capital * (uses - opening)[owners], ~capital * uses[owners]))
+    return frozenset(tokens[(np.bincount(token, capital) > 0) & (lower <= _LOWER_CASE_SHARE * (upper + lower))])
+
+
+def _capitalised(chunk: str, tokens: Sequence[str]) -> list[bool]:
+    if chunk.islower():
+        return [False] * len(tokens)
+    if word := plain_word(chunk):
+        return [word[0].isupper()]
+    capitals = [word.lower() for word in _WORD.findall(chunk, concurrent=False) if word[0].isupper()]
+    return [token.split("'")[0] in capitals for token in tokens]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from scipy import optimize
+from scipy import optimize, special
 
 from socembed.corpus.pairs import PairCounts
 from socembed.engines.bbp import finishing
@@ -86,3 +86,39 @@ def test_the_warm_start_matches_a_dense_svd(dim):
     left, values, right = np.linalg.svd(pmi)
     found = factorize(as_counts(table[:, None, :]), dim, rng)
     np.testing.assert_allclose(found.words @ found.contexts.T, left[:, :dim] * values[:dim] @ right[:dim], atol=1e-3)
+
+
+def test_a_large_vocabulary_and_absent_levels_still_give_the_optimum(monkeypatch):
+    """Samples of negatives are smaller than this vocabulary, and each word is solved on the columns that it uses."""
+    monkeypatch.setattr(finishing, "_STEP_TOLERANCE", 1e-3)
+    rng, n, design = np.random.default_rng(0), 6000, np.column_stack([np.ones(4), np.eye(4)])
+    inputs, contexts = rng.normal(0, 0.4, (2, n, DIM)).astype("f")
+    contexts[:, -1], inputs[:, -1] = -2, 2
+    word, cell = np.array([0, 0, 0, 1, 1, 2]), np.array([0, 2, 3, 1, 3, 2])
+    pairs = np.array([50_000, 100, 5000, 1000, 200, 300])
+    odds = np.exp((np.tanh(inputs[word]) + rng.normal(0, 0.3, (6, DIM))) @ contexts.T)
+    table = rng.multinomial(pairs, odds / odds.sum(axis=1, keepdims=True))
+    counts = PairCounts(word, cell, np.arange(7) * n, np.tile(np.arange(n, dtype="i"), 6), table.ravel().astype("f"), n)
+    blocks = Blocks(counts, design, NegativeSampler.from_counts(np.ones(n), 1, 6), np.ones(6), np.ones(n), True, rng)
+    deviations = Deviations(np.zeros((n, 5, DIM), "f"), np.ones((n, 5), "f"))
+    posterior = GaussianPosterior(inputs, np.zeros((5, DIM), "f"), inputs, contexts, contexts, deviations)
+    geometry = Geometry.measure(posterior, blocks)
+    monkeypatch.setattr(Geometry, "measure", lambda *_: geometry)
+    finishing.finish_deviations(posterior, blocks, np.zeros(4, int), 0.2, Progress())
+
+    def objective(flat):
+        values, precision = flat.reshape(3, 5, DIM), np.array([finishing.BASE_SCALE, *[0.2] * 4])[:, None] ** -2
+        scores = (np.tanh(inputs[word]) + np.einsum("rj,rjd->rd", design[cell], values[word])) @ contexts.T
+        negatives, chances = pairs[:, None] * 6 / n, special.expit(scores)
+        loss = (table * np.logaddexp(0, -scores) + negatives * np.logaddexp(0, scores)).sum() / geometry.dispersion
+        by_row = (table * (chances - 1) + negatives * chances) @ contexts / geometry.dispersion
+        gradient = np.einsum("rw,rj,rd->wjd", np.eye(3)[word], design[cell], by_row) + precision * values
+        return loss + (precision * values**2).sum() / 2, gradient.ravel()
+
+    best = optimize.minimize(objective, np.zeros(15 * DIM), jac=True, method="BFGS")
+    # A tenth of what a draw from the posterior loses, which is half a unit per coordinate of the six rows.
+    assert objective(deviations.mean[:3].ravel())[0] - best.fun < 0.1 * 0.5 * 6 * DIM
+    absent = ([0, 1, 1, 2], [2, 1, 3, 4])
+    assert not deviations.mean[absent].any()
+    np.testing.assert_allclose(deviations.sd[absent], 0.2)
+    assert (deviations.sd[word, cell + 1] < 0.19).all()

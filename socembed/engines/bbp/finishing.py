@@ -47,7 +47,8 @@ def finish_deviations(
     words = np.flatnonzero(counts.word_totals > 0)
 
     def solve(chunk: np.ndarray, prior: _Prior) -> _Solution:
-        return _solve(WordRegressions(posterior, blocks, geometry, chunk), mean[chunk] @ geometry.axes, prior)
+        problem = WordRegressions(posterior, blocks, geometry, chunk)
+        return _solve(problem, np.tensordot(mean[chunk[:, None], problem.columns], geometry.axes, 1), prior)
 
     settled = 0
     with threadpool_limits(1, user_api="blas"):
@@ -55,14 +56,24 @@ def finish_deviations(
             frequent = words[:_PILOT_RANKS][::-1]
             pilot = solve(frequent[:: -(-len(frequent) // _PILOT_WORDS)], _Prior(membership, prior.typical, "shared"))
             prior = _Prior(membership, pilot.scales[0].clip(min=BASE_SCALE), "own")
-        sd[:] = prior.column_sd(prior.typical[None, :])  # a word without pairs keeps its prior
-        size = max(1, min(128, 2**21 // len(column_terms) ** 2))
-        chunks = [words[start : start + size] for start in range(0, len(words), size)]
-        for chunk, solution in zip(chunks, thread_map(lambda chunk: solve(chunk, prior), chunks), strict=True):
-            mean[chunk], sd[chunk] = solution.deviations.mean, solution.deviations.sd
+        sd[:] = prior.column_sd(prior.typical[None, :])  # a deviation without pairs keeps its prior
+        chunks = _chunks(blocks, words)
+        solutions = thread_map(lambda chunk: solve(chunk, prior), chunks)
+        for done, (chunk, solution) in enumerate(zip(chunks, solutions, strict=True), start=1):
+            mean[chunk], sd[chunk] = 0, prior.column_sd(solution.scales)
+            own = (chunk[:, None], solution.columns)
+            mean[own], sd[own] = solution.deviations.mean, solution.deviations.sd
             settled += solution.settled
-            progress.advance(float(counts.indptr[counts.word_starts[chunk[-1] + 1]] / counts.indptr[-1]))
+            progress.advance(done / len(chunks))
     return settled / len(words)
+
+
+def _chunks(blocks: Blocks, words: np.ndarray) -> list[np.ndarray]:
+    """Words that use about as many columns. Rare ones go in large chunks, which spares the interpreter."""
+    widths, counts = np.count_nonzero(blocks.deviation_uses[words], axis=1), blocks.counts
+    order = np.argsort(-widths, kind="stable")
+    load = np.maximum(1 / 320, widths**2 / 2**21) + np.diff(counts.indptr[counts.word_starts])[words] / 2**21
+    return np.split(words[order], np.flatnonzero(np.diff(np.cumsum(load[order]) // 1)) + 1)
 
 
 @dataclass(frozen=True)
@@ -73,13 +84,15 @@ class _Prior:
     typical: np.ndarray
     rule: str
 
-    def column_sd(self, scales: np.ndarray) -> np.ndarray:
-        intercept = np.full(len(scales), BASE_SCALE)
-        return np.column_stack([intercept, scales @ self.membership.T]).astype(np.float32)
+    def column_sd(self, scales: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """For each word's `columns` of the design, or for all."""
+        sd = np.column_stack([np.full(len(scales), BASE_SCALE), scales @ self.membership.T]).astype(np.float32)
+        return sd if columns is None else np.take_along_axis(sd, columns, axis=1)
 
-    def update(self, values: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    def update(self, values: np.ndarray, freedom: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """MacKay's (1992) step toward the scales with the highest marginal likelihood."""
-        squares, df = (values[:, 1:] ** 2).sum(2) @ self.membership, freedom[:, 1:] @ self.membership
+        membership = self.membership[columns[:, 1:] - 1]  # the first is the intercept
+        squares, df = ((each[:, None, 1:] @ membership)[:, 0] for each in (np.vecdot(values, values), freedom))
         variance = self.typical**2
         if self.rule == "own":
             variance = (squares + _SCALE_PRIOR_DF * variance) / (df + _SCALE_PRIOR_DF)
@@ -90,6 +103,7 @@ class _Prior:
 
 @dataclass(frozen=True)
 class _Solution:
+    columns: np.ndarray
     deviations: Deviations
     scales: np.ndarray
     settled: int
@@ -105,26 +119,30 @@ def _solve(problem: WordRegressions, values: np.ndarray, prior: _Prior) -> _Solu
     for count in range(1, _MAX_STEPS + 1):
         if count % _RESTART_EVERY == 0:  # between restarts the gradient is interpolated, and errors add up
             gradient, direction = problem.gradient(active, values[active]), 0 * direction
-        sd, gram = prior.column_sd(scales[active])[:, :, None], problem.gram[active]
-        total = gradient + values[active] / sd**2
+        columns, gram, current = problem.columns[active], problem.gram[active], values[active]
+        sd = prior.column_sd(scales[active], columns)[:, :, None]
+        total = current * sd**-2
+        total += gradient
         step, freedom = _newton_step(total, sd, gram, geometry.curvature)
         slope = _inner(total, step)
         far = -slope > _STEP_TOLERANCE**2 * freedom.sum(1).clip(min=1)
         momentum = far * ((slope - _inner(total, last_step)) / last_slope).clip(0, 1)  # Polak-Ribiere
-        direction = step + momentum[:, None, None].astype(np.float32) * direction
+        direction *= momentum[:, None, None].astype(np.float32)
+        direction += step
 
         # Near the optimum the approximate Hessian is good enough. Further out, a trial point gives the
         # true curvature along the direction, as long as it is within reach.
         trial, change = direction.copy(), gram @ direction * geometry.curvature
         if far.any():
             trial[far] /= (problem.reach(active[far], trial[far]) / _MAX_REACH).clip(min=1)[:, None, None]
-            change[far] = problem.gradient(active[far], values[active[far]] + trial[far]) - gradient[far]
-        bend = _inner(trial, change + trial / sd**2).clip(min=1e-30)
+            change[far] = problem.gradient(active[far], current[far] + trial[far]) - gradient[far]
+        bend = (_inner(trial, change) + _inner(np.vecdot(trial, trial), sd**-2)).clip(min=1e-30)
         length = (-_inner(total, trial) / bend).clip(0, 1.5)[:, None, None]
-        values[active] += length * trial
-        gradient += length * change
+        current += np.multiply(length, trial, out=trial)
+        gradient += np.multiply(length, change, out=change)
+        values[active] = current
 
-        updated = prior.update(values[active], freedom)
+        updated = prior.update(current, freedom, columns)
         moving = far | (np.abs(updated / scales[active] - 1).max(1) > _SCALE_TOLERANCE)
         moving |= prior.rule == "shared" and moving.any()
         scales[active] = updated
@@ -134,8 +152,9 @@ def _solve(problem: WordRegressions, values: np.ndarray, prior: _Prior) -> _Solu
             break
 
     exposure = np.einsum("wjj->wj", problem.gram) * geometry.curvature.mean()
-    deviations = Deviations(values @ geometry.axes.T, (prior.column_sd(scales) ** -2 + exposure) ** -0.5)
-    return _Solution(deviations, scales, len(values) - len(active))
+    sd = (prior.column_sd(scales, problem.columns) ** -2 + exposure) ** -0.5
+    deviations = Deviations(np.tensordot(values, geometry.axes.T, 1), sd)
+    return _Solution(problem.columns, deviations, scales, len(values) - len(active))
 
 
 def _newton_step(
@@ -143,10 +162,12 @@ def _newton_step(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The step under the Hessian gram (x) diag(curvature) + prior, and each column's effective df."""
     strengths, basis = np.linalg.eigh(sd * gram * sd.mT)
-    variance = 1 / (1 + strengths.clip(min=0)[:, :, None] * curvature)
-    step = -sd * (basis @ (variance * (basis.mT @ (sd * gradient))))
-    return step, (basis**2 @ (1 - variance).sum(2, keepdims=True))[:, :, 0]
+    explained, scaled = strengths.clip(min=0)[:, :, None] * curvature, sd * basis
+    variance = np.reciprocal(1 + explained)
+    rotated = scaled.mT @ gradient
+    rotated *= variance
+    return -scaled @ rotated, np.vecdot(basis**2, np.vecdot(explained, variance)[:, None])
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.einsum("wjd,wjd->w", left, right)
+    return np.vecdot(left.reshape(len(left), -1), right.reshape(len(right), -1))

@@ -85,7 +85,7 @@ class Blocks:
         arrays = (
             *(rows, *np.unique(words, return_inverse=True), cells, self.row_kl[rows]),
             *(*negatives, kl_contexts, self.context_kl[kl_contexts]),
-            *(deviations, entries.row, entries.data, 1 / self._deviation_uses[deviations]),
+            *(deviations, entries.row, entries.data, 1 / self.deviation_uses.ravel()[deviations]),
         )
         tensors = (torch.from_numpy(a.astype(np.float32 if a.dtype.kind == "f" else np.int64)) for a in arrays)
         return Block._make([*tensors, int((self.counts.indptr[rows + 1] - self.counts.indptr[rows]).sum())])
@@ -95,6 +95,6 @@ class Blocks:
         return sparse.csr_array(self.design * self.with_deviations)
 
     @cached_property
-    def _deviation_uses(self) -> np.ndarray:
-        """How many rows bring in each deviation."""
-        return self.counts.by_word(np.ones(self.counts.n_rows), self.design != 0).ravel()
+    def deviation_uses(self) -> np.ndarray:
+        """How many rows bring in each deviation: (words, columns)."""
+        return self.counts.by_word(np.ones(self.counts.n_rows), self.design != 0)

@@ -1,10 +1,11 @@
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import quick_fit
+from helpers import quick_fit, topical_corpus
 
 import socembed as se
 from socembed.runtime import checkpoint
@@ -77,3 +78,12 @@ def test_another_fits_checkpoint_or_another_file_is_refused_and_kept(topical, tm
     with pytest.raises(se.SocembedError, match="not a socembed checkpoint"):
         quick_fit("text ~ group", topical, checkpoint=path)
     assert path.read_text() == "my thesis"
+
+
+def test_a_checkpoint_of_format_version_1_resumes_as_its_release_would_have(tmp_path):
+    """The file was written after two epochs by commit 825e951, whose own four epochs had these losses."""
+    path = shutil.copy(Path(__file__).parent / "fixtures" / "version-1-half-trained.checkpoint", tmp_path)
+    res = quick_fit("text ~ group", topical_corpus(12), dim=3, min_count=5, epochs=4, checkpoint=path)
+    losses = res.diagnostics()["value"].tolist()
+    assert losses[:2] == [2.7450851451808354, 2.692905866948639]  # read from the file, not computed again
+    assert losses[2:] == pytest.approx([2.6569822, 2.6399306], rel=1e-5)

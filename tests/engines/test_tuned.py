@@ -117,3 +117,15 @@ def test_the_series_are_as_good_as_they_say():
     evaluate(x, positive, result := np.empty((3, 5000), "f"))
     np.testing.assert_allclose(result[:2], [np.logaddexp(0, x.astype(float)), special.expit(x)], rtol=1e-5)
     np.testing.assert_allclose(result[2], np.log(positive.astype(float)), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_process_whose_share_has_no_rows_adds_only_its_contexts_prior(sparse):
+    results = []
+    for likelihood in (TunedLikelihood, PlainLikelihood):
+        module, block, noise = build(likelihood, DeviationOptions())
+        kept = ("negatives", "negative_rates", "kl_contexts", "context_kl", "n_pairs")
+        empty = block._replace(**{name: part[:0] for name, part in block._asdict().items() if name not in kept})
+        module._sparse, noise = sparse, Noise(noise.words[:0], noise.deviations[:0], noise.contexts)
+        results.append(loss_and_gradients(module, empty._replace(n_pairs=0), noise))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)

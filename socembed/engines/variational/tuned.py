@@ -94,12 +94,8 @@ class Step:
             return loss, [*by_word, *whole, None, None]
         sd_kl, for_rho = deviations.back_to_rho()
         for_mean = self._spread(deviations.distinct, deviations.for_mean, parameters.deviation_mean)
-        return loss + sd_kl, [
-            *by_word,
-            *whole,
-            for_mean,
-            self._spread(deviations.distinct, for_rho, parameters.deviation_rho),
-        ]
+        for_deviations = (for_mean, self._spread(deviations.distinct, for_rho, parameters.deviation_rho))
+        return loss + sd_kl, [*by_word, *whole, *for_deviations]
 
     def _context_parts(self) -> list[slice]:
         size = _PART_ENTRIES // self._contexts.shape[1] + 1

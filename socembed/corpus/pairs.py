@@ -168,7 +168,7 @@ def _pool_words(
     for row in range(start, stop):
         for entry in range(bounds[row], bounds[row + 1]):
             word = cell_context[entry]
-            totals[word] += cell_count[entry]
+            totals[word] += cell_count[entry]  # as in _count_rows: a shared helper slows both loops
             marks[word >> 5] |= 1 << (word & 31)
             groups[word >> 10] |= 1 << (word >> 5 & 31)
         cursors[row] = _empty_out(totals, marks, groups, cursors[row], context, count)

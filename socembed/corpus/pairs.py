@@ -12,6 +12,7 @@ from scipy import sparse
 from socembed.corpus.stream import TokenStream
 from socembed.runtime import large
 from socembed.runtime.kernels import kernel, offsets, scalar, split_by_cost, thread_map
+from socembed.runtime.prefetch import prefetch
 
 # A count per word, a bit for each count in use, and a bit for each 32 of those. The bits give the words in order.
 _Tally = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -142,7 +143,9 @@ def _count_rows(
     totals, marks, groups = tally
     for row in range(start, stop):
         for i in range(row_starts[row], row_starts[row + 1]):
-            position = positions[i]
+            position, ahead = positions[i], positions[min(i + 12, len(positions) - 1)]
+            prefetch(ids, ahead - window, 2 * window + 1)
+            prefetch(documents, ahead - window, 2 * window + 1)
             for other in range(max(0, position - window), min(len(ids), position + window + 1)):
                 if other != position and documents[other] == documents[position]:
                     word = ids[other]

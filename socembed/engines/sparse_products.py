@@ -5,14 +5,19 @@ import numpy as np
 from socembed.corpus.pairs import PairCounts
 from socembed.engines.series import softplus
 from socembed.runtime.kernels import kernel, offsets, run_in_ranges
+from socembed.runtime.prefetch import prefetch
+
+_CACHED = 2**17  # entries at the top of a table of contexts: the frequent words', which stay in the cache
 
 
 def weighted_row_sums(counts: PairCounts, values: np.ndarray, table: np.ndarray) -> np.ndarray:
     """The matrix with the pattern of `counts` and the given values, times `table`."""
-    result = np.zeros((counts.n_rows, table.shape[1]), np.float32)
-    table = np.ascontiguousarray(table, np.float32)
-    run_in_ranges(_row_sums, counts.indptr, counts.indptr, counts.context, values, table, result)
-    return result
+    width = table.shape[1]
+    padded = np.zeros((len(table), width + -width % 16), np.float32)  # so that vector instructions leave no remainder
+    padded[:, :width] = table
+    result = np.zeros((counts.n_rows, padded.shape[1]), np.float32)
+    run_in_ranges(_row_sums, counts.indptr, counts.indptr, counts.context, values, padded, result)
+    return result[:, :width]
 
 
 def observed_pair_loss(
@@ -81,11 +86,15 @@ def _row_pass(
     losses: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
+    dim = row_vectors.shape[1]
     for i in range(start, stop):
         shift = firsts[i] - bounds[i]
         for run in range(bounds[i], bounds[i + 1], 64):  # short enough for its contexts to stay in the cache
             end = min(run + 64, bounds[i + 1])
             others, values = context[run + shift : end + shift], slopes[run:end]
+            for j in range(len(others)):
+                if others[j] * dim > _CACHED:
+                    prefetch(context_vectors, others[j] * dim, dim)
             _dots(row_vectors[i], context_vectors, others, values)
             losses[i] += _scores_to_slopes(values, count[run + shift : end + shift])
             _add_multiples(gradient[i], values, context_vectors, others)
@@ -143,6 +152,7 @@ def _context_pass(
     slopes: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
+    dim = row_vectors.shape[1]
     for i in range(len(firsts)):
         shift, low, high = firsts[i] - bounds[i], bounds[i], bounds[i + 1]
         while low < high:  # to the row's first context in the range; np.searchsorted takes long to compile
@@ -152,5 +162,8 @@ def _context_pass(
             other, slope = context[j + shift], slopes[j]
             if other >= stop:
                 break
-            for d in range(gradient.shape[1]):
+            ahead = context[min(j + 8, bounds[i + 1] - 1) + shift]
+            if ahead * dim > _CACHED and ahead < stop:
+                prefetch(gradient, ahead * dim, dim)
+            for d in range(dim):
                 gradient[other, d] += slope * row_vectors[i, d]

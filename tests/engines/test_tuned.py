@@ -21,6 +21,7 @@ from socembed.engines.variational import adagrad, tuned
 from socembed.engines.variational.module import BayesByBackprop, Noise, Settings
 from socembed.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.runtime import kernels
+from socembed.runtime.prefetch import prefetch
 
 WORDS, CELLS, COLUMNS = 40, 12, 4
 
@@ -129,3 +130,13 @@ def test_a_process_whose_share_has_no_rows_adds_only_its_contexts_prior(sparse):
         module._sparse, noise = sparse, Noise(noise.words[:0], noise.deviations[:0], noise.contexts)
         results.append(loss_and_gradients(module, empty._replace(n_pairs=0), noise))
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("first", [0, -3, 2, 2**40])
+def test_a_prefetch_changes_nothing_even_outside_the_array(first):
+    @numba.njit
+    def total(values, first):
+        prefetch(values, first, 100)
+        return values.sum()
+
+    assert total(np.arange(5.0), first) == 10

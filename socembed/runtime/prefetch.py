@@ -1,5 +1,6 @@
 """Tell the processor what a kernel will read soon, so that its waits for memory overlap."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -8,9 +9,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _CACHE_LINE = 64  # bytes
+_intrinsic: Callable[..., Any] = intrinsic  # numba's own annotation would have callers pass the first argument
 
 
-@intrinsic
+@_intrinsic
 def prefetch(_: Any, array: Any, first: Any, length: Any) -> tuple[Any, Any]:
     """In a kernel, `prefetch(array, first, length)` asks for those entries of a contiguous array, counted flat.
 

@@ -1,0 +1,56 @@
+"""What the released version gave, and how it was called, still holds."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+from released import questions
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+# Single-precision sums differ in their last digits between processors. Other random draws would differ in the first.
+ROUNDING = {"rel": 2e-3, "abs": 2e-4, "nan_ok": True}
+
+
+@cache
+def recorded(name):
+    return json.loads((FIXTURES / f"released-{name}.json").read_text())
+
+
+def assert_holds(found, expected, where):
+    """A table may have gained columns, and `settings` keys."""
+    if isinstance(expected, dict):
+        assert [key for key in found if key in expected] == list(expected), where
+        for key in expected:
+            assert_holds(found[key], expected[key], f"{where}, {key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), where
+        for one, other in zip(found, expected, strict=True):
+            assert_holds(one, other, where)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, **(ROUNDING | {"abs": 0} if ", p_" in where else ROUNDING)), where
+    elif isinstance(expected, str):
+        assert without_rounding_noise(found) == without_rounding_noise(expected), where
+    else:
+        assert found == expected, where
+
+
+def without_rounding_noise(text):
+    return re.sub(r"\d+ rounds? of L-BFGS, scaled gradient [-\de.]+", "", text)
+
+
+@pytest.mark.parametrize("name", questions.FITS)
+def test_a_fit_gives_the_released_answers(name):
+    for question, answer in questions.answers(name).items():
+        assert_holds(answer, recorded("results")[f"{name}: {question}"], question)
+
+
+def test_every_released_call_is_still_valid():
+    current = questions.signatures()
+    for name, released in recorded("signatures").items():
+        assert [parameter for parameter in released if parameter not in current[name]] == [], name
+        positional = [parameter for parameter in released if parameter[1] == "POSITIONAL_OR_KEYWORD"]
+        assert current[name][: len(positional)] == positional, name
+        added = [parameter for parameter in current[name] if parameter not in released]
+        assert all(default != "required" for _, _, default in added), name

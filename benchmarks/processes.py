@@ -8,17 +8,17 @@ from common import report
 from scipy import special
 
 import socembed as se
-from socembed.corpus.pairs import count_pairs
-from socembed.corpus.stream import TokenStream, subsample
-from socembed.corpus.tokenizer import tokenize
-from socembed.engines.negatives import NegativeSampler
+from socembed.models.negatives import NegativeSampler
 from socembed.runtime.kernels import offsets
+from socembed.text.pairs import count_pairs
+from socembed.text.stream import TokenStream, subsample
+from socembed.text.tokenizer import tokenize
 
 
 def held_out_likelihood(res: se.Results, addresses: pd.DataFrame) -> float:
     """Per word pair, at the posterior means, with the expected loss of its six negatives."""
-    index, contexts, total, n_pairs = pd.Index(res.vocab), res._model.posterior.context_mean, 0.0, 0.0
-    rates = NegativeSampler.from_counts(res._model.corpus.vocabulary.counts, 0.75, 6).rates
+    index, contexts, total, n_pairs = pd.Index(res.vocab), res._embedding.posterior.context_mean, 0.0, 0.0
+    rates = NegativeSampler.from_counts(res._embedding.vocabulary.counts, 0.75, 6).rates
     for party, texts in addresses.groupby("party")["text"]:
         documents = [ids[ids >= 0].astype(np.int32) for ids in map(index.get_indexer, texts.map(tokenize))]
         stream = TokenStream(np.concatenate(documents), offsets(np.array(list(map(len, documents)))), len(index))

@@ -10,9 +10,9 @@ from polyagamma import random_polyagamma
 from threadpoolctl import threadpool_limits
 
 import socembed as se
-from socembed.engines.bilinear.pairs import aggregate
-from socembed.engines.bilinear.problem import Parameters, Problem
-from socembed.engines.gibbs.sampler import Sweep
+from socembed.models.bilinear.pairs import aggregate
+from socembed.models.bilinear.problem import Parameters, Problem
+from socembed.models.gibbs.sampler import Sweep
 
 WORDS, DIM = 100, 5
 

@@ -30,7 +30,7 @@ def write_corpus(path: Path, copies: int) -> dict[str, float]:
 
 def run(path: Path) -> dict[str, float]:
     import socembed as se
-    import socembed.engines.bbp.training  # loading torch would flatter the ratio
+    import socembed.models.bbp.training  # loading torch would flatter the ratio
 
     start = time.perf_counter()
     facts = se.fit("text ~ C(decade) + party", path, device="cpu", progress=False).glance().iloc[0]

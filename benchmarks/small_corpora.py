@@ -16,7 +16,7 @@ from runs import Rows, addresses, run_all
 from scipy.spatial import distance
 
 import socembed as se
-from socembed.corpus.tokenizer import tokenize
+from socembed.text.tokenizer import tokenize
 
 SIZES = [25, 50, 100, 200, 400]  # passages, so thousands of words
 

@@ -49,7 +49,7 @@ def run_gensim() -> dict[str, float]:
     from gensim.models import Word2Vec
     from gensim.models.word2vec import MAX_WORDS_IN_BATCH
 
-    from socembed.corpus.tokenizer import tokenize
+    from socembed.text.tokenizer import tokenize
 
     # gensim would ignore whatever lies past its limit in a long speech.
     speeches = [list(map(sys.intern, tokenize(text))) for text in hansard()["text"]]

@@ -7,8 +7,7 @@ from socembed.errors import SocembedError, SocembedWarning
 
 if TYPE_CHECKING:
     from socembed import datasets, studies
-    from socembed.api import d_co, fit, fit_pairs
-    from socembed.files import load, read_corpus
+    from socembed.api import d_co, fit, fit_pairs, load, read_corpus
     from socembed.report.export import write_csv
     from socembed.results import Results
 
@@ -29,8 +28,7 @@ __all__ = [
 
 # Loaded on first use, so that `import socembed` and `socembed --help` are instant.
 _HOMES = {
-    **dict.fromkeys(["d_co", "fit", "fit_pairs"], "socembed.api"),
-    **dict.fromkeys(["load", "read_corpus"], "socembed.files"),
+    **dict.fromkeys(["d_co", "fit", "fit_pairs", "load", "read_corpus"], "socembed.api"),
     "write_csv": "socembed.report.export",
     "Results": "socembed.results",
 }

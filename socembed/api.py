@@ -1,31 +1,29 @@
 """The ways in."""
 
 import inspect
-import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from socembed.corpus.corpus import Corpus
-from socembed.corpus.observations import check_observations, label_vocabulary
-from socembed.corpus.vocabulary import Vocabulary
-from socembed.engines.bilinear.options import TEXT_ONLY
+from socembed.contexts.registry import check_encoder
+from socembed.design.documents import read_documents
 from socembed.errors import InputError, check_choice, check_count
-from socembed.files import NOTES, SHELF, options_for_fit, read_path, spelled_as_asked
-from socembed.inference.draws import cooccurrence_distance
-from socembed.inference.model import FittedModel
-from socembed.methods import bilinear
-from socembed.methods.registry import FOR_PAIRS, METHODS, method_options
-from socembed.methods.task import Fitted, Task
-from socembed.preparation import Table, data_notes, read_table, read_texts
-from socembed.provenance import library_versions, open_checkpoint, plain_settings
-from socembed.report.summary import FitFacts, TextFacts
+from socembed.fitting.provenance import plain_settings
+from socembed.fitting.restoring import restore
+from socembed.fitting.training import Parts, train_on_documents, train_on_pairs
+from socembed.io.pretrained import pretrained_table
+from socembed.io.saved.model import read_model
+from socembed.io.tables.options import ReadOptions
+from socembed.io.tables.sources import as_frame, as_table, read_path
+from socembed.models.bilinear.method import TEXT_ONLY, Map
+from socembed.models.registry import METHODS, build_method
+from socembed.queries.draws import cooccurrence_distance
 from socembed.results import Results
 from socembed.runtime.files import PathLike
 from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
+from socembed.text.corpus import TextOptions
 
 
 def fit(
@@ -34,6 +32,7 @@ def fit(
     *,
     method: str = "bbp",
     cluster: Hashable = None,
+    encoder: str | None = None,
     dim: int = 100,
     window: int = 3,
     negatives: int = 6,
@@ -66,6 +65,8 @@ def fit(
     cluster : str, optional
         The column whose groups are independent, such as the speaker. Name it whenever one author wrote
         several rows, or p-values will be too small. By default each row is a cluster.
+    encoder : str, optional
+        What describes a use of a word in the tests. The default, and only built-in kind, is "windows".
     dim : int
         The length of a word vector.
     window : int
@@ -99,50 +100,28 @@ def fit(
     30
     """
     check_choice("method", method, METHODS)
-    settings = method_options(method, options, inspect.signature(fit).parameters)
+    chosen = build_method(method, options, inspect.signature(fit).parameters)
     check_choice("missing", missing, ["drop", "raise"])
-    bounds = {"dim": (dim, 2), "window": (window, 1), "negatives": (negatives, 1), "min_count": (min_count, 1)}
-    bounds |= {"max_vocab": (2 if max_vocab is None else max_vocab, 2), "seed": (seed, 0)}
-    for name, (value, minimum) in bounds.items():
-        check_count(name, value, minimum)
-    if tokenizer is not None and not callable(tokenizer):
-        raise InputError(f"tokenizer= takes a function from a string to its tokens, not {tokenizer!r}.")
-    stops, joined = _word_list("stopwords", stopwords), _word_list("phrases", phrases)
-    sizes = {"dim": int(dim), "window": int(window), "negatives": int(negatives), "seed": int(seed)}
-    reading: dict[str, Any] = {"tokenizer": tokenizer, "stopwords": stops, "phrases": joined, "min_count": min_count}
-    reading |= {"max_vocab": max_vocab, "missing": missing}
-    record = plain_settings(
-        {"formula": formula, "method": method, "cluster": cluster, **sizes, **reading, **vars(settings)}
+    check_encoder(encoder)
+    sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
+    for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
+        check_count(name, sizes[name], minimum)
+    reading = TextOptions(
+        tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab
     )
-    if isinstance(data, str | os.PathLike):
-        data = read_path(data, options_for_fit(formula, cluster))
-    if isinstance(data, pd.DataFrame) and NOTES in data.attrs:
-        data = spelled_as_asked(data, formula, cluster)
-    table = read_table(formula, data, cluster, missing, METHODS[method].trends)
+    arguments = {"formula": formula, "method": method, "cluster": cluster, "encoder": encoder, **sizes, **vars(reading)}
+    settings = plain_settings(arguments | {"missing": missing} | vars(chosen))
+    table = as_table(data, formula)
 
     with progress_bar(progress) as bar, running_out_explained():
-        bar.stage("Reading texts", 15)
-        table, corpus = read_texts(table, data.attrs.get(SHELF), **reading, progress=bar)
-        notes, cells = [*data.attrs.get(NOTES, []), *data_notes(table, corpus)], table.design.cells
-        arrays = [corpus.tokens.ids, corpus.tokens.starts, cells.of_document, cells.matrix]
-        checkpoint = open_checkpoint(options.get("checkpoint"), record, arrays)
-        task = Task(corpus, table.design, **sizes, device=device, progress=bar, checkpoint=checkpoint)
-        fitted = METHODS[method].fit_text(task, settings)
-    if fitted.transform is not None:  # the given vectors decide
-        sizes = {"dim": len(fitted.transform), "window": int(window), "seed": int(seed)}
-
-    text = TextFacts(
-        formula=formula,
-        dropped=table.dropped,
-        n_tokens=len(corpus.tokens.ids),
-        n_tokens_in_vocab=int(corpus.vocabulary.counts.sum()),
-        min_count=int(min_count),
-        codings={term.label: table.design.describe(term) for term in table.design.terms},
-        cluster=cluster,
-        n_clusters=int(table.clusters.max()) + 1,
-    )
-    facts = _facts(method, fitted, text, len(table.data), corpus.vocabulary.size, sizes, notes, record)
-    return Results(_model(table, corpus, corpus.vocabulary, fitted, sizes), facts)
+        documents = read_documents(
+            formula, table, cluster, reading, missing, chosen.has_trends, chosen.takes_vectors, bar
+        )
+        given = None
+        if chosen.takes_vectors:
+            bar.stage("Reading vectors", 50)
+            given = pretrained_table(options.get("vectors"), documents.corpus.vocabulary)
+        return Results(train_on_documents(chosen, documents, settings, given, device, bar))
 
 
 def fit_pairs(
@@ -182,26 +161,108 @@ def fit_pairs(
     >>> res.cooccurrence().columns.tolist()
     ['word', 'context', 'mean', 'conf_low', 'conf_high']
     """
-    check_choice("method", method, FOR_PAIRS)
-    arguments = inspect.signature(fit_pairs).parameters
-    settings = method_options(method, options | {"prior_sd": prior_sd}, arguments, TEXT_ONLY)
+    check_choice("method", method, [name for name, kind in METHODS.items() if issubclass(kind, Map)])
+    chosen = build_method(method, options | {"prior_sd": prior_sd}, inspect.signature(fit_pairs).parameters, TEXT_ONLY)
+    assert isinstance(chosen, Map)
     check_count("dim", dim)
     check_count("seed", seed, 0)
-    observed, sizes = check_observations(pairs), {"dim": int(dim), "seed": int(seed)}
-    words, contexts = label_vocabulary(pairs["word"]), label_vocabulary(pairs["context"])
-    record = plain_settings(
-        {"method": method, **sizes, **{k: v for k, v in vars(settings).items() if k not in TEXT_ONLY}}
-    )
-    digest = pd.util.hash_pandas_object(pairs[["word", "context", "y"]], index=False).to_numpy()
-    checkpoint = open_checkpoint(options.get("checkpoint"), record, [digest, np.array([words.size, contexts.size])])
+    own = {name: value for name, value in vars(chosen).items() if name not in TEXT_ONLY}
+    settings = plain_settings({"method": method, "dim": dim, "seed": seed, **own})
     with progress_bar(progress) as bar, running_out_explained():
-        fitted = bilinear.fit_observations(
-            method, settings, observed, words, contexts, **sizes, device=device, progress=bar, checkpoint=checkpoint
-        )
-    corpus = Corpus(words, None, "this model was fitted to word pairs. Use fit() on the texts.")
-    table = read_table("text ~ 1", pd.DataFrame({"text": ["all pairs"]}), None, "raise")
-    facts = _facts(method, fitted, None, len(pairs), words.size, sizes, [], record)
-    return Results(_model(table, corpus, contexts, fitted, sizes), facts)
+        return Results(train_on_pairs(chosen, pairs, settings, device, bar))
+
+
+def read_corpus(
+    path: PathLike,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    sep: str | None = None,
+    quoted: bool | None = None,
+    header: int | None = None,
+    fill: bool = False,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
+    na_values: Collection[Any] | Mapping[str, Any] = (),
+    types: Mapping[str, str] | None = None,
+    metadata: PathLike | pd.DataFrame | None = None,
+    pattern: str | None = None,
+) -> pd.DataFrame:
+    """Read a table of texts, or a folder of them. Every argument overrides a guess; see docs/files.md.
+
+    Parameters
+    ----------
+    path : str or Path
+        Delimited text (also compressed), Excel, Parquet, JSON Lines, Stata, or a folder of .txt files.
+    format : {"delimited", "excel", "parquet", "json", "stata"}, optional
+    encoding, sep : str, optional
+        Such as "cp1250" and ";".
+    quoted : bool, optional
+        False if quote marks are just text.
+    header : int, optional
+        The line that names the columns, counted from 1.
+    fill : bool
+        Take cells that are absent from the end of a row as empty.
+    sheet : str or int, optional
+        A spreadsheet's name, or its position from 0.
+    decimal : {".", ","}, optional
+    dayfirst : bool, optional
+        Whether 01/02/1990 is in February.
+    date_format : str, optional
+        Such as "%Y%m%d" or "%d/%m/%y".
+    na_values : list, or dict of lists by column
+        What means missing, beside an empty cell.
+    types : dict, optional
+        "text", "number" or "date", by column.
+    metadata : str, Path or DataFrame, optional
+        For a folder: a table in which one column names the files. By default, the folder's only table.
+    pattern : str, optional
+        For a folder: the fields in the files' names, as in "{year}_{party}.txt", or a regular expression with
+        named groups.
+
+    Examples
+    --------
+    >>> _ = (folder / "speeches.csv").write_text("text;share;region\\nPeace, at last;0,5;NA")
+    >>> read_corpus(folder / "speeches.csv").to_dict("records")
+    [{'text': 'Peace, at last', 'share': 0.5, 'region': 'NA'}]
+    """
+    options = ReadOptions(
+        format, encoding, sep, quoted, header, fill, sheet, decimal, dayfirst, date_format, na_values, types or {}
+    )
+    return as_frame(read_path(path, options, metadata, pattern))
+
+
+def load(
+    path: PathLike,
+    data: pd.DataFrame | PathLike | None = None,
+    *,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    vectors: Any = None,
+) -> Results:
+    """Open a file that `Results.save` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or Path
+    data : DataFrame or path, optional
+        The table that the model was fitted to. It gives the model its original texts and all columns back, also
+        after `save(corpus=False)`, and may have new columns. It is checked to be the same corpus.
+    tokenizer, vectors : optional
+        Those of the fit, which a file does not hold. An error asks for them if `data` cannot be used without.
+
+    Examples
+    --------
+    >>> import socembed as se
+    >>> res.save(folder / "recent.socembed")
+    >>> load(folder / "recent.socembed").data.columns.tolist()
+    ['decade', 'party']
+    >>> load(folder / "recent.socembed", data=se.datasets.load_sotu().tail(60)).data.columns.tolist()
+    ['year', 'decade', 'president', 'party']
+    """
+    saved = Parts(*read_model(path))
+    return Results(saved if data is None else restore(saved, data, tokenizer, vectors))
 
 
 def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float:
@@ -217,56 +278,8 @@ def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float
     >>> se.d_co(se.fit_pairs(simulated.pairs, dim=2, method="map", progress=False), simulated.truth) < 0.06
     True
     """
-    return cooccurrence_distance(
-        *(side.cooccurrence() if isinstance(side, Results) else side for side in (first, second))
-    )
-
-
-def _facts(
-    method: str,
-    fitted: Fitted,
-    text: TextFacts | None,
-    nobs: int,
-    n_vocab: int,
-    sizes: dict[str, int],
-    notes: list[str],
-    settings: dict[str, Any],
-) -> FitFacts:
-    diagnostics = fitted.diagnostics
-    return FitFacts(
-        text=text,
-        method=method,
-        method_label=METHODS[method].label,
-        nobs=nobs,
-        n_vocab=n_vocab,
-        sizes=sizes,
-        lines=fitted.lines,
-        device=fitted.device,
-        losses=diagnostics.losses,
-        converged=not diagnostics.problem,
-        convergence=diagnostics.description,
-        notes=[*notes, *filter(None, [diagnostics.problem]), *fitted.notes],
-        settings=settings,
-        versions=library_versions(),
-    )
-
-
-def _model(table: Table, corpus: Corpus, contexts: Vocabulary, fitted: Fitted, sizes: dict[str, int]) -> FittedModel:
-    return FittedModel(
-        corpus=fitted.corpus or corpus,
-        design=table.design,
-        row_labels=table.data.index,
-        cluster=table.cluster,
-        clusters=table.clusters,
-        groupings={nesting.covariate: (nesting.column, nesting.groups) for nesting in table.nestings[::-1]},
-        posterior=fitted.posterior,
-        diagnostics=fitted.diagnostics,
-        context_vocabulary=contexts,
-        neutral_contexts=fitted.neutral_contexts,
-        transform=fitted.transform,
-        window=sizes.get("window", 0),
-        seed=sizes["seed"],
-    )
+    tables = [side.cooccurrence() if isinstance(side, Results) else side for side in (first, second)]
+    return cooccurrence_distance(*tables)
 
 
 def _word_list(argument: str, value: Any) -> list[str]:

@@ -32,7 +32,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # a reader such as `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (se.SocembedError, OSError) as error:
-        flags = " Here, an argument such as date_format= is written --date-format." * ("read_corpus()" in str(error))
+        flags = (
+            " Here, an argument such as date_format= is written --date-format." if "read_corpus()" in str(error) else ""
+        )
         print(f"socembed: {error}{flags}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -107,7 +109,8 @@ def _demo(parsed: argparse.Namespace) -> None:
 
 
 def _fit(parsed: argparse.Namespace) -> None:
-    from socembed.files import options_for_fit, read_path
+    from socembed.io.tables.options import ReadOptions
+    from socembed.io.tables.sources import read_path
 
     if parsed.output:
         _check_output(parsed.output, parsed.file)
@@ -115,8 +118,7 @@ def _fit(parsed: argparse.Namespace) -> None:
     reading |= {"sep": "\t"} if parsed.sep in ("\\t", "tab") else {}
     folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
     types = dict(item.rpartition("=")[::2] for item in parsed.types)
-    options = options_for_fit(parsed.formula, parsed.cluster, **reading, types=types)
-    data = read_path(parsed.file, options, **folder)
+    data = read_path(parsed.file, ReadOptions.streaming(parsed.formula, **reading, types=types), **folder)
     res = se.fit(parsed.formula, data, progress=not parsed.quiet, **_given(parsed, [*_NAMES, *_SIZES]))
     if parsed.output:
         res.save(parsed.output, corpus=not parsed.no_corpus)

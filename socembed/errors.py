@@ -60,6 +60,12 @@ def warn(message: str) -> None:
     warnings.warn(message, SocembedWarning, stacklevel=level)
 
 
+def noted(message: str) -> list[str]:
+    """Warn now, and return the message as a list of notes for the summary."""
+    warn(message)
+    return [message]
+
+
 def listing(values: Iterable[Any], limit: int = 12) -> str:
     """Quote values for a message, up to `limit` of them."""
     items = list(values)
@@ -96,3 +102,10 @@ def check_between(argument: str, value: Any, low: float, high: float = math.inf)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low < float(value) < high:
         bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
         raise InputError(f"{argument}={value!r} must be a number {bounds}.")
+
+
+def as_list(value: Any) -> list[Any]:
+    """An argument that takes one name or several, as a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 import socembed as se
-from socembed.corpus.stream import TokenStream
 from socembed.design.cells import build_design
 from socembed.design.formula import parse_formula
 from socembed.runtime.kernels import offsets
+from socembed.text.stream import TokenStream
 
 warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # for tests in other processes
 

@@ -14,7 +14,7 @@ import torch
 from helpers import quick_fit
 from nbclient import NotebookClient
 
-from socembed.engines.variational.module import BayesByBackprop
+from socembed.models.variational.module import BayesByBackprop
 
 SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from helpers import *"
 

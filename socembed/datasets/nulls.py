@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from socembed.corpus.corpus import Corpus, build_corpus
-from socembed.corpus.encoding import encode_texts
 from socembed.runtime.progress import Progress
+from socembed.text.corpus import Corpus, TextOptions, build_corpus
+from socembed.text.originals import Originals
 
 _REACH = 5  # tokens on each side of a copied passage: a default window, and room for rare words in it
 
@@ -49,6 +49,4 @@ def thin_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.DataFram
 
 
 def _read(data: pd.DataFrame) -> Corpus:
-    return build_corpus(
-        encode_texts(data["text"].tolist(), None, Progress()), min_count=1, max_vocab=None, stopwords=()
-    )
+    return build_corpus(Originals(data["text"]), TextOptions(), Progress())[0]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from socembed.corpus.encoding import encode_texts
-from socembed.corpus.vocabulary import build_vocabulary
-from socembed.design.documents import check_column, check_texts
+from socembed.design.columns import check_column, check_texts
 from socembed.errors import InputError, check_between, check_count
 from socembed.runtime.progress import Progress
+from socembed.text.numbering import number_texts
+from socembed.text.vocabulary import build_vocabulary
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def plant_drift(
     if check_texts(data[text]).any():
         raise InputError(f"Column {text!r} has missing texts. Drop those rows first.")
 
-    texts = encode_texts(data[text].tolist(), None, Progress())
+    texts = number_texts(data[text].tolist(), None, Progress())
     vocabulary, new_ids = build_vocabulary(texts, min_count=1, max_vocab=None, stopwords=())
     rng = np.random.default_rng(seed)
     pairs = _choose_pairs(n_words, ranks, vocabulary.size, rng)

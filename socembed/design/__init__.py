@@ -1,1 +1,1 @@
-"""From a formula and a table to covariate cells, design matrices and hypotheses."""
+"""From a formula and a table to `Documents`: their covariate cells, clusters and hypotheses."""

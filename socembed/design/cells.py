@@ -16,6 +16,7 @@ from socembed.design.formula import Atom, Formula, Term
 from socembed.errors import InputError, UnknownNameError, listing, suggestion
 from socembed.runtime.memory import check_memory
 
+At = Mapping[str, Any] | None  # covariate values, by column
 MAX_BINS = 32
 MAX_COLUMNS = 1000
 
@@ -98,7 +99,7 @@ class Design:
         columns = dict.fromkeys(column for atom in numeric for column in atom.columns)
         return [column for column in columns if self.frame[column].nunique() > MAX_BINS]
 
-    def cells_at(self, at: Mapping[str, Any] | None) -> Cells:
+    def cells_at(self, at: At) -> Cells:
         """Coarse cells of the data, with the covariates in `at` set to the given values."""
         frame = self.frame_at(at)
         exact = self._cells_of(frame)
@@ -114,7 +115,7 @@ class Design:
         shares = sparse.csr_array((1 / sizes[groups], (groups, exact.of_document)))
         return Cells(groups, shares @ exact.matrix, sizes)
 
-    def frame_at(self, at: Mapping[str, Any] | None) -> pd.DataFrame:
+    def frame_at(self, at: At) -> pd.DataFrame:
         """The covariates of every document, with those in `at` replaced."""
         if at is not None and not isinstance(at, Mapping):
             raise InputError(f"at= takes a dict of covariate values, such as {{'decade': 1970}}, not {at!r}.")
@@ -128,7 +129,7 @@ class Design:
             frame[column] = plain_column(pd.Series([value] * len(frame), dtype=object))
         return frame
 
-    def documents_at(self, at: Mapping[str, Any] | None, trends: bool = True) -> np.ndarray:
+    def documents_at(self, at: At, trends: bool = True) -> np.ndarray:
         """Mark the documents that have the values in `at`. With `trends=False`, only factors restrict."""
         target, named = self.frame_at(at).head(1), {self.find_column(name) for name in at or {}}
         marked, unmatched = np.ones(len(self.frame), dtype=bool), set(named)
@@ -140,7 +141,7 @@ class Design:
             marked &= (self.frame[column] == target[column].iloc[0]).to_numpy()
         return marked
 
-    def levels_by(self, by: str | None, at: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    def levels_by(self, by: str | None, at: At) -> list[dict[str, Any]]:
         """One `at` per level of a covariate, in its own order; for many numbers, at five quantiles."""
         if by is None:
             return [{}]

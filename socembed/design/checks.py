@@ -1,18 +1,18 @@
 """Find designs that cannot be estimated, and those whose tests need a word of caution."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from socembed.corpus.tokenizer import normalize
 from socembed.design.cells import Design
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import adjusting_terms, orthonormal_basis, with_intercept
-from socembed.errors import NA_SPELLINGS, InputError, listing, warn
+from socembed.errors import NA_SPELLINGS, InputError, listing, noted
+from socembed.text.tokenizer import normalize
 
 _FEW_CLUSTERS = 30
 _POOR_OVERLAP = 0.2
@@ -40,11 +40,10 @@ def spelling_notes(name: str, levels: list[Any]) -> list[str]:
     """Cautions about groups that may be one, or may be no group at all."""
     notes, spellings = [], pd.Series([" ".join(normalize(str(level)).split()) for level in levels])
     if alike := [levels[i] for i in np.flatnonzero(spellings.duplicated(keep=False))]:
-        notes.append(
+        notes += noted(
             f"Levels of {name} differ only in case, spaces or type, and are fitted as separate groups: "
             f"{listing(alike)}. If they mean the same, give them one spelling."
         )
-        warn(notes[-1])
     if odd := [level for level, spelling in zip(levels, spellings, strict=True) if spelling in NA_SPELLINGS]:
         notes.append(
             f"{name} has the level {listing(odd)}, which is kept as a group. If it means missing, read the file with "
@@ -91,8 +90,8 @@ class Nesting:
     how: str
 
 
-def find_nestings(design: Design, others: pd.DataFrame) -> list[Nesting]:
-    """The nestings among the columns of `others`, those with the fewest groups first."""
+def find_nestings(design: Design, others: Mapping[Hashable, Any]) -> list[Nesting]:
+    """The nestings among the columns in `others`, those with the fewest groups first."""
     found = []
     for name, values in others.items():
         try:

@@ -1,68 +1,147 @@
-"""Check the columns of the user's table, and find the rows that cannot be used."""
+"""From the user's table to the documents of a fit. Bad input stops here."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from socembed.errors import InputError, UnknownNameError, counted, listing, suggestion
+from socembed.design.cells import Design, build_design
+from socembed.design.checks import check_estimable, cluster_hints, design_notes, find_nestings, spelling_notes
+from socembed.design.columns import check_column, count_dropped, usable_rows
+from socembed.design.factors import Categorical
+from socembed.design.formula import Formula, names_in, parse_formula
+from socembed.design.table import Table
+from socembed.design.usage import Usage, count_usage
+from socembed.errors import InputError, counted
+from socembed.runtime.progress import Progress
+from socembed.text.corpus import Corpus, TextOptions, build_corpus
 
 
-def check_column(data: pd.DataFrame, name: Any, where: str) -> None:
-    """Refuse a column name that the table lacks, or has twice."""
-    if not isinstance(name, Hashable):
-        raise InputError(f"{where} takes the name of one column, not a {type(name).__name__}.")
-    if name not in data.columns:
-        raise UnknownNameError(
-            f"{where} names the column {name!r}, which is not in the data.{suggestion(name, data.columns)} "
-            f"The columns are {listing(data.columns)}."
+@dataclass(frozen=True)
+class Grouping:
+    """`codes` numbers each document's group from 0. Without a `column`, each document is a group."""
+
+    column: Hashable
+    codes: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return int(self.codes.max()) + 1
+
+
+@dataclass(frozen=True)
+class Documents:
+    """The rows of the user's table that are used: their tokens, their design, and their other columns in `table`.
+
+    Where no cluster was named, `likely_clusters` has for a covariate the groups within which it is constant.
+    `notes` are what the summary should say about all this, and `dropped` counts the other rows by reason.
+    """
+
+    corpus: Corpus
+    design: Design
+    clusters: Grouping
+    table: Table
+    likely_clusters: dict[str, Grouping]
+    notes: list[str]
+    dropped: dict[str, int]
+
+    @cached_property
+    def usage(self) -> Usage:
+        return count_usage(self.corpus.modelled, self.design)
+
+    def occurrences(self, word: int, marked: np.ndarray) -> np.ndarray:
+        """The word's positions in `corpus.stream`, within the `marked` documents."""
+        positions = self.corpus.stream.occurrences(word)
+        return positions[marked[self.corpus.stream.documents[positions]]]
+
+    def count_clusters(self, positions: np.ndarray) -> int:
+        return len(pd.unique(self.clusters.codes[self.corpus.stream.documents[positions]]))
+
+
+def read_documents(
+    source: str,
+    table: Table,
+    cluster: Hashable,
+    options: TextOptions,
+    missing: str,
+    trends: bool,
+    keep_places: bool,
+    progress: Progress,
+) -> Documents:
+    """Check the table, drop the rows that cannot be used, and tokenise the rest."""
+    cluster_columns = [] if cluster is None else [cluster]
+    table = table.spelled_as([*names_in(source), *cluster_columns])
+    for column in cluster_columns:
+        check_column(table.frame, column, "cluster=")
+    formula = parse_formula(source, table.frame, cluster)
+    needed = list(dict.fromkeys(formula.columns + cluster_columns))
+    table = table.using([formula.text_column, *needed])
+    keep, dropped = usable_rows(table.frame, formula.text_column, needed, missing)
+    table = table.rows(keep)
+    # Before the texts are read, which may take long.
+    design, clusters = checked_design(formula, table.whole(formula.columns), trends), group_by(table, cluster)
+    check_clusters(design, clusters)
+
+    progress.stage("Reading texts", 15)
+    corpus, has_words = build_corpus(table.texts(formula.text_column), options, progress, keep_places)
+    if not has_words.all():
+        dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
+        table = table.rows(has_words)
+        design, clusters = checked_design(formula, table.whole(formula.columns), trends), group_by(table, cluster)
+    return assemble_documents(corpus, design, clusters, table.without(formula.text_column), dropped, {})
+
+
+def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool) -> Design:
+    design = build_design(formula, covariates, trends)
+    check_estimable(design)
+    return design
+
+
+def group_by(table: Table, column: Hashable) -> Grouping:
+    return Grouping(column, np.arange(len(table.frame)) if column is None else pd.factorize(table.frame[column])[0])
+
+
+def check_clusters(design: Design, clusters: Grouping) -> None:
+    if clusters.column is not None and clusters.size == 1 and design.terms:
+        raise InputError(
+            f"cluster={clusters.column!r} has only one group, so nothing could be tested. Name the column whose "
+            "groups are independent, such as the speaker or author."
         )
-    if list(data.columns).count(name) > 1:
-        raise InputError(f"The data has several columns named {name!r}. Rename or drop all but one.")
 
 
-def check_texts(texts: pd.Series) -> np.ndarray:
-    """Refuse cells that are neither strings nor token lists, and mark the missing ones."""
-    missing = texts.isna().to_numpy()
-    for label, text in () if isinstance(texts.dtype, pd.StringDtype) else texts[~missing].items():
-        if not isinstance(text, str | list | tuple | np.ndarray):
-            remedy = "Decode it first." if isinstance(text, bytes) else "Put the column of texts left of ~."
-            raise InputError(
-                f"Column {texts.name!r} must hold text (strings or lists of tokens), but row {label!r} "
-                f"holds {str(text)[:40]} ({type(text).__name__}). {remedy}"
-            )
-    return missing
+def assemble_documents(
+    corpus: Corpus,
+    design: Design,
+    clusters: Grouping,
+    table: Table,
+    dropped: dict[str, int],
+    saved_groups: Mapping[Hashable, np.ndarray],
+) -> Documents:
+    """The documents with their notes. `saved_groups` stand for columns of which a file kept only the codes."""
+    check_clusters(design, clusters)
+    nestings = []
+    if clusters.column is None:
+        columns = dict(saved_groups) | dict(table.frame.items())
+        nestings = find_nestings(design, {n: v for n, v in columns.items() if n not in design.formula.columns})
+    # The first nesting has the fewest groups, and so is the safest.
+    likely = {nesting.covariate: Grouping(nesting.column, nesting.groups) for nesting in reversed(nestings)}
+
+    levels = {atom.label: factor.levels for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
+    if clusters.column is not None and clusters.column in table.frame:
+        levels[f"cluster={clusters.column!r}"] = table.frame[clusters.column].drop_duplicates().tolist()
+    notes = [note for name, own in levels.items() for note in spelling_notes(name, own)]
+    notes += cluster_hints(nestings) + _copy_notes(corpus, clusters) + design_notes(design, clusters.codes)
+    if too_short := int((np.diff(corpus.modelled.starts) < 2).sum()):
+        notes.append(f"Too short to give a word pair: {counted(too_short, 'document')} of those used.")
+    return Documents(corpus, design, clusters, table, likely, notes, dropped)
 
 
-def is_missing(values: pd.Series) -> np.ndarray:
-    """Mark missing covariate values. A blank string is an empty cell, not a level."""
-    try:
-        codes, distinct = pd.factorize(values)
-    except TypeError as error:
-        raise InputError(f"Column {values.name!r} must hold one plain value per row ({error}).") from error
-    blank = [isinstance(value, str) and not value.strip() for value in distinct]
-    return np.array([*blank, True])[codes]  # pandas codes a missing value as -1
-
-
-def usable_rows(
-    data: pd.DataFrame, text: str, others: Sequence[Hashable], missing: str
-) -> tuple[np.ndarray, dict[str, int]]:
-    """One mask for text, covariates and cluster, and the rows dropped under each row's first reason."""
-    reasons = {f"missing {text}": check_texts(data[text])}
-    reasons |= {f"missing {column}": is_missing(data[column]) for column in others}
-    keep = np.ones(len(data), dtype=bool)
-    dropped = {}
-    for reason, rows in reasons.items():
-        if count := int((keep & rows).sum()):
-            if missing == "raise":
-                raise InputError(
-                    f"Found {counted(count, 'row')} with {reason} (labels {listing(data.index[rows], 5)}). "
-                    "Fill them in, or pass missing='drop'."
-                )
-            dropped[reason] = count
-        keep &= ~rows
-    if not keep.any():
-        why = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items()) or "it has no rows"
-        raise InputError(f"The data has no text to fit ({why}). Give rows with text and every covariate.")
-    return keep, dropped
+def _copy_notes(corpus: Corpus, clusters: Grouping) -> list[str]:
+    copies, across = corpus.count_copies(clusters.codes)
+    found = f"Duplicates: {counted(copies, 'document')} with the same words as an earlier one"
+    if across:
+        advice = "Unless they are set phrases, drop them: they make p-values too small."
+        return [f"{found}, {across:,} of them in another cluster. {advice}"]
+    return [f"{found} in the same cluster."] if copies else []

@@ -7,12 +7,13 @@ operators. So terms keep the user's spelling, and dotted or back-ticked columns 
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import formulaic
 import pandas as pd
 from formulaic.errors import FormulaicError
 
-from socembed.design.documents import check_column
+from socembed.design.columns import check_column
 from socembed.design.transforms import CONSTANTS, FUNCTIONS
 from socembed.errors import InputError, listing, suggestion
 
@@ -63,6 +64,19 @@ class Formula:
     terms: tuple[Term, ...]
     data_columns: tuple[str, ...]  # what `.` stood for, and names were checked against
 
+    @classmethod
+    def without_covariates(cls) -> "Formula":
+        return cls("text ~ 1", "text", (), ("text",))
+
+    @property
+    def has_dot(self) -> bool:
+        return any(lexeme[0] == "." for lexeme in _LEXEME.finditer(self.source))
+
+    @property
+    def meaning(self) -> list[list[tuple[str, tuple[str, ...]]]]:
+        """Equal for formulas that differ only in spelling."""
+        return [[(atom.code, atom.columns) for atom in term.atoms] for term in self.terms]
+
     @property
     def atoms(self) -> list[Atom]:
         return list(dict.fromkeys(atom for term in self.terms for atom in term.atoms))
@@ -99,6 +113,41 @@ def parse_formula(source: str, data: pd.DataFrame, cluster: Hashable = None) -> 
     if text_column in formula.columns:
         raise InputError(f"The text column {text_column!r} cannot be a covariate too. {_EXAMPLE}")
     return formula
+
+
+def names_in(source: Any) -> list[str]:
+    """The names in a formula that may be columns, beginning with that of the texts."""
+    return [lexeme[0].strip("`") for lexeme in _LEXEME.finditer(str(source)) if lexeme.lastgroup == "name"]
+
+
+def updated_source(old: Formula, change: Any) -> str:
+    """The formula that R's `update` makes: a dot stands for that side of the old formula."""
+    lexemes = list(_LEXEME.finditer(change)) if isinstance(change, str) else []
+    words = [lexeme[0] for lexeme in lexemes]
+    if "~" not in words[:2]:
+        raise InputError(
+            f"update() takes a formula such as '. ~ . + party', where a dot is the old side, not {change!r}."
+        )
+    tilde = words.index("~")
+    if tilde == 1 and words[0].strip("`") not in (".", old.text_column):
+        raise InputError(f"update() keeps the texts of {old.text_column!r}. For those of {words[0]}, use fit().")
+    right = change[lexemes[tilde].end() :].strip()
+    if "." in words[tilde:]:
+        old_side = f"({_written(old.terms)})"
+        expanded = _LEXEME.sub(lambda lexeme: old_side if lexeme[0] == "." else lexeme[0], right)
+        columns = pd.DataFrame(columns=list(dict.fromkeys([old.text_column, *names_in(expanded)])))
+        right = _written(parse_formula(f"{_quoted(old.text_column)} ~ {expanded}", columns).terms)
+    return f"{_quoted(old.text_column)} ~ {right}"
+
+
+def _written(terms: tuple[Term, ...]) -> str:
+    """A right side with these terms. A column that came from a dot has no backticks in its label."""
+    atoms = ([_quoted(a.label) if a.columns == (a.label,) else a.label for a in term.atoms] for term in terms)
+    return " + ".join(map(":".join, atoms)) or "1"
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
 
 
 def _expand(algebra: str, atoms: dict[str, Atom], source: str) -> tuple[Term, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from socembed.design.cells import Design
+from socembed.design.cells import At, Design
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.errors import InputError, listing, warn
@@ -48,9 +48,7 @@ def adjusting_terms(design: Design, term: Term) -> list[Term]:
     return [other for other in design.terms if not other.contains(term)]
 
 
-def build_hypothesis(
-    design: Design, term: Term, between: Sequence[Any] | None = None, at: Mapping[str, Any] | None = None
-) -> Hypothesis:
+def build_hypothesis(design: Design, term: Term, between: Sequence[Any] | None = None, at: At = None) -> Hypothesis:
     """The joint test of a term, or its contrast `between` two values, optionally `at` others' values."""
     matrix = design.cells.matrix
     model = adjusting_terms(design, term)
@@ -85,7 +83,7 @@ def build_hypothesis(
     return Hypothesis(nuisance, matrix @ np.linalg.pinv(contrasts, rcond=1e-10), required)
 
 
-def fixed_columns(design: Design, term: Term, at: Mapping[str, Any] | None) -> set[str]:
+def fixed_columns(design: Design, term: Term, at: At) -> set[str]:
     """The columns that `at` sets, which must not be the term's own."""
     design.cells_at(at)  # checks the names and values
     fixed = {design.find_column(name) for name in at or {}}
@@ -118,7 +116,7 @@ def describe_values(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
-def _term_effects(design: Design, term: Term, at: Mapping[str, Any] | None) -> np.ndarray:
+def _term_effects(design: Design, term: Term, at: At) -> np.ndarray:
     """How the mean design row moves with each of the term's columns, the others being as `at` says."""
     rows = design.frame_at(at).value_counts(normalize=True, sort=False)
     rows = rows[rows > 0]

@@ -1,12 +1,12 @@
 """What the summary says."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from socembed.errors import counted
+from socembed.report.facts import FitFacts, TextFacts
 from socembed.report.layout import Summary, Table
 
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
@@ -15,43 +15,6 @@ _LEGEND = [
     "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
     "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
 ]
-
-
-@dataclass(frozen=True)
-class TextFacts:
-    """How the texts were read. `dropped` counts documents by reason."""
-
-    formula: str
-    dropped: dict[str, int]
-    n_tokens: int
-    n_tokens_in_vocab: int
-    min_count: int
-    codings: dict[str, str]
-    cluster: Any
-    n_clusters: int
-
-
-@dataclass(frozen=True)
-class FitFacts:
-    """What happened in a fit, in plain values. A fit to word pairs has no `text`.
-
-    `sizes` are the settings that the method used, of dim, window, negatives and seed, and `lines` its own facts.
-    """
-
-    text: TextFacts | None
-    method: str
-    method_label: str
-    nobs: int
-    n_vocab: int
-    sizes: dict[str, int]
-    lines: list[tuple[str, str]]
-    device: str
-    losses: list[float]
-    converged: bool
-    convergence: str
-    notes: list[str]
-    settings: dict[str, Any]
-    versions: dict[str, str]
 
 
 def glance_table(facts: FitFacts) -> pd.DataFrame:
@@ -74,7 +37,7 @@ def build_summary(
     by_term = {term: drift[drift["term"] == term] for term in (facts.text.codings if facts.text else ())}
     if not by_term:
         lines.append(("Test", "none, since there are no covariates"))
-        return Summary("Conditional word embeddings", lines, [], [], facts.notes)
+        return Summary("Conditional word embeddings", lines, [], [], facts.notes.all)
     families = "; ".join(f"{term} {table['p_value'].count():,}" for term, table in by_term.items())
     lines += [
         ("Test", "robust: each term given the others, with the variance taken between clusters"),
@@ -83,7 +46,7 @@ def build_summary(
     ]
     tables = [_term_table(term, table, rows) for term, table in by_term.items()]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
-    return Summary("Conditional word embeddings", lines, tables, _LEGEND, facts.notes + notes)
+    return Summary("Conditional word embeddings", lines, tables, _LEGEND, facts.notes.all + notes)
 
 
 def significance_code(p_value: float) -> str:
@@ -103,7 +66,7 @@ def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
 
 def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in text.dropped.items())
-    dropped = f"{sum(text.dropped.values()):,} dropped" + f" ({reasons})" * bool(reasons)
+    dropped = f"{sum(text.dropped.values()):,} dropped ({reasons})" if reasons else "0 dropped"
     clustered_by = "one per document" if text.cluster is None else f"by {text.cluster}"
     return [
         ("Formula", " ".join(text.formula.split())),
@@ -147,4 +110,4 @@ def _term_table(term: str, drift: pd.DataFrame, rows: int) -> Table:
 def _untested_note(term: str, drift: pd.DataFrame) -> str:
     reasons = drift.loc[drift["p_value"].isna(), "note"].str.replace(r"( \(|:).*", "", regex=True)
     counts = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
-    return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." * bool(counts)
+    return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." if counts else ""

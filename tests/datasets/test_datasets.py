@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import socembed as se
-from socembed.corpus.tokenizer import tokenize
+from socembed.text.tokenizer import tokenize
 
 
 def test_the_bundled_corpus(sotu):

@@ -5,7 +5,7 @@ from helpers import design_of
 
 import socembed as se
 from socembed.design.checks import check_estimable, cluster_hints, design_notes, find_nestings
-from socembed.design.documents import usable_rows
+from socembed.design.columns import usable_rows
 from socembed.design.hypotheses import with_intercept
 
 

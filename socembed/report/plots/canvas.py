@@ -16,6 +16,7 @@ from socembed.report.layout import printable
 COLOURS = sns.color_palette("colorblind")
 MARKERS = "os^Dv<>PX*"
 GREY = "0.4"
+METRICS = {"cosine": "cosine similarity", "kl": "KL divergence", "euclidean": "Euclidean distance"}
 
 
 def axes(ax: Axes | None, width: float = 7, height: float = 4) -> Axes:

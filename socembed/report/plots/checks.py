@@ -8,6 +8,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 
+from socembed.errors import InputError, check_choice
 from socembed.report.plots.canvas import COLOURS, GREY, axes, finish, legend
 
 
@@ -29,26 +30,38 @@ def calibration_plot(rates: pd.DataFrame, title: str, ax: Axes | None) -> Axes:
     return finish(ax, title, "Nominal level of the test", "Share of words rejected")
 
 
-def loss_plot(losses: Sequence[float], step: str, title: str, ax: Axes | None) -> Axes:
-    ax = axes(ax, 6, 3.5)
-    sns.lineplot(x=np.arange(len(losses)) + 1, y=losses, color=COLOURS[0], marker="o" * (len(losses) < 60), ax=ax)
+def loss_plot(diagnostics: pd.DataFrame, method: str, convergence: str, ax: Axes | None) -> Axes:
+    losses = diagnostics.loc[diagnostics["quantity"] == "loss", "value"].to_numpy()
+    if len(losses) == 0:
+        raise InputError(f"method={method!r} descends no loss. For chains, use plot_trace().")
+    ax, marker = axes(ax, 6, 3.5), "o" if len(losses) < 60 else ""
+    sns.lineplot(x=np.arange(len(losses)) + 1, y=losses, color=COLOURS[0], marker=marker, ax=ax)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.ticklabel_format(axis="y", useOffset=False)
-    return finish(ax, title, step.capitalize(), "Loss per observation")
+    return finish(ax, f"{method}: {convergence}", diagnostics["of"][0].split()[0].capitalize(), "Loss per observation")
 
 
-def trace_plot(chains: np.ndarray, title: str, quantity: str, ax: Axes | None) -> Axes:
-    ax = axes(ax, 7, 3.2)
+def trace_plot(diagnostics: pd.DataFrame, traces: np.ndarray, quantity: str, method: str, ax: Axes | None) -> Axes:
+    """The row of that `quantity` with the worst R-hat. `traces` is (rows, chains, draws)."""
+    if len(traces) == 0:
+        raise InputError(f"method={method!r} runs no chains. Use plot_loss(), or method='gibbs'.")
+    table = diagnostics[: len(traces)]
+    check_choice("quantity", quantity, table["quantity"].unique().tolist())
+    row = table[table["quantity"] == quantity].sort_values("r_hat", na_position="first").iloc[-1]
+    title = f"{row['of']}: R-hat {row['r_hat']:.3f}, effective sample size {row['ess_bulk']:,.0f}"
+    ax, chains = axes(ax, 7, 3.2), traces[row.name]
     ax.set_prop_cycle(color=COLOURS)
     lines = ax.plot(np.arange(chains.shape[1]) + 1, chains.T, linewidth=0.7, alpha=0.8)
     ax.ticklabel_format(axis="y", useOffset=False)
     legend(ax, lines, [f"Chain {number + 1}" for number in range(len(chains))])
-    return finish(ax, title, "Draw", quantity)
+    return finish(ax, title, "Draw", quantity.capitalize())
 
 
-def scatter_plot(draws: pd.DataFrame, title: str, ax: Axes | None) -> Axes:
+def scatter_plot(draws: pd.DataFrame, dims: Sequence[int], title: str, ax: Axes | None) -> Axes:
     """Two columns of draws, on axes of one scale."""
-    ax, (x, y) = axes(ax, 4.5, 4.5), draws.columns
+    if not isinstance(dims, Sequence) or len(dims) != 2 or len(set(dims) & set(draws.columns)) != 2:
+        raise InputError(f"dims={dims!r} must be two different coordinates, from 0 to {draws.shape[1] - 1}.")
+    ax, (x, y) = axes(ax, 4.5, 4.5), dims
     sns.scatterplot(x=draws[x].to_numpy(), y=draws[y].to_numpy(), color=COLOURS[0], s=8, alpha=0.35, linewidth=0, ax=ax)
     ax.set_aspect("equal", adjustable="box" if ax.get_shared_x_axes().get_siblings(ax)[1:] else "datalim")
     ax.locator_params(nbins=5)

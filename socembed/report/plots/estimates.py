@@ -1,17 +1,23 @@
 """Estimates with their intervals."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from socembed.errors import InputError
-from socembed.report.plots.canvas import COLOURS, GREY, MARKERS, axes, finish, legend, plain, shrink
+from socembed.errors import InputError, as_list, listing
+from socembed.report.plots.canvas import COLOURS, GREY, MARKERS, METRICS, axes, finish, legend, plain, shrink
 
 
-def drift_plot(table: pd.DataFrame, title: str, measure: str, ax: Axes | None) -> Axes:
-    """Rows of a drift table, from the top down. An infinite interval runs to the edge."""
+def drift_plot(family: pd.DataFrame, k: int, between: Any, where: str, ax: Axes | None) -> Axes:
+    """The first `k` rows of one term's drift table, from the top down. An infinite interval runs to the edge."""
+    table, contrast = family.head(k), "" if between is None else ", {} against {}".format(*between)
+    found = f"{family['significant'].sum():,} of {family['p_value'].count():,} significant"
+    title = f"Drift by {table['term'][0]}{contrast}{where}: {found}"
+    measure = "Euclidean distance" if "l2" in table else "Drift, with 95% interval (1 is as far as another word)"
     ax, places = axes(ax, 7, 1.4 + 0.25 * len(table)), np.arange(len(table))
     values = np.append(table[["estimate", "conf_low", "conf_high"]], 0)
     low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
@@ -24,12 +30,31 @@ def drift_plot(table: pd.DataFrame, title: str, measure: str, ax: Axes | None) -
         ax.hlines(places[own], bounds["conf_low"], bounds["conf_high"], color=colour, linewidth=1.2)
         face = colour if significant else "white"
         handles += ax.plot(table.loc[own, "estimate"], places[own], "o", color=colour, markerfacecolor=face)
-    untested = table["estimate"].isna()
-    ax.set_yticks(places, [plain(w) + " (untestable)" * u for w, u in zip(table["word"], untested, strict=True)])
+    words = table["word"].map(plain)
+    ax.set_yticks(places, words.mask(table["estimate"].isna(), words + " (untestable)"))
     ax.set(xlim=edges, ylim=(len(table) - 0.4, -0.6))
     legend(ax, handles, ["Significant", "Not significant"])
     shrink(finish(ax, title, measure, "Word"), ax.get_yticklabels(), 1, len(table))
     return ax
+
+
+def similarity_plot(tables: dict[Any, pd.DataFrame], title: str, metric: str, ranks: bool, ax: Axes | None) -> Axes:
+    """A table of similarities for each word. Its first column has the levels."""
+    table = pd.concat(one.assign(level=one.iloc[:, 0], series=word) for word, one in tables.items())
+    table["absent"] = (table["n_a"] == 0) | (table["n_b"] == 0)
+    measure = METRICS[metric][0].upper() + METRICS[metric][1:]
+    if ranks:
+        table, measure = table.drop(columns="conf_low").assign(estimate=table["rank"]), f"Rank by {METRICS[metric]}"
+    elif table["conf_low"].notna().any():
+        measure += ", with 95% interval"
+    return level_plot(table, (title, table.columns[0], measure), ax, ranks)
+
+
+def projection_plot(table: pd.DataFrame, axis: Any, ax: Axes | None) -> Axes:
+    """A table of positions, whose first two columns have the words and the levels."""
+    low, high = (listing(as_list(pole), 3) for pole in axis)
+    labels = (f"From {low} (-1) to {high} (+1)", table.columns[1], "Position, with 95% interval")
+    return level_plot(table.assign(level=table.iloc[:, 1], series=table.iloc[:, 0]), labels, ax)
 
 
 def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | None, ranks: bool = False) -> Axes:
@@ -67,7 +92,7 @@ def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | Non
         ax.set_xticks(levels)
     elif not ordered:
         turned = sum(len(str(level)) for level in levels) > 30
-        ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 * turned)
+        ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 if turned else 0)
         ax.set_xlim(-0.5, len(levels) - 0.5)
         shrink(ax, ax.get_xticklabels(), len(levels), 1)
     return ax

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy import optimize, spatial
 
-from socembed.report.plots.canvas import COLOURS, axes, finish, plain, shrink
+from socembed.report.plots.canvas import COLOURS, METRICS, axes, finish, plain, shrink
 
 _PLACES_PER_WORD, _CELL_SHAPE = 2.2, 2.6
 
@@ -36,7 +36,7 @@ def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axe
     return ax
 
 
-def graph_plot(graph: nx.Graph, title: str, ax: Axes | None) -> Axes:
+def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
     """Words take the free place of a grid nearest to where springs would put them, so none covers another."""
     words = [word for word, is_seed in graph.nodes(data="seed") if is_seed or graph.degree(word) > 0]
     columns = int(np.ceil(np.sqrt(_PLACES_PER_WORD * len(words) / _CELL_SHAPE)))
@@ -71,5 +71,6 @@ def graph_plot(graph: nx.Graph, title: str, ax: Axes | None) -> Axes:
         )
     ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
     sizes = f"{len(graph.edges):,} edges; {len(graph) - len(words)} of {len(graph)} words have none and are not shown"
+    title = f"Nearest pairs by {METRICS[graph.graph['metric']]}{details}"
     shrink(finish(ax, title, sizes, "Layout, without units"), labels, columns + 0.5, rows)
     return ax

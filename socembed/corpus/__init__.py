@@ -1,1 +1,0 @@
-"""From texts to token ids, and from token ids to counts of word pairs."""

@@ -1,0 +1,89 @@
+"""The user's table, with whatever a reader found out about it."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from socembed.design.columns import check_column
+from socembed.errors import InputError, UnknownNameError, warn
+from socembed.text.originals import Originals, Shelf
+
+
+def column_key(name: Any) -> str:
+    """Equal for headers that differ only in case, spaces or underscores."""
+    return " ".join(str(name).replace("_", " ").casefold().split())
+
+
+class Doubt(NamedTuple):
+    """A reader's guess about a column, or if `fatal` its refusal to guess. It matters once the column is used."""
+
+    column: Hashable
+    message: str
+    fatal: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """`notes` are the guesses that the user was told of. Long cells of `frame` may be tickets for the `shelf`.
+
+    A `partial` table has only the columns that a saved model kept.
+    """
+
+    frame: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    shelf: Shelf | None = None
+    from_file: bool = False
+    partial: bool = False
+
+    def check_has(self, name: Hashable, argument: str) -> None:
+        try:
+            check_column(self.frame, name, argument)
+        except UnknownNameError as error:
+            raise self.lacking(error) from None
+
+    def lacking(self, error: UnknownNameError) -> UnknownNameError:
+        """The error about a column that is not here, with where to get it."""
+        remedy = "A saved model has only its covariates and save(columns=). Give it the rest with load(path, data=...)."
+        return UnknownNameError(f"{error} {remedy}") if self.partial else error
+
+    def spelled_as(self, names: Iterable[Hashable]) -> "Table":
+        """A file's columns that differ from `names` only in case, spaces or underscores, under those names."""
+        if not self.from_file:
+            return self
+        asked = {column_key(name): str(name) for name in names}
+        keys = {name: column_key(name) for name in self.frame.columns}
+        new = {name: asked[key] for name, key in keys.items() if key in asked and list(keys.values()).count(key) == 1}
+        doubts = [doubt._replace(column=new.get(doubt.column, doubt.column)) for doubt in self.doubts]
+        return replace(self, frame=self.frame.rename(columns=new), doubts=doubts)
+
+    def using(self, columns: Iterable[Hashable]) -> "Table":
+        """The table with the doubts about `columns` raised: as an error, or as warnings and notes."""
+        used = set(columns)
+        due = [doubt for doubt in self.doubts if doubt.column in used]
+        for doubt in due:
+            if doubt.fatal:
+                raise InputError(doubt.message)
+            warn(doubt.message)
+        notes = self.notes + [doubt.message for doubt in due]
+        return replace(self, notes=notes, doubts=[doubt for doubt in self.doubts if doubt not in due])
+
+    def whole(self, columns: Iterable[Hashable] | None = None) -> pd.DataFrame:
+        """A copy of some columns, or of all, with the long cells back from the shelf."""
+        frame = self.frame.copy() if columns is None else self.frame[list(columns)].copy()
+        for name, values in frame.items():
+            if self.shelf is not None and pd.api.types.infer_dtype(values) == "string":
+                frame[name] = values.map(self.shelf.get)
+        return frame
+
+    def texts(self, column: str) -> Originals:
+        return Originals(self.frame[column], self.shelf)
+
+    def rows(self, marked: np.ndarray) -> "Table":
+        return self if marked.all() else replace(self, frame=self.frame[marked])
+
+    def without(self, column: str) -> "Table":
+        return replace(self, frame=self.frame.drop(columns=column).copy())

@@ -1,0 +1,73 @@
+"""The posterior takes word pairs as independent. This measures how far that is from true, word by word."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from socembed.contexts.windows import Windows
+from socembed.design.cells import Cells
+from socembed.design.hypotheses import orthonormal_basis, with_intercept
+
+_AXES = 4
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The covariance of a word's summed contexts between clusters, over that of independent pairs.
+
+    It is `axes' axes + rest I`: few enough numbers to keep for every word when the texts are left out of a file.
+    """
+
+    axes: np.ndarray
+    rest: float
+    df: float
+
+
+@dataclass(frozen=True)
+class ContextSpace:
+    """The context vectors, and coordinates in which they have unit covariance over the corpus."""
+
+    vectors: np.ndarray
+    counts: np.ndarray
+
+    @cached_property
+    def _root(self) -> np.ndarray:
+        variances, axes = np.linalg.eigh(np.cov(self.vectors.T, aweights=self.counts))
+        return axes * np.sqrt(variances.clip(min=1e-9 * variances[-1])) @ axes.T
+
+    @cached_property
+    def _whitened(self) -> np.ndarray:
+        return np.linalg.solve(self._root, self.vectors.T).T.copy()
+
+    def design_effect(self, spread: Spread, direction: np.ndarray) -> float:
+        """How many times its posterior variance a word really has along `direction` (dim,). At least 1."""
+        along = self._root @ direction
+        return max(1.0, spread.rest + float(((spread.axes @ along) ** 2).sum() / max(along @ along, 1e-300)))
+
+    def spread(self, word: int, windows: Windows, cells: Cells, clusters: np.ndarray) -> Spread:
+        positions, dim = windows.stream.occurrences(word), self.vectors.shape[1]
+        contexts = windows.uses(positions).words.reshape(len(positions), -1)
+        axes = np.zeros((_AXES, dim), np.float32)
+        use, place = np.nonzero(contexts >= 0)
+        if len(use) == 0:
+            return Spread(axes, 1.0, 3.0)
+        documents, ones = windows.stream.documents[positions[use]], np.ones(len(use))
+        cluster = pd.factorize(clusters[documents])[0]
+        cell, present = pd.factorize(cells.of_document[documents])
+        by_cluster, by_cell = (
+            sparse.coo_array((ones, (rows, contexts[use, place])), (rows.max() + 1, len(self.vectors))) @ self._whitened
+            for rows in (cluster, cell)
+        )
+        root = np.sqrt(np.bincount(cell))[:, None]
+        basis = orthonormal_basis(root * with_intercept(cells.matrix[present])) / root
+        sums = by_cluster - sparse.csr_array((ones, (cluster, cell))) @ basis @ (basis.T @ by_cell)
+        df = max(len(use) ** 2 / (np.bincount(cluster) ** 2.0).sum() - basis.shape[1], 3)
+        # Fitting the design takes a share of the variation between clusters, which is put back.
+        variances, directions = np.linalg.eigh(sums.T @ sums * (1 + basis.shape[1] / df) / len(use))
+        n = min(_AXES, dim - 1)
+        rest = max(variances[:-n].mean(), 0)
+        axes[:n] = (directions[:, -n:] * np.sqrt((variances[-n:] - rest).clip(min=0))).T
+        return Spread(axes, float(rest), float(df))

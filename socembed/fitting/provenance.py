@@ -1,0 +1,43 @@
+"""A record of what made a fit: for the saved file, and for telling whether a checkpoint belongs to it."""
+
+import importlib.metadata
+import os
+import platform
+from typing import Any
+
+import numpy as np
+
+from socembed.models.method import Method
+from socembed.runtime.checkpoint import Checkpoint
+
+_LIBRARIES = ["socembed", "formulaic", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]
+
+
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        found = next(iter(importlib.metadata.distributions(name=name)), None)
+        versions[name] = "unknown" if found is None else found.version
+    return versions
+
+
+def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """A function or a table is recorded by its name or kind, a file by its name alone, and `encoder` if given."""
+    return {name: _plain(name, value) for name, value in settings.items() if name != "encoder" or value is not None}
+
+
+def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
+    identity = {name: repr(value) for name, value in settings.items() if name not in ("checkpoint", "encoder")}
+    return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity})
+
+
+def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, os.PathLike) or (name in ("vectors", "checkpoint") and isinstance(value, str)):
+        return os.path.basename(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if name in ("stopwords", "phrases"):
+        return sorted(value)
+    return f"<{getattr(value, '__qualname__', type(value).__name__)}>"

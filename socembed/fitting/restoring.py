@@ -1,0 +1,123 @@
+"""Give a loaded model its original texts and columns back, if they are the ones that it was fitted to."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed.design.columns import check_column, usable_rows
+from socembed.design.documents import assemble_documents, group_by
+from socembed.design.factors import plain_column
+from socembed.design.table import Table
+from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.errors import InputError, SocembedWarning
+from socembed.fitting.training import Parts, build_tests, count_vectors
+from socembed.io.pretrained import pretrained_table
+from socembed.io.tables.sources import as_table
+from socembed.models.registry import METHODS
+from socembed.report.facts import TextFacts
+from socembed.runtime.progress import Progress
+from socembed.text.corpus import Corpus, TextOptions, build_corpus
+from socembed.text.numbering import Tokenizer
+from socembed.text.originals import Originals
+
+_CHECKED_WORDS = 20
+
+
+def restore(saved: Parts, data: Any, tokenizer: Tokenizer | None, vectors: Any) -> Parts:
+    text, design = saved.facts.text, saved.embedding.design
+    if text is None:
+        raise InputError("data= gives texts back to a model, and this one was fitted to word pairs. Leave it out.")
+    table = as_table(data, text.formula)
+    with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # said when fitted
+        table = _usable_rows(table, saved, text)
+        corpus, used = _same_corpus(table.texts(design.formula.text_column), saved, text, tokenizer)
+        table = table.rows(used).without(design.formula.text_column)
+        for name, values in table.whole(design.formula.columns).items():
+            _require(plain_column(values).tolist() == design.frame[name].tolist(), f"its column {name!r} differs")
+        named = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
+        frame = pd.concat([table.frame, pd.DataFrame(named, table.frame.index)], axis=1)
+        table = replace(table, frame=frame, notes=saved.facts.notes.reading)
+        documents = assemble_documents(corpus, design, group_by(table, text.cluster), table, text.dropped, {})
+
+        if isinstance(saved.tests, DriftTests):
+            same = np.array_equal(documents.clusters.codes, saved.tests.documents.clusters.codes)
+            _require(same, f"its column {text.cluster!r} differs")
+            tests = build_tests(documents, saved.tests.windows.context_vectors, saved.facts.settings)
+        else:
+            tests = build_tests(documents, _context_vectors(corpus, saved, vectors), saved.facts.settings)
+            _check_against_stored(tests, saved.tests)
+    return Parts(saved.facts, replace(saved.embedding, vocabulary=corpus.vocabulary), tests)
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise InputError(
+            f"data= is not the corpus that this model was fitted to: {otherwise}. Give the same rows in the same "
+            "order, or use fit() on the new data."
+        )
+
+
+def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
+    """Rows were dropped for columns that an update may since have taken out of the formula."""
+    formula = saved.embedding.design.formula
+    needed = formula.columns if text.cluster is None else [*formula.columns, text.cluster]
+    earlier = [reason.removeprefix("missing ") for reason in text.dropped if reason.startswith("missing ")]
+    table = table.spelled_as([formula.text_column, *needed, *earlier])
+    for name in [formula.text_column, *needed]:
+        check_column(table.frame, name, "The model given data=")
+    needed = [*needed, *(name for name in earlier if name in table.frame and name != formula.text_column)]
+    table = table.using(needed)
+    return table.rows(usable_rows(table.frame, formula.text_column, needed, "drop")[0])
+
+
+def _same_corpus(
+    texts: Originals, saved: Parts, text: TextFacts, tokenizer: Tokenizer | None
+) -> tuple[Corpus, np.ndarray]:
+    """The corpus with its originals, and which of the texts it has. Checksums spare the tokeniser, where they match."""
+    n_rows, settings = saved.facts.nobs, saved.facts.settings
+    counts_match = n_rows <= len(texts) <= n_rows + text.dropped.get("empty text", 0)
+    _require(counts_match, f"it has {len(texts):,} usable rows, not {n_rows:,}")
+    kept = saved.tests.documents.corpus if isinstance(saved.tests, DriftTests) else None
+    if kept is not None and kept.checksums is not None:
+        checksums = texts.checksums()
+        used = np.isin(checksums, kept.checksums)
+        if np.array_equal(checksums[used], kept.checksums):
+            return replace(kept, at_hand=Originals(texts.column[used], texts.shelf)), used
+    if settings["tokenizer"] is not None and tokenizer is None:
+        raise InputError(
+            "To check that data= is this model's corpus, its texts must be tokenised again, and a file holds no "
+            f"function. Pass the fit's own, {settings['tokenizer']}, as load(path, data, tokenizer=...)."
+        )
+    options = TextOptions(tokenizer, *(settings[name] for name in ("stopwords", "phrases", "min_count", "max_vocab")))
+    corpus, used = build_corpus(texts, options, Progress(), METHODS[saved.facts.method].takes_vectors)
+    vocabulary = saved.embedding.vocabulary
+    same = used.sum() == n_rows and len(corpus.tokens.ids) == text.n_tokens
+    same = same and corpus.vocabulary.types[: len(vocabulary.types)] == vocabulary.types
+    if kept is not None:
+        same = same and np.array_equal(corpus.tokens.ids, kept.tokens.ids)
+        same = same and np.array_equal(corpus.tokens.starts, kept.tokens.starts)
+    _require(same, "its texts differ")
+    return corpus, used
+
+
+def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray:
+    if not METHODS[saved.facts.method].takes_vectors:
+        return count_vectors(corpus, saved.facts.settings)
+    if vectors is None:
+        raise InputError(
+            "A file without texts lacks the fit's vectors= too. Pass them as load(path, data, vectors=...)."
+        )
+    return pretrained_table(vectors, corpus.vocabulary)
+
+
+def _check_against_stored(tests: DriftTests, stored: StoredTests) -> None:
+    """Without tokens to compare, the counts by cell must be equal, and the first words must test as they did."""
+    _require((tests.usage.counts != stored.usage.counts).nnz == 0, "its texts differ")
+    terms = list(tests.documents.design.terms)
+    ids = np.arange(tests.documents.corpus.vocabulary.size)[:_CHECKED_WORDS]
+    for now, then in zip(tests.robust(terms, ids, None, None), stored.robust(terms, ids, None, None), strict=True):
+        same = np.allclose(now["statistic"], then["statistic"], rtol=0.01, atol=0.01, equal_nan=True)
+        _require(same, "it gives other tests than those saved, so its texts, clusters or vectors differ")

@@ -1,0 +1,92 @@
+"""Ask again with another formula, cluster or kind of contexts, and repeat only the work that depends on it."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from socembed.contexts.registry import build_contexts, check_encoder
+from socembed.design.columns import is_missing
+from socembed.design.documents import Documents, assemble_documents, checked_design, group_by
+from socembed.design.formula import Formula, names_in, parse_formula, updated_source
+from socembed.design.table import Table
+from socembed.drift.word_tests import DriftTests
+from socembed.errors import InputError, UnknownNameError, counted
+from socembed.fitting.provenance import plain_settings
+from socembed.fitting.training import Parts, train_on_documents, with_documents
+from socembed.models.registry import METHODS
+from socembed.runtime.memory import running_out_explained
+from socembed.runtime.progress import progress_bar
+
+
+def update(old: Parts, change: str | None, arguments: dict[str, Any], device: str | None, progress: bool) -> Parts:
+    """`arguments` has `cluster` and `encoder`, if they were given."""
+    tests, kind = old.tests.with_texts(), METHODS[old.facts.method]
+    encoder = arguments.get("encoder", old.facts.settings.get("encoder"))
+    check_encoder(encoder)
+    cluster = arguments.get("cluster", tests.documents.clusters.column)
+    documents = _updated_documents(tests.documents, change, cluster, kind.has_trends)
+    changed = {"formula": documents.design.formula.source, "cluster": cluster, "encoder": encoder}
+    settings = plain_settings(old.facts.settings | changed)
+
+    if documents.design.formula.meaning != old.embedding.design.formula.meaning:
+        method = kind.as_before(settings, old.embedding)
+        given = tests.windows.context_vectors if kind.takes_vectors else None
+        settings |= {"checkpoint": None} if "checkpoint" in settings else {}
+        with progress_bar(progress) as bar, running_out_explained():
+            return train_on_documents(method, documents, settings, given, device or old.facts.device, bar)
+    contexts = tests.contexts
+    if encoder != old.facts.settings.get("encoder"):
+        contexts = build_contexts(encoder, documents.corpus, tests.windows)
+    facts = with_documents(replace(old.facts, settings=settings), documents)
+    embedding = replace(old.embedding, design=documents.design)
+    return Parts(facts, embedding, DriftTests(documents, contexts, tests.windows, tests.seed))
+
+
+def _updated_documents(old: Documents, change: str | None, cluster: Hashable, trends: bool) -> Documents:
+    before = old.design.formula
+    if change is None and before.has_dot:  # what the dot stood for must not follow the cluster
+        change = ". ~ ."
+    source = before.source if change is None else updated_source(before, change)
+    table = old.table.spelled_as([*names_in(source), *([] if cluster is None else [cluster])])
+    is_new_cluster = cluster is not None and cluster != old.clusters.column
+    if is_new_cluster:
+        table.check_has(cluster, "cluster=")
+    formula = _parsed(source, before, table, cluster)
+    new_columns = [name for name in formula.columns if name not in before.columns]
+    table = _with_complete(table, [*new_columns, cluster] if is_new_cluster else new_columns)
+
+    if formula.meaning == before.meaning:
+        factors = zip(formula.atoms, old.design.factors.values(), strict=True)
+        design = replace(old.design, formula=formula, factors={atom: replace(f, atom=atom) for atom, f in factors})
+    else:  # the old covariates keep the types that they were fitted with
+        covariates = pd.concat([old.design.frame, table.whole(new_columns).reset_index(drop=True)], axis=1)
+        design = checked_design(formula, covariates, trends)
+    clusters = old.clusters if cluster == old.clusters.column else group_by(table, cluster)
+    groupings = [old.clusters, *old.likely_clusters.values()]
+    saved = {g.column: g.codes for g in groupings if g.column is not None and g.column not in table.frame}
+    documents = assemble_documents(old.corpus, design, clusters, table, old.dropped, saved)
+    if cluster in saved:  # a file lacks the clusters' names, so what was said of their spelling stands
+        said = [note for note in old.notes if note.startswith(("Levels of cluster=", "cluster="))]
+        documents = replace(documents, notes=said + documents.notes)
+    return documents
+
+
+def _parsed(source: str, before: Formula, table: Table, cluster: Hashable) -> Formula:
+    try:
+        return parse_formula(source, pd.DataFrame(columns=[before.text_column, *table.frame.columns]), cluster)
+    except UnknownNameError as error:
+        raise table.lacking(error) from None
+
+
+def _with_complete(table: Table, columns: list[Any]) -> Table:
+    """The table, ready for these columns to be used. Dropping rows would change the vocabulary and the vectors."""
+    table = table.using(columns)
+    for name in columns:
+        if missing := int(is_missing(table.frame[name]).sum()):
+            raise InputError(
+                f"{name!r} is missing in {counted(missing, 'document')}, and update() keeps the same documents. "
+                "Use fit() on the data, which drops and counts those rows."
+            )
+    return table

@@ -1,1 +1,0 @@
-"""Tests and comparisons of words. Everything here that faces the user returns a DataFrame."""

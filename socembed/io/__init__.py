@@ -1,0 +1,1 @@
+"""Tables, folders and vector files in; saved models out and in."""

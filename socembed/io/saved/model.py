@@ -1,0 +1,111 @@
+"""A whole model. docs/files.md describes the format; what an older release would misread needs a new version."""
+
+import re
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+
+from socembed.design.table import Doubt, Table
+from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.errors import InputError, SocembedWarning
+from socembed.io.saved import parts, testing
+from socembed.io.saved.values import pack_frame, pack_label, unpack_frame, unpack_label
+from socembed.models.embedding import Embedding
+from socembed.models.posterior.diagnostics import Diagnostics
+from socembed.report.facts import FitFacts, Notes, TextFacts
+from socembed.runtime.archive import damage_reported, read_archive, write_archive
+
+_KIND, FORMAT_VERSION = "socembed model", 1
+# A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.
+_READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
+_DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
+
+
+def write_model(
+    path: Any,
+    facts: FitFacts,
+    embedding: Embedding,
+    tests: DriftTests | StoredTests,
+    with_texts: bool,
+    columns: Sequence[Hashable],
+) -> None:
+    named = _pack_columns(tests.table, columns, embedding.design.formula.text_column)
+    dropping = isinstance(tests, DriftTests) and not with_texts
+    if isinstance(tests, DriftTests) and dropping:
+        tests = testing.without_texts(tests, embedding)
+    text = facts.text and replace(facts.text, cluster=pack_label(facts.text.cluster))
+    content = {
+        "facts": asdict(replace(facts, text=text)) | {"notes": facts.notes.all},
+        "note_counts": [len(facts.notes.reading), len(facts.notes.documents)],
+        "vocabulary": parts.pack_vocabulary(embedding.vocabulary, rare_words=not dropping),
+        "contexts": embedding.own_contexts and parts.pack_vocabulary(embedding.own_contexts, rare_words=True),
+        "design": parts.pack_design(embedding.design),
+        "columns": named,
+        "posterior": parts.pack_posterior(embedding.posterior),
+        "diagnostics": vars(embedding.diagnostics) | {"table": pack_frame(embedding.diagnostics.table)},
+        "transform": embedding.transform,
+        "why_no_texts": tests.why if isinstance(tests, StoredTests) else "",
+        "kept": testing.pack_stored(tests) if isinstance(tests, StoredTests) and text else None,
+        "texts": testing.pack_texts(tests) if isinstance(tests, DriftTests) else None,
+    }
+    write_archive(path, _KIND, FORMAT_VERSION, content)
+
+
+def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests]:
+    content = read_archive(path, _KIND, FORMAT_VERSION)
+    with damage_reported(path), warnings.catch_warnings(action="ignore", category=SocembedWarning):  # said when fitted
+        facts, diagnostics = _unpack_facts(content), content["diagnostics"]
+        embedding = Embedding(
+            vocabulary=parts.unpack_vocabulary(content["vocabulary"]),
+            design=parts.unpack_design(content["design"], facts.text and facts.text.cluster),
+            posterior=parts.unpack_posterior(content["posterior"]),
+            diagnostics=Diagnostics(**diagnostics | {"table": unpack_frame(diagnostics["table"])}),
+            own_contexts=content["contexts"] and parts.unpack_vocabulary(content["contexts"]),
+            transform=content["transform"],
+        )
+        if facts.text is None:
+            return facts, embedding, testing.for_pairs(embedding, facts.sizes["seed"])
+        table = _unpack_columns(content.get("columns"), embedding.design.frame, facts.notes.reading)
+        if content["texts"]:
+            return facts, embedding, testing.unpack_texts(content["texts"], facts, embedding, table)
+        return facts, embedding, testing.unpack_stored(content["kept"], facts, embedding, table)
+
+
+def _unpack_facts(content: dict[str, Any]) -> FitFacts:
+    text, notes = content["facts"]["text"], content["facts"]["notes"]
+    if "note_counts" in content:
+        reading, documents = content["note_counts"]
+    else:
+        reading = sum(_READING_NOTE.match(note) is not None for note in notes)
+        documents = sum(_DOCUMENT_NOTE.match(note) is not None for note in notes[reading:])
+    text = text and TextFacts(**text | {"cluster": unpack_label(text["cluster"])})
+    return FitFacts(**content["facts"] | {"text": text, "notes": Notes(*_split(notes, reading, reading + documents))})
+
+
+def _split(notes: list[str], first: int, second: int) -> tuple[list[str], list[str], list[str]]:
+    return notes[:first], notes[first:second], notes[second:]
+
+
+def _pack_columns(table: Table, columns: Sequence[Hashable], text_column: str) -> dict[str, Any]:
+    table = table.spelled_as(columns)
+    for name in columns:
+        if name == text_column:
+            raise InputError(
+                "columns= cannot name the texts, which are saved as tokens. Give them back with load(data=)."
+            )
+        table.check_has(name, "columns=")
+    doubts = [list(doubt) for doubt in table.doubts if doubt.column in columns]
+    return {"values": pack_frame(table.whole(dict.fromkeys(columns))), "doubts": doubts, "from_file": table.from_file}
+
+
+def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, notes: list[str]) -> Table:
+    table = Table(covariates.infer_objects(), notes, partial=True)
+    if packed is None:
+        return table
+    frame = pd.DataFrame(dict(table.frame.items()) | dict(unpack_frame(packed["values"]).items()), covariates.index)
+    return replace(
+        table, frame=frame, doubts=[Doubt(*each) for each in packed["doubts"]], from_file=packed["from_file"]
+    )

@@ -1,0 +1,104 @@
+"""Each part of a model as a tree of plain values and arrays, and back. docs/files.md describes the format."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed.design.cells import Design, build_design
+from socembed.design.factors import Numeric
+from socembed.design.formula import parse_formula
+from socembed.errors import FormatError, SocembedError
+from socembed.io.saved.values import pack_frame, pack_label, unpack_frame, unpack_label
+from socembed.models.embedding import Posterior
+from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
+from socembed.models.posterior.linear import LinearPosterior
+from socembed.text.stream import TokenStream
+from socembed.text.vocabulary import Vocabulary
+
+_GAUSSIAN = ("word_input", "covariate_input", "word_sd", "context_mean", "context_sd")
+
+
+def pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> dict[str, Any]:
+    kept = slice(None if rare_words else vocabulary.size)
+    parts = {part for word in vocabulary.types[kept] for part in str(word).split(" ")}
+    return {
+        "types": [pack_label(word) for word in vocabulary.types[kept]],
+        "counts": vocabulary.type_counts[kept],
+        "size": vocabulary.size,
+        "stopwords": sorted(vocabulary.stopwords),
+        "min_count": vocabulary.min_count,
+        "normalized": vocabulary.normalized,
+        "names": sorted(vocabulary.names & parts),
+        "complete": vocabulary.complete and rare_words,
+    }
+
+
+def unpack_vocabulary(packed: dict[str, Any]) -> Vocabulary:
+    return Vocabulary(
+        types=[unpack_label(word) for word in packed["types"]],
+        type_counts=packed["counts"],
+        size=packed["size"],
+        stopwords=frozenset(packed["stopwords"]),
+        min_count=packed["min_count"],
+        normalized=packed["normalized"],
+        names=frozenset(packed["names"]),
+        complete=packed["complete"],
+    )
+
+
+def unpack_tokens(packed: dict[str, Any], vocabulary: Vocabulary, n_documents: int) -> TokenStream:
+    """Compiled loops trust these numbers, so they are checked."""
+    tokens = TokenStream(packed["ids"], packed["starts"], len(vocabulary.types))
+    starts = tokens.starts
+    if len(starts) != n_documents + 1 or starts[0] != 0 or starts[-1] != len(tokens.ids) or (np.diff(starts) < 0).any():
+        raise ValueError("its documents do not match its tokens")
+    if tokens.ids.max() >= tokens.n_words or not np.array_equal(tokens.counts, vocabulary.type_counts):
+        raise ValueError("its tokens do not match its vocabulary")
+    return tokens
+
+
+def pack_design(design: Design) -> dict[str, Any]:
+    numeric = {atom.label: factor for atom, factor in design.factors.items() if isinstance(factor, Numeric)}
+    return {
+        "formula": design.formula.source,
+        "data_columns": list(design.formula.data_columns),
+        "covariates": pack_frame(design.frame),
+        "scalings": {label: {"center": f.center, "whitening": f.whitening} for label, f in numeric.items()},
+    }
+
+
+def unpack_design(packed: dict[str, Any], cluster: Any) -> Design:
+    """The file holds the formula's text and no code, and the parser lets only the known transforms through."""
+    try:
+        formula = parse_formula(packed["formula"], pd.DataFrame(columns=packed["data_columns"]), cluster)
+        design = build_design(formula, unpack_frame(packed["covariates"]), trends=bool(packed["scalings"]))
+    except SocembedError as error:
+        raise FormatError(f"The saved formula is refused. {error}") from error
+    # A decomposition may pick other signs on another machine, and the posterior depends on the saved ones.
+    factors = {
+        atom: replace(factor, **packed["scalings"][atom.label]) if isinstance(factor, Numeric) else factor
+        for atom, factor in design.factors.items()
+    }
+    return replace(design, factors=factors)
+
+
+def pack_posterior(posterior: Posterior) -> dict[str, Any]:
+    if isinstance(posterior, LinearPosterior):
+        return {
+            "kind": "linear",
+            "words": posterior.words,
+            "contexts": posterior.contexts,
+            "rotations": posterior.rotations,
+        }
+    own = posterior.deviations
+    deviations = None if own is None else {"mean": own.mean, "sd": own.sd}
+    return {"kind": "gaussian", **{name: getattr(posterior, name) for name in _GAUSSIAN}, "deviations": deviations}
+
+
+def unpack_posterior(packed: dict[str, Any]) -> Posterior:
+    if packed["kind"] == "linear":
+        return LinearPosterior(packed["words"], packed["contexts"], packed["rotations"])
+    deviations = packed["deviations"] and Deviations(packed["deviations"]["mean"], packed["deviations"]["sd"])
+    return GaussianPosterior(**{name: packed[name] for name in _GAUSSIAN}, deviations=deviations)

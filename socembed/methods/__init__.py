@@ -1,1 +1,0 @@
-"""Each `method=`: its options, and how it drives the engines."""

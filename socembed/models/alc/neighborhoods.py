@@ -1,0 +1,44 @@
+"""Average given vectors over the windows around some positions."""
+
+import numpy as np
+
+from socembed.runtime.kernels import kernel
+from socembed.text.stream import TokenStream
+
+
+class Neighborhoods:
+    """`table` has a vector per word, or zeros for an unknown word, which keeps its place in the window."""
+
+    def __init__(self, stream: TokenStream, table: np.ndarray, window: int) -> None:
+        self.known = np.asarray(table.any(axis=1))
+        self._inputs = (stream.ids, stream.documents, np.ascontiguousarray(table), self.known, window)
+
+    def sums(self, positions: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By group, the sum of the windows' mean vectors and their number. Windows with no known word are left out."""
+        return _sums(*self._inputs, positions, groups.astype(np.int64), int(groups.max(initial=-1)) + 1)
+
+
+@kernel
+def _sums(
+    ids: np.ndarray,
+    documents: np.ndarray,
+    table: np.ndarray,
+    known: np.ndarray,
+    window: int,
+    positions: np.ndarray,
+    groups: np.ndarray,
+    n_groups: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    sums, counts, found = np.zeros((n_groups, table.shape[1])), np.zeros(n_groups), np.empty(2 * window, np.int64)
+    for i, position in enumerate(positions):
+        n, total = 0, sums[groups[i]]
+        for other in range(max(0, position - window), min(len(ids), position + window + 1)):
+            if other != position and known[ids[other]] and documents[other] == documents[position]:
+                found[n] = ids[other]
+                n += 1
+        counts[groups[i]] += n > 0
+        for word in found[:n]:
+            vector, share = table[word], 1 / n
+            for d in range(len(total)):
+                total[d] += share * vector[d]
+    return sums, counts

@@ -1,0 +1,151 @@
+"""`method="bbp-paper"` and `method="bbp"`. torch takes seconds to load, so it is imported only when they train."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from socembed.design.documents import Documents
+from socembed.design.hypotheses import with_intercept
+from socembed.errors import check_between, check_choice, noted, warn
+from socembed.models.embedding import Embedding
+from socembed.models.method import Method, Task, Trained
+from socembed.models.negatives import NegativeSampler
+from socembed.models.posterior.convergence import Convergence
+from socembed.runtime.files import PathLike
+from socembed.runtime.large import ON_DISK_FROM
+from socembed.text.pairs import PairCounts
+from socembed.text.stream import expected_pairs
+
+if TYPE_CHECKING:
+    from socembed.models.variational.batches import Blocks
+
+_SMALL_CORPUS = 200_000  # tokens; docs/benchmarks.md has the measurement
+
+
+@dataclass(frozen=True)
+class BbpPaper(Method):
+    name = "bbp-paper"
+    label = "Bayes-by-Backprop as published"
+    has_deviations: ClassVar[bool] = False
+
+    epochs: int | None = None
+    learning_rate: float = 0.05
+    subsample: float | None = None
+    negative_reduction: str = "mean"
+    negative_power: float = 1.0
+    kl: str = "pass"
+    kl_batch_size: int = 128
+    prior_weight: float = 0.5
+    prior_sd_wide: float = 1.0
+    prior_sd_narrow: float = 0.2
+    init: str = "svd"
+    devices: int = 1
+    num_nodes: int = 1
+    checkpoint: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        self.check_counts("epochs", unless=(None,))
+        self.check_counts("kl_batch_size", "devices", "num_nodes")
+        self.check_positive("subsample", unless=(None,))
+        self.check_positive("negative_power", unless=(0,))
+        self.check_positive("learning_rate", "prior_sd_wide", "prior_sd_narrow")
+        check_between("prior_weight", self.prior_weight, 0, 1)
+        check_choice("negative_reduction", self.negative_reduction, ["mean", "sum"])
+        check_choice("kl", self.kl, ["pass", "example"])
+        check_choice("init", self.init, ["svd", "random"])
+
+    @property
+    def fixed_scale(self) -> float | None:
+        """The deviations' prior SD, unless the data are to choose it."""
+        return None
+
+    def fit(self, documents: Documents, task: Task) -> Trained:
+        """Count, train, and solve the deviations."""
+        self._check_memory(documents, task)
+        from socembed.models.bbp import finishing, training
+        from socembed.models.lightning.hardware import find_hardware
+        from socembed.models.variational.priors import ScaleMixture
+
+        hardware = find_hardware(task.device, self.devices, self.num_nodes)
+        notes = _size_notes(len(documents.corpus.tokens.ids))
+        design, rng = documents.design, np.random.default_rng(task.seed)
+        counts, pmi = task.count(documents, self.subsample, rng)
+        blocks = self.blocks(counts, design.coarse_cells.matrix, documents.corpus.stream.counts, task.negatives, rng)
+        prior = ScaleMixture(self.prior_weight, self.prior_sd_wide, self.prior_sd_narrow)
+        deviation_sd = self.fixed_scale or finishing.BASE_SCALE
+        posterior, losses = training.train(
+            blocks, pmi, self.init, prior, deviation_sd, self.learning_rate, self.epochs, hardware, task
+        )
+
+        settled = None
+        if blocks.with_deviations:
+            task.progress.stage("Word deviations", 100)
+            blocks = replace(blocks, rng=rng.spawn(1)[0])  # the same whether `rng` was drawn from here or in a worker
+            settled = finishing.finish_deviations(
+                posterior, blocks, design.column_terms, self.fixed_scale, task.progress
+            )
+        diagnostics = Convergence(losses, settled).diagnostics()
+        if diagnostics.problem and self.epochs is None:  # someone who fixes the epochs has chosen where to stop
+            warn(diagnostics.problem)
+        embedding = Embedding(documents.corpus.vocabulary, design, posterior, diagnostics)
+        return Trained(embedding, pmi.contexts, str(hardware.device), notes=notes)
+
+    def blocks(
+        self, counts: PairCounts, cells: np.ndarray, word_counts: np.ndarray, negatives: int, rng: np.random.Generator
+    ) -> "Blocks":
+        """The training data, with its negatives and the weights of its KL terms. `cells` has each cell's design row."""
+        from socembed.models.variational.batches import Blocks
+
+        if self.kl == "example":
+            rate = self.kl_batch_size / counts.row_totals.sum()
+            row_kl, context_kl = rate * counts.row_totals, rate * counts.word_totals
+        elif self.has_deviations:  # a word's rows share one vector, and so one prior
+            row_kl, context_kl = counts.row_totals / counts.word_totals[counts.word], np.ones(counts.n_words)
+        else:  # the paper puts the prior on every conditional vector
+            row_kl, context_kl = np.ones(counts.n_rows), np.ones(counts.n_words)
+        per_pair = negatives if self.negative_reduction == "sum" else 1
+        sampler = NegativeSampler.from_counts(word_counts, self.negative_power, per_pair)
+        with_deviations = self.has_deviations and cells.shape[1] > 0
+        return Blocks(counts, with_intercept(cells), sampler, row_kl, context_kl, with_deviations, rng)
+
+    def _check_memory(self, documents: Documents, task: Task) -> None:
+        stream, design = documents.corpus.stream, documents.design
+        table_bytes = 4.0 * stream.n_words * task.dim
+        pairs = expected_pairs(stream.counts, self.subsample, task.window)
+        n_entries = np.minimum(pairs, len(design.coarse_cells.sizes) * stream.n_words).sum()
+        text_bytes = min(12 * n_entries + 40 * len(stream.ids), 8 * ON_DISK_FROM)  # large ones go to disk
+        column_bytes = 2 * table_bytes if self.has_deviations else 0  # the deviations, and Adagrad's sums
+        design.check_size(column_bytes, text_bytes + 30 * table_bytes)  # with a step's tensors
+
+
+@dataclass(frozen=True)
+class Bbp(BbpPaper):
+    """The published model with a deviation per word, and word2vec's sampling."""
+
+    name = "bbp"
+    label = "Bayes-by-Backprop with word deviations"
+    has_deviations = True
+
+    learning_rate: float = 0.03
+    subsample: float | None = 1e-4
+    negative_reduction: str = "sum"
+    negative_power: float = 0.75
+    deviation_sd: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_positive("deviation_sd", unless=(None,))
+
+    @property
+    def fixed_scale(self) -> float | None:
+        return self.deviation_sd
+
+
+def _size_notes(n_tokens: int) -> list[str]:
+    if n_tokens >= _SMALL_CORPUS:
+        return []
+    return noted(
+        f"With {n_tokens:,} tokens the corpus is too small to learn useful vectors from: that takes at least "
+        f"{_SMALL_CORPUS:,}. The drift test stays valid, but method='alc' with pretrained vectors= does better."
+    )

@@ -1,0 +1,90 @@
+"""Run chains, keep their draws, and resume them."""
+
+import threading
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from socembed.models.bilinear.problem import Problem
+from socembed.models.method import Task
+from socembed.models.posterior.linear import LinearPosterior
+from socembed.runtime.kernels import thread_map
+
+# Plain values and arrays. "values" has the flattened parameters.
+State = dict[str, Any]
+_STRETCH_SECONDS = 1.0
+
+
+class Sampler(Protocol):
+    def begin(self, rng: np.random.Generator) -> State: ...
+
+    def step(self, state: State, rng: np.random.Generator) -> State: ...
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each chain discards `warmup` steps, then keeps every `thin`th until it has `kept`."""
+
+    chains: int
+    warmup: int
+    kept: int
+    thin: int
+
+    @property
+    def steps(self) -> int:
+        return self.warmup + self.kept * self.thin
+
+    def kept_after(self, steps: int) -> int:
+        return max(steps - self.warmup, 0) // self.thin
+
+
+def collect(
+    sampler: Sampler, problem: Problem, plan: Plan, rng: np.random.Generator, task: Task, threads: bool = False
+) -> tuple[LinearPosterior, list[State]]:
+    """The draws and the last states. Each chain has its own generator, so threads and pauses change nothing."""
+    checkpoint, like = task.checkpoint, problem.unflatten(problem.prior_precision)
+    sides = [np.empty((plan.chains, plan.kept, *side.shape), np.float32) for side in like]
+    generators, abandoned, done = rng.spawn(plan.chains), threading.Event(), 0
+    states: list[State] = []
+    if (saved := checkpoint.state) is not None:
+        done, states, checkpoint.state = saved["steps"], saved["states"], None
+        for side, drawn in zip(sides, saved["draws"], strict=True):
+            side[:, : drawn.shape[1]] = drawn
+        for generator, position in zip(generators, saved["generators"], strict=True):
+            generator.bit_generator.state = position
+
+    def save() -> None:
+        draws, positions = (
+            [side[:, : plan.kept_after(done)] for side in sides],
+            [g.bit_generator.state for g in generators],
+        )
+        checkpoint.save({"steps": done, "states": states, "draws": draws, "generators": positions})
+
+    def advance(steps: range, chain: int) -> None:
+        for step in steps:
+            if abandoned.is_set():
+                return
+            states[chain] = sampler.step(states[chain], generators[chain])
+            if (kept := plan.kept_after(step + 1)) > plan.kept_after(step):
+                sides[0][chain, kept - 1], sides[1][chain, kept - 1] = problem.unflatten(states[chain]["values"])
+
+    for generator in generators[len(states) :]:
+        states.append(sampler.begin(generator))
+        if checkpoint.due:
+            save()
+    stretch, threads = 1, threads and plan.chains > 1
+    with threadpool_limits(1 if threads else None, user_api="blas"):
+        while done < plan.steps:
+            steps, start, chains = range(done, min(done + stretch, plan.steps)), time.monotonic(), range(plan.chains)
+            work = partial(advance, steps)
+            list(thread_map(work, chains, on_exit=abandoned.set) if threads else map(work, chains))
+            abandoned.clear()
+            done, stretch = steps.stop, stretch * (1 + (time.monotonic() - start < _STRETCH_SECONDS / 2))
+            task.progress.advance(done / plan.steps)
+            if checkpoint.due or (checkpoint.wanted and done == plan.steps):
+                save()
+    return LinearPosterior(sides[0], sides[1]), states

@@ -1,0 +1,1 @@
+"""Training on Lightning: where it runs, and how it resumes."""

@@ -1,0 +1,81 @@
+"""What every method is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from socembed.design.documents import Documents
+from socembed.errors import InputError, check_between, check_count
+from socembed.models.embedding import Embedding
+from socembed.runtime.checkpoint import Checkpoint
+from socembed.runtime.progress import Progress
+from socembed.text.count_vectors import Factorization, count_and_factorize
+from socembed.text.pairs import PairCounts
+
+
+@dataclass(frozen=True)
+class Task:
+    """The arguments of a fit that all methods share. `given_vectors` has a row per distinct token."""
+
+    device: str
+    progress: Progress
+    checkpoint: Checkpoint
+    dim: int
+    seed: int
+    window: int = 0
+    negatives: int = 0
+    given_vectors: np.ndarray | None = None
+
+    def count(
+        self, documents: Documents, threshold: float | None, rng: np.random.Generator, by_cell: bool = True
+    ) -> tuple[PairCounts, Factorization]:
+        """Word pairs after subsampling at `threshold`, and the count vectors."""
+        cells = documents.design.coarse_cells.of_document if by_cell else None
+        return count_and_factorize(documents.corpus.stream, cells, threshold, self.window, self.dim, rng, self.progress)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`lines` and `notes` go in the summary. A method that made `count_vectors` spares the test from making them."""
+
+    embedding: Embedding
+    count_vectors: np.ndarray | None = None
+    device: str = "cpu"
+    lines: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A subclass's fields are its options, which `fit` takes by name. docs/api.md describes them."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    has_trends: ClassVar[bool] = True  # if not, each value of a numeric covariate is a level
+    takes_vectors: ClassVar[bool] = False  # if so, its option `vectors` is read into `Task.given_vectors`
+
+    @abstractmethod
+    def fit(self, documents: Documents, task: Task) -> Trained: ...
+
+    @classmethod
+    def as_before(cls, settings: Mapping[str, Any], embedding: Embedding) -> Self:
+        """The method with the options that made `embedding`. Its checkpoint belongs to that fit, and is left out."""
+        names = {option.name for option in fields(cls)} - {"checkpoint"}
+        return cls(**{name: value for name, value in settings.items() if name in names})
+
+    def check_cpu(self, device: str) -> None:
+        if str(device) not in ("auto", "cpu"):
+            raise InputError(f"method={self.name!r} runs on the CPU, not on device={device!r}. Use 'cpu'.")
+
+    def check_positive(self, *names: str, unless: tuple[Any, ...] = ()) -> None:
+        for name in names:
+            if getattr(self, name) not in unless:
+                check_between(name, getattr(self, name), 0)
+
+    def check_counts(self, *names: str, unless: tuple[Any, ...] = ()) -> None:
+        for name in names:
+            if getattr(self, name) not in unless:
+                check_count(name, getattr(self, name))

@@ -1,0 +1,1 @@
+"""The forms of posterior that methods return, with their diagnostics."""

@@ -1,0 +1,60 @@
+"""The negative-sampling loss of a block of rows (Eq. 1 of Han et al., summed over pairs)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from socembed.models.variational.batches import Block
+from socembed.text.pairs import PairCounts
+
+
+class PlainLikelihood(torch.nn.Module):
+    """The path for any device, differentiated by autograd. The counts move with the module."""
+
+    indptr: Tensor
+    context: Tensor
+    count: Tensor
+    totals: Tensor
+
+    def __init__(self, counts: PairCounts) -> None:
+        super().__init__()
+        for name in ("indptr", "context", "count"):
+            self.register_buffer(name, torch.from_numpy(getattr(counts, name)), persistent=False)
+        self.register_buffer("totals", torch.from_numpy(counts.row_totals).float(), persistent=False)
+
+    def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
+        pairs, scores = self._scores(block, vectors, contexts)
+        observed = self.count[pairs] @ functional.softplus(-scores)
+        sampled = contexts.index_select(0, block.negatives)
+        return observed + self.totals[block.rows] @ functional.softplus(vectors @ sampled.T) @ block.negative_rates
+
+    def _scores(self, block: Block, vectors: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows' entries in the counts, and their log odds."""
+        rows = block.rows
+        sizes = self.indptr[rows + 1] - self.indptr[rows]
+        owner = torch.repeat_interleave(sizes, output_size=block.n_pairs)
+        pairs = (self.indptr[rows + 1] - sizes.cumsum(0))[owner] + torch.arange(len(owner), device=rows.device)
+        return pairs, (vectors.index_select(0, owner) * contexts.index_select(0, self.context[pairs])).sum(1)
+
+
+class TunedLikelihood(PlainLikelihood):
+    """The same loss. On the CPU, it tells the module to pass its `counts` to `variational/tuned.py` instead."""
+
+    def __init__(self, counts: PairCounts) -> None:
+        super().__init__(counts)
+        self.counts = counts
+
+
+class LabelledLikelihood(PlainLikelihood):
+    """For counts of trials that hold their negatives already, with the `successes` among them."""
+
+    successes: Tensor
+
+    def __init__(self, counts: PairCounts, successes: np.ndarray) -> None:
+        super().__init__(counts)
+        self.register_buffer("successes", torch.from_numpy(successes), persistent=False)
+
+    def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
+        pairs, scores = self._scores(block, vectors, contexts)
+        return (self.count[pairs] * functional.softplus(scores) - self.successes[pairs] * scores).sum()

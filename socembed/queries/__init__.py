@@ -1,0 +1,1 @@
+"""Questions about where words are: neighbours, similarities, projections, graphs, coefficients and draws."""

@@ -1,0 +1,57 @@
+"""A word's coefficient vectors, treatment-coded, and conText's norms of them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from socembed.contexts.windows import Windows
+from socembed.design.documents import Documents
+from socembed.design.hypotheses import with_intercept
+from socembed.design.treatment import least_squares, treatment_matrix
+from socembed.design.usage import Usage
+from socembed.errors import InputError
+from socembed.models.alc.neighborhoods import Neighborhoods
+from socembed.models.embedding import Embedding
+from socembed.models.posterior.linear import LinearPosterior
+
+
+def coefficient_table(embedding: Embedding, usage: Usage, word: Any) -> pd.DataFrame:
+    """A row per treatment-coded column of the design, and a column per dimension."""
+    if not isinstance(embedding.posterior, LinearPosterior):
+        raise InputError(
+            "coef() needs vectors that are linear in the covariates, and this method passes them through a network. "
+            "Compare vectors(at=...), or fit with method='alc', 'map' or 'gibbs'."
+        )
+    cells, index = embedding.design.cells, embedding.vocabulary.index(word)
+    vectors = with_intercept(cells.matrix) @ embedding.posterior.coefficients[index]
+    # Without a prior, only the cells that have the word say anything.
+    weights = cells.sizes if embedding.transform is None else usage.counts[[index]].toarray()[0]
+    return least_squares(treatment_matrix(embedding.design), weights, vectors)
+
+
+def norm_table(embedding: Embedding, documents: Documents, windows: Windows, word: Any) -> pd.DataFrame:
+    """Squared norms, less the summed sandwich variances: HC1, or its clustered form if a cluster was named."""
+    if embedding.transform is None:
+        raise InputError("coef_norms() belongs to method='alc'. For this method, see the `estimate` of drift().")
+    stream, design, clusters = documents.corpus.stream, documents.design, documents.clusters
+    coefficients = coefficient_table(embedding, documents.usage, word)
+    determined = coefficients.notna().all(axis=1).to_numpy()
+    positions = stream.occurrences(embedding.vocabulary.index(word))
+    around = Neighborhoods(stream, windows.context_vectors, windows.window)
+    means, used = around.sums(positions, np.arange(len(positions)))
+    rows = stream.documents[positions[used > 0]]
+    x = treatment_matrix(design).to_numpy()[design.cells.of_document[rows]][:, determined]
+    residuals = means[used > 0] @ embedding.transform.T - x @ coefficients[determined].to_numpy()
+
+    n, k = x.shape
+    groups = np.arange(n) if clusters.column is None else pd.factorize(clusters.codes[rows])[0]
+    variances, n_groups = pd.Series(np.nan, coefficients.index), groups.max(initial=0) + 1
+    if n > k and n_groups > 1:
+        scale = np.linalg.norm(x, axis=0)
+        pulls = np.linalg.pinv(x / scale) / scale[:, None]
+        sums = [((sparse.csr_array((pull, (groups, np.arange(n)))) @ residuals) ** 2).sum() for pull in pulls]
+        variances[determined] = np.array(sums) * n_groups / (n_groups - 1) * (n - 1) / (n - k)
+    squares = (coefficients**2).sum(axis=1, skipna=False)
+    return pd.DataFrame({"n": n, "squared_norm": squares, "squared_norm_debiased": squares - variances}).iloc[1:]

@@ -1,0 +1,59 @@
+"""The semantic graphs of Han et al. (2018, Figure 4)."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from socembed.design.cells import At
+from socembed.design.usage import Usage
+from socembed.drift.hotelling import t_squared
+from socembed.errors import check_between, check_choice, check_count
+from socembed.models.embedding import Embedding
+from socembed.queries.neighbors import Space
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def semantic_graph(
+    embedding: Embedding, usage: Usage, seeds: Iterable[str], at: At, metric: str, k: int, keep: float, filtered: bool
+) -> "nx.Graph":
+    import networkx as nx
+
+    check_choice("metric", metric, ["kl", "cosine"])
+    check_count("k", k)
+    if keep != 1:
+        check_between("keep", keep, 0, 1)
+    vocabulary = embedding.vocabulary
+    seed_ids, has_variance = vocabulary.indices(seeds, "seeds="), embedding.posterior.has_variance
+    spaces = {name: Space(embedding, at, name) for name in ("cosine", "kl" if has_variance else metric)}
+    # Both metrics choose the nodes, so that their graphs can be compared.
+    near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
+    ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))
+    pairs = np.array(np.triu_indices(len(ids), 1))
+    space = spaces[metric]
+    ends, means = ids[pairs], space.means[ids[pairs]]
+
+    there, back = (space.score(ends[i], means[i], ends[1 - i], means[1 - i]) for i in (0, 1))
+    if metric == "kl":
+        distance = (there + back) / 2
+        weight = special.expit((distance.mean() - distance) / (distance.std() or 1))
+    else:
+        distance = np.arccos(there)
+        weight = 1 - distance / np.pi
+    sizes, statistic = usage.at(ids, at), np.full(len(distance), np.nan)
+    if has_variance or filtered:
+        statistic = t_squared(means[0] - means[1], space.variances[ends], sizes.clip(min=2)[pairs])
+    chosen = distance <= np.quantile(distance, keep)
+    if filtered:
+        chosen &= (statistic <= np.quantile(statistic, keep)) & (sizes[pairs] > 1).all(axis=0)
+
+    graph, words = nx.Graph(metric=metric), [vocabulary.words[i] for i in ids]
+    for word, index, size in zip(words, ids.tolist(), sizes.tolist(), strict=True):
+        graph.add_node(word, seed=index in seed_ids, n=size)
+    for edge in np.flatnonzero(chosen):
+        values = {"weight": weight[edge], "distance": distance[edge], "t_squared": statistic[edge]}
+        graph.add_edge(words[pairs[0, edge]], words[pairs[1, edge]], **{n: float(v) for n, v in values.items()})
+    return graph

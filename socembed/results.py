@@ -1,0 +1,787 @@
+"""The object that `fit` returns. Each method is a docstring and a call."""
+
+import copy
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from socembed.design.cells import At
+from socembed.design.hypotheses import describe_values
+from socembed.drift.comparison import compare_words
+from socembed.drift.corrections import LABELS, correction_name
+from socembed.drift.explanation import explanation_table
+from socembed.drift.family import choose_family
+from socembed.drift.placebo import Placebo, run_placebo
+from socembed.drift.table import drift_table
+from socembed.errors import InputError, as_list, check_count
+from socembed.fitting.training import Parts
+from socembed.fitting.updating import update
+from socembed.io.saved.model import write_model
+from socembed.io.vector_files import write_word2vec
+from socembed.queries.coefficients import coefficient_table, norm_table
+from socembed.queries.dictionary import Dictionary, dictionary_table
+from socembed.queries.draws import arviz_data, cooccurrence_table, draw_table, log_likelihood
+from socembed.queries.examples import example_table
+from socembed.queries.graphs import semantic_graph
+from socembed.queries.neighbors import neighbor_table, neighbors_by_level, vector_table
+from socembed.queries.projection import projection_table
+from socembed.queries.ranking import distance_table
+from socembed.queries.similarity import similarity_table
+from socembed.report.layout import Summary
+from socembed.report.summary import build_summary, glance_table
+from socembed.runtime.files import PathLike, check_writable
+from socembed.runtime.progress import progress_bar
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.axes import Axes
+
+
+class Results:
+    """A fitted model, made by `fit`. It cannot be changed; tests are computed when first asked for.
+
+    Examples
+    --------
+    The examples of the methods use this fit, and an empty `folder`.
+
+    >>> import socembed as se
+    >>> res = se.fit("text ~ decade + party", se.datasets.load_sotu().tail(60), dim=20, progress=False)
+    >>> res.nobs, res.vocab[:2]
+    (60, ['the', 'and'])
+    """
+
+    __slots__ = ("_embedding", "_facts", "_placebos", "_tests")
+
+    def __init__(self, parts: Parts) -> None:
+        self._facts, self._embedding, self._tests = parts
+        self._placebos: dict[tuple[Any, ...], Placebo] = {}
+
+    def __repr__(self) -> str:
+        facts = self._facts
+        data = f"{facts.nobs:,} pairs" if facts.text is None else f"{facts.text.formula!r}, {facts.nobs:,} documents"
+        return f"<socembed.Results: {facts.method}, {data}, {facts.n_vocab:,} words; see .summary()>"
+
+    @property
+    def nobs(self) -> int:
+        """The number of documents used, or of pairs given to `fit_pairs`."""
+        return self._facts.nobs
+
+    @property
+    def vocab(self) -> list[str]:
+        """The modelled words, most frequent first."""
+        return list(self._embedding.vocabulary.words)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of the fit, with the `versions` of the libraries that made it."""
+        return copy.deepcopy(self._facts.settings | {"versions": self._facts.versions})
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The documents used, with all of their columns but the text. After `load`, with those that were saved."""
+        return (self._tests.with_texts() if self._facts.text is None else self._tests).table.whole()
+
+    def update(
+        self,
+        formula: str | None = None,
+        *,
+        cluster: Any = ...,
+        encoder: Any = ...,
+        device: str | None = None,
+        progress: bool = True,
+    ) -> "Results":
+        """A new result for the same documents, as in R. It reads no text again, and trains only for new terms.
+
+        Parameters
+        ----------
+        formula : str, optional
+            A dot stands for that side of the old formula, as in ". ~ . + party" or ". ~ . - party".
+        cluster, encoder : optional
+            As in `fit`; if left out, as before. Any column of `data` can be the cluster, and None makes each
+            document one. A new column must have no missing values, since the documents stay the same.
+        device, progress
+            As in `fit`, for new terms. By default it trains where the fit did.
+
+        Examples
+        --------
+        >>> res.update(cluster="president").glance().loc[0, "n_clusters"].item()
+        11
+        """
+        given = {name: value for name, value in {"cluster": cluster, "encoder": encoder}.items() if value is not ...}
+        return Results(update(Parts(self._facts, self._embedding, self._tests), formula, given, device, progress))
+
+    def save(self, path: PathLike, *, corpus: bool = True, columns: Iterable[Hashable] = ()) -> None:
+        """Write the model to one file, whole or not at all; `socembed.load` opens it.
+
+        The file holds the texts, as tokens. With `corpus=False` it does not: it then keeps the default summary,
+        vectors, neighbours and similarities, and what needs the texts says so. See docs/files.md for what remains.
+        Of `data`, it holds the covariates and the `columns` that you name.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> res.save(folder / "recent.socembed")
+        >>> se.load(folder / "recent.socembed").vectors().equals(res.vectors())
+        True
+        """
+        check_writable(path)
+        write_model(path, self._facts, self._embedding, self._tests, corpus, as_list(columns))
+
+    def glance(self) -> pd.DataFrame:
+        """One row of facts about the fit, as in broom.
+
+        Examples
+        --------
+        >>> res.glance().loc[0, "method"]
+        'bbp'
+        """
+        return glance_table(self._facts)
+
+    def summary(
+        self,
+        top: int | None = 2000,
+        correction: str = "fdr_bh",
+        alpha: float = 0.05,
+        rows: int = 10,
+        *,
+        skip: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+    ) -> Summary:
+        """Facts about the fit, then the words that drift most for each term.
+
+        Parameters
+        ----------
+        top, correction, alpha, skip, exclude
+            As in `drift`.
+        rows : int
+            How many words to show per term. It does not change the family that is corrected over.
+
+        Returns
+        -------
+        Summary
+            Prints as text and shows as HTML in Jupyter; has `as_text()`, `as_html()` and `as_latex()`.
+
+        Examples
+        --------
+        >>> print(res.summary(top=100).as_text().splitlines()[2])
+        Formula:     text ~ decade + party
+        """
+        check_count("rows", rows, 0)
+        family = choose_family(self._embedding.vocabulary, None, top, skip, exclude)
+        drift = drift_table(self._tests, self._embedding, family.ids, correction, alpha)
+        return build_summary(self._facts, drift, family.description, LABELS[correction_name(correction)], alpha, rows)
+
+    def drift(
+        self,
+        term: str | None = None,
+        *,
+        words: Iterable[str] | None = None,
+        top: int | None = 2000,
+        between: Sequence[Any] | None = None,
+        at: At = None,
+        test: str = "robust",
+        correction: str = "fdr_bh",
+        alpha: float = 0.05,
+        skip: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+    ) -> pd.DataFrame:
+        """Test, word by word, whether usage depends on a term, given the other terms.
+
+        Parameters
+        ----------
+        term : str, optional
+            A term as written in the formula. By default, each term.
+        words : list of str, optional
+            The words to test. They are the family that is corrected over, so choose them beforehand.
+        top : int or None
+            Without `words`, test this many of the most frequent words; None tests all.
+        between : (a, b), optional
+            Contrast two levels or values, in place of the joint test of the term.
+        at : dict, optional
+            Test at these values of covariates that interact with the term.
+        test : {"robust", "paper"}
+            "paper" is the published T-squared. It compares two levels, adds the columns `l2`, `cosine`
+            and `kl`, ignores clusters, and does not hold its error rate.
+        correction : str
+            A statsmodels method, or R's "BH", "BY", "holm", "hochberg", "bonferroni" or "none".
+        alpha : float
+            The level for `significant`.
+        skip : list of {"names", "numbers", "stopwords"}
+            Kinds of word to leave out of the family: words capitalised inside sentences, numbers in
+            digits, and English function words.
+        exclude : list of str
+            Further words to leave out.
+
+        Returns
+        -------
+        DataFrame
+            A row per word and term; within a term, significant words first, then by `estimate`. A word that
+            cannot be tested has NaN, and the reason in `note`.
+
+        Examples
+        --------
+        >>> res.drift("decade", words=["tax", "peace"], between=(1970, 2010)).shape
+        (2, 13)
+        """
+        ids = choose_family(self._embedding.vocabulary, words, top, skip, exclude).ids
+        return drift_table(self._tests, self._embedding, ids, correction, alpha, term, between, at, test)
+
+    def tidy(self, term: str | None = None, **options: Any) -> pd.DataFrame:
+        """The drift table under broom's name. It takes the arguments of `drift`.
+
+        Examples
+        --------
+        >>> res.tidy(top=50)["term"].unique().tolist()
+        ['decade', 'party']
+        """
+        return self.drift(term, **options)
+
+    def placebo(
+        self, term: str, *, n: int = 20, top: int | None = 2000, seed: int = 0, progress: bool = True
+    ) -> pd.DataFrame:
+        """How often the test rejects on this corpus when the term's labels are shuffled.
+
+        Labels move between the groups in which they vary (presidents, for party), and the other terms stay.
+        Each of the `n` labellings takes as long as `drift(term, top=top)`.
+
+        Returns
+        -------
+        DataFrame
+            The `rate` of p-values under .05, .01 and .001, and of labellings with any discovery, beside
+            the `nominal` rate. `shuffled_by` names the groups.
+
+        Examples
+        --------
+        >>> res.placebo("party", n=3, top=50, progress=False)["nominal"].tolist()
+        [0.05, 0.01, 0.001, 0.05]
+        """
+        return self._placebo(term, n, top, seed, progress).table()
+
+    def _placebo(self, name: str, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
+        check_count("n", n)
+        check_count("seed", seed, 0)
+        term, ids = self._embedding.design.find_term(name), choose_family(self._embedding.vocabulary, None, top).ids
+        if (key := (term, n, top, seed)) not in self._placebos:
+            with progress_bar(progress) as bar:
+                self._placebos[key] = run_placebo(self._tests.with_texts(), term, ids, n, seed, bar)
+        return self._placebos[key]
+
+    def vectors(self, at: At = None) -> pd.DataFrame:
+        """The posterior mean of every word's vector, indexed by word.
+
+        Parameters
+        ----------
+        at : dict, optional
+            Covariate values. Those left out are averaged over the documents.
+
+        Examples
+        --------
+        >>> res.vectors(at={"decade": 1980}).loc["peace"].shape
+        (20,)
+        """
+        return vector_table(self._embedding, at)
+
+    def neighbors(self, word: str, *, at: At = None, metric: str = "cosine", k: int = 10) -> pd.DataFrame:
+        """The `k` words nearest to `word`, with the columns `word`, `rank` (from 1) and `score`.
+
+        Parameters
+        ----------
+        word : str
+            A word of the vocabulary.
+        at : dict, optional
+            As in `vectors`.
+        metric : {"cosine", "kl", "euclidean"}
+            Cosine similarity after subtracting the mean vector (higher is nearer); KL divergence from the
+            word to the neighbour, or the distance between their means (lower is nearer).
+        k : int
+            How many neighbours.
+
+        Examples
+        --------
+        >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
+        [1, 2, 3]
+        """
+        return neighbor_table(self._embedding, word, at, metric, k)
+
+    def similarity(
+        self, a: str, b: str, *, by: str | None = None, at: At = None, metric: str = "cosine"
+    ) -> pd.DataFrame:
+        """How near `b` is to `a`, at each level of the covariate `by`. `at` and `metric` are as in `neighbors`.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, its 95% interval, the `rank` of `b` among the neighbours of `a`, and each word's uses
+            at that level. The interval has the two words' posterior uncertainty, widened for clusters, and
+            takes the context vectors as known. For methods with draws, the estimate and interval are the mean
+            and central 95% over the draws, which treat word pairs as independent.
+
+        Examples
+        --------
+        >>> res.similarity("tax", "income", by="party")["party"].tolist()
+        ['Democratic', 'Republican']
+        """
+        return similarity_table(self._embedding, self._tests, a, b, by, at, metric)
+
+    def compare(self, a: str, b: str, *, at: At = None, test: str = "robust") -> pd.DataFrame:
+        """Test whether two words have the same vector, given the covariates, in the documents `at` names.
+
+        `test` and the columns of the one row are as in `drift`; `estimate` is near 1 for unrelated words.
+
+        Examples
+        --------
+        >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.001)
+        True
+        """
+        return compare_words(self._tests.with_texts(), self._embedding, a, b, at, test)
+
+    def project(self, words: Iterable[str], axis: Sequence[Iterable[str]], *, by: str | None = None) -> pd.DataFrame:
+        """Place words, by their contexts, on an axis between two poles, at each level of the covariate `by`.
+
+        Parameters
+        ----------
+        words : list of str
+            The words to place.
+        axis : (list of str, list of str)
+            The poles. The first is at -1 and the second at +1.
+        by : str, optional
+            A covariate. The other terms are held equal across its levels, as they are in the word's uses. Uses
+            whose other terms overlap too little with it are left out of that average, and `note` says so.
+
+        Returns
+        -------
+        DataFrame
+            A row per word and level, with a 95% interval from the differences between clusters; the axis is
+            taken as known. `p_value` tests whether the word's position differs between levels, and
+            `p_adjusted` corrects that over `words`.
+
+        Examples
+        --------
+        >>> res.project(["tax"], (["war"], ["budget", "spending"]), by="party").shape
+        (2, 9)
+        """
+        return projection_table(self._tests.with_texts(), words, axis, by)
+
+    def explain(self, word: str, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
+        """The `k` context words that do most to set each level apart, given the other terms.
+
+        Returns
+        -------
+        DataFrame
+            Per `level` and `context`: how often it stands near `word` there (`n`, and per 1,000 context
+            tokens), the same rate elsewhere, and its `share` of what sets the level apart. It describes the
+            sample and is no test. A trend is cut into ranges.
+
+        Examples
+        --------
+        >>> res.explain("tax", "party", k=3)["level"].unique().tolist()
+        ['Democratic', 'Republican']
+        """
+        return explanation_table(self._tests.with_texts(), word, term, between, k)
+
+    def examples(self, word: str, *, at: At = None, k: int = 5, width: int = 12) -> pd.DataFrame:
+        """The word's most typical passages in the documents that have the values in `at`.
+
+        Returns
+        -------
+        DataFrame
+            `row` (the label in the data), the covariates, and the `passage`: `width` tokens on each side.
+            They come from as many different clusters as there are.
+
+        Examples
+        --------
+        >>> set(res.examples("peace", at={"decade": 1970})["decade"])
+        {1970}
+        """
+        tests = self._tests.with_texts()
+        return example_table(tests.documents, tests.windows, word, at, k, width)
+
+    def dictionary_ranks(
+        self,
+        dictionary: Dictionary,
+        *,
+        at: At = None,
+        metric: str = "kl",
+        top: int | None = 2000,
+        by_word: bool = False,
+    ) -> pd.DataFrame:
+        """The mean rank of each category's words among each other's neighbours; low is coherent.
+
+        Parameters
+        ----------
+        dictionary : dict or DataFrame
+            Glob patterns by category, or a table with the columns `category` and `pattern`.
+        at, metric
+            As in `neighbors`.
+        top : int or None
+            Patterns match among this many frequent words, as in the paper. Ranks are over all words.
+        by_word : bool
+            Give a row per word, in place of one per category.
+
+        Returns
+        -------
+        DataFrame
+            `mean_rank`, its `percentile` of the vocabulary, and `chance_rank`, which `top` words drawn at
+            random would get. Judge by that one: KL puts frequent words far from everything.
+
+        Examples
+        --------
+        >>> res.dictionary_ranks({"fiscal": ["tax", "taxes", "budget", "zzz*"]})["n_words"].item()
+        3
+        """
+        return dictionary_table(self._embedding, dictionary, at, metric, top, by_word)
+
+    def graph(
+        self,
+        seeds: Iterable[str],
+        *,
+        at: At = None,
+        metric: str = "kl",
+        k: int = 10,
+        keep: float = 0.1,
+        t_squared_filter: bool = False,
+    ) -> "nx.Graph":
+        """The paper's semantic graph around some seed words, as a networkx graph.
+
+        Parameters
+        ----------
+        seeds : list of str
+            The nodes are these and their `k` nearest neighbours by cosine and by KL.
+        at : dict, optional
+            As in `vectors`.
+        metric : {"kl", "cosine"}
+            The edges' `distance`: the symmetric KL divergence, or the angle. `weight` is higher when nearer.
+        keep : float
+            The share of all pairs, nearest first, that get an edge.
+        t_squared_filter : bool
+            Keep only those edges that are in the nearest share by the published T-squared too.
+
+        Examples
+        --------
+        >>> res.graph(["tax", "peace"]).nodes["tax"]["seed"]
+        True
+        """
+        return semantic_graph(self._embedding, self._tests.usage, seeds, at, metric, k, keep, t_squared_filter)
+
+    def coef(self, word: str) -> pd.DataFrame:
+        """The word's coefficient vectors, for methods that are linear in the covariates.
+
+        Returns
+        -------
+        DataFrame
+            A row per column of the design as R's `lm` codes it, intercept first, and a column per dimension.
+            A row that the data cannot determine is NaN.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> addresses = se.datasets.load_sotu().tail(30)
+        >>> linear = se.fit("text ~ party", addresses, method="map", dim=4, max_vocab=100, progress=False)
+        >>> linear.coef("people").index.tolist()
+        ['Intercept', 'party[T.Republican]']
+        """
+        return coefficient_table(self._embedding, self._tests.usage, word)
+
+    def coef_norms(self, word: str) -> pd.DataFrame:
+        """conText's summary of `coef`, for `method="alc"`: each row's squared norm, plain and debiased.
+
+        Debiasing subtracts the HC1 variances, or cluster-robust ones if the fit has a `cluster`. `n` counts the
+        uses. For tests, use `drift`.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> small = se.fit("text ~ party", se.datasets.load_sotu().tail(12), method="alc", vectors=res, progress=False)
+        >>> small.coef_norms("tax").columns.tolist()
+        ['n', 'squared_norm', 'squared_norm_debiased']
+        """
+        tests = self._tests.with_texts()
+        return norm_table(self._embedding, tests.documents, tests.windows, word)
+
+    def drift_ranking(
+        self, term: str | None = None, *, between: Sequence[Any] | None = None, top: int | None = None
+    ) -> pd.DataFrame:
+        """Words by the Euclidean distance that their vector moves, as DBE ranks them. It is no test.
+
+        Parameters
+        ----------
+        term : str, optional
+            Needed if the formula has several.
+        between : (a, b), optional
+            By default, the term's first and last values.
+        top : int, optional
+            Rank only this many of the most frequent words.
+
+        Returns
+        -------
+        DataFrame
+            `word`, its uses at each end, `l2`, `cosine`, and `rank` (from 1).
+
+        Examples
+        --------
+        >>> res.drift_ranking("decade", top=3)["rank"].tolist()
+        [1, 2, 3]
+        """
+        ids = choose_family(self._embedding.vocabulary, None, top).ids
+        return distance_table(self._embedding, self._tests.usage, term, between, ids)
+
+    def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False) -> None:
+        """Write `vectors(at)` in word2vec's format, which gensim loads. Spaces in phrases become underscores.
+
+        Examples
+        --------
+        >>> res.to_word2vec(folder / "1980s.txt", at={"decade": 1980})
+        >>> (folder / "1980s.txt").read_text().split()[1:3]
+        ['20', 'the']
+        """
+        write_word2vec(self.vectors(at), path, binary)
+
+    def cooccurrence(
+        self,
+        level: float = 0.9,
+        *,
+        words: Iterable[Any] | None = None,
+        contexts: Iterable[Any] | None = None,
+        at: At = None,
+    ) -> pd.DataFrame:
+        """The probability that a (word, context) pair is observed and not a negative sample.
+
+        Parameters
+        ----------
+        level : float
+            The posterior mass of the central interval. It treats word pairs as independent.
+        words, contexts : list, optional
+            By default, all.
+        at : dict, optional
+            As in `vectors`.
+
+        Examples
+        --------
+        >>> res.cooccurrence(words=["tax"], contexts=["income", "peace"]).shape
+        (2, 5)
+        """
+        return cooccurrence_table(self._embedding, level, words, contexts, at, self._tests.seed)
+
+    def log_likelihood(self, pairs: pd.DataFrame, *, at: At = None) -> float:
+        """The mean log posterior predictive probability of (`word`, `context`, `y`) rows, such as held-out ones.
+
+        Examples
+        --------
+        >>> res.log_likelihood(pd.DataFrame({"word": ["tax"], "context": ["income"], "y": [1]})) < 0
+        True
+        """
+        return log_likelihood(self._embedding, pairs, at, self._tests.seed)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Evidence on convergence: a row per `quantity` and what it is `of`, with its `value`.
+
+        Training gives its loss by epoch. Chains give `r_hat`, `ess_bulk` and `ess_tail` for quantities that no
+        rotation changes. With `holdout=`, the last row is the held-out log likelihood.
+
+        Examples
+        --------
+        >>> res.diagnostics().loc[0, ["quantity", "of"]].tolist()
+        ['loss', 'epoch 1']
+        """
+        return self._embedding.diagnostics.table.copy()
+
+    def draws(self, word: Any, *, at: At = None, aligned: bool = True) -> pd.DataFrame:
+        """A word's vector in each draw, indexed by chain and draw. Raw draws (`aligned=False`) turn freely.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> pairs = se.datasets.simulate_pairs(5000, n_words=10, dim=2).pairs
+        >>> se.fit_pairs(pairs, dim=2, progress=False).draws("w0", aligned=False).shape
+        (2000, 2)
+        """
+        return draw_table(self._embedding, word, at, aligned)
+
+    def to_arviz(self, *, aligned: bool = True) -> Any:
+        """The draws for ArviZ: `word_vectors`, `context_vectors`, any `deviations`, and the `monitored` quantities.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> pairs = se.datasets.simulate_pairs(5000, n_words=10, dim=2).pairs
+        >>> se.fit_pairs(pairs, dim=2, progress=False).to_arviz().posterior["word_vectors"].shape
+        (2, 1000, 10, 2)
+        """
+        return arviz_data(self._embedding, aligned)
+
+    def plot_drift(self, term: str | None = None, *, k: int = 15, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """The first `k` rows of `drift(term, **options)`, with their intervals. By default, for the first term.
+
+        Examples
+        --------
+        >>> len(res.plot_drift("decade", top=100, k=5).get_yticklabels())
+        5
+        """
+        from socembed.report.plots.estimates import drift_plot
+
+        check_count("k", k)
+        table = self.drift(self._term(term), **options)
+        return drift_plot(table, k, options.get("between"), _where(options.get("at")), ax)
+
+    def plot_similarity(
+        self,
+        a: str,
+        b: str | Iterable[str],
+        *,
+        by: str | None = None,
+        at: At = None,
+        metric: str = "cosine",
+        rank: bool = False,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """`similarity` of one or more words `b` to `a`, across `by`. With `rank`, their rank among its neighbours.
+
+        Examples
+        --------
+        >>> res.plot_similarity("tax", ["income", "peace"], by="decade", rank=True).get_xlabel()
+        'decade'
+        """
+        from socembed.report.plots.estimates import similarity_plot
+
+        by, others = self._covariate(by), as_list(b)
+        self._embedding.vocabulary.indices(others, "b")
+        tables = {other: self.similarity(a, other, by=by, at=at, metric=metric) for other in others}
+        return similarity_plot(tables, f"Nearness to {a!r}{_where(at)}", metric, rank, ax)
+
+    def plot_neighbors(
+        self,
+        word: str,
+        *,
+        by: str | None = None,
+        levels: Sequence[Any] | None = None,
+        metric: str = "cosine",
+        k: int = 5,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The `k` nearest `neighbors` at each of the `levels` of `by`; by default, at those in which the word occurs.
+
+        Examples
+        --------
+        >>> len(res.plot_neighbors("tax", by="party", k=3).texts)
+        6
+        """
+        from socembed.report.plots.words import neighbor_plot
+
+        by = self._covariate(by)
+        table = neighbors_by_level(self._embedding, self._tests.usage, word, by, levels, metric, k)
+        return neighbor_plot(table, f"Nearest neighbours of {word!r}", by, metric, ax)
+
+    def plot_graph(self, seeds: Iterable[str], *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw `graph(seeds, **options)`, with the seeds marked.
+
+        Examples
+        --------
+        >>> "tax" in [text.get_text() for text in res.plot_graph(["tax", "peace"], k=3).texts]
+        True
+        """
+        from socembed.report.plots.words import graph_plot
+
+        filtered = ", filtered by T-squared" if options.get("t_squared_filter") else ""
+        return graph_plot(self.graph(seeds, **options), filtered + _where(options.get("at")), ax)
+
+    def plot_projection(
+        self, words: Iterable[str], axis: Sequence[Iterable[str]], *, by: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The positions from `project`, across `by`.
+
+        Examples
+        --------
+        >>> res.plot_projection(["tax"], (["war"], ["budget"]), by="party").get_xlabel()
+        'party'
+        """
+        from socembed.report.plots.estimates import projection_plot
+
+        return projection_plot(self.project(words, axis, by=self._covariate(by)), axis, ax)
+
+    def plot_placebo(
+        self,
+        term: str,
+        *,
+        n: int = 20,
+        top: int | None = 2000,
+        seed: int = 0,
+        progress: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The rates of `placebo` against their nominal levels. Points above the diagonal are a fault.
+
+        Examples
+        --------
+        >>> res.plot_placebo("party", n=3, top=50, progress=False).get_xlabel()
+        'Nominal level of the test'
+        """
+        from socembed.report.plots.checks import calibration_plot
+
+        placebo = self._placebo(term, n, top, seed, progress)
+        rates = placebo.rates(np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5]))
+        return calibration_plot(rates, f"Placebo: {placebo.term}, shuffled by {placebo.shuffled_by}", ax)
+
+    def plot_loss(self, *, ax: "Axes | None" = None) -> "Axes":
+        """The loss during training, which should level off.
+
+        Examples
+        --------
+        >>> res.plot_loss().get_xlabel()
+        'Epoch'
+        """
+        from socembed.report.plots.checks import loss_plot
+
+        return loss_plot(self.diagnostics(), self._facts.method, self._facts.convergence, ax)
+
+    def plot_trace(self, quantity: str = "log likelihood", *, ax: "Axes | None" = None) -> "Axes":
+        """Each chain's draws of "log likelihood", or of the worst-mixing "co-occurrence" or "cosine".
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> pairs = se.datasets.simulate_pairs(5000, n_words=10, dim=2).pairs
+        >>> len(se.fit_pairs(pairs, dim=2, progress=False).plot_trace().lines)
+        2
+        """
+        from socembed.report.plots.checks import trace_plot
+
+        return trace_plot(self.diagnostics(), self._embedding.diagnostics.traces, quantity, self._facts.method, ax)
+
+    def plot_draws(
+        self,
+        word: Any,
+        *,
+        dims: tuple[int, int] = (0, 1),
+        at: At = None,
+        aligned: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Two coordinates of `draws(word)`, a point per draw.
+
+        Examples
+        --------
+        >>> import socembed as se
+        >>> pairs = se.datasets.simulate_pairs(5000, n_words=10, dim=2).pairs
+        >>> se.fit_pairs(pairs, dim=2, progress=False).plot_draws("w0", aligned=False).get_ylabel()
+        'Coordinate 1'
+        """
+        from socembed.report.plots.checks import scatter_plot
+
+        title = f"{self._facts.method}: {'draws' if aligned else 'raw draws'} of {word!r}{_where(at)}"
+        return scatter_plot(self.draws(word, at=at, aligned=aligned), dims, title, ax)
+
+    def _term(self, name: str | None) -> str:
+        if name is None and not self._embedding.design.terms:
+            raise InputError("This plot compares levels, and the formula has no covariates. Fit again with one.")
+        return self._embedding.design.terms[0].label if name is None else name
+
+    def _covariate(self, name: str | None) -> str:
+        """By default, the first."""
+        design = self._embedding.design
+        return design.find_term(self._term(None)).atoms[0].columns[0] if name is None else design.find_column(name)
+
+
+def _where(at: At) -> str:
+    return f" ({describe_values(at)})" if at else ""

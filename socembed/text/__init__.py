@@ -1,0 +1,1 @@
+"""From texts to token ids, and from token ids to counts of word pairs. Nothing here knows of covariates."""

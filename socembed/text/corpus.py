@@ -1,0 +1,92 @@
+"""A corpus ready for counting: its vocabulary, its tokens as ids, and the way back to its texts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from socembed.errors import InputError, check_count
+from socembed.runtime.large import looked_up
+from socembed.runtime.progress import Progress
+from socembed.text.numbering import Tokenizer, number_texts
+from socembed.text.originals import Originals
+from socembed.text.phrases import join_phrases
+from socembed.text.stream import TokenStream
+from socembed.text.vocabulary import Vocabulary, build_vocabulary
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """The arguments of `fit` that decide the tokens and the vocabulary."""
+
+    tokenizer: Tokenizer | None = None
+    stopwords: Sequence[str] = ()
+    phrases: Sequence[str] = ()
+    min_count: int = 1
+    max_vocab: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count("min_count", self.min_count)
+        if self.max_vocab is not None:
+            check_count("max_vocab", self.max_vocab, 2)
+        if self.tokenizer is not None and not callable(self.tokenizer):
+            raise InputError(f"tokenizer= takes a function from a string to its tokens, not {self.tokenizer!r}.")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`tokens` has every token, as an id into `vocabulary.types`.
+
+    With `keep_places`, a word outside the vocabulary keeps its place in a window. A corpus from a saved model has no
+    texts `at_hand`, and may have their `checksums`.
+    """
+
+    vocabulary: Vocabulary
+    tokens: TokenStream
+    keep_places: bool = False
+    at_hand: Originals | None = None
+    checksums: np.ndarray | None = None
+
+    @property
+    def originals(self) -> Originals:
+        if self.at_hand is None:
+            raise InputError("This needs the original texts, and a saved model has only tokens. Pass data= to load().")
+        return self.at_hand
+
+    @cached_property
+    def modelled(self) -> TokenStream:
+        """The tokens of vocabulary words. As in word2vec, the gaps close."""
+        return self.tokens.select(self.tokens.ids < self.vocabulary.size, self.vocabulary.size)
+
+    @cached_property
+    def stream(self) -> TokenStream:
+        """The tokens that windows are formed on."""
+        if not self.keep_places:
+            return self.modelled
+        is_stopword = np.array([word in self.vocabulary.stopwords for word in self.vocabulary.types])
+        return self.tokens.select(looked_up(~is_stopword, self.tokens.ids))
+
+    def count_copies(self, clusters: np.ndarray) -> tuple[int, int]:
+        """Documents that repeat an earlier one token for token, and how many of those are in another cluster."""
+        first_cluster: dict[int, int] = {}
+        copies = across = 0
+        for ids, cluster in zip(np.split(self.tokens.ids, self.tokens.starts[1:-1]), clusters.tolist(), strict=True):
+            key = hash(ids.tobytes())
+            copies += key in first_cluster
+            across += first_cluster.setdefault(key, cluster) != cluster
+        return copies, across
+
+
+def build_corpus(
+    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False
+) -> tuple[Corpus, np.ndarray]:
+    """The corpus of the texts that have any words, and a mask (texts,) of those."""
+    numbered = join_phrases(number_texts(texts, options.tokenizer, progress), options.phrases, options.tokenizer)
+    has_words = numbered.lengths > 0
+    if not has_words.any():
+        raise InputError(f"Column {texts.column.name!r} has no text. Check that it holds words.")
+    numbered = numbered.without_empty()
+    vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, options.stopwords)
+    tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types))
+    return Corpus(vocabulary, tokens, keep_places, Originals(texts.column[has_words], texts.shelf)), has_words

@@ -1,0 +1,78 @@
+"""Vectors that never saw the covariates: a truncated SVD of positive pointwise mutual information (PMI).
+
+Training starts from them, and the drift test describes contexts by them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from socembed.errors import InputError
+from socembed.runtime import large
+from socembed.runtime.progress import Progress
+from socembed.runtime.sparse_products import sparse_product
+from socembed.text.pairs import PairCounts, count_pairs, pool_cells
+from socembed.text.stream import TokenStream, subsample
+
+_POWER_ITERATIONS = 5
+_OVERSAMPLING = 20
+
+
+@dataclass(frozen=True)
+class Factorization:
+    """Positive PMI is about `words @ contexts.T`. Both are (words, dim)."""
+
+    words: np.ndarray
+    contexts: np.ndarray
+
+
+def count_and_factorize(
+    stream: TokenStream,
+    document_cells: np.ndarray | None,
+    threshold: float | None,
+    window: int,
+    dim: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[PairCounts, Factorization]:
+    """Counts after subsampling, and their PMI in `dim - 1` dimensions: one is left for negative sampling's offset."""
+    progress.stage("Counting pairs", 25)
+    counts = count_pairs(stream if threshold is None else subsample(stream, threshold, rng), window, document_cells)
+    if counts.n_rows == 0:
+        raise InputError(
+            "No two vocabulary words stand in the same document once frequent words are subsampled, so "
+            "there is nothing to learn from. Use longer documents, lower min_count, or pass subsample=None."
+        )
+    progress.advance(0.5)
+    return counts, factorize(pool_cells(counts), dim - 1, rng)
+
+
+def factorize(pooled: PairCounts, dim: int, rng: np.random.Generator) -> Factorization:
+    """Factorise counts that have one cell. Columns past the matrix's rank are zero."""
+    values = _positive_pmi(pooled)
+
+    def multiply(table: np.ndarray) -> np.ndarray:
+        result = np.zeros(table.shape, np.float32)
+        result[pooled.word] = sparse_product(pooled.indptr, pooled.context, values, table)
+        return result
+
+    # The matrix is symmetric, so subspace iteration (Halko et al. 2011) needs no transpose.
+    basis = rng.standard_normal((pooled.n_words, min(pooled.n_words, dim + _OVERSAMPLING)), np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        basis = linalg.qr(multiply(basis), mode="economic", check_finite=False)[0]
+    eigenvalues, rotation = np.linalg.eigh(basis.T @ multiply(basis))
+    top = np.argsort(-np.abs(eigenvalues))[:dim]
+    contexts = basis @ (rotation[:, top] * np.sqrt(np.abs(eigenvalues[top])))
+    padding = ((0, 0), (0, dim - len(top)))
+    return Factorization(np.pad(contexts * np.sign(eigenvalues[top]), padding), np.pad(contexts, padding))
+
+
+def _positive_pmi(pooled: PairCounts) -> np.ndarray:
+    totals, values = pooled.word_totals.astype(np.float32), large.zeros(len(pooled.count), np.float32)
+    shares = totals[pooled.word] / totals.sum()
+    for piece in large.pieces(len(values)):
+        entries_per_row = np.diff(pooled.indptr.clip(piece.start, piece.stop))
+        expected = np.repeat(shares, entries_per_row) * totals[pooled.context[piece]]
+        values[piece] = np.log(np.maximum(pooled.count[piece] / expected, 1))
+    return values

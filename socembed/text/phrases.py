@@ -1,0 +1,47 @@
+"""Join named phrases into single tokens."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from socembed.errors import listing, warn
+from socembed.text.numbering import NumberedTexts, Tokenizer
+from socembed.text.stream import TokenStream
+from socembed.text.tokenizer import tokenize
+
+
+def join_phrases(texts: NumberedTexts, phrases: Iterable[str], tokenizer: Tokenizer | None) -> NumberedTexts:
+    """Replace each run of a phrase's tokens by one token, with spaces inside. Longer phrases go first."""
+    split = tokenizer or (tokenize if texts.normalized else str.split)
+    wanted = {tuple(split(phrase)): phrase for phrase in phrases}
+    if not wanted:
+        return texts
+    index = {word: position for position, word in enumerate(texts.types)}
+    ids, unseen = texts.ids.copy(), []
+    for parts in sorted(wanted, key=len, reverse=True):
+        starts = _find(ids, texts.starts, [index.get(part) for part in parts])
+        if len(starts) == 0:
+            unseen.append(wanted[parts])
+            continue
+        ids[starts[:, None] + np.arange(len(parts))] = -1
+        ids[starts] = index.setdefault(" ".join(parts), len(index))
+    if unseen:
+        warn(f"These phrases never occur, or only inside longer ones: {listing(unseen)}. Check their spelling.")
+    kept = TokenStream(ids, texts.starts, len(index)).select(ids >= 0)
+    return replace(texts, types=list(index), ids=kept.ids, starts=kept.starts)
+
+
+def _find(ids: np.ndarray, bounds: np.ndarray, parts: list[int | None]) -> np.ndarray:
+    """Where the parts stand in a row within one document, without overlaps."""
+    if not parts or None in parts:
+        return np.empty(0, np.int64)
+    starts = np.flatnonzero(ids == parts[0])
+    starts = starts[starts + len(parts) <= bounds[np.searchsorted(bounds, starts, side="right")]]
+    for offset, part in enumerate(parts[1:], start=1):
+        starts = starts[ids[starts + offset] == part]
+    apart: list[int] = []
+    for start in starts.tolist():
+        if not apart or start >= apart[-1] + len(parts):
+            apart.append(start)
+    return np.array(apart, dtype=np.int64)

@@ -1,0 +1,112 @@
+"""Which words get a vector, and why the others do not."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from socembed.errors import InputError, UnknownNameError, as_list, counted, listing, suggestion
+from socembed.runtime.large import tally
+from socembed.text.numbering import NumberedTexts
+from socembed.text.tokenizer import normalize, tokenize
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Every distinct token with its count. The first `size` are modelled, most frequent first."""
+
+    types: list[str]
+    type_counts: np.ndarray
+    size: int
+    stopwords: frozenset[str]
+    min_count: int
+    normalized: bool
+    names: frozenset[str]
+    complete: bool = True  # False once the tokens that are not modelled have been left out
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.types[: self.size]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.type_counts[: self.size]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.types)}
+
+    def spelling(self, word: Any) -> str:
+        """The word as the tokeniser would write it. A phrase may be written with underscores."""
+        if isinstance(word, Hashable) and word in self._positions:  # the words of `fit_pairs` may be numbers
+            return word
+        if not isinstance(word, str) and isinstance(self.types[0], str):
+            raise InputError(f"A word must be a string, not {word!r}.")
+        word = str(word)
+        spelling = normalize(word).strip() if self.normalized else word
+        phrase = " ".join(tokenize(word) if self.normalized else word.split("_"))
+        return phrase if " " in phrase and phrase in self._positions else spelling
+
+    def is_name(self, word: str) -> bool:
+        return all(part in self.names or part[:1].isupper() for part in word.split(" "))
+
+    def indices(self, words: Any, argument: str) -> list[int]:
+        """The ids of one word or of several."""
+        named = as_list(words)
+        if not named:
+            raise InputError(f"{argument} is empty. Name at least one word.")
+        return [self.index(word) for word in named]
+
+    def index(self, word: Any) -> int:
+        """A modelled word's id. Any other word raises an error that says why it is missing."""
+        spelling = self.spelling(word)
+        position = self._positions.get(spelling)
+        if position is not None and position < self.size:
+            return position
+        raise UnknownNameError(
+            f"{word!r} is not in the vocabulary: {self._why_missing(spelling)}{suggestion(word, self.words)}"
+        )
+
+    def _why_missing(self, word: str) -> str:
+        if word in self.stopwords:
+            return "it is a stop word. Take it out of stopwords= and fit again."
+        if word not in self._positions:
+            if self.normalized and len(parts := tokenize(word)) > 1:
+                return f"the tokeniser splits it into {listing(parts)}. To keep it whole, name it in phrases=."
+            if not self.complete:
+                return f"it occurs fewer than min_count={self.min_count} times, or max_vocab left it out."
+            return "it never occurs in the data."
+        count = int(self.type_counts[self._positions[word]])
+        occurs = f"it occurs {counted(count, 'time')}"
+        if count < self.min_count:
+            return f"{occurs}, fewer than min_count={self.min_count}. Lower min_count and fit again."
+        return f"{occurs}, but max_vocab={self.size} keeps only the most frequent words. Raise max_vocab."
+
+
+def build_vocabulary(
+    texts: NumberedTexts, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
+) -> tuple[Vocabulary, np.ndarray]:
+    """Choose the vocabulary. Also returns the new id of each of `texts.types`."""
+    counts = tally(texts.ids, len(texts.types))
+    stops = set(stopwords)
+    if texts.normalized:
+        stops |= {normalize(word).strip() for word in stops}
+    eligible = (counts >= min_count) & np.array([word not in stops for word in texts.types], dtype=bool)
+    size = int(eligible.sum()) if max_vocab is None else min(int(eligible.sum()), max_vocab)
+    if size < 2:
+        raise InputError(
+            f"The vocabulary is {'empty' if size == 0 else 'a single word'}: of "
+            f"{counted(int((counts > 0).sum()), 'distinct word')} in {counted(len(texts.ids), 'token')}, "
+            f"{int((counts >= min_count).sum()):,} occur at least min_count={min_count} times"
+            f"{f', and {size} of those are not stop words' if stops else ''}. "
+            f"Lower min_count{', shorten stopwords' if stops else ''} or add text."
+        )
+    # Ties go by spelling, so that the order of the rows does not decide the vocabulary.
+    keys = list(zip((~eligible).tolist(), (-counts).tolist(), texts.types, strict=True))
+    order = sorted(np.flatnonzero(counts).tolist(), key=keys.__getitem__)
+    new_ids = np.full(len(texts.types), -1, np.int32)
+    new_ids[order] = np.arange(len(order))
+    types = [texts.types[i] for i in order]
+    return Vocabulary(types, counts[order], size, frozenset(stops), min_count, texts.normalized, texts.names), new_ids

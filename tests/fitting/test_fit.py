@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import quick_fit
+
+import socembed as se
+from socembed.models.bbp import training
+from socembed.models.variational.likelihood import PlainLikelihood
+
+
+def test_the_seed_decides_the_result(topical, monkeypatch):
+    first = quick_fit("text ~ group", topical, subsample=1e-2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # our own loops do not depend on the number of threads
+    again, other = (quick_fit("text ~ group", topical, subsample=1e-2, seed=seed) for seed in (0, 1))
+    pd.testing.assert_frame_equal(first.drift(), again.drift(), check_exact=True)
+    pd.testing.assert_frame_equal(first.vectors(), again.vectors(), check_exact=True)
+    assert not first.vectors().equals(other.vectors())
+
+
+def test_the_form_of_the_input_changes_nothing(topical):
+    expected = quick_fit("text ~ group", topical)
+    data = topical.assign(text=topical["text"].str.split(), group=pd.Categorical(topical["group"], [*"zba"]))
+    data.index = ["same"] * len(data)
+    before = data.copy()
+    found = quick_fit("text ~ group", data)
+    pd.testing.assert_frame_equal(found.drift(), expected.drift(), check_exact=True)
+    pd.testing.assert_frame_equal(found.vectors({"group": "a"}), expected.vectors({"group": "a"}), check_exact=True)
+    pd.testing.assert_frame_equal(data, before)
+
+
+def test_dropped_rows_are_counted_and_leave_no_trace(topical):
+    data = topical.astype({"year": float})
+    data.loc[0, "text"], data.loc[1, "year"], data.loc[2, "author"], data.loc[3, "text"] = (None, np.nan, None, "?!")
+    formula = "text ~ group + center(year)"
+    res = quick_fit(formula, data, cluster="author")
+    assert (res.nobs, res.glance()["n_dropped"].item()) == (116, 4)
+    assert "4 dropped (1 missing text, 1 missing year, 1 missing author, 1 empty text)" in str(res.summary())
+    pd.testing.assert_frame_equal(res.drift(), quick_fit(formula, topical[4:], cluster="author").drift())
+
+
+@pytest.mark.parametrize("column", ["group", "author"])
+def test_lookalike_levels_and_clusters_are_not_separated_in_silence(topical, column):
+    data = topical.assign(**{column: topical[column].mask(topical.index < 9, topical[column].str.upper() + " ")})
+    with pytest.warns(se.SocembedWarning, match="differ only in case"):
+        assert "differ only in case" in str(quick_fit("text ~ group", data, cluster="author").summary(top=5))
+
+
+def test_copies_are_reported(topical):
+    assert "Duplicates: 3 documents" in str(quick_fit("text ~ group", pd.concat([topical, topical[:3]])).summary())
+
+
+@pytest.mark.parametrize("method", ["bbp", "bbp-paper"])
+@pytest.mark.parametrize("right", ["1", "year", "group * bs(year, df=3)"])
+def test_formulas_fit_end_to_end(topical, method, right):
+    res = quick_fit(f"text ~ {right}", topical, method=method)
+    assert res.neighbors("ship", k=5)["word"].str.startswith("sea").all()
+    assert res.drift()["p_value"].notna().sum() == {"1": 0, "year": 74}.get(right, 3 * 74)
+    assert right in str(res.summary())
+
+
+def test_a_random_start_learns_too(topical):
+    res = quick_fit("text ~ 1", topical, init="random", epochs=30, learning_rate=0.2)
+    assert res.neighbors("ship", k=5)["word"].str.startswith("sea").all()
+
+
+def test_defaults_work_on_a_vocabulary_smaller_than_dim(topical):
+    res = se.fit("text ~ group", topical, progress=False)
+    assert res.vectors().shape == (74, 100)
+    assert res.glance()["converged"].item()
+    assert res.drift().loc[0, ["word", "significant"]].tolist() == ["cell", True]
+
+
+def test_an_unfinished_fit_says_so(topical):
+    res = quick_fit("text ~ group", topical, epochs=1)
+    assert "NOT converged" in str(res.summary())
+    assert not res.glance()["converged"].item()
+
+
+def test_the_plain_path_trains_to_the_same_vectors(topical, monkeypatch):
+    tuned = quick_fit("text ~ group", topical, method="bbp-paper", device="cpu")
+    monkeypatch.setattr(training, "TunedLikelihood", PlainLikelihood)
+    plain = quick_fit("text ~ group", topical, method="bbp-paper", device="cpu")
+    np.testing.assert_allclose(plain.vectors(), tuned.vectors(), atol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_cuda_learns_the_senses_and_repeats_itself(topical):
+    first, again = (quick_fit("text ~ group", topical, device="cuda", epochs=10) for _ in range(2))
+    assert first.neighbors("cell", at={"group": "a"}, k=5)["word"].str.startswith("law").all()
+    pd.testing.assert_frame_equal(first.vectors(), again.vectors(), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "columns", "options", "message"),
+    [
+        ("text ~ gruop", {}, {}, "Did you mean 'group'"),
+        ("text ~ group", {}, {"cluster": "autor"}, "Did you mean 'author'"),
+        ("text ~ group", {}, {"cluster": ["author"]}, "one column"),
+        ("text ~ group", {"author": "me"}, {"cluster": "author"}, "only one group"),
+        ("text ~ group", {"text": None}, {}, "no text"),
+        ("text ~ group", {"text": " ... "}, {}, "no text"),
+        ("year ~ group", {}, {}, "must hold text"),
+        ("text ~ group", {"group": "a"}, {}, "group has only one level"),
+        ("text ~ group + era + author", {}, {}, "group is fully confounded with author:"),
+        ("text ~ group", {}, {"min_count": 10**6}, "vocabulary is empty.*Lower min_count"),
+        ("text ~ group", {"text": ["yes", "no"] * 60}, {}, "nothing to learn"),
+        ("text ~ group", {"group": ["a", "b", None] * 40}, {"missing": "raise"}, "40 rows with missing group"),
+        ("text ~ group", {}, {"method": "glove"}, "'bbp', 'bbp-paper'"),
+        ("text ~ group", {}, {"draws": 5}, "no option 'draws'.*'epochs'"),
+        ("text ~ group", {}, {"clusters": "author"}, "Did you mean 'cluster'"),
+        ("text ~ group", {}, {"method": "bbp-paper", "deviation_sd": 1}, "no option"),
+        ("text ~ group", {}, {"epochs": 0}, "at least 1"),
+        ("text ~ group", {}, {"dim": 2.5}, "whole number"),
+        ("text ~ group", {}, {"stopwords": "english"}, "list of words"),
+        ("text ~ group", {}, {"device": "cuda:99"}, "not available"),
+        ("text ~ group", {}, {"device": "mps"}, "not supported"),
+        ("text ~ C(year)", {}, {"dim": 10**9}, r"GB of memory.*C\(year\) alone"),
+    ],
+)
+def test_bad_input_is_refused_before_training(topical, monkeypatch, formula, columns, options, message):
+    monkeypatch.setattr(training, "run_trainer", lambda *_: pytest.fail("training began"))
+    with pytest.raises(se.SocembedError, match=message) as caught:
+        quick_fit(formula, topical.assign(**columns), **options)
+    assert isinstance(caught.value, ValueError)

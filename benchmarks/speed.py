@@ -28,6 +28,10 @@ def run_socembed(cluster: str | None) -> dict[str, float]:
         resumed = time.perf_counter()
         res.drift(top=None)
         figures |= {"all_words_s": times["summary_s"] + time.perf_counter() - resumed, "all_words_gb": peak_gb()}
+    else:
+        resumed = time.perf_counter()
+        res.update(cluster="person_id")
+        figures["update_s"] = time.perf_counter() - resumed
     return figures
 
 
@@ -77,12 +81,14 @@ def main() -> None:
     speedup, gap = gensim["train_s"] / ours["train_s"].max(), ours["men"].min() - gensim["men"]
     peak, summary = ours["peak_gb"].max(), ours["summary_s"].max() / gensim["train_s"]
     whole, whole_peak = ours["all_words_s"].max() / gensim["train_s"], ours["all_words_gb"].max()
+    update = ours["update_s"].max() / stages.sum()
     report(
         {
             "times faster than gensim, at least 5": (speedup, speedup >= 5),
             "MEN score less gensim's, at least -0.01": (gap, gap >= -0.01),
             "peak memory in GB, under 4": (peak, peak < 4),
             "summary's time over gensim's, at most 0.25": (summary, summary <= 0.25),
+            "update(cluster=)'s time over a second fit's, under 0.05": (update, update < 0.05),
             "time to test all words over gensim's, at most 1": (whole, whole <= 1),
             "peak memory when testing all words, under 8": (whole_peak, whole_peak < 8),
         }

@@ -51,3 +51,19 @@ def stream_of(documents, n_words):
 def binomial_margin(rate, n):
     """3.5 standard errors of a proportion: a true rate is missed about once in 2,000 runs."""
     return 3.5 * np.sqrt(rate * (1 - rate) / n)
+
+
+def assert_same_result(found, expected):
+    """For fits of `topical_corpus` with the term `group`."""
+    assert str(found.summary()) == str(expected.summary())
+    assert found.settings == expected.settings
+    for ask in (
+        lambda res: res.data,
+        lambda res: res.glance(),
+        lambda res: res.vectors({"group": "b"}),
+        lambda res: res.drift("group", between=("a", "b")),
+        lambda res: res.similarity("cell", "law0", by="group"),
+        lambda res: res.examples("cell"),
+        lambda res: res.placebo("group", n=2, top=9, progress=False),
+    ):
+        pd.testing.assert_frame_equal(ask(found), ask(expected), check_exact=True)

@@ -1,4 +1,4 @@
-"""Products between the units of different clusters, freed of the bias that residuals bring.
+"""Products between the units of different clusters, freed of the bias that residuals bring: step 2 in docs/methods.md.
 
 Residuals r = M y of independent clusters are correlated, because M mixes them. `debias` takes r r' and
 subtracts the matrix M D M, with D block-diagonal, that has the same blocks within clusters. What is left has
@@ -31,11 +31,12 @@ class CrossProducts:
         return np.hstack([r, h, e]), np.hstack([r, e, h])
 
     def times(self, values: np.ndarray) -> np.ndarray:
+        """This matrix times `values` (units, any)."""
         left, right = self.factors()
         return left @ (right.T @ values) - _own_blocks(self.starts, left, right, np.ascontiguousarray(values))
 
     def by_clusters(self, other: "CrossProducts", scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """K[g, h]: the elementwise product with `other`, summed over u in cluster g and v in cluster h.
+        """Twice (clusters, clusters): the elementwise product with `other`, summed within each pair of clusters.
 
         The second result has each entry [u, v] multiplied by scales[u] scales[v] first.
         """

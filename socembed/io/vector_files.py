@@ -31,7 +31,10 @@ def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
     is_binary = _HEADER.fullmatch(first) and (_NOT_TEXT.search(rest) or path.suffix == ".bin")
     # Published files cut some rare words in the middle of a letter, so the first word with an accent decides.
     accented = (word for word, _ in _binary_rows(path) if not word.isascii())
-    encoding = find_encoding(next(accented, b"") if is_binary else telling_sample(path), most_chaos=math.inf)
+    sample = next(accented, b"") if is_binary else telling_sample(path)
+    if b"\0" not in sample:
+        sample = next((line for line in sample.splitlines() if not line.isascii()), b"")
+    encoding = find_encoding(sample, most_chaos=math.inf)
     if encoding == GUESSED:
         warn(guess_notice(repr(path.name), "save it as UTF-8"))
     if is_binary:

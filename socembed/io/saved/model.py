@@ -102,10 +102,11 @@ def _pack_columns(table: Table, columns: Sequence[Hashable], text_column: str) -
 
 
 def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, notes: list[str]) -> Table:
-    table = Table(covariates.infer_objects(), notes, partial=True)
+    plain = {name: values.tolist() if values.dtype == object else values for name, values in covariates.items()}
+    table = Table(pd.DataFrame(plain, covariates.index), notes, partial=True)
     if packed is None:
         return table
-    frame = pd.DataFrame(dict(table.frame.items()) | dict(unpack_frame(packed["values"]).items()), covariates.index)
+    frame = pd.DataFrame(plain | dict(unpack_frame(packed["values"]).items()), covariates.index)
     return replace(
         table, frame=frame, doubts=[Doubt(*each) for each in packed["doubts"]], from_file=packed["from_file"]
     )

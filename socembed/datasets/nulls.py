@@ -37,7 +37,10 @@ def add_null_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.Data
 
 
 def thin_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.DataFrame, list[str]]:
-    """Delete four in five uses of some words in a random half of the documents, marked in the column `half`."""
+    """The data with four in five uses of some words deleted in a random half of the documents, and those words.
+
+    The column `half` marks the thinned documents.
+    """
     rng, corpus = np.random.default_rng(seed), _read(data)
     tokens, types = corpus.tokens, np.array(corpus.vocabulary.types, dtype=object)
     words = rng.choice(np.arange(100, 1500), n_words, replace=False)

@@ -100,7 +100,7 @@ def plant_drift(
 
 
 def _choose_pairs(n_words: int, ranks: tuple[int, int], n_types: int, rng: np.random.Generator) -> np.ndarray:
-    """Disjoint (target, donor) pairs of adjacent ranks."""
+    """The ids of disjoint (target, donor) pairs of adjacent ranks, (n_words, 2)."""
     firsts = np.arange(max(ranks[0], 0), min(ranks[1], n_types) - 1, 2)
     if len(firsts) < n_words:
         raise InputError(

@@ -8,7 +8,8 @@ from scipy import special
 
 from socembed.errors import check_between, check_count
 
-_TOPICS, _WORDS_PER_TOPIC, _LENGTH = ["sea", "farm", "law", "war", "bank", "art"], 20, 9
+_TOPICS = ["sea", "farm", "law", "war", "bank", "art"]
+_WORDS_PER_TOPIC, _LENGTH = 20, 9
 # The share of a word's uses that are about farms and not law, in groups a and b.
 FARM_SHARES = {"steady": (0.5, 0.5), "twin": (0.5, 0.5), "shifting": (0.35, 0.65), "moving": (0.1, 0.9)}
 
@@ -37,7 +38,8 @@ def simulate_smooth_drift(seed: int) -> pd.DataFrame:
 
     The columns are `text`, `year`, and the true `farm_share` of "moving".
     """
-    rng, rows, even = np.random.default_rng(seed), [], np.full((len(_TOPICS), _WORDS_PER_TOPIC), 1 / _WORDS_PER_TOPIC)
+    rng, rows = np.random.default_rng(seed), []
+    even = np.full((len(_TOPICS), _WORDS_PER_TOPIC), 1 / _WORDS_PER_TOPIC)
     for year in np.repeat(np.arange(1900, 2000, 10), 20):
         shares = {"moving": special.expit((year - 1945) / 15), "steady": 0.5}
         middles = [(topic, "") for topic in rng.integers(len(_TOPICS), size=40)]
@@ -47,7 +49,10 @@ def simulate_smooth_drift(seed: int) -> pd.DataFrame:
 
 
 def _sentences(middles: list[tuple[int, str]], chances: np.ndarray, rng: np.random.Generator) -> str:
-    """A sentence for each (topic, middle word or ''), in random order."""
+    """A text with a sentence for each (topic, middle word or ''), in random order.
+
+    `chances` is (topics, words per topic).
+    """
     words = []
     for position in rng.permutation(len(middles)):
         topic, middle = middles[position]
@@ -100,15 +105,15 @@ def simulate_pairs(n: int, *, n_words: int = 100, dim: int = 5, scale: float = 1
     for name, value, minimum in (("n", n, 1), ("n_words", n_words, 2), ("dim", dim, 1), ("seed", seed, 0)):
         check_count(name, value, minimum)
     check_between("scale", scale, 0)
-    rng, names = np.random.default_rng(seed), pd.Index([f"w{i}" for i in range(n_words)], name="word")
+    rng = np.random.default_rng(seed)
+    names = pd.Index([f"w{i}" for i in range(n_words)], name="word")
     words, contexts = rng.normal(0, scale / np.sqrt(dim), (2, n_words, dim))
-    chances, uniform = special.expit(words @ contexts.T), rng.random((n, 3)).T
+    chances = special.expit(words @ contexts.T)
+    uniform = rng.random((n, 3)).T
     left, right = (uniform[:2] * n_words).astype(int)
-    pairs = {"word": pd.Categorical.from_codes(left, names), "context": pd.Categorical.from_codes(right, names)}
+    pairs = pd.DataFrame({"word": pd.Categorical.from_codes(left, names)})
+    pairs["context"] = pd.Categorical.from_codes(right, names)
+    pairs["y"] = (uniform[2] < chances[left, right]).astype(int)
     every = pd.MultiIndex.from_product([names, names], names=["word", "context"])
-    return SimulatedPairs(
-        pd.DataFrame(pairs).assign(y=(uniform[2] < chances[left, right]).astype(int)),
-        pd.DataFrame({"probability": chances.ravel()}, every).reset_index(),
-        pd.DataFrame(words, names),
-        pd.DataFrame(contexts, names),
-    )
+    truth = pd.DataFrame({"probability": chances.ravel()}, every).reset_index()
+    return SimulatedPairs(pairs, truth, pd.DataFrame(words, names), pd.DataFrame(contexts, names))

@@ -23,7 +23,11 @@ MAX_COLUMNS = 1000
 
 @dataclass(frozen=True)
 class Cells:
-    """Groups of documents: each document's group, and each group's mean design row and size."""
+    """Groups of documents.
+
+    `of_document` (documents,) is each document's cell, `matrix` (cells, columns) each cell's mean design row, and
+    `sizes` (cells,) its number of documents.
+    """
 
     of_document: np.ndarray
     matrix: np.ndarray
@@ -31,6 +35,7 @@ class Cells:
 
     @cached_property
     def first_documents(self) -> np.ndarray:
+        """The first document of each cell, (cells,)."""
         return np.unique(self.of_document, return_index=True)[1]
 
 
@@ -59,16 +64,15 @@ class Design:
 
     @property
     def column_names(self) -> list[str]:
-        parts = {
-            atom: [
-                f"{atom.label}[{key}]" for key in (f.levels if isinstance(f, Categorical) else range(1, f.width + 1))
-            ]
-            for atom, f in self.factors.items()
-        }
+        """A name for each design column, such as 'party[Whig]:year[1]'."""
+        parts = {}
+        for atom, factor in self.factors.items():
+            keys = factor.levels if isinstance(factor, Categorical) else range(1, factor.width + 1)
+            parts[atom] = [f"{atom.label}[{key}]" for key in keys]
         return [":".join(names) for term in self.terms for names in itertools.product(*(parts[a] for a in term.atoms))]
 
     def columns_of(self, terms: list[Term]) -> np.ndarray:
-        """Mark the design columns of some terms."""
+        """A mask, (columns,), of the design columns that belong to `terms`."""
         return np.isin(self.column_terms, [self.terms.index(term) for term in terms])
 
     @property
@@ -76,16 +80,17 @@ class Design:
         return all(isinstance(factor, Categorical) for factor in self.factors.values())
 
     def bases(self, frame: pd.DataFrame) -> dict[Atom, np.ndarray]:
+        """Each atom's coded columns for the rows of `frame`, (rows, atom's width)."""
         return {atom: factor.basis(frame) for atom, factor in self.factors.items()}
 
     def matrix(self, bases: Mapping[Atom, np.ndarray], n_rows: int) -> np.ndarray:
-        """Design rows from the atoms' columns: an interaction has all their products."""
+        """The design matrix, (n_rows, columns). An interaction has all products of its atoms' columns in `bases`."""
         blocks = [reduce(_row_products, (bases[atom] for atom in term.atoms)) for term in self.terms]
         return np.hstack([np.empty((n_rows, 0)), *blocks])
 
     @cached_property
     def cells(self) -> Cells:
-        """Documents that share a design row."""
+        """The exact cells: documents are grouped if they have the same design row."""
         return self._cells_of(self.frame)
 
     @cached_property
@@ -95,6 +100,7 @@ class Design:
 
     @cached_property
     def binned_columns(self) -> list[str]:
+        """The numeric covariates with more than `MAX_BINS` distinct values."""
         numeric = [atom for atom, factor in self.factors.items() if not isinstance(factor, Categorical)]
         columns = dict.fromkeys(column for atom in numeric for column in atom.columns)
         return [column for column in columns if self.frame[column].nunique() > MAX_BINS]
@@ -130,8 +136,9 @@ class Design:
         return frame
 
     def documents_at(self, at: At, trends: bool = True) -> np.ndarray:
-        """Mark the documents that have the values in `at`. With `trends=False`, only factors restrict."""
-        target, named = self.frame_at(at).head(1), {self.find_column(name) for name in at or {}}
+        """A mask, (documents,), of those that have the values in `at`. With `trends=False`, only factors restrict."""
+        target = self.frame_at(at).head(1)
+        named = {self.find_column(name) for name in at or {}}
         marked, unmatched = np.ones(len(self.frame), dtype=bool), set(named)
         for atom, factor in self.factors.items():
             if isinstance(factor, Categorical) and named.issuperset(atom.columns):
@@ -160,9 +167,8 @@ class Design:
         columns |= {column: column for column in self.formula.columns}
         if name not in columns:
             known = f"Its covariates are {listing(self.formula.columns)}." if columns else "It has none."
-            raise UnknownNameError(
-                f"{name!r} is not a covariate of this model.{suggestion(name, self.formula.columns)} {known}"
-            )
+            hint = suggestion(name, self.formula.columns)
+            raise UnknownNameError(f"{name!r} is not a covariate of this model.{hint} {known}")
         return columns[name]
 
     def find_term(self, name: Any) -> Term:
@@ -170,9 +176,7 @@ class Design:
         if isinstance(name, str):
             wanted = sorted(_bare(name).split(":"))
             by_label = [term for term in self.terms if sorted(_bare(term.label).split(":")) == wanted]
-            by_column = [
-                term for term in self.terms if sorted(_bare(",".join(a.columns)) for a in term.atoms) == wanted
-            ]
+            by_column = [t for t in self.terms if sorted(_bare(",".join(a.columns)) for a in t.atoms) == wanted]
             if len(found := by_label or by_column) == 1:
                 return found[0]
         labels = [term.label for term in self.terms]
@@ -180,6 +184,7 @@ class Design:
         raise UnknownNameError(f"{name!r} is not a term of this model.{suggestion(name, labels)} {known}")
 
     def describe(self, term: Term) -> str:
+        """How a term is coded, in words, for the summary."""
         if len(term.atoms) == 1:
             return self.factors[term.atoms[0]].describe()
         parts = (f"{atom.label} ({self.factors[atom].describe().split(',')[0]})" for atom in term.atoms)
@@ -192,6 +197,7 @@ class Design:
         check_memory(own + other_bytes, remedy)
 
     def size_remedy(self) -> str:
+        """Advice for an error message on how to make the design smaller."""
         widest = max(self.terms, key=self.width)
         return (
             f"The term {widest.label} alone has {self.width(widest):,} columns. Merge its levels; if it identifies "
@@ -199,6 +205,7 @@ class Design:
         )
 
     def _cells_of(self, frame: pd.DataFrame) -> Cells:
+        """The cells formed by the rows of `frame` that have the same design row."""
         keys = [
             factor.codes(frame) if isinstance(factor, Categorical) else factor.basis(frame)
             for factor in self.factors.values()
@@ -209,7 +216,7 @@ class Design:
 
 
 def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True) -> Design:
-    """Learn the coding from rows that have no missing values."""
+    """The design of `formula`, with its coding learnt from `data`, which has no missing values."""
     columns = {column: plain_column(data[column].reset_index(drop=True)) for column in formula.columns}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
     design = Design(formula, frame, {atom: learn_factor(atom, frame, trends) for atom in formula.atoms})
@@ -219,10 +226,15 @@ def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True) -> D
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The product of each column of `left` (n, a) with each of `right` (n, b), as (n, a * b)."""
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
 
 
 def _distinct_rows(keys: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each group's first row (groups,), each row's group (n_rows,), and the groups' sizes (groups,).
+
+    Rows are grouped if they agree in all `keys`.
+    """
     # Rounded, since a matrix product may give equal rows results that differ in the last bit.
     stacked = np.column_stack([np.zeros(n_rows), *keys]).round(11)
     _, first, groups, sizes = np.unique(stacked, axis=0, return_index=True, return_inverse=True, return_counts=True)
@@ -230,6 +242,7 @@ def _distinct_rows(keys: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.
 
 
 def _bins(values: pd.Series) -> np.ndarray:
+    """Each value's quantile bin, (values,). Up to `MAX_BINS` distinct values get a bin each."""
     codes, distinct = pd.factorize(values, sort=True)
     if len(distinct) <= MAX_BINS:
         return np.asarray(codes)
@@ -244,4 +257,5 @@ def _as_date(value: Any, column: str) -> pd.Timestamp:
 
 
 def _bare(label: str) -> str:
+    """The label without spaces and backticks, and with one kind of quote mark."""
     return "".join(label.replace("`", "").replace('"', "'").split())

@@ -43,12 +43,14 @@ class Categorical:
         return len(self.levels)
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
+        """The position in `levels` of each row's value, (rows,)."""
         codes, present = pd.factorize(_as_factor(_evaluate(self.atom, frame, self.state)).values)
         if (codes < 0).any():
             raise InputError(f"{self.atom.label} cannot be missing. Its levels are {listing(self.levels)}.")
         return np.array([_position(level, self.levels, self.atom) for level in present.tolist()])[codes]
 
     def basis(self, frame: pd.DataFrame) -> np.ndarray:
+        """Indicators of the levels, (rows, levels), scaled so that two levels are at distance 1."""
         return (self.codes(frame)[:, None] == np.arange(self.width)) / np.sqrt(2)
 
     def describe(self) -> str:
@@ -70,10 +72,11 @@ class Numeric:
         return self.whitening.shape[1]
 
     def values(self, frame: pd.DataFrame) -> np.ndarray:
-        """In the units that the formula gives."""
+        """The atom's values, (rows, raw columns), in the units that the formula gives."""
         return _as_matrix(_evaluate(self.atom, frame, self.state), self.atom)
 
     def basis(self, frame: pd.DataFrame) -> np.ndarray:
+        """The values centred and whitened, (rows, width)."""
         return (self.values(frame) - self.center) @ self.whitening
 
     def describe(self) -> str:
@@ -84,7 +87,10 @@ Factor = Categorical | Numeric
 
 
 def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True) -> Factor:
-    """Decide from the data how an atom is coded. Without `trends`, a number's values are levels."""
+    """The coding of an atom, categorical or numeric, as its data decide.
+
+    Without `trends`, a number's values are levels.
+    """
     state: dict[str, Any] = {}
     values = _evaluate(atom, frame, state, learn=True)
     if isinstance(values, AsFactor) or (isinstance(values, pd.Series) and not (trends and _is_quantity(values))):
@@ -93,7 +99,7 @@ def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True) -> Factor
 
 
 def plain_column(values: pd.Series) -> pd.Series:
-    """One dtype per kind of column, so that object, str, string and nullable columns fit alike."""
+    """The column in the one dtype of its kind, so that object, str, string and nullable columns fit alike."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.remove_unused_categories()
     kind = types.infer_dtype(values)
@@ -106,14 +112,17 @@ def plain_column(values: pd.Series) -> pd.Series:
 
 
 def _evaluate(atom: Atom, frame: pd.DataFrame, state: dict[str, Any], learn: bool = False) -> Any:
+    """The result of the atom's code on `frame`: a Series, an array, a dict of columns or an `AsFactor`.
+
+    With `learn`, transforms record in `state` what they estimate, such as a spline's knots.
+    """
     columns = {f"_{i}": frame[name].reset_index(drop=True) for i, name in enumerate(atom.columns)}
     if not _KEEPS_CATEGORIES.match(atom.code):
         columns = {name: _for_arithmetic(values) for name, values in columns.items()}
+    state = state if learn else copy.deepcopy(state)
     try:
         with np.errstate(all="ignore"):  # _as_matrix reports what is not finite
-            values = stateful_eval(
-                atom.code, ENVIRONMENT | columns, None, state if learn else copy.deepcopy(state), None
-            )
+            values = stateful_eval(atom.code, ENVIRONMENT | columns, None, state, None)
     except Exception as error:
         categorical = [name for name in atom.columns if not _is_quantity(frame[name])]
         hint = f" Note that {listing(categorical)} holds categories, not numbers." if categorical else ""
@@ -122,7 +131,7 @@ def _evaluate(atom: Atom, frame: pd.DataFrame, state: dict[str, Any], learn: boo
 
 
 def _for_arithmetic(values: pd.Series) -> pd.Series:
-    """Dates become years, and integer categories such as decades become their numbers."""
+    """The column with dates as years, durations as days, and categories such as decades as their values."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = plain_column(values.astype(object))
     if types.is_datetime64_any_dtype(values):
@@ -139,6 +148,7 @@ def _as_factor(values: Any) -> AsFactor:
 
 
 def _as_matrix(values: Any, atom: Atom) -> np.ndarray:
+    """An atom's values as finite floats, (rows, raw columns)."""
     if isinstance(values, dict):
         values = np.column_stack(list(values.values()))
     elif isinstance(values, pd.Series):
@@ -156,18 +166,17 @@ def _as_matrix(values: Any, atom: Atom) -> np.ndarray:
 
 
 def _position(level: Any, levels: list[Any], atom: Atom) -> int:
-    """Find a level, also when 1970 is written '1970' or the reverse."""
+    """The index of `level` in `levels`, also when 1970 is written '1970' or the reverse."""
     if level in levels:
         return levels.index(level)
     if str(level) in (spelled := [str(known) for known in levels]):
         return spelled.index(str(level))
-    raise UnknownNameError(
-        f"{level!r} is not a level of {atom.label}.{suggestion(level, levels) * isinstance(level, str)} "
-        f"Its levels are {listing(levels, 40)}."
-    )
+    hint = suggestion(level, levels) if isinstance(level, str) else ""
+    raise UnknownNameError(f"{level!r} is not a level of {atom.label}.{hint} Its levels are {listing(levels, 40)}.")
 
 
 def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> Categorical:
+    """The coding of a factor: the levels that occur, its reference, and any order that the user gave."""
     present = factor.values.drop_duplicates().tolist()
     try:
         levels = sorted(present)
@@ -191,6 +200,7 @@ def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> C
 
 
 def _learn_numeric(atom: Atom, state: dict[str, Any], values: Any) -> Numeric:
+    """The coding of numbers: one column is divided by two standard deviations, and several are whitened."""
     matrix = _as_matrix(values, atom)
     varies = np.ptp(matrix, axis=0) > 1e-13 * np.abs(matrix).max(axis=0)
     if not varies.any():
@@ -205,7 +215,8 @@ def _learn_numeric(atom: Atom, state: dict[str, Any], values: Any) -> Numeric:
         if atom.code == "_0" and 2 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():
             description += f"; to compare its {len(distinct)} values as levels, write C({atom.label})"
         return Numeric(atom, state, center, 0.5 / spread[:, None], description)
-    _, scales, axes = np.linalg.svd((matrix - center) / spread / np.sqrt(len(matrix)), full_matrices=False)
+    standardized = (matrix - center) / spread
+    _, scales, axes = np.linalg.svd(standardized / np.sqrt(len(matrix)), full_matrices=False)
     rank = int((scales > 1e-9 * scales[0]).sum())
     whitening = (axes[:rank] / spread).T / scales[:rank] / (2 * np.sqrt(rank))
     return Numeric(atom, state, center, whitening, f"curve with {rank} degrees of freedom")

@@ -17,9 +17,10 @@ from socembed.errors import InputError, listing, warn
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """A row per cell. Under the null, a word's contexts depend on the `nuisance` columns alone.
+    """The null that a word's contexts depend on `nuisance` (cells, p) alone, and not on `tested` (cells, q).
 
-    `tested` is scaled to a unit effect. `required` marks, by description, cells where a word must occur.
+    `tested` is scaled to a unit effect. `required` maps a description to a mask, (cells,), of cells among which a
+    word must occur.
     """
 
     nuisance: np.ndarray
@@ -27,14 +28,17 @@ class Hypothesis:
     required: dict[str, np.ndarray]
 
     def fingerprint(self) -> str:
-        """Equal for equal hypotheses, however they were asked for."""
+        """A hash that is equal for equal hypotheses, however they were asked for."""
         shape = repr((self.nuisance.shape, list(self.required))).encode()
         content = shape + self.nuisance.tobytes() + self.tested.tobytes()
         return hashlib.sha256(content).hexdigest()
 
 
 def orthonormal_basis(matrix: np.ndarray, scale: float | None = None) -> np.ndarray:
-    """A basis of the columns' span. Directions negligible beside `scale` (the matrix's norm) are left out."""
+    """An orthonormal basis of the columns' span, (rows, rank).
+
+    Directions negligible beside `scale`, by default the matrix's norm, are left out.
+    """
     vectors, values, _ = np.linalg.svd(matrix, full_matrices=False)
     return vectors[:, values > 1e-8 * (np.linalg.norm(matrix) if scale is None else scale)]
 
@@ -44,12 +48,12 @@ def with_intercept(matrix: np.ndarray) -> np.ndarray:
 
 
 def adjusting_terms(design: Design, term: Term) -> list[Term]:
-    """R's Type II rule: a term is tested given all terms that do not contain it."""
+    """The terms that a test of `term` adjusts for: all that do not contain it, as in R's Type II tests."""
     return [other for other in design.terms if not other.contains(term)]
 
 
 def build_hypothesis(design: Design, term: Term, between: Sequence[Any] | None = None, at: At = None) -> Hypothesis:
-    """The joint test of a term, or its contrast `between` two values, optionally `at` others' values."""
+    """The hypothesis that a term has no effect, or none `between` two values, optionally `at` others' values."""
     matrix = design.cells.matrix
     model = adjusting_terms(design, term)
     if between is None and not at:
@@ -117,17 +121,21 @@ def describe_values(values: Mapping[str, Any]) -> str:
 
 
 def _term_effects(design: Design, term: Term, at: At) -> np.ndarray:
-    """How the mean design row moves with each of the term's columns, the others being as `at` says."""
+    """The change in the mean design row along each of the term's columns, (term's width, columns).
+
+    The other covariates are as `at` says, or else as in the data.
+    """
     rows = design.frame_at(at).value_counts(normalize=True, sort=False)
     rows = rows[rows > 0]
     bases = design.bases(rows.index.to_frame(index=False))
     steps = []
     for atom in term.atoms:
-        factor = design.factors[atom]
-        # A shift of all levels together is no effect of the factor.
-        steps.append(np.eye(factor.width) - isinstance(factor, Categorical) / factor.width)
+        step = np.eye(design.factors[atom].width)
+        if isinstance(design.factors[atom], Categorical):
+            step -= 1 / len(step)  # a shift of all levels together is no effect of the factor
+        steps.append(step)
     effects = []
-    for step in itertools.product(*steps):
-        moved = {atom: np.tile(row, (len(rows), 1)) for atom, row in zip(term.atoms, step, strict=True)}
+    for directions in itertools.product(*steps):
+        moved = {atom: np.tile(row, (len(rows), 1)) for atom, row in zip(term.atoms, directions, strict=True)}
         effects.append(rows.to_numpy() @ design.matrix(bases | moved, len(rows)))
     return np.array(effects)

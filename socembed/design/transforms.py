@@ -28,6 +28,7 @@ class AsFactor:
 
 
 def _factor(values: Any, contrasts: Contrasts | None = None, levels: Any = None) -> AsFactor:
+    """The values marked as categorical: `C()` and `factor()` in a formula."""
     if contrasts is not None and not isinstance(contrasts, Contrasts):
         raise TypeError("name a reference level as in C(party, Treatment('Whig')), and levels with levels=")
     reference = None if contrasts is None else contrasts.reference
@@ -35,6 +36,7 @@ def _factor(values: Any, contrasts: Contrasts | None = None, levels: Any = None)
 
 
 def _relevel(values: Any, ref: Any) -> AsFactor:
+    """The values as a factor with the reference level `ref`, as in R."""
     inner = values if isinstance(values, AsFactor) else _factor(values)
     return AsFactor(inner.values, inner.levels, ref)
 
@@ -44,6 +46,7 @@ def _treatment(reference: Any = None, base: Any = None) -> Contrasts:
 
 
 def _centred_spline(cyclic: bool) -> Any:
+    """A transform that gives a natural or cyclic cubic spline's basis, with columns of mean zero."""
     # Without the constraint the basis spans the intercept, and df= would buy one column less than in R.
     return stateful_transform(partial(cubic_spline, cyclic=cyclic, constraints="center"))
 

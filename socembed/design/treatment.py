@@ -21,10 +21,15 @@ def treatment_matrix(design: Design) -> pd.DataFrame:
 
 
 def least_squares(matrix: pd.DataFrame, weights: np.ndarray, values: np.ndarray) -> pd.DataFrame:
-    """Weighted coefficients of `values`. As in R, a column that the earlier ones determine gets NaN."""
+    """The weighted least-squares coefficients, (columns, k), of `values` (cells, k) on `matrix` (cells, columns).
+
+    As in R, a column that the earlier ones determine gets NaN.
+    """
     root = np.sqrt(weights)[:, None]
-    norms = np.linalg.norm(root * matrix.to_numpy(), axis=0).clip(min=1e-300)
-    scaled, basis, kept = root * matrix.to_numpy() / norms, np.empty((len(root), 0)), []
+    weighted = root * matrix.to_numpy()
+    norms = np.linalg.norm(weighted, axis=0).clip(min=1e-300)
+    scaled = weighted / norms
+    basis, kept = np.empty((len(root), 0)), []
     for number, column in enumerate(scaled.T):
         for _ in range(2):  # once more for what rounding left
             column = column - basis @ (basis.T @ column)
@@ -37,6 +42,7 @@ def least_squares(matrix: pd.DataFrame, weights: np.ndarray, values: np.ndarray)
 
 
 def _coded(design: Design, centre: bool) -> pd.DataFrame:
+    """The treatment-coded matrix, (cells, columns). With `centre`, numbers are measured from their means."""
     frame = design.frame.iloc[design.cells.first_documents]
     columns = {"Intercept": np.ones(len(frame))}
     for term in design.terms:
@@ -48,15 +54,20 @@ def _coded(design: Design, centre: bool) -> pd.DataFrame:
 
 
 def _atom_columns(design: Design, term: Term, atom: Atom, frame: pd.DataFrame, centre: bool) -> dict[str, np.ndarray]:
+    """An atom's columns within a term, by name, each (rows,).
+
+    A factor loses its reference level if the model also has the term without that factor.
+    """
     factor = design.factors[atom]
     if not isinstance(factor, Categorical):
-        values, label = factor.values(frame) - centre * factor.center, f"center({atom.label})" if centre else atom.label
-        return {label + f"[{i + 1}]" * (values.shape[1] > 1): column for i, column in enumerate(values.T)}
+        values, label = factor.values(frame), atom.label
+        if centre:
+            values, label = values - factor.center, f"center({label})"
+        return {f"{label}[{i}]" if values.shape[1] > 1 else label: column for i, column in enumerate(values.T, 1)}
     rest = set(term.atoms) - {atom}
     has_margin = not rest or any(set(other.atoms) == rest for other in design.terms)
     codes = factor.codes(frame)
-    return {
-        f"{atom.label}[{'T.' * has_margin}{level}]": (codes == code).astype(float)
-        for code, level in enumerate(factor.levels)
-        if not (has_margin and level == factor.reference)
-    }
+    indicators = {level: (codes == code).astype(float) for code, level in enumerate(factor.levels)}
+    if has_margin:
+        return {f"{atom.label}[T.{level}]": column for level, column in indicators.items() if level != factor.reference}
+    return {f"{atom.label}[{level}]": column for level, column in indicators.items()}

@@ -13,7 +13,7 @@ from socembed.text.vocabulary import Vocabulary
 
 
 def pretrained_table(source: Any, vocabulary: Vocabulary) -> np.ndarray:
-    """A row per distinct token, of zeros where `source` has no vector.
+    """The vectors of `vocabulary.types`, (types, dim), with zeros where `source` has none.
 
     A word that lacks a vector under its own spelling takes the first that the tokeniser would spell alike.
     """
@@ -47,6 +47,7 @@ def pretrained_table(source: Any, vocabulary: Vocabulary) -> np.ndarray:
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
+    """The vectors of a DataFrame, a gensim object or another fit, as a numeric table indexed by word."""
     source = getattr(source, "wv", source) if not isinstance(source, pd.DataFrame) else source  # a gensim model
     if isinstance(source, pd.DataFrame):
         frame = source

@@ -20,6 +20,7 @@ Dictionary: TypeAlias = Mapping[Any, Iterable[str]] | pd.DataFrame
 def dictionary_table(
     embedding: Embedding, dictionary: Dictionary, at: At, metric: str, top: int | None, by_word: bool
 ) -> pd.DataFrame:
+    """A row per category, or per word with `by_word`: the mean rank of fellow words, and that due to chance."""
     if top is not None:
         check_count("top", top)
     vocabulary, space = embedding.vocabulary, Space(embedding, at, metric)
@@ -45,6 +46,7 @@ def _mean_ranks(space: Space, word: int, fellows: np.ndarray, top: int | None) -
 
 
 def _categories(dictionary: Dictionary) -> dict[Any, list[str]]:
+    """The patterns of each category, from a mapping or a table."""
     if isinstance(dictionary, pd.DataFrame):
         names = ["category", "pattern"]
         if len(dictionary.columns) == 2 and set(dictionary.columns) != set(names):
@@ -64,5 +66,6 @@ def _categories(dictionary: Dictionary) -> dict[Any, list[str]]:
 
 
 def _matching(vocabulary: Vocabulary, pattern: str, top: int | None) -> set[int]:
+    """The ids of the words, among the `top` most frequent, that match a pattern such as 'tax*'."""
     glob = re.compile(fnmatch.translate(vocabulary.spelling(pattern)), re.IGNORECASE)
     return {position for position, word in enumerate(vocabulary.words[:top]) if glob.match(word)}

@@ -1,5 +1,6 @@
 """Tables and exports that come from posterior draws."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -23,6 +24,7 @@ _MAX_PAIRS, _BATCH_NUMBERS = 5_000_000, 2**23
 def cooccurrence_table(
     embedding: Embedding, level: float, words: Iterable[Any] | None, contexts: Iterable[Any] | None, at: At, seed: int
 ) -> pd.DataFrame:
+    """A row per (word, context): the posterior mean of its probability, and a central interval at `level`."""
     check_between("level", level, 0, 1)
     vocabularies = (embedding.vocabulary, embedding.context_vocabulary)
     left, right = _ids(vocabularies[0], words, "words="), _ids(vocabularies[1], contexts, "contexts=")
@@ -32,7 +34,8 @@ def cooccurrence_table(
         )
     vectors, others = _pair_draws(embedding, left, right, at, seed)
     parts = []
-    for batch in np.array_split(np.arange(len(left)), -(-len(vectors) * len(left) * len(right) // _BATCH_NUMBERS)):
+    n_batches = math.ceil(len(vectors) * len(left) * len(right) / _BATCH_NUMBERS)
+    for batch in np.array_split(np.arange(len(left)), n_batches):
         chances = special.expit(vectors[:, batch] @ others.mT).reshape(len(vectors), -1)
         bounds = np.quantile(chances, [(1 - level) / 2, (1 + level) / 2], axis=0)
         parts.append([chances.mean(axis=0, dtype=float), *(bounds if len(vectors) > 1 else np.nan * bounds)])
@@ -42,13 +45,12 @@ def cooccurrence_table(
 
 
 def log_likelihood(embedding: Embedding, pairs: Any, at: At, seed: int) -> float:
-    """Per observation, with each probability averaged over the draws."""
+    """The mean log likelihood per observation of `pairs`, with each probability averaged over the draws."""
     observed = check_observations(pairs)
     left, rows = np.unique(embedding.vocabulary.indices(observed.words, "pairs"), return_inverse=True)
     right, columns = np.unique(embedding.context_vocabulary.indices(observed.contexts, "pairs"), return_inverse=True)
-    (rows, columns, signs), repeats = np.unique(
-        [rows, columns, 2 * observed.y.astype(int) - 1], axis=1, return_counts=True
-    )
+    signs = np.where(observed.y, 1, -1)
+    (rows, columns, signs), repeats = np.unique([rows, columns, signs], axis=1, return_counts=True)
     vectors, others = _pair_draws(embedding, left, right, at, seed)
     total = np.full(len(repeats), -np.inf)
     for vector, other in zip(vectors, others, strict=True):
@@ -72,6 +74,7 @@ def cooccurrence_distance(first: pd.DataFrame, second: pd.DataFrame) -> float:
 
 
 def draw_table(embedding: Embedding, word: Any, at: At, aligned: bool) -> pd.DataFrame:
+    """The draws of one word's vector, (chains * draws, dim), indexed by chain and draw."""
     posterior, cells = _sampled(embedding, "draws()"), embedding.design.cells_at(at)
     vectors = posterior.word_draws(cells.matrix, cells.sizes, np.array([embedding.vocabulary.index(word)]))
     vectors = vectors if aligned else posterior.unaligned(vectors)
@@ -80,7 +83,7 @@ def draw_table(embedding: Embedding, word: Any, at: At, aligned: bool) -> pd.Dat
 
 
 def arviz_data(embedding: Embedding, aligned: bool) -> Any:
-    """InferenceData, or from ArviZ 1.0 on a DataTree."""
+    """The draws as ArviZ's InferenceData, or from ArviZ 1.0 on as a DataTree."""
     posterior, design = _sampled(embedding, "to_arviz()"), embedding.design
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # ArviZ announces its next version on import
@@ -110,30 +113,32 @@ def _read_only(values: np.ndarray) -> np.ndarray:
 
 
 def _sampled(embedding: Embedding, caller: str) -> LinearPosterior:
+    """The embedding's posterior, which must hold draws."""
     if not isinstance(embedding.posterior, LinearPosterior) or not embedding.posterior.has_variance:
         raise InputError(f"{caller} needs draws, and this method keeps none. Use 'gibbs', 'hmc', 'laplace' or 'mfvi'.")
     return embedding.posterior
 
 
 def _ids(vocabulary: Vocabulary, words: Iterable[Any] | None, argument: str) -> np.ndarray:
+    """The distinct ids of `words` in the order given, or all ids if there is no list."""
     return np.arange(vocabulary.size) if words is None else pd.unique(np.array(vocabulary.indices(words, argument)))
 
 
 def _pair_draws(
     embedding: Embedding, words: np.ndarray, contexts: np.ndarray, at: At, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Word and context vectors, each of shape (draws, words, dim)."""
+    """Draws of the word vectors, (draws, words, dim), and of the context vectors, (draws, contexts, dim)."""
     posterior, cells = embedding.posterior, embedding.design.cells_at(at)
     if isinstance(posterior, LinearPosterior):
         if posterior.contexts.size == 0:
             raise InputError("This method has no model of single word pairs. Use method='bbp' or 'gibbs' for that.")
-        sides = [posterior.word_draws(cells.matrix, cells.sizes, words), posterior.contexts[:, :, contexts]]
-        return sides[0].reshape(-1, *sides[0].shape[2:]), sides[1].reshape(-1, *sides[1].shape[2:])
+        vectors = posterior.word_draws(cells.matrix, cells.sizes, words)
+        others = posterior.contexts[:, :, contexts]
+        return vectors.reshape(-1, *vectors.shape[2:]), others.reshape(-1, *others.shape[2:])
     size = 24 * _GAUSSIAN_DRAWS * (len(words) + len(contexts)) * posterior.context_mean.shape[1]
     check_memory(size, "Ask for fewer words and contexts.")
-    rng, shape = np.random.default_rng(seed), posterior.context_mean[contexts].shape
+    rng = np.random.default_rng(seed)
     means, sd = embedding.means(at, words), np.sqrt(embedding.variances(at, words))
     vectors = rng.normal(means, sd, (_GAUSSIAN_DRAWS, *means.shape))
-    return vectors, rng.normal(
-        posterior.context_mean[contexts], posterior.context_sd[contexts], (_GAUSSIAN_DRAWS, *shape)
-    )
+    means, sd = posterior.context_mean[contexts], posterior.context_sd[contexts]
+    return vectors, rng.normal(means, sd, (_GAUSSIAN_DRAWS, *means.shape))

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 def semantic_graph(
     embedding: Embedding, usage: Usage, seeds: Iterable[str], at: At, metric: str, k: int, keep: float, filtered: bool
 ) -> "nx.Graph":
+    """A graph of the seeds and their `k` nearest words, with edges for the nearest share `keep` of all pairs.
+
+    With `filtered`, a pair's T-squared must be in the lowest share `keep` too, and each word be used more than once.
+    """
     import networkx as nx
 
     check_choice("metric", metric, ["kl", "cosine"])
@@ -27,16 +31,19 @@ def semantic_graph(
     if keep != 1:
         check_between("keep", keep, 0, 1)
     vocabulary = embedding.vocabulary
-    seed_ids, has_variance = vocabulary.indices(seeds, "seeds="), embedding.posterior.has_variance
+    seed_ids = vocabulary.indices(seeds, "seeds=")
+    has_variance = embedding.posterior.has_variance
     spaces = {name: Space(embedding, at, name) for name in ("cosine", "kl" if has_variance else metric)}
     # Both metrics choose the nodes, so that their graphs can be compared.
     near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
     ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))
     pairs = np.array(np.triu_indices(len(ids), 1))
     space = spaces[metric]
-    ends, means = ids[pairs], space.means[ids[pairs]]
+    ends = ids[pairs]  # (2, pairs)
+    means = space.means[ends]  # (2, pairs, dim)
 
-    there, back = (space.score(ends[i], means[i], ends[1 - i], means[1 - i]) for i in (0, 1))
+    there = space.score(ends[0], means[0], ends[1], means[1])
+    back = space.score(ends[1], means[1], ends[0], means[0])
     if metric == "kl":
         distance = (there + back) / 2
         weight = special.expit((distance.mean() - distance) / (distance.std() or 1))

@@ -31,32 +31,34 @@ class Space:
         return self.embedding.variances(self.at)
 
     def score(self, word: Ids, mean: np.ndarray, others: Ids, other: np.ndarray) -> np.ndarray:
-        """From `word` to `others`, were they at the given means."""
+        """The metric from `word` to `others`, were their vectors `mean` and `other`: (..., dim) gives (...)."""
         if self.metric == "kl":
             return kl_divergence(mean, self.variances[word], other, self.variances[others])
         return cosine(mean, other) if self.metric == "cosine" else euclidean(mean, other)
 
     def scores(self, word: int) -> np.ndarray:
-        """From `word` to every word."""
+        """The metric from `word` to every word, (words,)."""
         return self.score(word, self.means[word], slice(None), self.means)
 
     def nearest(self, word: int) -> np.ndarray:
-        """All other words, nearest first."""
+        """The ids of all other words, (words - 1,), nearest first."""
         order = np.argsort(-self.scores(word) if self.metric == "cosine" else self.scores(word), kind="stable")
         return order[order != word]
 
     def ranks(self, word: int) -> np.ndarray:
-        """Every word's rank among the neighbours of `word`, from 1."""
+        """Every word's rank among the neighbours of `word`, (words,), from 1. Its own is 0."""
         ranks = np.zeros(len(self.means), np.int64)
         ranks[self.nearest(word)] = np.arange(1, len(ranks))
         return ranks
 
 
 def vector_table(embedding: Embedding, at: At) -> pd.DataFrame:
+    """The mean vectors at `at`, (words, dim), indexed by word."""
     return pd.DataFrame(embedding.means(at), index=pd.Index(embedding.vocabulary.words, name="word"))
 
 
 def neighbor_table(embedding: Embedding, word: str, at: At, metric: str, k: int) -> pd.DataFrame:
+    """The `k` nearest neighbours of a word: the columns `word`, `rank` and `score`."""
     check_count("k", k)
     vocabulary, space = embedding.vocabulary, Space(embedding, at, metric)
     index = vocabulary.index(word)

@@ -16,14 +16,18 @@ from socembed.models.posterior.distances import cosine, euclidean
 def distance_table(
     embedding: Embedding, usage: Usage, name: str | None, between: Sequence[Any] | None, ids: np.ndarray
 ) -> pd.DataFrame:
+    """A row per word of `ids`, ranked by how far its vector moves `between` two values of the term `name`.
+
+    By default those are the first and last levels.
+    """
     design = embedding.design
     if name is None and len(design.terms) != 1:
         raise InputError("drift_ranking() needs the term to move along, as in drift_ranking('decade').")
     term = design.terms[0] if name is None else design.find_term(name)
     if between is None:
-        levels = getattr(design.factors[term.atoms[0]], "order", None) or [
-            next(iter(level.values())) for level in design.levels_by(term.atoms[0].columns[0], None)
-        ]
+        atom = term.atoms[0]
+        declared = getattr(design.factors[atom], "order", None)
+        levels = declared or [value for at in design.levels_by(atom.columns[0], None) for value in at.values()]
         between = (levels[0], levels[-1])
     ends = between_values(design, term, between)
     means = [embedding.means(end, ids) for end in ends]

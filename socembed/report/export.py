@@ -8,6 +8,7 @@ from socembed.runtime.files import PathLike, atomic_write
 
 
 def csv_text(table: pd.DataFrame) -> str:
+    """The table as CSV in which no cell runs as a formula. An index is included if it has a name."""
     safe = table if all(name is None for name in table.index.names) else table.reset_index()
     return str(safe.astype(object).map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
 
@@ -29,5 +30,6 @@ def write_csv(table: pd.DataFrame, path: PathLike) -> None:
 
 
 def _inert(value: Any) -> Any:
+    """The value, with an apostrophe in front if a spreadsheet would take it for a formula."""
     risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")))
     return f"'{value}" if risky else value

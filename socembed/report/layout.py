@@ -95,22 +95,24 @@ _TABLE_STYLE = 'style="margin-left:0;table-layout:auto;font-variant-numeric:tabu
 
 
 def printable(text: str) -> str:
-    """Show control characters, which would otherwise break a table or steer a terminal."""
+    """The text with control characters escaped, which would otherwise break a table or steer a terminal."""
     return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
 
 
 def _wrap(text: str, prefix: str = "") -> str:
-    margin = " " * len(prefix)
-    return textwrap.fill(
-        printable(text), _WIDTH, initial_indent=prefix, subsequent_indent=margin, break_on_hyphens=False
-    )
+    """The text broken into lines, the first after `prefix` and the others indented as far."""
+    wrapper = textwrap.TextWrapper(_WIDTH, prefix, subsequent_indent=" " * len(prefix), break_on_hyphens=False)
+    return wrapper.fill(printable(text))
 
 
 def _display_width(text: str) -> int:
-    return sum(0 if unicodedata.category(c) == "Mn" else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    """The columns that the text takes in a terminal: none for an accent, two for a wide character."""
+    spacing = (character for character in text if unicodedata.category(character) != "Mn")
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
 
 
 def _text_table(table: Table) -> list[str]:
+    """The table's lines with aligned columns; none if it has no rows."""
     if not table.rows:
         return []
     rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
@@ -133,11 +135,15 @@ def _html_cell(tag: str, text: str, align: str) -> str:
 
 
 def _html_table(table: Table) -> str:
+    """The table as HTML; '' if it has no rows."""
+    if not table.rows:
+        return ""
+
     def line(tag: str, cells: list[str]) -> str:
         return f"<tr>{''.join(_html_cell(tag, c, a) for c, a in zip(cells, table.align, strict=True))}</tr>"
 
     body = "".join(line("td", row) for row in table.rows)
-    return f"<table {_TABLE_STYLE}><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>" * bool(body)
+    return f"<table {_TABLE_STYLE}><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"
 
 
 def _latex(text: str) -> str:
@@ -145,6 +151,7 @@ def _latex(text: str) -> str:
 
 
 def _latex_table(table: Table) -> list[str]:
+    """The lines of a LaTeX tabular; none if the table has no rows."""
     if not table.rows:
         return []
 

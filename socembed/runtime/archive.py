@@ -14,10 +14,12 @@ from socembed.errors import FormatError, SocembedError
 from socembed.runtime.files import atomic_write, existing, reading
 
 _MANIFEST = "manifest.json"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_CONTENT_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
 
 
 def write_archive(path: Any, kind: str, version: int, content: dict[str, Any]) -> None:
-    """`content` is a tree of dicts, lists, tuples, arrays and plain scalars."""
+    """Write `content`, a tree of dicts, lists, tuples, arrays and plain scalars, whole or not at all."""
     arrays: list[np.ndarray] = []
     manifest = json.dumps({"format": kind, "format_version": version, **_encode(content, arrays)}, allow_nan=False)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -28,6 +30,7 @@ def write_archive(path: Any, kind: str, version: int, content: dict[str, Any]) -
 
 
 def read_archive(path: Any, kind: str, newest: int) -> dict[str, Any]:
+    """The content of an archive, which must be of this `kind` and of a version up to `newest`."""
     found = existing(path)
     with reading(found), open(found, "rb") as file:
         foreign = FormatError(f"{str(path)!r} is not a {kind}. Check the path.")
@@ -47,25 +50,20 @@ def read_archive(path: Any, kind: str, newest: int) -> dict[str, Any]:
 
 @contextmanager
 def damage_reported(path: Any) -> Iterator[None]:
+    """Turn the errors that a damaged file causes into a `FormatError`."""
     try:
         yield
     except SocembedError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RuntimeError,
-    ) as error:
+    except _ZIP_ERRORS + _CONTENT_ERRORS as error:
         raise FormatError(f"{str(path)!r} is cut short or damaged ({error}). Copy or make it again.") from error
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
-    """What JSON lacks becomes an object whose one key begins with $."""
+    """The value in a form that JSON can hold, with its arrays appended to `arrays`.
+
+    What JSON lacks becomes an object whose one key begins with $.
+    """
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"$array": len(arrays) - 1}
@@ -84,6 +82,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
 
 
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+    """The value that `_encode` was given, with its arrays read from `archive`."""
     if isinstance(value, list):
         return [_decode(item, archive) for item in value]
     if not isinstance(value, dict):

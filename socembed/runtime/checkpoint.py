@@ -43,15 +43,19 @@ class Checkpoint:
 
     @property
     def due(self) -> bool:
+        """Whether there is a file to save to, and enough work has passed since the last save."""
         return self.wanted and time.monotonic() >= self._next
 
     def save(self, state: dict[str, Any] | None) -> None:
+        """Write `state`, and set when the next save is due."""
         start = time.monotonic()
         write_archive(self._path, _KIND, _VERSION, {"identity": self._identity, "state": state})
-        self._next = start + (time.monotonic() - start) * _WORK_PER_SAVE * (state is not None)
+        pause = 0 if state is None else (time.monotonic() - start) * _WORK_PER_SAVE
+        self._next = start + pause
 
 
 def _digest(value: Any) -> Any:
+    """A hash of a list of arrays, or any other value as it is."""
     if not isinstance(value, list):
         return value
     digest = hashlib.sha256()

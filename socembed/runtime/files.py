@@ -27,6 +27,7 @@ def as_path(path: Any) -> Path:
 
 
 def existing(path: Any) -> Path:
+    """The path as a `Path`. If nothing is there, the error suggests a similar name."""
     found = as_path(path)
     if not os.path.exists(found):
         near = suggestion(found.name, os.listdir(found.parent)) if os.path.isdir(found.parent) else ""
@@ -35,7 +36,7 @@ def existing(path: Any) -> Path:
 
 
 def inner_suffix(path: Path) -> str:
-    """'.csv' for speeches.csv, speeches.CSV.gz, and a zip file that holds one .csv."""
+    """The suffix under any compression: '.csv' for a.csv, a.CSV.gz, and a zip file that holds one .csv."""
     if path.suffix.lower() == ".zip":
         with reading(path), zipfile.ZipFile(path) as archive:
             return Path(_only_member(archive, path)).suffix.lower()
@@ -63,10 +64,13 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
             return
         start = file.peek(6)
         opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
-        yield (bz2.open if path.suffix.lower() == ".bz2" else opener or (lambda same: same))(file)
+        if path.suffix.lower() == ".bz2":
+            opener = bz2.open
+        yield file if opener is None else opener(file)
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> str:
+    """The name of the one file in a zip archive."""
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
     if len(names) != 1:
         raise InputError(f"{path.name!r} holds {len(names)} files ({listing(names, 4)}). Unpack it, and name one.")
@@ -74,6 +78,7 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> str:
 
 
 def check_writable(path: Any) -> None:
+    """Raise a `FileError` unless a regular file can be written at `path`."""
     target = Path(os.path.realpath(as_path(path)))
     if target.exists() and not target.is_file():
         raise _write_error(path, "it is a folder or a device")

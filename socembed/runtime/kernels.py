@@ -14,12 +14,8 @@ Result = TypeVar("Result")
 
 _MAX_THREADS = 16
 # Reordering sums lets them vectorise; unlike full fastmath, it keeps NaN and infinity meaningful.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
+_FASTMATH = {"reassoc", "contract"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -71,7 +67,10 @@ def one_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
 
 
 def split_by_cost(cumulative_cost: np.ndarray, per_thread: int = 1) -> list[tuple[int, int]]:
-    """Ranges of items for the threads, of equal cost. The input is laid out like a CSR index pointer."""
+    """Ranges (start, stop) of items with about equal cost, `per_thread` for each thread.
+
+    `cumulative_cost` is (items + 1,), and begins with 0.
+    """
     bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], per_thread * thread_count() + 1))
     bounds[-1] = len(cumulative_cost) - 1
     return list(itertools.pairwise(bounds.tolist()))
@@ -86,7 +85,7 @@ def run_in_ranges(function: Callable[..., None], cumulative_cost: np.ndarray, *a
 
 
 def offsets(sizes: np.ndarray) -> np.ndarray:
-    """Where each of consecutive runs starts, and where the last one ends."""
+    """Where each of consecutive runs starts, and where the last one ends, (runs + 1,)."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 

@@ -21,10 +21,12 @@ PIECE = 2**22
 
 
 def pieces(length: int) -> Iterator[slice]:
+    """Consecutive slices of at most `PIECE` items that cover `length`."""
     return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
 
 
 def zeros(length: int, dtype: DTypeLike) -> np.ndarray:
+    """An array of zeros, (length,), backed by a temporary file if it is large."""
     size = int(length) * np.dtype(dtype).itemsize
     if size < ON_DISK_FROM:
         return np.zeros(length, dtype)
@@ -44,7 +46,7 @@ def looked_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
 
 def tally(ids: np.ndarray, n: int) -> np.ndarray:
-    """`np.bincount`, likewise."""
+    """How often each id below `n` occurs, (n,): `np.bincount` without its 64-bit copy of the ids."""
     counts = np.zeros(n, np.int64)
     for piece in pieces(len(ids)):
         counts += np.bincount(ids[piece], minlength=n)
@@ -52,7 +54,7 @@ def tally(ids: np.ndarray, n: int) -> np.ndarray:
 
 
 def scratch_file() -> IO[bytes]:
-    """For data of unknown size: in memory until it is large."""
+    """A temporary file for data of unknown size, which stays in memory until it is large."""
     return tempfile.SpooledTemporaryFile(ON_DISK_FROM // 4)
 
 
@@ -67,6 +69,7 @@ def read_back(file: IO[bytes], dtype: DTypeLike) -> np.ndarray:
 
 @contextmanager
 def scratch_errors() -> Iterator[None]:
+    """Turn a failure of a temporary file into an error that says what to do."""
     try:
         yield
     except OSError as error:

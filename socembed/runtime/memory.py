@@ -23,15 +23,14 @@ def memory_limit() -> int:
 
 @contextmanager
 def running_out_explained() -> Iterator[None]:
-    """For when an estimate was too low."""
+    """Turn running out of memory into an `InputError` with advice, for when `check_memory` let a fit pass."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not re.search("can't allocate memory|out of memory", str(error)):
             raise
-        raise InputError(
-            "The fit ran out of memory. Lower max_vocab or dim, merge levels, or use less text."
-        ) from error
+        remedy = "Lower max_vocab or dim, merge levels, or use less text."
+        raise InputError(f"The fit ran out of memory. {remedy}") from error
 
 
 def check_memory(needed: float, cause: str) -> None:

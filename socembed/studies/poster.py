@@ -35,7 +35,7 @@ class PosterStudy:
     runs: pd.DataFrame
 
     def mean(self, column: str) -> pd.DataFrame:
-        """Of `coverage`, `d_co` or `converged` over the data sets: a row per method and a column per size."""
+        """The mean of `coverage`, `d_co` or `converged` over the data sets: a row per method, a column per size."""
         return self.runs.pivot_table(column, "method", "n")
 
     def table(self) -> pd.DataFrame:
@@ -89,23 +89,20 @@ def poster_study(
 
 
 def study_tasks(sizes: Iterable[int], methods: Iterable[str], n_datasets: int, seed: int) -> list[tuple[str, int, int]]:
-    sizes = list(sizes)
-    return [
-        (method, int(n), seed + i)
-        for method in methods
-        for n in sizes
-        for i in range(n_datasets)
-        if method != "hmc" or i < 3
-    ]
+    """The (method, size, data set's seed) of each fit. HMC gets at most three data sets."""
+    sizes, tasks = list(sizes), []
+    for method in methods:
+        count = min(n_datasets, 3) if method == "hmc" else n_datasets
+        tasks += [(method, int(n), seed + i) for n in sizes for i in range(count)]
+    return tasks
 
 
 def score_fit(simulated: SimulatedPairs, method: str, dataset: int, draws: int) -> dict[str, Any]:
     """A fit's coverage and distance to the truth, and its interval for the first pair."""
     options: dict[str, Any] = {"draws": draws, "warmup": 2 * draws // 5} if method in ("gibbs", "hmc") else {}
+    dim = simulated.word_vectors.shape[1]
     with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # `converged` keeps count
-        res = fit_pairs(
-            simulated.pairs, dim=simulated.word_vectors.shape[1], method=method, seed=dataset, progress=False, **options
-        )
+        res = fit_pairs(simulated.pairs, dim=dim, method=method, seed=dataset, progress=False, **options)
     table = simulated.truth.merge(res.cooccurrence(0.9))
     return {
         "method": method,
@@ -120,6 +117,7 @@ def score_fit(simulated: SimulatedPairs, method: str, dataset: int, draws: int) 
 
 
 def _by_size(table: pd.DataFrame, title: str, measure: str, ax: "Axes | None") -> "Axes":
+    """A plot of each method's `estimate` against the size `n`, on a log scale."""
     from socembed.report.plots.estimates import level_plot
 
     ax = level_plot(table.assign(series=table["method"], level=table["n"]), (title, "Observations", measure), ax)

@@ -50,22 +50,20 @@ class _Encoder:
 
 
 def number_texts(texts: Sequence[Any] | Originals, tokenizer: Tokenizer | None, progress: Progress) -> NumberedTexts:
-    """Encode strings (through the tokeniser) and token lists (as they are), a batch at a time."""
-    words, lengths, normalized = _Encoder(), list[int](), False
+    """The texts as token ids. Strings go through the tokeniser, and token lists are taken as they are."""
+    words = _Encoder()
     strings = _Strings(words)
+    lengths: list[int] = []
+    normalized = False
 
     def is_plain(text: Any) -> bool:
         return tokenizer is None and isinstance(text, str)
 
     with scratch_file() as file:
         for batch, chunks in one_ahead(lambda some: split_texts(list(filter(is_plain, some))), _batches(texts)):
-            plain, normalized = iter(strings(chunks)), normalized or len(chunks.starts) > 1
-            documents = [
-                next(plain)
-                if is_plain(text)
-                else _encode_tokens(tokenizer(text) if tokenizer and isinstance(text, str) else text, words)
-                for text in batch
-            ]
+            normalized = normalized or len(chunks.starts) > 1
+            plain = iter(strings(chunks))
+            documents = [next(plain) if is_plain(text) else _encode_text(text, tokenizer, words) for text in batch]
             lengths += map(len, documents)
             with scratch_errors():
                 file.write(np.concatenate(documents).data)
@@ -80,6 +78,7 @@ def number_texts(texts: Sequence[Any] | Originals, tokenizer: Tokenizer | None, 
 
 
 def _batches(texts: Iterable[Any]) -> Iterator[list[Any]]:
+    """Consecutive lists of texts, of about `_BATCH_CHARACTERS` each."""
     batch, size = [], 0
     for text in texts:
         batch.append(text)
@@ -92,14 +91,19 @@ def _batches(texts: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 class _Strings:
-    """A corpus has far fewer distinct chunks between spaces than tokens, so each is tokenised once."""
+    """Encodes strings with the default tokeniser.
+
+    A corpus has far fewer distinct chunks between spaces than tokens, so each chunk is tokenised once.
+    """
 
     def __init__(self, words: _Encoder) -> None:
-        self._words, self._chunks, self._finder = words, _Encoder(), NameFinder()
+        self._words, self._chunks = words, _Encoder()
+        self._finder = NameFinder()
         self._pieces: list[tuple[str, ...]] = []  # tuples, which the garbage collector need not visit
         self._sizes, self._tokens = np.empty(0, np.int64), np.empty(0, np.int32)
 
     def __call__(self, batch: Chunks) -> list[np.ndarray]:
+        """An array of token ids for each document of the batch."""
         numbers = self._chunks(batch.distinct)
         new = [batch.distinct[i] for i in np.flatnonzero(numbers >= len(self._pieces))]
         pieces = [(word.lower(),) if (word := plain_word(chunk)) else tuple(tokenize(chunk)) for chunk in new]
@@ -114,7 +118,9 @@ class _Strings:
         return self._finder.names(self._pieces)
 
 
-def _encode_tokens(tokens: Any, words: _Encoder) -> np.ndarray:
+def _encode_text(text: Any, tokenizer: Tokenizer | None, words: _Encoder) -> np.ndarray:
+    """The token ids, (tokens,), of a list of tokens or of a string that the user's tokeniser splits."""
+    tokens = tokenizer(text) if tokenizer and isinstance(text, str) else text
     if isinstance(tokens, str) or not isinstance(tokens, Iterable):
         raise InputError(f"tokenizer= must return a list of strings, but returned a {type(tokens).__name__}.")
     try:
@@ -126,6 +132,7 @@ def _encode_tokens(tokens: Any, words: _Encoder) -> np.ndarray:
 
 
 def _checked_types(index: Iterable[Any]) -> list[str]:
+    """The distinct tokens as plain strings. A token of another type raises an error."""
     for token in index:
         if not isinstance(token, str):
             raise InputError(

@@ -38,13 +38,14 @@ class PairCounts:
 
     @cached_property
     def row_totals(self) -> np.ndarray:
+        """The number of pairs in each row, (rows,)."""
         if self.n_rows == 0:
             return np.zeros(0)
         return np.add.reduceat(self.count, self.indptr[:-1]).astype(np.float64)
 
     @cached_property
     def word_totals(self) -> np.ndarray:
-        """Pairs per word. Windows are symmetric, so these are the contexts' totals too."""
+        """The number of pairs of each word, (words,). Windows are symmetric, so these are the contexts' totals too."""
         return np.bincount(self.word, self.row_totals, self.n_words)
 
     @cached_property
@@ -58,7 +59,10 @@ class PairCounts:
         return offsets(large.tally(self.context, self.n_words))
 
     def by_word(self, row_values: np.ndarray, cell_table: np.ndarray) -> np.ndarray:
-        """For each word, the sum over its rows of the row's value times its cell's line of `cell_table`."""
+        """For each word, the sum over its rows of the row's value times its cell's line of `cell_table`.
+
+        `row_values` is (rows,), `cell_table` is (cells, k), and the result is (words, k).
+        """
         shape = (self.n_words, len(cell_table))
         return np.asarray(sparse.csr_array((row_values, self.cell, self.word_starts), shape) @ cell_table)
 
@@ -69,7 +73,8 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
     Without `document_cells`, all documents are in one cell.
     """
     if document_cells is None:
-        n_cells, rows, keys = 1, stream, np.arange(stream.n_words)
+        n_cells = 1
+        rows, keys = stream, np.arange(stream.n_words)
     else:
         n_cells = int(document_cells.max()) + 1
         token_rows, keys = _number_rows(stream, document_cells, n_cells)
@@ -81,7 +86,7 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
 
 
 def _number_rows(stream: TokenStream, document_cells: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's row, and each row's word * n_cells + cell, ascending."""
+    """Each token's row, (tokens,), and each row's key `word * n_cells + cell`, (rows,), ascending."""
 
     def keys_of(piece: slice) -> np.ndarray:
         return stream.ids[piece].astype(np.int64) * n_cells + document_cells[stream.documents[piece]]
@@ -110,12 +115,16 @@ def pool_cells(counts: PairCounts) -> PairCounts:
 def _tallied(
     tally_rows: Callable[..., None], cumulative_cost: np.ndarray, n_words: int, *inputs: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's number of distinct contexts, and all rows' contexts and counts. A first pass finds the numbers."""
+    """Each row's number of distinct contexts, (rows,), and all rows' contexts and counts, each (entries,).
+
+    The kernel `tally_rows` runs twice: to find the sizes, and to fill the arrays.
+    """
 
     def run(cursors: np.ndarray, context: np.ndarray, count: np.ndarray) -> None:
         def one(ends: tuple[int, int]) -> None:
-            tally = (np.zeros(n_words, np.float32), *(np.zeros(n_words // n + 1, np.int64) for n in (32, 1024)))
-            tally_rows(*ends, *inputs, tally, cursors, context, count)
+            totals = np.zeros(n_words, np.float32)
+            marks, groups = np.zeros(n_words // 32 + 1, np.int64), np.zeros(n_words // 1024 + 1, np.int64)
+            tally_rows(*ends, *inputs, (totals, marks, groups), cursors, context, count)
 
         list(thread_map(one, split_by_cost(cumulative_cost, per_thread=4)))
 
@@ -140,6 +149,7 @@ def _count_rows(
     context: np.ndarray,
     count: np.ndarray,
 ) -> None:
+    """Tally the contexts around the tokens of each row from `start` to `stop`, and write them at its cursor."""
     totals, marks, groups = tally
     for row in range(start, stop):
         for i in range(row_starts[row], row_starts[row + 1]):
@@ -167,6 +177,7 @@ def _pool_words(
     context: np.ndarray,
     count: np.ndarray,
 ) -> None:
+    """Add up the cells' counts for each word from `start` to `stop`, and write them at its cursor."""
     totals, marks, groups = tally
     for row in range(start, stop):
         for entry in range(bounds[row], bounds[row + 1]):
@@ -181,7 +192,10 @@ def _pool_words(
 def _empty_out(
     totals: np.ndarray, marks: np.ndarray, groups: np.ndarray, cursor: int, context: np.ndarray, count: np.ndarray
 ) -> int:
-    """Clear a tally, and advance the cursor once per word in it. The outputs are filled unless they are empty."""
+    """The cursor, advanced once per word in the tally, which is cleared.
+
+    The words and their totals go to `context` and `count`, unless those are empty.
+    """
     for group in range(len(groups)):
         in_group, groups[group] = groups[group], 0
         while in_group:
@@ -200,5 +214,5 @@ def _empty_out(
 
 @scalar
 def _lowest_bit(bits: int) -> np.int64:
-    """Its place, which is the exponent of that bit alone as a float."""
+    """The place of the lowest set bit, read from the exponent of that bit alone as a float."""
     return (np.float64(bits & -bits).view(np.int64) >> 52) - 1023

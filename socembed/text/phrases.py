@@ -12,7 +12,7 @@ from socembed.text.tokenizer import tokenize
 
 
 def join_phrases(texts: NumberedTexts, phrases: Iterable[str], tokenizer: Tokenizer | None) -> NumberedTexts:
-    """Replace each run of a phrase's tokens by one token, with spaces inside. Longer phrases go first."""
+    """The texts with each run of a phrase's tokens as one token, with spaces inside. Longer phrases go first."""
     split = tokenizer or (tokenize if texts.normalized else str.split)
     wanted = {tuple(split(phrase)): phrase for phrase in phrases}
     if not wanted:
@@ -33,7 +33,7 @@ def join_phrases(texts: NumberedTexts, phrases: Iterable[str], tokenizer: Tokeni
 
 
 def _find(ids: np.ndarray, bounds: np.ndarray, parts: list[int | None]) -> np.ndarray:
-    """Where the parts stand in a row within one document, without overlaps."""
+    """The positions in `ids`, (matches,), where `parts` begin in a row within one document, without overlaps."""
     if not parts or None in parts:
         return np.empty(0, np.int64)
     starts = np.flatnonzero(ids == parts[0])

@@ -30,7 +30,7 @@ class TokenStream:
 
     @cached_property
     def documents(self) -> np.ndarray:
-        """The document of each token."""
+        """The document of each token, (tokens,)."""
         documents = large.zeros(len(self.ids), np.int32)
         for first, stop in self._runs():
             lengths = np.diff(self.starts[first : stop + 1])
@@ -43,7 +43,7 @@ class TokenStream:
 
     @cached_property
     def positions(self) -> np.ndarray:
-        """Token positions, word by word: word `w` has those from `word_starts[w]` on."""
+        """All token positions grouped by word, (tokens,): word `w` has those from `word_starts[w]` on."""
         positions = large.zeros(len(self.ids), np.int32 if len(self.ids) < 2**30 else np.int64)
         _group_positions(self.ids, self.word_starts, positions)
         return positions
@@ -53,15 +53,14 @@ class TokenStream:
         return self.positions[self.word_starts[word] : self.word_starts[word + 1]].astype(np.int64)
 
     def select(self, keep: np.ndarray, n_words: int | None = None) -> "TokenStream":
-        """The tokens marked in `keep`. The gaps close, and every document keeps its number."""
+        """The stream of the tokens marked in `keep` (tokens,). The gaps close, and every document keeps its number."""
         ids, done = large.zeros(int(np.count_nonzero(keep)), self.ids.dtype), 0
         starts = np.full(len(self.starts), len(ids))
         for piece in large.pieces(len(keep)):
-            kept, own = (
-                piece.start + np.flatnonzero(keep[piece]),
-                slice(*np.searchsorted(self.starts, [piece.start, piece.stop])),
-            )
-            ids[done : done + len(kept)], starts[own] = self.ids[kept], done + np.searchsorted(kept, self.starts[own])
+            kept = piece.start + np.flatnonzero(keep[piece])
+            begun = slice(*np.searchsorted(self.starts, [piece.start, piece.stop]))  # documents that start here
+            ids[done : done + len(kept)] = self.ids[kept]
+            starts[begun] = done + np.searchsorted(kept, self.starts[begun])
             done += len(kept)
         return TokenStream(ids, starts, n_words or self.n_words)
 
@@ -74,22 +73,23 @@ class TokenStream:
             yield slice(first, stop), sparse.csr_array(entries, (stop - first, self.n_words))
 
     def _runs(self) -> Iterator[tuple[int, int]]:
+        """Ranges (first, stop) of whole documents, with about `large.PIECE` tokens each."""
         ends = np.flatnonzero(np.diff(self.starts[:-1] // large.PIECE)) + 1
         return itertools.pairwise([0, *ends.tolist(), self.n_documents])
 
 
 def keep_probabilities(counts: np.ndarray, threshold: float) -> np.ndarray:
-    """The chance that subsampling keeps a token: min(1, sqrt(threshold / frequency))."""
+    """The chance that subsampling keeps a token of each word, (words,): min(1, sqrt(threshold / frequency))."""
     return np.minimum(1.0, np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)))
 
 
 def expected_pairs(counts: np.ndarray, threshold: float | None, window: int) -> np.ndarray:
-    """About how many pairs each word has after subsampling."""
+    """About how many pairs each word has after subsampling, (words,)."""
     return 2.0 * window * counts * (1 if threshold is None else keep_probabilities(counts, threshold))
 
 
 def subsample(stream: TokenStream, threshold: float, rng: np.random.Generator) -> TokenStream:
-    """Drop tokens of frequent words at random (Mikolov et al. 2013), which also widens the windows."""
+    """The stream with tokens of frequent words dropped at random (Mikolov et al. 2013), which widens the windows."""
     chance = keep_probabilities(stream.counts, threshold).astype(np.float32)
     keep = large.zeros(len(stream.ids), bool)
     for piece in large.pieces(len(keep)):
@@ -99,6 +99,7 @@ def subsample(stream: TokenStream, threshold: float, rng: np.random.Generator) -
 
 @kernel
 def _group_positions(ids: np.ndarray, word_starts: np.ndarray, positions: np.ndarray) -> None:
+    """Fill `positions` (tokens,) with the token positions in order of word, by a counting sort."""
     cursor = word_starts.copy()
     for position in range(len(ids)):
         positions[cursor[ids[position]]] = position

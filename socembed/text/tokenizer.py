@@ -29,7 +29,7 @@ _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Kh
 
 
 def normalize(text: str) -> str:
-    """Lower the case, and remove differences of Unicode form and typesetting."""
+    """The text in lower case, without differences of Unicode form and typesetting."""
     if text.isascii():
         return text.lower().replace("`", "'")
     composed = unicodedata.normalize("NFKC", text.translate(_TYPESETTING))

@@ -50,6 +50,7 @@ class Vocabulary:
         return phrase if " " in phrase and phrase in self._positions else spelling
 
     def is_name(self, word: str) -> bool:
+        """Whether every part of a word or phrase is capitalised, or was so in the texts like a name."""
         return all(part in self.names or part[:1].isupper() for part in word.split(" "))
 
     def indices(self, words: Any, argument: str) -> list[int]:
@@ -70,6 +71,7 @@ class Vocabulary:
         )
 
     def _why_missing(self, word: str) -> str:
+        """The end of an error message: why a word is not modelled, and what to do."""
         if word in self.stopwords:
             return "it is a stop word. Take it out of stopwords= and fit again."
         if word not in self._positions:
@@ -88,7 +90,7 @@ class Vocabulary:
 def build_vocabulary(
     texts: NumberedTexts, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
 ) -> tuple[Vocabulary, np.ndarray]:
-    """Choose the vocabulary. Also returns the new id of each of `texts.types`."""
+    """The vocabulary, and the new id of each of `texts.types`, (types,), or -1 if it does not occur."""
     counts = tally(texts.ids, len(texts.types))
     stops = set(stopwords)
     if texts.normalized:

@@ -33,7 +33,7 @@ _LOWER_CASE_SHARE = 0.2
 
 
 def is_number(word: str) -> bool:
-    """Digits, as in 1,000, 1990s or 21st. Numbers that are spelled out are words."""
+    """Whether the word is written in digits, as 1,000, 1990s or 21st. Numbers that are spelled out are words."""
     return _NUMBER.fullmatch(word) is not None
 
 
@@ -45,12 +45,9 @@ class NameFinder:
         self._closes, self._counts = np.zeros(0, bool), np.zeros((2, 0), np.int64)
 
     def add(self, new_chunks: list[str], ids: np.ndarray, starts: np.ndarray) -> None:
-        """Some documents as ids of chunks. `new_chunks` have the ids that were not used before."""
+        """Count the chunks `ids` (uses,) of documents that begin at `starts`. `new_chunks` spells the new ids."""
         self._chunks += new_chunks
-        closes = [
-            not chunk[-1].isalnum() and _ENDS_SENTENCE.search(chunk, concurrent=False) is not None
-            for chunk in new_chunks
-        ]
+        closes = [not c[-1].isalnum() and bool(_ENDS_SENTENCE.search(c, concurrent=False)) for c in new_chunks]
         self._closes = np.append(self._closes, np.array(closes, bool))
         opens = np.roll(self._closes[ids], 1)
         opens[starts[starts < len(ids)]] = True
@@ -58,19 +55,21 @@ class NameFinder:
         self._counts = np.pad(self._counts, ((0, 0), (0, len(new_chunks)))) + counts
 
     def names(self, pieces: Sequence[Sequence[str]]) -> frozenset[str]:
-        """The tokens that are seldom in lower case, against their capitalised uses inside a sentence."""
-        return _names(self._chunks, pieces, *self._counts)
+        """The tokens that are seldom in lower case, against their capitalised uses inside a sentence.
 
-
-def _names(chunks: list[str], pieces: Sequence[Sequence[str]], uses: np.ndarray, opening: np.ndarray) -> frozenset[str]:
-    owners = np.repeat(np.arange(len(chunks)), np.fromiter(map(len, pieces), np.int64))
-    capital = np.fromiter(itertools.chain.from_iterable(map(_capitalised, chunks, pieces)), bool)
-    token, tokens = pd.factorize(np.fromiter(itertools.chain.from_iterable(pieces), object))
-    upper, lower = (np.bincount(token, n) for n in (capital * (uses - opening)[owners], ~capital * uses[owners]))
-    return frozenset(tokens[(np.bincount(token, capital) > 0) & (lower <= _LOWER_CASE_SHARE * (upper + lower))])
+        `pieces` has the tokens of each chunk.
+        """
+        uses, opening = self._counts
+        owners = np.repeat(np.arange(len(self._chunks)), np.fromiter(map(len, pieces), np.int64))
+        capital = np.fromiter(itertools.chain.from_iterable(map(_capitalised, self._chunks, pieces)), bool)
+        token, tokens = pd.factorize(np.fromiter(itertools.chain.from_iterable(pieces), object))
+        upper = np.bincount(token, capital * (uses - opening)[owners])
+        lower = np.bincount(token, ~capital * uses[owners])
+        return frozenset(tokens[(np.bincount(token, capital) > 0) & (lower <= _LOWER_CASE_SHARE * (upper + lower))])
 
 
 def _capitalised(chunk: str, tokens: Sequence[str]) -> list[bool]:
+    """For each of a chunk's tokens, whether it began with a capital letter."""
     if chunk.islower():
         return [False] * len(tokens)
     if word := plain_word(chunk):

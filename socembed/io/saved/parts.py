@@ -17,10 +17,12 @@ from socembed.models.posterior.linear import LinearPosterior
 from socembed.text.stream import TokenStream
 from socembed.text.vocabulary import Vocabulary
 
+_LINEAR = ("words", "contexts", "rotations")
 _GAUSSIAN = ("word_input", "covariate_input", "word_sd", "context_mean", "context_sd")
 
 
 def pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> dict[str, Any]:
+    """The vocabulary as plain values. Without `rare_words`, only the modelled words are kept."""
     kept = slice(None if rare_words else vocabulary.size)
     parts = {part for word in vocabulary.types[kept] for part in str(word).split(" ")}
     return {
@@ -36,6 +38,7 @@ def pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> dict[str, Any]:
 
 
 def unpack_vocabulary(packed: dict[str, Any]) -> Vocabulary:
+    """The vocabulary that `pack_vocabulary` saved."""
     return Vocabulary(
         types=[unpack_label(word) for word in packed["types"]],
         type_counts=packed["counts"],
@@ -49,7 +52,7 @@ def unpack_vocabulary(packed: dict[str, Any]) -> Vocabulary:
 
 
 def unpack_tokens(packed: dict[str, Any], vocabulary: Vocabulary, n_documents: int) -> TokenStream:
-    """Compiled loops trust these numbers, so they are checked."""
+    """The saved token stream, checked against the vocabulary, since compiled loops trust its numbers."""
     tokens = TokenStream(packed["ids"], packed["starts"], len(vocabulary.types))
     starts = tokens.starts
     if len(starts) != n_documents + 1 or starts[0] != 0 or starts[-1] != len(tokens.ids) or (np.diff(starts) < 0).any():
@@ -60,6 +63,7 @@ def unpack_tokens(packed: dict[str, Any], vocabulary: Vocabulary, n_documents: i
 
 
 def pack_design(design: Design) -> dict[str, Any]:
+    """The formula's text, the covariates, and each numeric atom's centre and whitening."""
     numeric = {atom.label: factor for atom, factor in design.factors.items() if isinstance(factor, Numeric)}
     return {
         "formula": design.formula.source,
@@ -70,7 +74,10 @@ def pack_design(design: Design) -> dict[str, Any]:
 
 
 def unpack_design(packed: dict[str, Any], cluster: Any) -> Design:
-    """The file holds the formula's text and no code, and the parser lets only the known transforms through."""
+    """The design, rebuilt from the saved formula and covariates.
+
+    The file holds the formula's text and no code, and the parser lets only the known transforms through.
+    """
     try:
         formula = parse_formula(packed["formula"], pd.DataFrame(columns=packed["data_columns"]), cluster)
         design = build_design(formula, unpack_frame(packed["covariates"]), trends=bool(packed["scalings"]))
@@ -85,20 +92,17 @@ def unpack_design(packed: dict[str, Any], cluster: Any) -> Design:
 
 
 def pack_posterior(posterior: Posterior) -> dict[str, Any]:
+    """The posterior's arrays by name, and its `kind`: "linear" or "gaussian"."""
     if isinstance(posterior, LinearPosterior):
-        return {
-            "kind": "linear",
-            "words": posterior.words,
-            "contexts": posterior.contexts,
-            "rotations": posterior.rotations,
-        }
+        return {"kind": "linear", **{name: getattr(posterior, name) for name in _LINEAR}}
     own = posterior.deviations
     deviations = None if own is None else {"mean": own.mean, "sd": own.sd}
     return {"kind": "gaussian", **{name: getattr(posterior, name) for name in _GAUSSIAN}, "deviations": deviations}
 
 
 def unpack_posterior(packed: dict[str, Any]) -> Posterior:
+    """The posterior that `pack_posterior` saved."""
     if packed["kind"] == "linear":
-        return LinearPosterior(packed["words"], packed["contexts"], packed["rotations"])
+        return LinearPosterior(*(packed[name] for name in _LINEAR))
     deviations = packed["deviations"] and Deviations(packed["deviations"]["mean"], packed["deviations"]["sd"])
     return GaussianPosterior(**{name: packed[name] for name in _GAUSSIAN}, deviations=deviations)

@@ -24,7 +24,7 @@ _READERS: dict[str, Callable[..., Any]] = {
 
 
 def pack_label(value: Any) -> Any:
-    """A level, a column's name or a row's label. What JSON lacks becomes [kind, arguments...]."""
+    """A level, a column's name or a row's label as a JSON value. What JSON lacks becomes [kind, arguments...]."""
     if value is pd.NA or value is pd.NaT:
         return ["missing"]
     if isinstance(value, datetime.datetime | np.datetime64):
@@ -53,6 +53,7 @@ def unpack_label(value: Any) -> Any:
 
 
 def pack_values(values: pd.Series | pd.Index) -> dict[str, Any]:
+    """A column as codes and categories, as one array, or as a list of labels, according to its dtype."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         array = values.array
         return {"codes": np.asarray(array.codes), "categories": pack_values(array.categories), "ordered": array.ordered}
@@ -62,10 +63,10 @@ def pack_values(values: pd.Series | pd.Index) -> dict[str, Any]:
 
 
 def unpack_values(packed: dict[str, Any]) -> pd.Index:
+    """The values that `pack_values` was given, as an Index."""
     if "codes" in packed:
-        return pd.Index(
-            pd.Categorical.from_codes(packed["codes"], unpack_values(packed["categories"]), packed["ordered"])
-        )
+        categories = unpack_values(packed["categories"])
+        return pd.Index(pd.Categorical.from_codes(packed["codes"], categories, packed["ordered"]))
     if "array" in packed:
         return pd.Index(packed["array"])
     labels = [unpack_label(value) for value in packed["labels"]]
@@ -73,7 +74,7 @@ def unpack_values(packed: dict[str, Any]) -> pd.Index:
 
 
 def pack_frame(frame: pd.DataFrame) -> dict[str, Any]:
-    """Without its index."""
+    """A table's number of rows and its packed columns. The index is not kept."""
     return {"n_rows": len(frame), "columns": {name: pack_values(values) for name, values in frame.items()}}
 
 

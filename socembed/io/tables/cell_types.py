@@ -38,19 +38,19 @@ class _AmbiguousError(InputError):
 
 
 def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep: str = "") -> pd.DataFrame:
-    """Set empty cells missing, and parse dates. Unless the format is `typed`, parse numbers too."""
+    """The table with empty cells missing and dates parsed. Unless the format is `typed`, numbers are parsed too."""
+    keys = set(map(column_key, table.columns))
     for argument, named in (("types", options.types), ("na_values", options.na_values)):
-        keys = set(map(column_key, table.columns))
         if isinstance(named, dict) and (unknown := [name for name in named if column_key(name) not in keys]):
-            raise UnknownNameError(
-                f"{argument}= names {listing(unknown)}, but the columns are {listing(table.columns)}."
-            )
+            known = listing(table.columns)
+            raise UnknownNameError(f"{argument}= names {listing(unknown)}, but the columns are {known}.")
     columns, short = {}, {}
     for name, values in table.items():
         if pd.api.types.infer_dtype(values) in ("string", "empty"):
             values = values.astype(object)
             columns[name] = values.mask(values.map(str.strip, na_action="ignore").isin(options.missing_values(name)))
-            if options.kind(name) or not (columns[name].dropna().map(len) > _LONGEST_VALUE).mean() > 1 - _MOSTLY:
+            long_share = (columns[name].dropna().map(len) > _LONGEST_VALUE).mean()  # NaN if all are missing
+            if options.kind(name) or not long_share > 1 - _MOSTLY:
                 short[name] = columns[name].map(str.strip, na_action="ignore")
         elif declared := options.missing_values(name)[1:]:
             columns[name] = values.mask(values.astype(str).str.removesuffix(".0").isin(declared))
@@ -71,6 +71,10 @@ def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep:
 
 
 def _converted(name: str, values: pd.Series, parsers: dict, options: ReadOptions, text: pd.Series) -> pd.Series:
+    """The column as booleans, or as the first kind in `parsers` that fits all its values, or else `text`.
+
+    `parsers` maps a kind to a test of one value and a parser of a list. Near misses go to `options.doubts`.
+    """
     kind, distinct = options.kind(name), values.dropna().unique().tolist()
     real = [value for value in distinct if value.casefold() not in NA_SPELLINGS]
     if kind is None and real and {value.casefold() for value in distinct} <= {"true", "false"}:
@@ -79,11 +83,10 @@ def _converted(name: str, values: pd.Series, parsers: dict, options: ReadOptions
         if kind not in (None, found) or not real or (kind is None and not any(map(matches, real[:20]))):
             continue
         odd = [value for value in real if not matches(value)]
-        if odd and kind == found:
-            raise InputError(
-                f"Column {name!r} has values that are no {found}: {listing(odd, 4)}. List them in na_values=."
-            )
         if odd:
+            if kind == found:
+                shown = listing(odd, 4)
+                raise InputError(f"Column {name!r} has values that are no {found}: {shown}. List them in na_values=.")
             if values.isin(odd).sum() <= (1 - _MOSTLY) * values.count():
                 doubt = f"Column {name!r} is mostly {found}s, but was read as text because of {listing(odd, 4)}."
                 remedy = "If those mean missing, list them in na_values= of read_corpus()."
@@ -97,9 +100,8 @@ def _converted(name: str, values: pd.Series, parsers: dict, options: ReadOptions
             options.doubts.append(Doubt(name, str(error), fatal=True))
             return text
         if lost := int(values.count() - result.count()):
-            doubt = (
-                f"Took {listing(sorted(set(distinct) - set(real)))} as missing in {counted(lost, 'row')} of {name!r}"
-            )
+            spellings = listing(sorted(set(distinct) - set(real)))
+            doubt = f"Took {spellings} as missing in {counted(lost, 'row')} of {name!r}"
             remedy = "To keep it, give the column as 'text' in types=."
             options.doubts.append(Doubt(name, f"{doubt}, which otherwise holds {found}s. {remedy}"))
         return result
@@ -117,6 +119,7 @@ def _decimal_marks(values: pd.Series) -> list[str]:
 
 
 def _numbers(name: str, options: ReadOptions, usual: str | None, sep: str, values: list[str]) -> list[object]:
+    """The values as ints and floats. `usual` is the file's decimal mark, if known, and `sep` its separator."""
     marks = [mark for mark in _decimal_marks(pd.Series(values)) if options.decimal in (None, mark)]
     marked = [value for value in values if "." in value or "," in value]
     if len(marks) == 2 and (usual or not marked or ("." in marked[0] and sep != ";")):
@@ -138,6 +141,7 @@ def _has_format(form: str, value: str) -> bool:
 
 
 def _dates(name: str, options: ReadOptions, values: list[str]) -> list[object]:
+    """The values as timestamps in UTC, without a zone. Ambiguous or impossible dates raise `_AmbiguousError`."""
     form = options.date_format or "mixed"
     if form == "mixed":
         found = [match for value in values if (match := _DATE.fullmatch(value))]
@@ -162,6 +166,7 @@ def _dates(name: str, options: ReadOptions, values: list[str]) -> list[object]:
 
 
 def _day_first(name: str, dates: list[re.Match[str]], given: bool | None) -> bool:
+    """Whether dates such as 03/04/1970 have the day first: as `given`, or else as their values show."""
     firsts, seconds = ([int(match[i]) for match in dates] for i in (1, 3))
     if given is not None or firsts == seconds:
         return bool(given)

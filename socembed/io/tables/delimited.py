@@ -42,7 +42,10 @@ def split_rows(lines: Iterable[str], name: str, options: ReadOptions) -> tuple[l
 def _quoted_or_not(
     quoted: list[Row], failure: str, plain: list[Row], name: str, options: ReadOptions
 ) -> tuple[list[Row], str]:
-    """Many programs write tabs without quoting, and then a text's own quote mark would swallow rows."""
+    """The better of two readings of a tab-separated file, and its failure or ''.
+
+    Many programs write tabs without quoting, and then a text's own quote mark would swallow rows.
+    """
     if not (failure or len(plain) > len(quoted)) or not _is_even(plain):
         return quoted, failure
     if not failure and _is_even(quoted):
@@ -54,11 +57,12 @@ def _quoted_or_not(
 
 
 def _is_even(rows: list[Row]) -> bool:
+    """Whether all rows from the header on have the same number of cells."""
     return bool(rows) and len({len(row.cells) for row in rows[find_header(rows) :]}) == 1
 
 
 def _separator(lines: Iterable[str], name: str, options: ReadOptions) -> str:
-    """The one under which most of the first rows have as many cells as the header."""
+    """The separator under which most of the first rows have as many cells as the header."""
     scores, quotings = {}, [True, False] if options.quoted is None else [options.quoted]
     for sep in _SEPARATORS if options.sep is None else [options.sep]:
         for quoted in quotings if sep == "\t" else quotings[:1]:
@@ -75,7 +79,7 @@ def _separator(lines: Iterable[str], name: str, options: ReadOptions) -> str:
 
 
 def _agreement(rows: list[Row]) -> int:
-    """How many rows have the header's width, if it is over one and most do."""
+    """How many rows have the header's width; 0 unless most do and that width is over one."""
     if not rows:
         return 0
     header = find_header(rows)
@@ -89,6 +93,7 @@ def _agreement(rows: list[Row]) -> int:
 def _parse(
     lines: Iterable[str], sep: str, quoted: bool, limit: int | None = None, shelf: Shelf | None = None
 ) -> tuple[list[Row], str]:
+    """Up to `limit` rows that are not empty, and where a quote mark stopped the parser, or ''."""
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     first = next(rest := iter(lines), "")
     lines = itertools.chain(["\n" if _DECLARATION.match(first) else first], rest)

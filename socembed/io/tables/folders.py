@@ -20,18 +20,16 @@ _TEXT = re.compile(r"\.(txt|text|md)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 
 
 def read_folder(folder: Path, metadata: Any, pattern: str | None, options: ReadOptions) -> pd.DataFrame:
-    """The columns `file`, `text`, and the covariates."""
+    """A table with a row per text file: the columns `file`, `text`, and the covariates."""
     with reading(folder):
-        paths = {
-            unicodedata.normalize("NFC", p.relative_to(folder).as_posix()): p for p in folder.rglob("*") if p.is_file()
-        }
+        files = [path for path in folder.rglob("*") if path.is_file()]
+    paths = {unicodedata.normalize("NFC", path.relative_to(folder).as_posix()): path for path in files}
     paths = {name: path for name, path in sorted(paths.items()) if not re.search(r"(^|/)(\.|~\$|__MACOSX)", name)}
     tables = [name for name, path in paths.items() if path.suffix.lower() in SUFFIXES]
     if metadata is None and pattern is None and tables:
         if len(tables) > 1:
-            raise InputError(
-                f"{folder.name!r} holds the tables {listing(tables, 5)}. Name one with metadata= in read_corpus()."
-            )
+            shown = listing(tables, 5)
+            raise InputError(f"{folder.name!r} holds the tables {shown}. Name one with metadata= in read_corpus().")
         metadata = paths[tables[0]]
     if metadata is not None and not isinstance(metadata, pd.DataFrame):
         source = existing(folder / metadata if isinstance(metadata, str) and (folder / metadata).exists() else metadata)
@@ -53,6 +51,7 @@ def read_folder(folder: Path, metadata: Any, pattern: str | None, options: ReadO
 
 
 def _texts(names: list[str], paths: dict[str, Path], options: ReadOptions) -> list[str]:
+    """Each named file's decoded text, or its ticket if `options` has a shelf for texts."""
     files = {name: TextFile(paths[name], name, options.encoding) for name in names}
     if guessed := [name for name, file in files.items() if file.guessed]:
         options.notice(guess_notice(listing(guessed, 3)))
@@ -61,6 +60,7 @@ def _texts(names: list[str], paths: dict[str, Path], options: ReadOptions) -> li
 
 
 def _fields(names: list[str], pattern: str) -> pd.DataFrame:
+    """A row per file name and a column of strings per field of `pattern`, a template or a regular expression."""
     source = pattern
     if "(?P<" not in pattern:
         parts = re.split(r"\{(\w+)\}", _TEXT.sub("", pattern))
@@ -70,15 +70,15 @@ def _fields(names: list[str], pattern: str) -> pd.DataFrame:
     except re.error as error:
         raise InputError(f"pattern={pattern!r} cannot be used ({error}). Write one like {_EXAMPLE!r}.") from error
     found = {name: expression.fullmatch(_TEXT.sub("", name)) or expression.fullmatch(name) for name in names}
-    if (odd := [name for name, match in found.items() if match is None]) or not expression.groupindex:
-        raise InputError(
-            f"pattern={pattern!r} finds no fields in {listing(odd or names, 3)}. Write one like {_EXAMPLE!r}."
-        )
+    odd = [name for name, match in found.items() if match is None]
+    if odd or not expression.groupindex:
+        shown = listing(odd or names, 3)
+        raise InputError(f"pattern={pattern!r} finds no fields in {shown}. Write one like {_EXAMPLE!r}.")
     return pd.DataFrame([match.groupdict() for match in found.values() if match], dtype=object)
 
 
 def _with_metadata(table: pd.DataFrame, metadata: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """Join on the column that names most files, with or without their folders and suffix."""
+    """The table joined to `metadata` by the column that names most files, with or without folders and suffix."""
     files = table["file"].map(_key)
     candidates = []
     for keys in (files, files.map(lambda key: PurePosixPath(key).name)):
@@ -89,27 +89,25 @@ def _with_metadata(table: pd.DataFrame, metadata: pd.DataFrame, options: ReadOpt
     if matched == 0:
         raise InputError(f"No column of the metadata names a file, such as {table['file'][0]!r}. Add a column 'file'.")
     for side, what in ((own.dropna(), f"Column {column!r} of the metadata"), (keys, "The folder")):
-        if side.duplicated().any():
-            raise InputError(
-                f"{what} has {listing(side[side.duplicated()], 3)} more than once. Give each file one row."
-            )
+        if repeated := side[side.duplicated()].tolist():
+            raise InputError(f"{what} has {listing(repeated, 3)} more than once. Give each file one row.")
     if bare := table["file"][~keys.isin(own)].tolist():
-        options.notice(
-            f"No metadata for {counted(len(bare), 'file')}, whose covariates are missing: {listing(bare, 3)}."
-        )
+        n_files = counted(len(bare), "file")
+        options.notice(f"No metadata for {n_files}, whose covariates are missing: {listing(bare, 3)}.")
     if lost := metadata[column][~own.isin(keys)].tolist():
-        options.notice(
-            f"No file for {counted(len(lost), 'row')} of the metadata, which were left out: {listing(lost, 3)}."
-        )
+        n_rows = counted(len(lost), "row")
+        options.notice(f"No file for {n_rows} of the metadata, which were left out: {listing(lost, 3)}.")
     rows = metadata.set_axis(own)[own.notna().to_numpy()].reindex(keys).reset_index(drop=True)
     return _joined(table, rows.drop(columns="file") if column == "file" else rows)
 
 
 def _key(name: str) -> str:
+    """A file's name in a form for matching: no suffix, case or difference of slashes."""
     return _TEXT.sub("", unicodedata.normalize("NFC", name).strip().replace("\\", "/").removeprefix("./")).casefold()
 
 
 def _joined(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    """The two tables side by side. They must share no column name."""
     if shared := [name for name in more if name in table]:
         raise InputError(
             f"{listing(shared)} would be in the table twice, as it has {listing(table)} already. Rename it."

@@ -3,6 +3,7 @@
 import datetime
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,10 +29,15 @@ SUFFIXES = {
 }
 _SIGNATURES = {b"PAR1": "parquet", b"PK\3\4": "excel", b"\xd0\xcf\x11\xe0": "excel", b"<stata_dta>": "stata"}
 _PARQUET_ROWS = 256
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _FOREIGN = (".rds", ".rdata", ".rda", ".sav", ".sas7bdat", ".pdf", ".doc", ".docx", ".pkl", ".pickle", ".feather")
 
 
 def read_file(path: Path, options: ReadOptions) -> pd.DataFrame:
+    """The file's table, with typed columns.
+
+    The format is that in `options`, or else what its first bytes or its suffix say.
+    """
     suffix, name = inner_suffix(path), path.name
     if suffix in _FOREIGN and options.format is None:
         raise InputError(
@@ -58,6 +64,7 @@ def read_file(path: Path, options: ReadOptions) -> pd.DataFrame:
 
 
 def _binary_table(path: Path, kind: str, options: ReadOptions) -> pd.DataFrame:
+    """The table of an Excel, Parquet or Stata file. A named index becomes columns."""
     with unpacked(path) as packed:
         file = packed if isinstance(packed, io.BufferedReader) else io.BytesIO(packed.read())  # readers jump about
         if kind == "excel":
@@ -69,6 +76,7 @@ def _binary_table(path: Path, kind: str, options: ReadOptions) -> pd.DataFrame:
 
 
 def _parquet_table(file: IO[bytes], options: ReadOptions) -> pd.DataFrame:
+    """The table of a Parquet file. With a shelf, the texts go there in batches, and the table holds tickets."""
     from pyarrow import parquet
 
     source = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
@@ -86,6 +94,7 @@ def _parquet_table(file: IO[bytes], options: ReadOptions) -> pd.DataFrame:
 
 @contextmanager
 def _as(kind: str, name: str) -> Iterator[None]:
+    """Report a library's failure to read the file `name` as `kind` as an `InputError`."""
     try:
         yield
     except (SocembedError, MemoryError):
@@ -97,6 +106,7 @@ def _as(kind: str, name: str) -> Iterator[None]:
 
 
 def _sheet_rows(file: IO[bytes], name: str, options: ReadOptions) -> list[Row]:
+    """The rows that are not empty, as text, of the sheet in `options` or the only one with content."""
     from python_calamine import CalamineWorkbook
 
     with _as("excel", name):
@@ -112,22 +122,20 @@ def _sheet_rows(file: IO[bytes], name: str, options: ReadOptions) -> list[Row]:
 
 
 def _as_text(cell: Any) -> str:
-    """Spreadsheets mix typed cells with typed-in ones, so all go through the same parser."""
+    """A spreadsheet's cell as a string, so that typed and typed-in cells go through the same parser."""
     if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else f"{cell!r}{'e0' * ('e' not in repr(cell))}"  # not thousands
+        digits = repr(cell) if "e" in repr(cell) else f"{cell!r}e0"  # with an exponent, 1.234 is not read as thousands
+        return str(int(cell)) if cell.is_integer() else digits
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell).replace("\r\n", "\n").strip()
 
 
 def _json_table(text: str, name: str) -> pd.DataFrame:
-    """An object per line, or one array of them."""
-    records, decoder, position = [], json.JSONDecoder(strict=False), 0
+    """A table with a row per object. The text has an object per line, or one array of them."""
+    decoder = json.JSONDecoder(strict=False)
+    records, position = [], 0
     try:
-        while True:
-            while position < len(text) and (text[position].isspace() or text[position] == "\ufeff"):
-                position += 1
-            if position == len(text):
-                break
-            value, position = decoder.raw_decode(text, position)
+        while following := _NOT_BLANK.search(text, position):
+            value, position = decoder.raw_decode(text, following.start())
             records += value if isinstance(value, list) else [value]
     except json.JSONDecodeError as error:
         raise InputError(

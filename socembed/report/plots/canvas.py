@@ -20,6 +20,7 @@ METRICS = {"cosine": "cosine similarity", "kl": "KL divergence", "euclidean": "E
 
 
 def axes(ax: Axes | None, width: float = 7, height: float = 4) -> Axes:
+    """The user's `ax`, or else the axes of a new figure of this size in inches."""
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax= takes one matplotlib Axes, not a {type(ax).__name__}.")
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
@@ -32,7 +33,7 @@ def plain(value: Any, limit: int = 40) -> str:
 
 
 def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
-    """Label the plot, in lines that fit its size."""
+    """`ax` with its title and axis labels, broken into lines that fit its size."""
     width, height = np.array(ax.get_window_extent().size) / ax.figure.dpi
 
     def lines(text: str, inches: float) -> str:
@@ -45,7 +46,7 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
-    """Beside the plot, where it covers nothing."""
+    """Add a legend beside the plot, where it covers nothing."""
     ax.legend(handles, [plain(label) for label in labels], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 

@@ -13,16 +13,15 @@ from socembed.report.plots.canvas import COLOURS, GREY, axes, finish, legend
 
 
 def calibration_plot(rates: pd.DataFrame, title: str, ax: Axes | None) -> Axes:
-    """Rejection rates against nominal levels. `rates` has the columns `nominal`, `rate` and `std_error`."""
-    ax, colour, floor = axes(ax, 5.5, 5), COLOURS[0], rates["nominal"].min() / 5
-    low, high = (rates["rate"] + sign * 2 * rates["std_error"] for sign in (-1, 1))
+    """A plot of rejection rates against nominal levels, from the columns `nominal`, `rate` and `std_error`."""
+    ax, colour = axes(ax, 5.5, 5), COLOURS[0]
+    floor = rates["nominal"].min() / 5
+    low = (rates["rate"] - 2 * rates["std_error"]).clip(lower=floor)
+    high = rates["rate"] + 2 * rates["std_error"]
     ax.plot([floor, 1], [floor, 1], color=GREY, linestyle="--", linewidth=1, label="Exactly calibrated")
-    ax.fill_between(
-        rates["nominal"], low.clip(lower=floor), high, color=colour, alpha=0.2, linewidth=0, label="Two standard errors"
-    )
-    sns.lineplot(
-        rates[rates["rate"] > 0], x="nominal", y="rate", color=colour, marker="o", label="Shuffled labels", ax=ax
-    )
+    ax.fill_between(rates["nominal"], low, high, color=colour, alpha=0.2, linewidth=0, label="Two standard errors")
+    positive = rates[rates["rate"] > 0]
+    sns.lineplot(positive, x="nominal", y="rate", color=colour, marker="o", label="Shuffled labels", ax=ax)
     ax.set(xscale="log", yscale="log", xlim=(floor, 1), ylim=(floor, 1))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FormatStrFormatter("%g"))
@@ -31,10 +30,12 @@ def calibration_plot(rates: pd.DataFrame, title: str, ax: Axes | None) -> Axes:
 
 
 def loss_plot(diagnostics: pd.DataFrame, method: str, convergence: str, ax: Axes | None) -> Axes:
+    """A plot of the losses in `diagnostics`, in the order of training."""
     losses = diagnostics.loc[diagnostics["quantity"] == "loss", "value"].to_numpy()
     if len(losses) == 0:
         raise InputError(f"method={method!r} descends no loss. For chains, use plot_trace().")
-    ax, marker = axes(ax, 6, 3.5), "o" if len(losses) < 60 else ""
+    ax = axes(ax, 6, 3.5)
+    marker = "o" if len(losses) < 60 else ""
     sns.lineplot(x=np.arange(len(losses)) + 1, y=losses, color=COLOURS[0], marker=marker, ax=ax)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.ticklabel_format(axis="y", useOffset=False)
@@ -42,7 +43,7 @@ def loss_plot(diagnostics: pd.DataFrame, method: str, convergence: str, ax: Axes
 
 
 def trace_plot(diagnostics: pd.DataFrame, traces: np.ndarray, quantity: str, method: str, ax: Axes | None) -> Axes:
-    """The row of that `quantity` with the worst R-hat. `traces` is (rows, chains, draws)."""
+    """A plot of the chains of that row of `quantity` with the worst R-hat. `traces` is (rows, chains, draws)."""
     if len(traces) == 0:
         raise InputError(f"method={method!r} runs no chains. Use plot_loss(), or method='gibbs'.")
     table = diagnostics[: len(traces)]
@@ -58,10 +59,11 @@ def trace_plot(diagnostics: pd.DataFrame, traces: np.ndarray, quantity: str, met
 
 
 def scatter_plot(draws: pd.DataFrame, dims: Sequence[int], title: str, ax: Axes | None) -> Axes:
-    """Two columns of draws, on axes of one scale."""
+    """A plot of the two columns `dims` of `draws` (draws, dim), on axes of one scale."""
     if not isinstance(dims, Sequence) or len(dims) != 2 or len(set(dims) & set(draws.columns)) != 2:
         raise InputError(f"dims={dims!r} must be two different coordinates, from 0 to {draws.shape[1] - 1}.")
-    ax, (x, y) = axes(ax, 4.5, 4.5), dims
+    x, y = dims
+    ax = axes(ax, 4.5, 4.5)
     sns.scatterplot(x=draws[x].to_numpy(), y=draws[y].to_numpy(), color=COLOURS[0], s=8, alpha=0.35, linewidth=0, ax=ax)
     ax.set_aspect("equal", adjustable="box" if ax.get_shared_x_axes().get_siblings(ax)[1:] else "datalim")
     ax.locator_params(nbins=5)

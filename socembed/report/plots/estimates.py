@@ -13,14 +13,16 @@ from socembed.report.plots.canvas import COLOURS, GREY, MARKERS, METRICS, axes, 
 
 
 def drift_plot(family: pd.DataFrame, k: int, between: Any, where: str, ax: Axes | None) -> Axes:
-    """The first `k` rows of one term's drift table, from the top down. An infinite interval runs to the edge."""
-    table, contrast = family.head(k), "" if between is None else ", {} against {}".format(*between)
+    """A plot of the first `k` rows of one term's drift table, top down. An infinite interval runs to the edge."""
+    table = family.head(k)
+    contrast = "" if between is None else ", {} against {}".format(*between)
     found = f"{family['significant'].sum():,} of {family['p_value'].count():,} significant"
     title = f"Drift by {table['term'][0]}{contrast}{where}: {found}"
     measure = "Euclidean distance" if "l2" in table else "Drift, with 95% interval (1 is as far as another word)"
     ax, places = axes(ax, 7, 1.4 + 0.25 * len(table)), np.arange(len(table))
     values = np.append(table[["estimate", "conf_low", "conf_high"]], 0)
-    low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
+    finite = values[np.isfinite(values)]
+    low, high = finite.min(), finite.max()
     edges = np.array([low, high]) + np.array([-0.04, 0.04]) * (high - low or 1)
     ax.axvline(0, color=GREY, linewidth=1, linestyle="--")
     handles = []
@@ -39,7 +41,7 @@ def drift_plot(family: pd.DataFrame, k: int, between: Any, where: str, ax: Axes 
 
 
 def similarity_plot(tables: dict[Any, pd.DataFrame], title: str, metric: str, ranks: bool, ax: Axes | None) -> Axes:
-    """A table of similarities for each word. Its first column has the levels."""
+    """A plot of similarities or ranks by level. `tables` has one per word, with the levels in its first column."""
     table = pd.concat(one.assign(level=one.iloc[:, 0], series=word) for word, one in tables.items())
     table["absent"] = (table["n_a"] == 0) | (table["n_b"] == 0)
     measure = METRICS[metric][0].upper() + METRICS[metric][1:]
@@ -51,18 +53,22 @@ def similarity_plot(tables: dict[Any, pd.DataFrame], title: str, metric: str, ra
 
 
 def projection_plot(table: pd.DataFrame, axis: Any, ax: Axes | None) -> Axes:
-    """A table of positions, whose first two columns have the words and the levels."""
+    """A plot of words' positions on an axis, by level. The table's first columns have the words and the levels."""
     low, high = (listing(as_list(pole), 3) for pole in axis)
     labels = (f"From {low} (-1) to {high} (+1)", table.columns[1], "Position, with 95% interval")
     return level_plot(table.assign(level=table.iloc[:, 1], series=table.iloc[:, 0]), labels, ax)
 
 
 def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | None, ranks: bool = False) -> Axes:
-    """A `series` per colour: its `estimate` at each `level`, any interval, and a hollow point where it is `absent`."""
+    """A plot of `estimate` by `level`, with a colour per `series`, any interval, and hollow points where `absent`.
+
+    `labels` has the title and the labels of the x and y axes.
+    """
     series, levels = table["series"].unique(), pd.Index(table["level"].unique())
     if len(series) > len(COLOURS):
         raise InputError(f"One plot can tell {len(COLOURS)} words apart, not {len(series)}. Make several.")
-    ax, handles, names = axes(ax), [], list(series)
+    ax = axes(ax)
+    handles, names = [], list(series)
     ordered = levels.dtype.kind in "iufM"
     for number, name in enumerate(series):
         rows, colour = table[table["series"] == name], COLOURS[number]

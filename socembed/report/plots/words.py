@@ -14,7 +14,7 @@ _PLACES_PER_WORD, _CELL_SHAPE = 2.2, 2.6
 
 
 def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axes | None) -> Axes:
-    """A row per `level` and a column per `rank`, with the `word` on the colour of its `score`."""
+    """A heat map with a row per `level` and a column per `rank`, and each `word` on the colour of its `score`."""
     levels = table["level"].unique()
     words, scores = (table[name].to_numpy().reshape(len(levels), -1) for name in ("word", "score"))
     ax = axes(ax, 2.5 + 1.15 * words.shape[1], 1.6 + 0.3 * len(levels))
@@ -37,7 +37,10 @@ def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axe
 
 
 def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
-    """Words take the free place of a grid nearest to where springs would put them, so none covers another."""
+    """A drawing of a graph of words.
+
+    Each takes the free place of a grid nearest to where springs would put it, so none covers another.
+    """
     words = [word for word, is_seed in graph.nodes(data="seed") if is_seed or graph.degree(word) > 0]
     columns = int(np.ceil(np.sqrt(_PLACES_PER_WORD * len(words) / _CELL_SHAPE)))
     rows = int(np.ceil(_PLACES_PER_WORD * len(words) / columns))
@@ -53,22 +56,14 @@ def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
     places = dict(zip(words, grid[optimize.linear_sum_assignment(costs)[1]], strict=True))
 
     ax = axes(ax, 9, 7)
-    ax.add_collection(
-        LineCollection([(places[a], places[b]) for a, b in graph.edges], color=COLOURS[0], alpha=0.3, linewidth=0.7)
-    )
+    edges = [(places[a], places[b]) for a, b in graph.edges]
+    ax.add_collection(LineCollection(edges, color=COLOURS[0], alpha=0.3, linewidth=0.7))
     labels = []
     for word, (x, y) in places.items():
-        is_seed = graph.nodes[word]["seed"]
-        box = {
-            "boxstyle": "round,pad=0.1",
-            "facecolor": COLOURS[8] if is_seed else "white",
-            "linewidth": 0,
-            "alpha": 0.9,
-        }
-        weight = "bold" if is_seed else "normal"
-        labels.append(
-            ax.text(x, y, plain(word, 20), ha="center", va="center", size=9, weight=weight, color="black", bbox=box)
-        )
+        face, weight = (COLOURS[8], "bold") if graph.nodes[word]["seed"] else ("white", "normal")
+        box = {"boxstyle": "round,pad=0.1", "facecolor": face, "linewidth": 0, "alpha": 0.9}
+        label = ax.text(x, y, plain(word, 20), ha="center", va="center", size=9, weight=weight, color="black", bbox=box)
+        labels.append(label)
     ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
     sizes = f"{len(graph.edges):,} edges; {len(graph) - len(words)} of {len(graph)} words have none and are not shown"
     title = f"Nearest pairs by {METRICS[graph.graph['metric']]}{details}"

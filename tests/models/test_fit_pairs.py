@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy import special
 
 import socembed as se
-from socembed.models.gibbs import method as gibbs
+from socembed.models.gibbs import method as gibbs_method
 from socembed.models.gibbs import sampler
 
 SIMULATED = se.datasets.simulate_pairs(6000, n_words=8, dim=2, scale=1.5)
@@ -144,7 +144,7 @@ def test_thinning_and_the_memory_bound_keep_the_same_chain(gibbs):
 @pytest.mark.parametrize("method", ["gibbs", "hmc"])
 def test_the_seed_decides_the_draws_whatever_the_threads(method, monkeypatch):
     first, other = (chances(fit(method, draws=10, warmup=10, seed=seed)) for seed in (0, 1))
-    monkeypatch.setattr(gibbs, "_THREADS_FROM", 0)
+    monkeypatch.setattr(gibbs_method, "_THREADS_FROM", 0)
     assert np.array_equal(first, chances(fit(method, draws=10, warmup=10)))
     assert not np.allclose(first, other)
     assert not np.allclose(first[0], first[1])
@@ -159,7 +159,7 @@ def test_an_interrupt_stops_threaded_chains(monkeypatch):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return call(*arguments)
 
-    monkeypatch.setattr(gibbs, "_THREADS_FROM", 0)
+    monkeypatch.setattr(gibbs_method, "_THREADS_FROM", 0)
     monkeypatch.setattr(sampler.Sweep, "__call__", counting)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -13,11 +13,12 @@ class NegativeSampler:
 
     @classmethod
     def from_counts(cls, counts: np.ndarray, power: float, per_pair: float) -> "NegativeSampler":
+        """Return a sampler with rates proportional to `counts` (contexts,) to the `power`, which sum to `per_pair`."""
         weights = (counts / counts.max()) ** power
         return cls(per_pair * weights / weights.sum())
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """At most `size` distinct contexts, with weights whose expectation is `rates`."""
+        """Return at most `size` distinct contexts and a weight for each. A context's expected weight is its rate."""
         if size >= len(self.rates):
             return np.arange(len(self.rates)), self.rates.astype(np.float32)
         # One draw from each equal slice of the distribution: less noise than independent draws.

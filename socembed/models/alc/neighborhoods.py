@@ -7,14 +7,20 @@ from socembed.text.stream import TokenStream
 
 
 class Neighborhoods:
-    """`table` has a vector per word, or zeros for an unknown word, which keeps its place in the window."""
+    """The windows of a token stream, with a vector for each word.
+
+    `table` is (words, dim). An unknown word has zeros there, and still takes up a place in the window.
+    """
 
     def __init__(self, stream: TokenStream, table: np.ndarray, window: int) -> None:
         self.known = np.asarray(table.any(axis=1))
         self._inputs = (stream.ids, stream.documents, np.ascontiguousarray(table), self.known, window)
 
     def sums(self, positions: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """By group, the sum of the windows' mean vectors and their number. Windows with no known word are left out."""
+        """Return each group's sum of its windows' mean vectors (groups, dim), and its number of windows (groups,).
+
+        `groups` numbers the group of each position. Windows with no known word are left out.
+        """
         return _sums(*self._inputs, positions, groups.astype(np.int64), int(groups.max(initial=-1)) + 1)
 
 
@@ -29,7 +35,9 @@ def _sums(
     groups: np.ndarray,
     n_groups: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    sums, counts, found = np.zeros((n_groups, table.shape[1])), np.zeros(n_groups), np.empty(2 * window, np.int64)
+    """Return the sums and counts that `Neighborhoods.sums` describes."""
+    sums, counts = np.zeros((n_groups, table.shape[1])), np.zeros(n_groups)
+    found = np.empty(2 * window, np.int64)
     for i, position in enumerate(positions):
         n, total = 0, sums[groups[i]]
         for other in range(max(0, position - window), min(len(ids), position + window + 1)):

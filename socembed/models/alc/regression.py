@@ -19,7 +19,11 @@ _FEWEST_WORDS = 10
 
 @dataclass(frozen=True)
 class Regressed:
-    """Per word: coefficients of the windows' mean vectors, before any transform; their mean; and their number."""
+    """Each word's regression of its windows' mean vectors on the design, before any transform.
+
+    `coefficients` is (words, design columns, dim), `means` (words, dim) averages the windows, and `uses` (words,)
+    counts them.
+    """
 
     coefficients: np.ndarray
     means: np.ndarray
@@ -27,29 +31,36 @@ class Regressed:
 
 
 def regress(stream: TokenStream, around: Neighborhoods, cells: Cells, n_words: int, progress: Progress) -> Regressed:
-    """Least squares for each word. What its uses leave undetermined, such as a level without any, is zero."""
-    design = with_intercept(cells.matrix)
-    ridge = 1e-9 * np.diag(np.arange(design.shape[1]) > 0)
+    """Return each word's least-squares regression of its windows' mean vectors on the design.
 
-    def one(word: int) -> tuple[np.ndarray, np.ndarray, float]:
+    A coefficient that the word's uses leave undetermined, such as that of a level where it never occurs, is zero.
+    """
+    design = with_intercept(cells.matrix)
+    ridge = 1e-9 * np.diag(np.arange(design.shape[1]) > 0)  # on all but the intercept
+
+    def regress_word(word: int) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return the coefficients (design columns, dim), the mean context (dim,) and the number of uses."""
         positions = stream.occurrences(word)
         groups, present = pd.factorize(cells.of_document[stream.documents[positions]])
-        (sums, counts), x = around.sums(positions, groups), design[present]
-        shares, n = (counts if counts.any() else counts + 1), max(counts.sum(), 1)
-        coefficients = np.linalg.solve(x.T * (shares / shares.sum()) @ x + ridge, x.T @ sums / n)
+        sums, counts = around.sums(positions, groups)
+        x, n = design[present], max(counts.sum(), 1)
+        shares = counts / n if counts.any() else np.full(len(counts), 1 / max(len(counts), 1))
+        coefficients = np.linalg.solve(x.T * shares @ x + ridge, x.T @ sums / n)
         progress.advance(float(stream.word_starts[word + 1] / stream.word_starts[n_words]))
         return coefficients.astype(np.float32), sums.sum(axis=0) / n, counts.sum()
 
     with threadpool_limits(1, user_api="blas"):
-        return Regressed(*map(np.array, zip(*thread_map(one, range(n_words)), strict=True)))
+        return Regressed(*map(np.array, zip(*thread_map(regress_word, range(n_words)), strict=True)))
 
 
 def estimate_transform(regressed: Regressed, vectors: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """The A that takes a word's mean context to its own vector, how many words it rests on, and how well it does.
+    """Return the transform A (dim, dim), the number of words it rests on, and how well it predicts.
+
+    A takes a word's mean context to its own row of `vectors` (words, dim).
 
     Words weigh by the log of their uses. A small corpus has hardly more words than A has columns, so A is shrunk
-    toward a multiple of the identity, by the amount with the least leave-one-out error. The last result is the
-    share of the vectors' variance that A explains in that test.
+    toward a multiple of the identity, by the amount with the least leave-one-out error. The last result is the share
+    of the vectors' variance that A explains in that test.
     """
     usable = vectors.any(axis=1) & (regressed.uses > 1)
     if usable.sum() < _FEWEST_WORDS:
@@ -65,8 +76,10 @@ def estimate_transform(regressed: Regressed, vectors: np.ndarray) -> tuple[np.nd
     along = u.T @ rest
 
     def error(penalty: float) -> float:
+        """Return the ridge regression's sum of squared leave-one-out residuals."""
         kept = values**2 / (values**2 + penalty)
-        return float((((rest - (u * kept) @ along) / (1 - u**2 @ kept)[:, None]) ** 2).sum())
+        residuals, leverage = rest - (u * kept) @ along, u**2 @ kept
+        return float(((residuals / (1 - leverage)[:, None]) ** 2).sum())
 
     penalty = min(values[0] ** 2 * np.logspace(-9, 1, 21), key=error)
     transform = multiple * np.eye(x.shape[1]) + (along.T * (values / (values**2 + penalty))) @ vt

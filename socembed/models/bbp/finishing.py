@@ -40,11 +40,11 @@ def finish_deviations(
     `column_terms` numbers the term of each design column after the intercept.
     """
     assert posterior.deviations is not None
-    counts, mean, sd = blocks.counts, posterior.deviations.mean, posterior.deviations.sd
+    mean, sd = posterior.deviations.mean, posterior.deviations.sd
     geometry = Geometry.measure(posterior, blocks)
     membership = np.eye(column_terms.max() + 1)[column_terms]
     prior = _Prior(membership, np.full(membership.shape[1], fixed_scale or BASE_SCALE), "fixed")
-    words = np.flatnonzero(counts.word_totals > 0)
+    words = np.flatnonzero(blocks.counts.word_totals > 0)
 
     def solve(chunk: np.ndarray, prior: _Prior) -> _Solution:
         problem = WordRegressions(posterior, blocks, geometry, chunk)
@@ -54,7 +54,8 @@ def finish_deviations(
     with threadpool_limits(1, user_api="blas"):
         if fixed_scale is None:
             frequent = words[:_PILOT_RANKS][::-1]
-            pilot = solve(frequent[:: -(-len(frequent) // _PILOT_WORDS)], _Prior(membership, prior.typical, "shared"))
+            stride = -(-len(frequent) // _PILOT_WORDS)  # rounded up
+            pilot = solve(frequent[::stride], _Prior(membership, prior.typical, "shared"))
             prior = _Prior(membership, pilot.scales[0].clip(min=BASE_SCALE), "own")
         sd[:] = prior.column_sd(prior.typical[None, :])  # a deviation without pairs keeps its prior
         chunks = _chunks(blocks, words)
@@ -69,7 +70,10 @@ def finish_deviations(
 
 
 def _chunks(blocks: Blocks, words: np.ndarray) -> list[np.ndarray]:
-    """Words that use about as many columns. Rare ones go in large chunks, which spares the interpreter."""
+    """Return `words` split into chunks whose words use about equally many design columns.
+
+    Rare words go in large chunks, so that less time is spent in Python.
+    """
     widths, counts = np.count_nonzero(blocks.deviation_uses[words], axis=1), blocks.counts
     order = np.argsort(-widths, kind="stable")
     load = np.maximum(1 / 320, widths**2 / 2**21) + np.diff(counts.indptr[counts.word_starts])[words] / 2**21
@@ -78,19 +82,29 @@ def _chunks(blocks: Blocks, words: np.ndarray) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class _Prior:
-    """A Gaussian with a scale per word and term: "fixed", "shared" by the words, or each word's "own"."""
+    """The deviations' Gaussian prior, which has a scale (an SD) for each word and term.
+
+    By `rule`, the scales are "fixed" at `typical` (terms,), estimated and "shared" by all words, or each word's
+    "own", shrunk toward `typical`.
+    """
 
     membership: np.ndarray  # (columns, terms)
     typical: np.ndarray
     rule: str
 
     def column_sd(self, scales: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
-        """For each word's `columns` of the design, or for all."""
+        """Return the prior SDs (words, columns) that follow from `scales` (words, terms).
+
+        They are for each word's own `columns` of the design if these are given, and otherwise for all columns.
+        """
         sd = np.column_stack([np.full(len(scales), BASE_SCALE), scales @ self.membership.T]).astype(np.float32)
         return sd if columns is None else np.take_along_axis(sd, columns, axis=1)
 
     def update(self, values: np.ndarray, freedom: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """MacKay's (1992) step toward the scales with the highest marginal likelihood."""
+        """Return new scales (words, terms), by one step of MacKay's (1992) toward the highest marginal likelihood.
+
+        `values` (words, columns, dim) are the deviations, and `freedom` (words, columns) their effective df.
+        """
         membership = self.membership[columns[:, 1:] - 1]  # the first is the intercept
         squares, df = ((each[:, None, 1:] @ membership)[:, 0] for each in (np.vecdot(values, values), freedom))
         variance = self.typical**2
@@ -103,6 +117,8 @@ class _Prior:
 
 @dataclass(frozen=True)
 class _Solution:
+    """Some words' `deviations` in their `columns`, their prior `scales`, and how many of the words settled."""
+
     columns: np.ndarray
     deviations: Deviations
     scales: np.ndarray
@@ -110,15 +126,20 @@ class _Solution:
 
 
 def _solve(problem: WordRegressions, values: np.ndarray, prior: _Prior) -> _Solution:
-    """Conjugate gradients on approximate Newton steps, for all words at once. Settled words drop out."""
+    """Return the deviations at the posterior mode and their scales, starting from `values` (words, columns, dim).
+
+    The method is conjugate gradients on approximate Newton steps, for all words at once. A word drops out when it has
+    settled.
+    """
     geometry, active = problem.geometry, np.arange(len(values))
     scales = np.tile(prior.typical, (len(values), 1))
     gradient = problem.gradient(active, values)
-    direction, last_step, last_slope = np.zeros_like(values), np.zeros_like(values), np.ones(len(values))
+    direction, last_step = np.zeros_like(values), np.zeros_like(values)
+    last_slope = np.ones(len(values))
 
     for count in range(1, _MAX_STEPS + 1):
         if count % _RESTART_EVERY == 0:  # between restarts the gradient is interpolated, and errors add up
-            gradient, direction = problem.gradient(active, values[active]), 0 * direction
+            gradient, direction = problem.gradient(active, values[active]), np.zeros_like(direction)
         columns, gram, current = problem.columns[active], problem.gram[active], values[active]
         sd = prior.column_sd(scales[active], columns)[:, :, None]
         total = current * sd**-2
@@ -144,7 +165,8 @@ def _solve(problem: WordRegressions, values: np.ndarray, prior: _Prior) -> _Solu
 
         updated = prior.update(current, freedom, columns)
         moving = far | (np.abs(updated / scales[active] - 1).max(1) > _SCALE_TOLERANCE)
-        moving |= prior.rule == "shared" and moving.any()
+        if prior.rule == "shared" and moving.any():  # words that share their scales stop together
+            moving[:] = True
         scales[active] = updated
         active, gradient, direction = active[moving], gradient[moving], direction[moving]
         last_step, last_slope = step[moving], slope[moving].clip(max=-1e-30)
@@ -160,14 +182,20 @@ def _solve(problem: WordRegressions, values: np.ndarray, prior: _Prior) -> _Solu
 def _newton_step(
     gradient: np.ndarray, sd: np.ndarray, gram: np.ndarray, curvature: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The step under the Hessian gram (x) diag(curvature) + prior, and each column's effective df."""
+    """Return the Newton step (words, columns, dim) and each column's effective df (words, columns).
+
+    The Hessian is taken as the Kronecker product of `gram` (words, columns, columns) and diag(`curvature`), plus the
+    precision of a prior with `sd` (words, columns, 1).
+    """
     strengths, basis = np.linalg.eigh(sd * gram * sd.mT)
     explained, scaled = strengths.clip(min=0)[:, :, None] * curvature, sd * basis
     variance = np.reciprocal(1 + explained)
     rotated = scaled.mT @ gradient
     rotated *= variance
-    return -scaled @ rotated, np.vecdot(basis**2, np.vecdot(explained, variance)[:, None])
+    freedom = np.vecdot(basis**2, np.vecdot(explained, variance)[:, None])
+    return -scaled @ rotated, freedom
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return each word's inner product (words,), over all axes but the first."""
     return np.vecdot(left.reshape(len(left), -1), right.reshape(len(right), -1))

@@ -25,7 +25,7 @@ class _Negatives:
         self._total = self._weighted.sum(0, dtype=float).astype(np.float32)
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
-        """The gradient of their loss, per observed pair."""
+        """Return the gradient (rows, dim) of the negatives' loss per observed pair, at `vectors` (rows, dim)."""
         # The sigmoid by way of tanh, which NumPy vectorises.
         sums, step = np.empty_like(vectors), max(128, 2**17 // len(self._halved))
         for start in range(0, len(vectors), step):
@@ -51,6 +51,7 @@ class Geometry:
 
     @classmethod
     def measure(cls, posterior: GaussianPosterior, blocks: Blocks) -> "Geometry":
+        """Return the geometry of a trained posterior, estimated from words sampled by their frequency."""
         totals, rates = blocks.counts.word_totals, blocks.sampler.rates
         words = blocks.rng.choice(len(totals), _SAMPLED_WORDS, p=totals / totals.sum())
         contexts = posterior.context_mean.astype(float)
@@ -68,7 +69,7 @@ class Geometry:
         return cls(axes, curvature, dispersion, contexts, negatives)
 
     def sample_sizes(self, wanted: np.ndarray) -> np.ndarray:
-        """The smallest samples of negatives that are large enough, or else the largest."""
+        """Return for each `wanted` number the size of the smallest sample that has as many, or else of the largest."""
         sizes = np.array(list(self.negatives))
         return np.asarray(sizes[np.searchsorted(sizes[:-1], wanted)])
 
@@ -100,13 +101,20 @@ class WordRegressions:
         self._error = self._sampling_error()
 
     def _negatives_wanted(self, n_columns: np.ndarray) -> np.ndarray:
-        """Where many rows fit one deviation, as under a trend, their pairs count together, up to a limit."""
+        """Return how many negatives each row should have (rows,), given each word's number of columns.
+
+        Where many rows fit one deviation, as under a trend, their pairs count together, up to a limit.
+        """
         own, starts = _NEGATIVES_PER_PAIR * self._totals[:, 0].astype(float), offsets(self._sizes)[:-1]
         rows_per_column = np.add.reduceat(own, starts) ** 2 / np.add.reduceat(own**2, starts) / n_columns
         return np.maximum(own, (own * np.repeat(rows_per_column, self._sizes)).clip(max=_MOST_POOLED))
 
     def _sampling_error(self) -> np.ndarray:
-        """A sample's error is nearly the same in all of a word's cells, so it is measured once, at their centre."""
+        """Return the error (rows, dim) that each row's sample of negatives makes in its gradient.
+
+        The error is nearly the same in all of a word's cells, so it is measured once, at their centre, against a
+        larger sample.
+        """
         starts, owners = offsets(self._sizes)[:-1], np.repeat(np.arange(len(self._sizes)), self._sizes)
         pairs = np.add.reduceat(self._totals, starts)
         centres = np.add.reduceat(self._totals * self._shared, starts) / pairs
@@ -118,27 +126,29 @@ class WordRegressions:
         return errors[places]
 
     def _negative_gradient(self, samples: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Return the negatives' gradient (rows, dim), each row using the sample whose size is in `samples`."""
         gradient = np.empty_like(vectors)
         for size in np.unique(samples).tolist():
             gradient[samples == size] = self.geometry.negatives[size].gradient(vectors[samples == size])
         return gradient
 
     def gradient(self, active: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The loss's gradient for the `active` words, at their deviations `values` (words, columns, dim)."""
-        geometry, (chosen, spread) = self.geometry, self._spread(active)
+        """Return the loss's gradient at the `active` words' deviations `values`. Both are (words, columns, dim)."""
+        chosen, spread = self._spread(active)
         vectors = self._shared[chosen] + spread @ values.reshape(-1, values.shape[2])
-        _, observed, _ = observed_pair_loss(self._counts, self._rows[chosen], vectors, geometry.contexts, False)
+        _, observed, _ = observed_pair_loss(self._counts, self._rows[chosen], vectors, self.geometry.contexts)
         negative = self._negative_gradient(self._samples[chosen], vectors) - self._error[chosen]
-        by_row = (observed + self._totals[chosen] * negative) / geometry.dispersion
+        by_row = (observed + self._totals[chosen] * negative) / self.geometry.dispersion
         return (spread.T @ by_row).reshape(values.shape)
 
     def reach(self, active: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """How far a step moves a typical pair's score, in the cell of each word where it moves most."""
+        """Return how far `steps` move a typical pair's log odds (words,), in each word's most affected cell."""
         moves = self._spread(active)[1] @ steps.reshape(-1, steps.shape[2])
-        return np.sqrt(np.maximum.reduceat(moves**2 @ self.geometry.curvature, offsets(self._sizes[active])[:-1]))
+        squares = moves**2 @ self.geometry.curvature
+        return np.sqrt(np.maximum.reduceat(squares, offsets(self._sizes[active])[:-1]))
 
     def _spread(self, active: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
-        """The active words' rows, and the matrix that takes the words' stacked deviations to those rows."""
+        """Return the active words' rows, and a matrix (rows, words * columns) from their deviations to those rows."""
         chosen = expand_ranges(offsets(self._sizes)[active], self._sizes[active])
         design, sizes = self._entries, np.diff(self._entries.indptr)[chosen]
         entries, width = expand_ranges(design.indptr[chosen], sizes), design.shape[1]

@@ -17,10 +17,10 @@ _SAMPLED_PAIRS = 50_000
 def initial_posterior(
     blocks: Blocks, pmi: Factorization, init: str, prior: ScaleMixture, deviation_sd: float
 ) -> GaussianPosterior:
-    """Means from the factorised PMI or at random, and the standard deviations that would suit them.
+    """Return the starting posterior: means from the factorised PMI or at random, and SDs that suit them.
 
-    A few epochs cannot move a standard deviation far, so each begins where the curvature of the
-    likelihood would balance its prior.
+    A few epochs cannot move a standard deviation far, so each begins where the curvature of the likelihood would
+    balance its prior.
     """
     counts, rng = blocks.counts, blocks.rng
     shape = (counts.n_words, pmi.words.shape[1] + 1)
@@ -37,6 +37,7 @@ def initial_posterior(
     word_kl = np.bincount(counts.word, blocks.row_kl, counts.n_words)
 
     def balanced_sd(kl: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        """Return the SDs (words, dim) that minimise the objective if each word's KL counts `kl` times."""
         return (prior.precision + np.outer(totals / kl.clip(min=1e-12), curvature)) ** -0.5
 
     deviations = None
@@ -44,24 +45,19 @@ def initial_posterior(
         exposure = counts.by_word(counts.row_totals, blocks.design**2)
         sd = (deviation_sd**-2 + exposure * word_curvature.mean()) ** -0.5
         deviations = Deviations(np.zeros((*sd.shape, shape[1]), np.float32), sd)
-    return GaussianPosterior(
-        word_input=np.arctanh(words),
-        covariate_input=np.zeros((blocks.design.shape[1], shape[1])),
-        word_sd=balanced_sd(word_kl, word_curvature),
-        context_mean=contexts,
-        context_sd=balanced_sd(blocks.context_kl, context_curvature),
-        deviations=deviations,
-    )
+    word_sd, context_sd = balanced_sd(word_kl, word_curvature), balanced_sd(blocks.context_kl, context_curvature)
+    covariate_input = np.zeros((blocks.design.shape[1], shape[1]))
+    return GaussianPosterior(np.arctanh(words), covariate_input, word_sd, contexts, context_sd, deviations)
 
 
 def _sample_entries(counts: PairCounts, rng: np.random.Generator) -> np.ndarray:
-    """Entries drawn in proportion to their counts."""
-    points, entries, before = np.sort(rng.random(_SAMPLED_PAIRS)) * counts.row_totals.sum(), [], 0.0
+    """Return the numbers of some entries of the counts, drawn in proportion to their counts."""
+    points = np.sort(rng.random(_SAMPLED_PAIRS)) * counts.row_totals.sum()
+    entries, before = [], 0.0
     for piece in large.pieces(len(counts.count)):
         cumulative = before + np.cumsum(counts.count[piece], dtype=np.float64)
-        entries.append(
-            piece.start + np.searchsorted(cumulative, points[(before < points) & (points <= cumulative[-1])])
-        )
+        inside = points[(before < points) & (points <= cumulative[-1])]
+        entries.append(piece.start + np.searchsorted(cumulative, inside))
         before = cumulative[-1]
     return np.concatenate(entries)
 
@@ -69,10 +65,10 @@ def _sample_entries(counts: PairCounts, rng: np.random.Generator) -> np.ndarray:
 def _as_log_odds(
     pmi: Factorization, counts: PairCounts, rates: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Vectors whose products are the log odds of a pair against a negative.
+    """Return word and context vectors, each (words, dim), whose products are a pair's log odds against a negative.
 
-    The best score is PMI plus an offset per context (Levy and Goldberg 2014), which takes the last
-    dimension. Truncation shrinks PMI, so a slope and an intercept are fitted on sampled pairs.
+    The best score is PMI plus an offset per context (Levy and Goldberg 2014), which takes the last dimension.
+    Truncation shrinks PMI, so a slope and an intercept are fitted on sampled pairs.
     """
     usage = (counts.word_totals + 1) / (counts.word_totals + 1).sum()
     offset = np.log(usage / rates)
@@ -86,7 +82,6 @@ def _as_log_odds(
         return float(-special.log_expit(observed).mean() - rates.sum() * special.log_expit(-negative).mean())
 
     slope, intercept = optimize.minimize(loss, [1.0, 0.0], bounds=[(0.1, 4), (-5, 5)]).x
-    return (
-        np.column_stack([np.sqrt(slope) * pmi.words, np.full(len(rates), _OFFSET_ENTRY)]),
-        np.column_stack([np.sqrt(slope) * pmi.contexts, (offset + intercept) / _OFFSET_ENTRY]),
-    )
+    word_vectors = np.column_stack([np.sqrt(slope) * pmi.words, np.full(len(rates), _OFFSET_ENTRY)])
+    context_vectors = np.column_stack([np.sqrt(slope) * pmi.contexts, (offset + intercept) / _OFFSET_ENTRY])
+    return word_vectors, context_vectors

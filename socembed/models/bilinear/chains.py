@@ -39,32 +39,38 @@ class Plan:
         return self.warmup + self.kept * self.thin
 
     def kept_after(self, steps: int) -> int:
+        """Return how many draws a chain has kept after that many steps."""
         return max(steps - self.warmup, 0) // self.thin
 
 
 def collect(
     sampler: Sampler, problem: Problem, plan: Plan, rng: np.random.Generator, task: Task, threads: bool = False
 ) -> tuple[LinearPosterior, list[State]]:
-    """The draws and the last states. Each chain has its own generator, so threads and pauses change nothing."""
+    """Run the chains, or resume them from the checkpoint, and return their draws and each one's last state.
+
+    Each chain has its own generator, so neither threads nor pauses change the draws. The chains advance in stretches
+    of up to about a second, between which progress is reported and saved.
+    """
     checkpoint, like = task.checkpoint, problem.unflatten(problem.prior_precision)
     sides = [np.empty((plan.chains, plan.kept, *side.shape), np.float32) for side in like]
-    generators, abandoned, done = rng.spawn(plan.chains), threading.Event(), 0
+    generators, abandoned = rng.spawn(plan.chains), threading.Event()
+    done = 0
     states: list[State] = []
     if (saved := checkpoint.state) is not None:
-        done, states, checkpoint.state = saved["steps"], saved["states"], None
+        done, states = saved["steps"], saved["states"]
+        checkpoint.state = None
         for side, drawn in zip(sides, saved["draws"], strict=True):
             side[:, : drawn.shape[1]] = drawn
         for generator, position in zip(generators, saved["generators"], strict=True):
             generator.bit_generator.state = position
 
     def save() -> None:
-        draws, positions = (
-            [side[:, : plan.kept_after(done)] for side in sides],
-            [g.bit_generator.state for g in generators],
-        )
+        draws = [side[:, : plan.kept_after(done)] for side in sides]
+        positions = [generator.bit_generator.state for generator in generators]
         checkpoint.save({"steps": done, "states": states, "draws": draws, "generators": positions})
 
     def advance(steps: range, chain: int) -> None:
+        """Take one chain through `steps`, and store the draws that the plan keeps."""
         for step in steps:
             if abandoned.is_set():
                 return
@@ -79,11 +85,13 @@ def collect(
     stretch, threads = 1, threads and plan.chains > 1
     with threadpool_limits(1 if threads else None, user_api="blas"):
         while done < plan.steps:
-            steps, start, chains = range(done, min(done + stretch, plan.steps)), time.monotonic(), range(plan.chains)
-            work = partial(advance, steps)
+            steps, start = range(done, min(done + stretch, plan.steps)), time.monotonic()
+            work, chains = partial(advance, steps), range(plan.chains)
             list(thread_map(work, chains, on_exit=abandoned.set) if threads else map(work, chains))
             abandoned.clear()
-            done, stretch = steps.stop, stretch * (1 + (time.monotonic() - start < _STRETCH_SECONDS / 2))
+            done = steps.stop
+            if time.monotonic() - start < _STRETCH_SECONDS / 2:
+                stretch *= 2
             task.progress.advance(done / plan.steps)
             if checkpoint.due or (checkpoint.wanted and done == plan.steps):
                 save()

@@ -17,7 +17,10 @@ _LIKELIHOOD_ENTRIES, _PAIRS, _COSINES, _PREDICTIVE_DRAWS = 50_000, 100, 20, 200
 def monitored(
     problem: Problem, posterior: LinearPosterior, names: tuple[Sequence[Any], Sequence[Any]], rng: np.random.Generator
 ) -> dict[tuple[str, str], np.ndarray]:
-    """Arrays of shape (chains, draws), by quantity and by what it is of. `names` are the words and the contexts."""
+    """Return traces (chains, draws) of the log likelihood, some pairs' probabilities and some words' cosines.
+
+    A key names the quantity and what it is of. `names` holds the labels of the words and of the contexts.
+    """
     pairs, counts = problem.pairs, problem.pairs.counts
     part = replace(problem, pairs=pairs.sample(_LIKELIHOOD_ENTRIES, rng))
     states = [map(Parameters, *sides) for sides in zip(posterior.words, posterior.contexts, strict=True)]
@@ -32,21 +35,20 @@ def monitored(
         scores = (vectors * posterior.contexts[:, :, context]).sum(axis=2)
         traces["co-occurrence", f"{names[0][counts.word[row]]}, {names[1][context]}"] = special.expit(scores)
 
-    typical = problem.design.mean(axis=0)
-    for _ in range(_COSINES if problem.dim > 1 and counts.n_words > 2 else 0):
-        pair = np.sort(rng.choice(counts.n_words, 2, replace=False))
-        vectors = typical @ (posterior.words[:, :, pair] - posterior.centres[:, :, None])
-        cosines = vectors.prod(axis=2).sum(axis=2) / np.linalg.norm(vectors, axis=3).prod(axis=2).clip(min=1e-30)
-        traces["cosine", f"{names[0][pair[0]]}, {names[0][pair[1]]}"] = cosines
+    if problem.dim > 1 and counts.n_words > 2:
+        typical = problem.design.mean(axis=0)
+        for _ in range(_COSINES):
+            pair = np.sort(rng.choice(counts.n_words, 2, replace=False))
+            vectors = typical @ (posterior.words[:, :, pair] - posterior.centres[:, :, None])
+            norms = np.linalg.norm(vectors, axis=3).prod(axis=2).clip(min=1e-30)
+            traces["cosine", f"{names[0][pair[0]]}, {names[0][pair[1]]}"] = vectors.prod(axis=2).sum(axis=2) / norms
     return traces
 
 
 def predictive_log_likelihood(problem: Problem, posterior: LinearPosterior, pairs: LabelledPairs) -> float:
-    """The mean log probability of other observations, with the probabilities averaged over evenly spaced draws."""
-    other, chosen = (
-        replace(problem, pairs=pairs),
-        range(0, posterior.n_draws, -(-posterior.n_draws // _PREDICTIVE_DRAWS)),
-    )
+    """Return the mean log probability of the observations in `pairs`, averaging probabilities over spaced draws."""
+    other = replace(problem, pairs=pairs)
+    chosen = range(0, posterior.n_draws, -(-posterior.n_draws // _PREDICTIVE_DRAWS))
     chances = np.zeros(len(pairs.trials))
     for number in chosen:
         place = np.unravel_index(number, posterior.words.shape[:2])

@@ -26,15 +26,16 @@ class LabelledPairs:
 
     @cached_property
     def entry_rows(self) -> np.ndarray:
+        """The row that each entry belongs to, (entries,)."""
         return np.repeat(np.arange(self.counts.n_rows, dtype=np.int32), np.diff(self.counts.indptr))
 
     def matrix(self, values: np.ndarray) -> sparse.csr_array:
-        """A value per entry, as a matrix of rows by contexts."""
+        """Return `values` (entries,) as a sparse matrix (rows, contexts)."""
         counts = self.counts
         return sparse.csr_array((values, counts.context, counts.indptr), (counts.n_rows, self.n_contexts))
 
     def with_counts(self, successes: np.ndarray, trials: np.ndarray) -> "LabelledPairs":
-        """The same entries with other counts. Those left empty go."""
+        """Return these pairs with new counts (entries,), without the entries and rows that then have no trials."""
         counts, kept = self.counts, trials > 0
         sizes = np.bincount(self.entry_rows[kept], minlength=counts.n_rows)
         rows = (counts.word[sizes > 0], counts.cell[sizes > 0], offsets(sizes[sizes > 0]))
@@ -42,25 +43,25 @@ class LabelledPairs:
         return LabelledPairs(new, successes[kept].astype(float), self.n_contexts)
 
     def split(self, share: float, rng: np.random.Generator) -> tuple["LabelledPairs", "LabelledPairs"]:
-        """The rest, and the observations that were each set aside with chance `share`."""
+        """Return the training and the held-out observations. Each one is held out with probability `share`."""
         ones, zeros = (rng.binomial(n.astype(np.int64), share) for n in (self.successes, self.trials - self.successes))
         return self.with_counts(self.successes - ones, self.trials - ones - zeros), self.with_counts(ones, ones + zeros)
 
     def sample(self, n_entries: int, rng: np.random.Generator) -> "LabelledPairs":
-        """About `n_entries` of the entries, whole."""
+        """Return about `n_entries` random entries, each with all of its trials."""
         chosen = rng.random(len(self.trials)) < n_entries / len(self.trials)
         return self.with_counts(self.successes, self.trials * chosen)
 
 
 def aggregate(words: np.ndarray, contexts: np.ndarray, y: np.ndarray, shape: tuple[int, int]) -> LabelledPairs:
-    """Count single observations, all in one covariate cell."""
+    """Return binomial counts of single observations, all in one covariate cell. `shape` is (words, contexts)."""
     present, rows = np.unique(words, return_inverse=True)
     both = sparse.csr_array((y + 1j, (rows, contexts)), (len(present), shape[1]))
     return _from_complex(both, present, np.zeros_like(present), shape[0])
 
 
 def add_negatives(observed: PairCounts, chances: np.ndarray, per_pair: int, rng: np.random.Generator) -> LabelledPairs:
-    """Observed pairs have y = 1, and each brings `per_pair` random contexts with y = 0."""
+    """Return the observed pairs with y = 1, and for each `per_pair` contexts drawn by `chances` with y = 0."""
     shape, cumulative = (observed.n_rows, observed.n_words), np.cumsum(chances)
     ones = sparse.csr_array((observed.count, observed.context, observed.indptr), shape)
     sizes, pieces = per_pair * observed.row_totals.astype(np.int64), []
@@ -73,7 +74,10 @@ def add_negatives(observed: PairCounts, chances: np.ndarray, per_pair: int, rng:
 
 
 def _from_complex(both: sparse.csr_array, word: np.ndarray, cell: np.ndarray, n_words: int) -> LabelledPairs:
-    """Successes ride in the real part and trials in the imaginary, so that SciPy sums them on one pattern."""
+    """Return the pairs in a matrix (rows, contexts) with successes as real parts and trials as imaginary parts.
+
+    Complex numbers let SciPy add up both counts on one pattern of entries.
+    """
     both.sum_duplicates()
     entries = (both.indptr.astype(np.int64), both.indices.astype(np.int32), both.data.imag.copy())
     return LabelledPairs(PairCounts(word, cell, *entries, n_words), both.data.real.copy(), both.shape[1])

@@ -36,48 +36,52 @@ class Problem:
     dim: int
 
     def unflatten(self, values: np.ndarray) -> Parameters:
+        """Return the words and contexts as views of the flat `values`; the inverse of `Parameters.flatten`."""
         words, contexts = np.split(values, [len(values) - self.pairs.n_contexts * self.dim])
         return Parameters(words.reshape(-1, len(self.word_sd), self.dim), contexts.reshape(-1, self.dim))
 
     @cached_property
     def prior_precision(self) -> np.ndarray:
-        """Of each parameter, flattened."""
+        """The prior precision of each flattened parameter, (parameters,)."""
         words = np.tile(np.repeat(self.word_sd, self.dim), self.pairs.counts.n_words)
         return np.concatenate([words, np.full(self.pairs.n_contexts * self.dim, self.context_sd)]) ** -2.0
 
     def row_vectors(self, words: np.ndarray) -> np.ndarray:
-        """The word vector of each row of the counts."""
+        """Return the word vector of each row of the counts, (rows, dim)."""
         return np.asarray(self._spread @ words.reshape(-1, self.dim))
 
     def sum_by_word(self, row_values: np.ndarray) -> np.ndarray:
-        """The transpose of `row_vectors`."""
+        """Return each word's sum of design row times `row_values` (rows, dim), as (words, design columns, dim).
+
+        This is the transpose of the linear map `row_vectors`.
+        """
         return np.asarray(self._gather @ row_values).reshape(-1, len(self.word_sd), self.dim)
 
     def scores(self, parameters: Parameters) -> np.ndarray:
-        """The log odds of each entry."""
+        """Return the log odds of each entry, (entries,)."""
         counts, contexts = self.pairs.counts, np.ascontiguousarray(parameters.contexts, float)
         return _scores(counts.indptr, counts.context, self.row_vectors(parameters.words), contexts)
 
     def log_likelihood(self, scores: np.ndarray) -> float:
-        """Per observation."""
+        """Return the mean log likelihood of an observation, given the log odds `scores` (entries,)."""
         pairs = self.pairs
         return float((pairs.successes @ scores + pairs.trials @ special.log_expit(-scores)) / pairs.trials.sum())
 
     def loss_and_gradient(self, values: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log posterior, up to a constant, at flattened parameters."""
-        pairs, (words, contexts) = self.pairs, self.unflatten(values)
-        data = (pairs.counts.indptr, pairs.counts.context, pairs.successes, pairs.trials)
+        """Return the negative log posterior, up to a constant, and its gradient at `values` (parameters,)."""
+        words, contexts = self.unflatten(values)
+        data = (self.pairs.counts.indptr, self.pairs.counts.context, self.pairs.successes, self.pairs.trials)
         loss, for_rows, for_contexts = _loss_and_gradient(*data, self.row_vectors(words), contexts)
         pull = self.prior_precision * values
         return loss + pull @ values / 2, pull + Parameters(self.sum_by_word(for_rows), for_contexts).flatten()
 
     def curvatures(self, parameters: Parameters) -> np.ndarray:
-        """The second derivative of each entry's loss in its log odds."""
+        """Return the second derivative of each entry's loss in its log odds, (entries,)."""
         chances = special.expit(self.scores(parameters))
         return self.pairs.trials * chances * (1 - chances)
 
     def conditional_sd(self, parameters: Parameters) -> np.ndarray:
-        """Each parameter's posterior SD were all others known, from the Hessian's diagonal; flattened."""
+        """Return each parameter's posterior SD if all others were known (parameters,), from the Hessian's diagonal."""
         weights, vectors = self.pairs.matrix(self.curvatures(parameters)), self.row_vectors(parameters.words)
         diagonal = Parameters(self._gather.power(2) @ (weights @ parameters.contexts**2), weights.T @ vectors**2)
         return (self.prior_precision + diagonal.flatten()) ** -0.5
@@ -100,6 +104,7 @@ class Problem:
 
     @cached_property
     def _spread(self) -> sparse.csr_array:
+        """The sparse matrix (rows, words * design columns) that takes the words' coefficients to the rows' vectors."""
         counts, width = self.pairs.counts, self.design.shape[1]
         entries = sparse.csr_array(self.design)[counts.cell].tocoo()
         places = (entries.row, counts.word[entries.row] * width + entries.col)
@@ -112,6 +117,7 @@ class Problem:
 
 @kernel
 def _scores(indptr: np.ndarray, context: np.ndarray, vectors: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+    """Return each entry's inner product of its row's vector and its context's, (entries,)."""
     scores = np.empty(len(context))
     for row in range(len(vectors)):
         for entry in range(indptr[row], indptr[row + 1]):
@@ -131,8 +137,9 @@ def _loss_and_gradient(
     vectors: np.ndarray,
     contexts: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    loss, for_rows, for_contexts = 0.0, np.zeros_like(vectors), np.zeros_like(contexts)
-    slopes = _scores(indptr, context, vectors, contexts)
+    """Return the negative log likelihood, and its gradients for `vectors` (rows, dim) and for `contexts`."""
+    for_rows, for_contexts = np.zeros_like(vectors), np.zeros_like(contexts)
+    loss, slopes = 0.0, _scores(indptr, context, vectors, contexts)
     for entry, score in enumerate(slopes):
         small = np.exp(-abs(score))
         loss += trials[entry] * (np.log(1 + small) + max(score, 0)) - successes[entry] * score

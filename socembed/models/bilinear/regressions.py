@@ -27,7 +27,11 @@ class Regressions:
     prior_precision: np.ndarray
 
     def precisions(self, weights: np.ndarray, table: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Batches of words, with each word's X' diag(weights) X plus its prior's precision."""
+        """Yield slices of the words, each with its words' posterior precisions (words, coefficients, coefficients).
+
+        A precision is X' diag(weights) X plus the prior's. `weights` is (entries,), and `table` holds the other
+        side's vectors.
+        """
         n_words, roots = len(self.starts) - 1, np.sqrt(weights)[self.order]
         size, table = max(1, _BATCH_NUMBERS // len(self.prior_precision) ** 2), np.ascontiguousarray(table)
         for first in range(0, n_words, size):
@@ -46,6 +50,7 @@ def _precisions(
     table: np.ndarray,
     prior: np.ndarray,
 ) -> np.ndarray:
+    """Return one batch of `Regressions.precisions`, where `roots` are the square roots of the weights."""
     dim, run = table.shape[1], 256  # a run of entries stays in the cache
     result, scaled = np.zeros((len(starts) - 1, len(prior), len(prior))), np.empty((run, dim))
     for word, precision in enumerate(result):

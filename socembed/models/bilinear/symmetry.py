@@ -15,9 +15,10 @@ _LEAST_ANCHOR = 0.05  # singular value of the fixed vectors, in prior SDs
 
 
 def balance(problem: Problem, parameters: Parameters) -> Parameters:
-    """The equivalent parameters that the prior likes best, along their principal axes."""
+    """Return the parameters with the same likelihood and the highest prior density, along their principal axes."""
     words, contexts = _standardized(problem, parameters)
-    (left, left_root), (right, right_root) = np.linalg.qr(words), np.linalg.qr(contexts)
+    left, left_root = np.linalg.qr(words)
+    right, right_root = np.linalg.qr(contexts)
     u, values, vt = np.linalg.svd(left_root @ right_root.T, full_matrices=False)
     padding = ((0, 0), (0, problem.dim - len(values)))
     words, contexts = (np.pad(side * np.sqrt(values), padding) for side in (left @ u, right @ vt.T))
@@ -25,7 +26,7 @@ def balance(problem: Problem, parameters: Parameters) -> Parameters:
 
 
 def move_along_symmetry(problem: Problem, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-    """Rotate at random and rescale each axis, in a way that leaves the posterior invariant (Liu and Sabatti 2000).
+    """Return the parameters randomly rotated and rescaled, leaving the posterior invariant (Liu and Sabatti 2000).
 
     Updating one side given the other crosses these directions ever more slowly as the data grow.
     """
@@ -43,16 +44,21 @@ def move_along_symmetry(problem: Problem, parameters: Parameters, rng: np.random
 
 
 def _log_scales(a: np.ndarray, b: np.ndarray, excess: int, rng: np.random.Generator) -> np.ndarray:
-    """A Metropolis step from 0 for each density exp(excess u - a e^2u / 2 - b e^-2u / 2)."""
+    """Return each axis's log scale u (dim,), after one Metropolis step from 0.
+
+    The target density is exp(excess u - a e^2u / 2 - b e^-2u / 2), and the proposal is its Laplace approximation.
+    """
     square = (excess + np.sqrt(excess**2 + 4 * a * b)) / (2 * a)
     mode, precision = np.log(square) / 2, 2 * (a * square + b / square)
     noise = rng.standard_normal(len(a))
     u = mode + noise / np.sqrt(precision)
-    gain = excess * u - (a * np.expm1(2 * u) + b * np.expm1(-2 * u)) / 2 + (noise**2 - precision * mode**2) / 2
-    return u * (gain > -rng.standard_exponential(len(a)))
+    density_gain = excess * u - (a * np.expm1(2 * u) + b * np.expm1(-2 * u)) / 2
+    log_acceptance = density_gain + (noise**2 - precision * mode**2) / 2
+    return u * (log_acceptance > -rng.standard_exponential(len(a)))  # a rejected proposal stays at 0
 
 
 def _standardized(problem: Problem, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
+    """Return the words (words * design columns, dim) and the contexts (contexts, dim), in prior SDs."""
     words = parameters.words / problem.word_sd[:, None]
     return words.reshape(-1, problem.dim), parameters.contexts / problem.context_sd
 
@@ -66,19 +72,23 @@ class Start:
 
     @property
     def free(self) -> np.ndarray:
-        """Marks the flattened parameters that are not fixed."""
+        """A mask (parameters,) of the flattened parameters that are not fixed."""
         contexts = np.ones(self.mode.contexts.shape, bool)
         contexts[self.anchors] = False
         return Parameters(np.ones(self.mode.words.shape, bool), contexts).flatten()
 
     def scattered(self, problem: Problem, rng: np.random.Generator) -> np.ndarray:
-        """Where a chain begins, flattened: wider than the posterior, so that R-hat can tell if chains forget it."""
+        """Return a random start for a chain, (parameters,).
+
+        It is scattered by twice the conditional SDs, so that R-hat can tell whether the chains forget where they
+        began.
+        """
         sd = problem.conditional_sd(self.mode) * self.free
         return self.mode.flatten() + 2 * sd * rng.standard_normal(len(sd))
 
 
 def choose_anchors(problem: Problem, mode: Parameters) -> np.ndarray:
-    """`dim` context vectors that are long and far from parallel, by pivoted QR."""
+    """Return the numbers (dim,) of contexts whose vectors are long and far from parallel, found by pivoted QR."""
     anchors = linalg.qr(mode.contexts.T, mode="r", pivoting=True)[1][: problem.dim]
     rank = int((linalg.svdvals(mode.contexts[anchors]) > _LEAST_ANCHOR * problem.context_sd).sum())
     if rank < problem.dim:

@@ -17,9 +17,11 @@ _MIN_STEPS, _MAX_GROUPS = 16, 1024
 
 
 class Batch(NamedTuple):
-    """By group: its level; its words, their contexts and weights; and its negatives, each of weight `rate`.
+    """Groups of tokens, each from one level.
 
-    Padding has the weight 0, and a place outside the document has the id `n_words`.
+    `levels` is (groups,), `words` and `weights` are (groups, tokens), and `contexts` is (groups, tokens, 2 * window).
+    Each of the `negatives` (groups, negatives) has the weight `rate`. Padding has the weight 0, and a place outside
+    the document has the id `n_words`.
     """
 
     levels: Tensor
@@ -32,7 +34,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Batches:
-    """One epoch per iteration."""
+    """Iterating over this yields the batches of one epoch, shuffled afresh each time."""
 
     stream: TokenStream
     document_levels: np.ndarray
@@ -52,11 +54,13 @@ class Batches:
 
     @cached_property
     def _by_level(self) -> list[np.ndarray]:
+        """For each level, the positions of its tokens, except those that are alone in their document."""
         levels, has_context = self.document_levels[self.stream.documents], np.diff(self.stream.starts) > 1
         usable = has_context[self.stream.documents]
         return [np.flatnonzero(usable & (levels == level)) for level in range(self.document_levels.max() + 1)]
 
     def _batch(self, positions: np.ndarray) -> Batch:
+        """Return the batch of the tokens at `positions` (groups, tokens), where -1 is padding."""
         stream, cumulative = self.stream, np.cumsum(self.sampler.rates)
         documents, steps = stream.documents[positions], np.arange(1, self.window + 1)
         places = positions[:, :, None] + np.concatenate([-steps, steps])

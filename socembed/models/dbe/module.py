@@ -15,7 +15,10 @@ from socembed.text.count_vectors import Factorization
 def first_vectors(
     pmi: Factorization, window: int, negatives: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Words and contexts, each (words, dim). The last dimension has a word's odds against its negatives."""
+    """Return starting vectors for the words and the contexts, each (words, dim).
+
+    The last dimension carries a word's log odds against its negatives.
+    """
     offset = np.full((len(pmi.words), 1), np.sqrt(np.log(negatives + 1) / (2 * window)))  # shared out in the window
     words, contexts = np.hstack([pmi.words, -offset]), np.hstack([pmi.contexts / window, offset])
     return words, contexts + rng.normal(0, 0.001, words.shape)
@@ -45,17 +48,17 @@ class DynamicBernoulli(pl.LightningModule):
         self.register_buffer("step_sd", torch.from_numpy(step_sd).float())
 
     def vectors(self) -> Tensor:
-        """(levels, words, dim)."""
+        """Return every word's vector at every level, (levels, words, dim)."""
         return torch.addmm(self.centres.view(1, -1), self.walk, self.steps).view(-1, *self.centres.shape)
 
     def objective(self, batch: Batch, prior_share: float) -> Tensor:
-        """The batch's negative log likelihood, and a share of the negative log prior."""
-        (n_words, dim), shape = self.centres.shape, batch.words.shape
+        """Return the batch's negative log likelihood plus `prior_share` of the negative log prior."""
+        n_words, dim = self.centres.shape
         ids = torch.cat([batch.words, batch.negatives], dim=1) + n_words * batch.levels[:, None]
         chosen = self.vectors().view(-1, dim).index_select(0, ids.view(-1)).view(*ids.shape, dim)
-        own, others = chosen.split([shape[1], batch.negatives.shape[1]], dim=1)
+        own, others = chosen.split([batch.words.shape[1], batch.negatives.shape[1]], dim=1)
         padded = functional.pad(self.contexts, (0, 0, 0, 1))
-        sums = functional.embedding_bag(batch.contexts.flatten(0, 1), padded, mode="sum").view(*shape, dim)
+        sums = functional.embedding_bag(batch.contexts.flatten(0, 1), padded, mode="sum").view(own.shape)
         losses = functional.softplus(-(own * sums).sum(2)) + batch.rate * functional.softplus(sums @ others.mT).sum(2)
 
         first = self.centres.view(-1) + self.walk[0] @ self.steps
@@ -74,10 +77,8 @@ class DynamicBernoulli(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         # A level adds up many steps, which Adam would each move by the full rate.
-        groups = [
-            {"params": [self.centres, self.contexts]},
-            {"params": [self.steps], "lr": self._rate / len(self.walk) ** 0.5},
-        ]
+        step_rate = self._rate / len(self.walk) ** 0.5
+        groups: Any = [{"params": [self.centres, self.contexts]}, {"params": [self.steps], "lr": step_rate}]
         optimizer = torch.optim.Adam(groups, lr=self._rate, fused=True)
         # The rate falls to zero, so that no noise is left to be mistaken for drift.
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, int(self.trainer.estimated_stepping_batches))

@@ -14,7 +14,7 @@ _INVERSE_GAUSSIAN_FROM = 12.0  # from this |z| on, the limit alone is the more a
 
 @kernel
 def polya_gamma(counts: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A draw of PG(count, score) for each pair. A score that is not finite gives NaN."""
+    """Return a draw of PG(count, score) for each entry, (entries,). A score that is not finite gives NaN."""
     draws = np.empty(len(counts))
     for i, n in enumerate(counts):
         z = abs(scores[i])

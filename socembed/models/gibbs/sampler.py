@@ -10,8 +10,11 @@ from socembed.models.gibbs.polya_gamma import polya_gamma
 
 
 class GibbsSampler:
+    """The `Sampler` whose step is one sweep."""
+
     def __init__(self, problem: Problem, start: Start) -> None:
-        self._problem, self._start, self._sweep = problem, start, Sweep(problem, start.anchors)
+        self._problem, self._start = problem, start
+        self._sweep = Sweep(problem, start.anchors)
 
     def begin(self, rng: np.random.Generator) -> State:
         return {"values": self._start.scattered(self._problem, rng)}
@@ -29,6 +32,7 @@ class Sweep:
         self._kappa_by_context = self._kappa.T
 
     def __call__(self, state: Parameters, rng: np.random.Generator) -> Parameters:
+        """Return the parameters after one sweep. Anchored contexts keep their values."""
         problem = self._problem
         omega = polya_gamma(problem.pairs.trials, problem.scores(state), rng)
         if not np.isfinite(omega.sum()):
@@ -45,7 +49,10 @@ class Sweep:
 def _draw(
     side: Regressions, omega: np.ndarray, table: np.ndarray, linear: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """For each word, a draw from N(P^-1 linear, P^-1), where P is its precision."""
+    """Return a draw from N(P^-1 linear, P^-1) for each word, in the shape of `linear`.
+
+    P is the word's precision, given the weights `omega` (entries,) and the other side's vectors `table`.
+    """
     drawn = linear.reshape(len(linear), -1, 1).copy()
     for batch, precision in side.precisions(omega, table):
         noise = np.linalg.cholesky(precision) @ rng.standard_normal(drawn[batch].shape)

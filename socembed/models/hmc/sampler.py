@@ -1,5 +1,6 @@
 """Hamiltonian Monte Carlo, by Pyro's No-U-Turn sampler."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from socembed.models.posterior.linear import LinearPosterior
 def sample(
     problem: Problem, start: Start, plan: Plan, target_accept: float, rng: np.random.Generator, task: Task
 ) -> tuple[LinearPosterior, int]:
-    """The draws, and the number of divergent transitions after warm-up."""
+    """Return the draws, and the number of divergent transitions after warm-up."""
     sampler = _Nuts(problem, start, plan.warmup, target_accept)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():  # Pyro draws from torch's global generator
         posterior, states = collect(sampler, problem, replace(plan, warmup=0), rng, task)
@@ -27,7 +28,7 @@ def sample(
 
 @dataclass(frozen=True)
 class _Nuts:
-    """Pyro keeps its tuning to itself, so the warm-up is one piece. After it, a state is plain numbers."""
+    """The `Sampler` for NUTS. Pyro does not expose its tuning state, so `begin` runs the whole warm-up at once."""
 
     problem: Problem
     start: Start
@@ -35,58 +36,52 @@ class _Nuts:
     target_accept: float
 
     def begin(self, rng: np.random.Generator) -> State:
+        """Return a chain's state after warm-up, with the tuned step size and scale `sd` of each parameter."""
         values, sd = self.start.scattered(self.problem, rng), self.problem.conditional_sd(self.start.mode)
-        kernel, values = self._run(
-            values, sd, self.warmup, rng, warmup=self.warmup, target_accept_prob=self.target_accept
-        )
+        kernel, values = self._run(values, sd, self.warmup, rng, self.warmup, target_accept_prob=self.target_accept)
         (variances,) = kernel.inverse_mass_matrix.values()
         sd[self.start.free] *= np.sqrt(variances.numpy())
         return {"values": values, "sd": sd, "step_size": float(kernel.step_size), "divergences": 0}
 
     def step(self, state: State, rng: np.random.Generator) -> State:
+        """Return the state after one transition, with the tuning held fixed."""
         fixed = {"step_size": state["step_size"], "adapt_step_size": False, "adapt_mass_matrix": False}
         kernel, values = self._run(state["values"], state["sd"], 1, rng, warmup=0, **fixed)
-        return state | {
-            "values": values,
-            "divergences": state["divergences"] + len(kernel.diagnostics()["divergences"]),
-        }
+        divergences = state["divergences"] + len(kernel.diagnostics()["divergences"])
+        return state | {"values": values, "divergences": divergences}
 
     def _run(
         self, values: np.ndarray, sd: np.ndarray, steps: int, rng: np.random.Generator, warmup: int, **settings: Any
     ) -> tuple[NUTS, np.ndarray]:
+        """Return Pyro's kernel and the flattened parameters, after `steps` transitions from `values`."""
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
-        potential = _Potential(self.problem, values, sd, np.flatnonzero(self.start.free))
+        free = np.flatnonzero(self.start.free)
+
+        def moved(position: np.ndarray) -> np.ndarray:
+            """All parameters, after the free ones have moved from `values` by `position` times their `sd`."""
+            result = values.copy()
+            result[free] += position * sd[free]
+            return result
+
+        def potential(position: np.ndarray) -> tuple[float, np.ndarray]:
+            """The negative log posterior, and its gradient for `position`."""
+            with np.errstate(all="ignore"):  # a trial step in warm-up may overflow, and is then rejected
+                loss, gradient = self.problem.loss_and_gradient(moved(position))
+                return loss, (gradient * sd)[free]
+
         kernel = NUTS(potential_fn=lambda point: _Loss.apply(point["x"], potential), **settings)
-        kernel.initial_params = point = {"x": torch.zeros(len(potential.free), dtype=torch.float64)}
+        kernel.initial_params = point = {"x": torch.zeros(len(free), dtype=torch.float64)}
         kernel.setup(warmup)
         for _ in range(steps):
             point = kernel.sample(point)
-        return kernel, potential.values(point["x"].detach().numpy())
-
-
-@dataclass(frozen=True)
-class _Potential:
-    """The loss as the `free` parameters move from `origin`, each in units of its `sd`."""
-
-    problem: Problem
-    origin: np.ndarray
-    sd: np.ndarray
-    free: np.ndarray
-
-    def values(self, position: np.ndarray) -> np.ndarray:
-        values = self.origin.copy()
-        values[self.free] += position * self.sd[self.free]
-        return values
-
-    def __call__(self, position: np.ndarray) -> tuple[float, np.ndarray]:
-        with np.errstate(all="ignore"):  # a trial step in warm-up may overflow, and is then rejected
-            loss, gradient = self.problem.loss_and_gradient(self.values(position))
-            return loss, (gradient * self.sd)[self.free]
+        return kernel, moved(point["x"].detach().numpy())
 
 
 class _Loss(torch.autograd.Function):
+    """Hands a loss and its gradient, both computed in NumPy, to autograd."""
+
     @staticmethod
-    def forward(ctx: Any, position: Tensor, potential: _Potential) -> Tensor:
+    def forward(ctx: Any, position: Tensor, potential: Callable[[np.ndarray], tuple[float, np.ndarray]]) -> Tensor:
         loss, ctx.gradient = potential(position.detach().numpy())
         return torch.tensor(loss, dtype=torch.float64)
 

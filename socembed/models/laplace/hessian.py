@@ -13,7 +13,11 @@ from socembed.models.posterior.linear import LinearPosterior
 
 
 def sample_full(problem: Problem, start: Start, n_draws: int, rng: np.random.Generator) -> LinearPosterior:
-    """Draws under the whole Hessian. It is singular along rotations, so unless vectors are fixed those are left out."""
+    """Return one chain of Gaussian draws around the MAP estimate, with the whole Hessian as their precision.
+
+    The Hessian is singular along rotations. Unless fixed vectors rule them out, the draws do not vary in those
+    directions.
+    """
     free, mode = start.free, start.mode.flatten()
     if free.all():
         precision, flat = hessian(problem, start.mode), _rotations(mode.reshape(-1, problem.dim))
@@ -36,7 +40,7 @@ def sample_full(problem: Problem, start: Start, n_draws: int, rng: np.random.Gen
 
 
 def sample_blocks(problem: Problem, start: Start, n_draws: int, rng: np.random.Generator) -> LinearPosterior:
-    """Draws under each word's own block of the Hessian, as if all other vectors were known."""
+    """Return one chain of draws that use only each word's own block of the Hessian, as if the others were known."""
     mode, weights = start.mode, problem.curvatures(start.mode)
     words, contexts = (np.tile(side.astype(np.float32), (n_draws, *[1] * side.ndim)) for side in mode)
     tables = (mode.contexts, problem.row_vectors(mode.words))
@@ -50,21 +54,22 @@ def sample_blocks(problem: Problem, start: Start, n_draws: int, rng: np.random.G
 
 
 def hessian(problem: Problem, at: Parameters) -> np.ndarray:
-    """The second derivatives of the negative log posterior, in the flattened parameters."""
-    pairs, dim, split = problem.pairs, problem.dim, at.words.size
+    """Return the Hessian (parameters, parameters) of the negative log posterior, in the flattened parameters."""
+    pairs, split = problem.pairs, at.words.size
     weights, vectors = problem.curvatures(at), problem.row_vectors(at.words)
     result, corner = np.zeros((split + at.contexts.size,) * 2), 0
     for side, table in ((problem.word_side, at.contexts), (problem.context_side, vectors)):
         for block in itertools.chain.from_iterable(batch for _, batch in side.precisions(weights, table)):
-            own = slice(corner, corner := corner + len(block))
-            result[own, own] = block
+            result[corner : corner + len(block), corner : corner + len(block)] = block
+            corner += len(block)
 
     slopes = pairs.trials * special.expit(problem.scores(at)) - pairs.successes
     matrices, size = (pairs.matrix(weights), pairs.matrix(slopes)), at.words[0].size
     for word, (first, stop) in enumerate(itertools.pairwise(pairs.counts.word_starts)):
-        x, (weight, slope) = problem.design[pairs.counts.cell[first:stop]], (m[first:stop].toarray() for m in matrices)
+        x = problem.design[pairs.counts.cell[first:stop]]
+        weight, slope = (matrix[first:stop].toarray() for matrix in matrices)
         cross = np.einsum("rp,rc,rj,ci->picj", x, weight, vectors[first:stop], at.contexts, optimize=True)
-        cross += np.einsum("pc,ij->picj", x.T @ slope, np.eye(dim))
+        cross += np.einsum("pc,ij->picj", x.T @ slope, np.eye(problem.dim))
         own = slice(word * size, (word + 1) * size)
         result[own, split:] = cross.reshape(size, -1)
         result[split:, own] = result[own, split:].T
@@ -72,7 +77,7 @@ def hessian(problem: Problem, at: Parameters) -> np.ndarray:
 
 
 def _rotations(vectors: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the directions in which all vectors turn together."""
+    """Return an orthonormal basis (parameters, directions) of the directions in which all vectors turn together."""
     planes = list(itertools.combinations(range(vectors.shape[1]), 2))
     tangents = np.zeros((*vectors.shape, len(planes)))
     for number, (i, j) in enumerate(planes):

@@ -34,11 +34,15 @@ class Hardware:
 
     @property
     def forks(self) -> bool:
-        """Forked workers share the counts, and do not run the script again. CUDA forks only where it must."""
+        """Whether workers are started by forking, which lets them share the counts and not run the script again.
+
+        On CUDA they are forked only in an interactive session, where nothing else works.
+        """
         possible = self.world_size > 1 and not self.launched and "fork" in multiprocessing.get_all_start_methods()
         return possible and (self.device.type == "cpu" or _interactive())
 
     def trainer_arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments that make a Lightning `Trainer` use this hardware."""
         first = self.device.index or 0
         devices = list(range(first, first + self.devices)) if self.device.type == "cuda" else self.devices
         arguments: dict[str, Any] = {"accelerator": self.device.type, "devices": devices, "num_nodes": self.num_nodes}
@@ -52,24 +56,26 @@ class Hardware:
 
 
 def find_hardware(device: Any, devices: int = 1, num_nodes: int = 1) -> Hardware:
-    """The CPU or CUDA. "auto" never picks Apple's MPS, which lacks sparse updates and float64."""
+    """Return the hardware asked for, or raise InputError if it cannot be used.
+
+    "auto" picks CUDA or the CPU, and never Apple's MPS, which lacks sparse updates and float64.
+    """
     name, n_cuda = str(device), torch.cuda.device_count()  # unlike is_available(), this leaves forking possible
     if name == "auto":
         name = "cuda" if n_cuda > 0 and (devices * num_nodes > 1 or torch.cuda.is_available()) else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise InputError(f"device={device!r} is not supported. Use 'auto', 'cpu', 'cuda' or 'cuda:1'.")
     if name != "cpu" and (torch.device(name).index or 0) + devices > n_cuda:
-        raise InputError(
-            f"device={device!r}{f' with devices={devices}' * (devices > 1)} is not available: torch sees {n_cuda} "
-            f"CUDA devices. Use device='cpu'{', or fewer devices' * (n_cuda > 0)}."
-        )
+        asked = f"device={device!r} with devices={devices}" if devices > 1 else f"device={device!r}"
+        remedy = "device='cpu', or fewer devices" if n_cuda > 0 else "device='cpu'"
+        raise InputError(f"{asked} is not available: torch sees {n_cuda} CUDA devices. Use {remedy}.")
     hardware = Hardware(torch.device(name), int(devices), int(num_nodes))
     _check_launch(hardware)
     return hardware
 
 
 def _check_launch(hardware: Hardware) -> None:
-    """Processes that wait for others which never come would hang."""
+    """Raise InputError if not all processes can be started, since the others would wait for them forever."""
     started = os.environ.get("WORLD_SIZE", str(hardware.world_size))
     if hardware.launched and started != str(hardware.world_size):
         raise InputError(

@@ -11,10 +11,14 @@ from socembed.runtime.checkpoint import Checkpoint
 
 
 class Resumption(pl.Callback):
-    """The module keeps `epoch_losses`, and `rng` makes its batches. Creating this restores both."""
+    """Saves training to a checkpoint. Creating it restores the module and `rng` from the checkpoint, if any.
+
+    The module must keep `epoch_losses`, and `rng` is the generator that makes its batches.
+    """
 
     def __init__(self, checkpoint: Checkpoint, module: Any, rng: np.random.Generator) -> None:
-        self._checkpoint, self._rng, self._state = checkpoint, rng, _mapped(checkpoint.state, np.ndarray, torch.tensor)
+        self._checkpoint, self._rng = checkpoint, rng
+        self._state = _mapped(checkpoint.state, np.ndarray, torch.tensor)
         self.finished = bool(self._state and self._state["finished"])
         if self._state:
             module.load_state_dict(self._state["module"])
@@ -35,20 +39,19 @@ class Resumption(pl.Callback):
             self._save(trainer, module, finished=True)
 
     def _save(self, trainer: pl.Trainer, module: pl.LightningModule, finished: bool) -> None:
-        state: dict[str, Any] = {
-            "module": module.state_dict(),
-            "losses": module.epoch_losses,
-            "rng": self._rng.bit_generator.state,
-        }
+        state: dict[str, Any] = {"module": module.state_dict(), "losses": module.epoch_losses}
+        state["rng"] = self._rng.bit_generator.state
         state |= {"parts": [] if finished else [part.state_dict() for part in _parts(trainer)], "finished": finished}
         self._checkpoint.save(_mapped(state, torch.Tensor, lambda tensor: tensor.detach().cpu().numpy()))
 
 
 def _parts(trainer: pl.Trainer) -> list[Any]:
+    """Return the optimisers and the learning-rate schedulers, whose states are saved with the module's."""
     return [*trainer.optimizers, *(config.scheduler for config in trainer.lr_scheduler_configs)]
 
 
 def _mapped(tree: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+    """Return a copy of nested dicts and lists, with `convert` applied to each value of type `kind`."""
     if isinstance(tree, dict):
         return {key: _mapped(value, kind, convert) for key, value in tree.items()}
     if isinstance(tree, list):

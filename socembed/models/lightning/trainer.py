@@ -13,6 +13,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from socembed.errors import WorkerError
 from socembed.models.lightning.hardware import Hardware
@@ -23,12 +24,7 @@ from socembed.runtime.progress import Progress
 
 
 def run_trainer(
-    module: Any,
-    batches: Any,
-    epochs: tuple[int, int],
-    hardware: Hardware,
-    progress: Progress,
-    checkpoint: Checkpoint,
+    module: Any, batches: Any, epochs: tuple[int, int], hardware: Hardware, progress: Progress, checkpoint: Checkpoint
 ) -> None:
     """Train for a number of epochs within the bounds; past the lower one, the module may ask to stop.
 
@@ -45,7 +41,7 @@ def run_trainer(
             **hardware.trainer_arguments(),
             min_epochs=max(epochs[0] - done, 1),
             max_epochs=epochs[1] - done,
-            callbacks=[report, resumption, *[_OneThread()] * hardware.forks],
+            callbacks=[report, resumption, _OneThread()] if hardware.forks else [report, resumption],
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
@@ -74,9 +70,8 @@ class _OwnShare:
         return len(self.blocks)
 
     def __iter__(self) -> Iterator[Block]:
-        yield from self.blocks.epoch(
-            self.trainer.global_rank, self.trainer.world_size, self.trainer.strategy.root_device
-        )
+        trainer = self.trainer
+        yield from self.blocks.epoch(trainer.global_rank, trainer.world_size, trainer.strategy.root_device)
 
 
 class _OneThread(pl.Callback):
@@ -104,6 +99,7 @@ class _Report(pl.Callback):
 
     @contextmanager
     def relayed(self) -> Iterator[None]:
+        """While the context is open, copy the workers' progress to the bar twice a second."""
         ended = threading.Event()
 
         def relay() -> None:
@@ -125,11 +121,7 @@ def _workers(trainer: pl.Trainer, hardware: Hardware) -> Iterator[None]:
     port = os.environ.get("MASTER_PORT")
     try:
         yield
-    except (
-        RuntimeError,
-        torch.multiprocessing.ProcessExitedException,
-        torch.multiprocessing.ProcessRaisedException,
-    ) as error:
+    except (RuntimeError, ProcessExitedException, ProcessRaisedException) as error:
         if hardware.world_size == 1:
             raise
         raise WorkerError(
@@ -147,15 +139,14 @@ def _workers(trainer: pl.Trainer, hardware: Hardware) -> Iterator[None]:
 
 @contextmanager
 def _contained(device: torch.device) -> Iterator[None]:
-    loggers = [
-        logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric", "torch.multiprocessing.spawn")
-    ]
-    levels = [logger.level for logger in loggers]
+    """Silence Lightning and make CUDA deterministic; afterwards restore these settings and the signal handlers."""
+    names = ("pytorch_lightning", "lightning_fabric", "torch.multiprocessing.spawn")
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     strict = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
     try:
-        for logger in loggers:
+        for logger in levels:
             logger.setLevel(logging.ERROR)
         if device.type == "cuda" and not strict:  # CUDA's default scatter sums in no fixed order
             torch.use_deterministic_algorithms(True, warn_only=True)
@@ -165,7 +156,7 @@ def _contained(device: torch.device) -> Iterator[None]:
     finally:
         if device.type == "cuda":
             torch.use_deterministic_algorithms(strict, warn_only=warn_only)
-        for logger, level in zip(loggers, levels, strict=True):
+        for logger, level in levels.items():
             logger.setLevel(level)
         # After an interrupt Lightning ignores SIGINT, which would leave a notebook unable to stop a cell.
         if threading.current_thread() is threading.main_thread():

@@ -29,18 +29,18 @@ def train(
     rng: np.random.Generator,
     task: Task,
 ) -> tuple[GaussianPosterior, tuple[float, ...]]:
-    """The fitted Gaussians, and the negative variational bound per observation in each epoch."""
+    """Return the fitted Gaussians, and the negative variational bound per observation in each epoch."""
     pairs, counts = problem.pairs, problem.pairs.counts
     with_deviations = problem.design.shape[1] > 1
     # A word's rows share one vector, and so one prior.
-    row_kl, n_steps = counts.row_totals / counts.word_totals[counts.word], len(pairs.trials) // _ENTRIES_PER_STEP + 1
+    row_kl = counts.row_totals / counts.word_totals[counts.word]
+    n_steps = len(pairs.trials) // _ENTRIES_PER_STEP + 1
     no_negatives = NegativeSampler(np.empty(0))  # they are among the pairs
     covariates = problem.design * (np.arange(problem.design.shape[1]) > 0)  # the word's own vector is the intercept
     blocks = Blocks(counts, covariates, no_negatives, row_kl, np.ones(pairs.n_contexts), with_deviations, rng, n_steps)
     prior = ScaleMixture(0.5, problem.context_sd, problem.context_sd)
-    settings = Settings(
-        prior, problem.word_sd[-1], learning_rate, int(rng.integers(2**63)), network=False, fixed_contexts=start.anchors
-    )
+    seed = int(rng.integers(2**63))
+    settings = Settings(prior, problem.word_sd[-1], learning_rate, seed, network=False, fixed_contexts=start.anchors)
     likelihood = LabelledLikelihood(counts, pairs.successes)
     module = BayesByBackprop(_initial(problem, start), problem.design, likelihood, settings)
     run_trainer(module, blocks, (epochs, epochs), hardware, task.progress, task.checkpoint)
@@ -48,7 +48,7 @@ def train(
 
 
 def _initial(problem: Problem, start: Start) -> GaussianPosterior:
-    """The MAP estimate with its conditional SDs. The intercept's deviations are unused."""
+    """Return Gaussians at the MAP estimate, with its conditional SDs. The intercept's deviations are unused."""
     mode, sd = start.mode, problem.unflatten(problem.conditional_sd(start.mode))
     sd.contexts[start.anchors] = _FIXED_SD
     deviations = None
@@ -59,6 +59,7 @@ def _initial(problem: Problem, start: Start) -> GaussianPosterior:
 
 
 def draw(fitted: GaussianPosterior, n_draws: int, rng: np.random.Generator) -> LinearPosterior:
+    """Return `n_draws` independent draws from the fitted Gaussians, as one chain."""
     mean, sd = fitted.word_input[:, None], fitted.word_sd[:, None]
     if (deviations := fitted.deviations) is not None:
         mean = np.hstack([mean, deviations.mean[:, 1:]])

@@ -15,11 +15,12 @@ _SETTLED = 0.99
 
 
 def _last_change(losses: Sequence[float]) -> float:
+    """Return the relative change of the loss in the last epoch, or NaN if there was only one."""
     return losses[-1] / losses[-2] - 1 if len(losses) > 1 else math.nan
 
 
 def scaled_losses(losses: Sequence[float], n_observations: float, learning_rate: float) -> tuple[float, ...]:
-    """Each epoch's loss per observation. One that is not finite is an error."""
+    """Return each epoch's loss per observation, or raise InputError if one is not finite."""
     if not np.isfinite(losses).all():
         raise InputError(f"Training diverged with learning_rate={learning_rate}. Lower it.")
     return tuple(float(loss / n_observations) for loss in losses)
@@ -55,15 +56,17 @@ class Convergence:
             parts.append(f"loss {_last_change(self.losses):+.2%} in the last")
         if self.settled is not None:
             parts.append(f"{math.floor(1000 * self.settled) / 10:g}% of words settled")
-        problem = self.problem and f"{_CONSEQUENCE} {self.problem}"
+        problem = f"{_CONSEQUENCE} {self.problem}" if self.problem else ""
         return loss_diagnostics(self.losses, "epoch", ", ".join(parts), problem)
 
 
 def noisy_loss_diagnostics(losses: Sequence[float]) -> Diagnostics:
-    """For many short epochs: converged if the last quarter is no lower than the one before, within its noise."""
+    """Return the diagnostics of training in many short epochs.
+
+    It has converged if the last quarter's mean loss is no lower than the previous quarter's, to within its noise.
+    """
     _, _, before, last = np.array_split(np.array(losses), 4)
-    level = len(last) > 1 and before.mean() - last.mean() < max(
-        3 * last.std() * (2 / len(last)) ** 0.5, 1e-4 * last[-1]
-    )
+    noise = max(3 * last.std() * (2 / len(last)) ** 0.5, 1e-4 * last[-1]) if len(last) > 1 else None
+    level = noise is not None and before.mean() - last.mean() < noise
     problem = "" if level else f"{_CONSEQUENCE} The loss had not levelled off. Raise epochs=."
     return loss_diagnostics(losses, "epoch", counted(len(losses), "epoch"), problem)

@@ -12,7 +12,11 @@ _MAX_R_HAT, _MIN_ESS = 1.05, 100
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """`problem` says what is wrong and what to do, or is empty. `traces` has a row of `table` draw by draw."""
+    """A fit's convergence: a `table` of monitored quantities, and a short `description`.
+
+    `problem` says what is wrong and what to do, or is empty. For chains, `traces` (quantities, chains, draws) holds
+    the quantities' draws.
+    """
 
     table: pd.DataFrame
     description: str
@@ -24,19 +28,23 @@ class Diagnostics:
         return list(self.table.loc[self.table["quantity"] == "loss", "value"])
 
     def with_value(self, quantity: str, of: str, value: float) -> "Diagnostics":
+        """Return a copy with one more row in the table."""
         row = pd.DataFrame({"quantity": [quantity], "of": of, "value": value})
         return replace(self, table=pd.concat([self.table, row], ignore_index=True))
 
 
 def loss_diagnostics(losses: Sequence[float], step: str, details: str, problem: str) -> Diagnostics:
-    """For a method that descends a loss in numbered steps."""
+    """Return diagnostics with a row for each loss. `step` names what is counted, such as "epoch"."""
     steps = pd.Series([f"{step} {number}" for number in range(1, len(losses) + 1)], dtype=str)
     table = pd.DataFrame({"quantity": "loss", "of": steps, "value": losses}).reindex(columns=_COLUMNS)
     return Diagnostics(table, f"{'NOT converged' if problem else 'converged'} ({details})", problem)
 
 
 def chain_diagnostics(traces: Mapping[tuple[str, str], np.ndarray], divergences: int = 0) -> Diagnostics:
-    """Rank-normalised split R-hat and effective sample sizes (Vehtari et al. 2021) of (chains, draws) arrays."""
+    """Return diagnostics with a row for each trace (chains, draws).
+
+    They are the rank-normalised split R-hat and the effective sample sizes of Vehtari et al. (2021).
+    """
     from arviz_stats.base import array_stats
 
     values = np.array(list(traces.values()), dtype=float)

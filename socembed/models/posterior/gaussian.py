@@ -34,8 +34,9 @@ class GaussianPosterior:
     has_variance = True
 
     def means(self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Word means, averaged over design rows."""
-        rows, shares, inputs = with_intercept(rows), weights / weights.sum(), self.word_input[words]
+        """Return the words' mean vectors (words, dim), averaged over the design `rows` with `weights`."""
+        rows, shares = with_intercept(rows), weights / weights.sum()
+        inputs = self.word_input[words]
         total = np.zeros(inputs.shape)
         for shift, share in zip((rows @ self.covariate_input).astype(np.float32), shares, strict=True):
             total += share * np.tanh(inputs + shift)
@@ -44,8 +45,9 @@ class GaussianPosterior:
         return total
 
     def variances(self, rows: np.ndarray, weights: np.ndarray, words: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The diagonal variances that go with `means`."""
+        """Return the variance of each coordinate of `means`, (words, dim)."""
         total = self.word_sd[words].astype(float) ** 2
         if self.deviations is not None:
-            total += (self.deviations.sd[words] ** 2 @ (weights @ with_intercept(rows) / weights.sum()) ** 2)[:, None]
+            mean_row = weights @ with_intercept(rows) / weights.sum()
+            total += (self.deviations.sd[words] ** 2 @ mean_row**2)[:, None]
         return total

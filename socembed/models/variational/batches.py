@@ -55,7 +55,7 @@ class Noise(NamedTuple):
 
 @dataclass(frozen=True)
 class Blocks:
-    """`row_kl` and `context_kl` say how often each KL term counts in an epoch."""
+    """Makes each epoch's blocks. `row_kl` (rows,) and `context_kl` (contexts,) say how often each KL term counts."""
 
     counts: PairCounts
     design: np.ndarray
@@ -70,29 +70,31 @@ class Blocks:
         return min(self.counts.n_rows, max(self.min_steps, -(-self.counts.n_rows // _MAX_ROWS)))
 
     def epoch(self, rank: int = 0, world_size: int = 1, device: torch.device | str = "cpu") -> list[Block]:
-        """One process's share of each block, moved to its device ahead of the steps. All draw the same blocks."""
+        """Return one process's share of each block of an epoch, on its device. All processes draw the same blocks."""
         rows = np.array_split(self.rng.permutation(self.counts.n_rows), len(self))
         contexts = np.array_split(self.rng.permutation(len(self.context_kl)), len(self))
         own = slice(rank, None, world_size)
         return [self.block(np.sort(a[own]), b[own]).to(device) for a, b in zip(rows, contexts, strict=True)]
 
     def block(self, rows: np.ndarray, kl_contexts: np.ndarray) -> Block:
+        """Return the block of these ascending `rows`, with fresh negatives and the KL terms of `kl_contexts`."""
         words, cells = self.counts.word[rows], self.counts.cell[rows]
         # With few rows a word meets few sets of negatives, so each set is larger.
         negatives = self.sampler.draw(max(_MIN_NEGATIVES, _SCORES_PER_EPOCH // self.counts.n_rows), self.rng)
         entries = self._sparse_design[cells].tocoo()
         deviations = words[entries.row] * self.design.shape[1] + entries.col
-        arrays = (
-            *(rows, *np.unique(words, return_inverse=True), cells, self.row_kl[rows]),
-            *(*negatives, kl_contexts, self.context_kl[kl_contexts]),
-            *(deviations, entries.row, entries.data, 1 / self.deviation_uses.ravel()[deviations]),
-        )
+        deviation_kl = 1 / self.deviation_uses.ravel()[deviations]
+        n_pairs = int((self.counts.indptr[rows + 1] - self.counts.indptr[rows]).sum())
+        of_rows = (rows, *np.unique(words, return_inverse=True), cells, self.row_kl[rows])
+        of_contexts = (*negatives, kl_contexts, self.context_kl[kl_contexts])
+        arrays = (*of_rows, *of_contexts, deviations, entries.row, entries.data, deviation_kl)
         tensors = (torch.from_numpy(a.astype(np.float32 if a.dtype.kind == "f" else np.int64)) for a in arrays)
-        return Block._make([*tensors, int((self.counts.indptr[rows + 1] - self.counts.indptr[rows]).sum())])
+        return Block._make([*tensors, n_pairs])
 
     @cached_property
     def _sparse_design(self) -> sparse.csr_array:
-        return sparse.csr_array(self.design * self.with_deviations)
+        """The design entries (cells, columns) that bring in a deviation: none in a model without deviations."""
+        return sparse.csr_array(self.design if self.with_deviations else np.zeros_like(self.design))
 
     @cached_property
     def deviation_uses(self) -> np.ndarray:

@@ -13,7 +13,7 @@ _VARIANCE_FLOOR = 1e-12  # for a design row that is all zeros
 
 @kernel
 def draw(mean: np.ndarray, rho: np.ndarray, lines: np.ndarray, noise: np.ndarray, sample: np.ndarray) -> None:
-    """Row i of `sample` is `mean[i] + softplus(rho[lines[i]]) * noise[i]`."""
+    """Set row i of `sample` (rows, dim) to `mean[i] + softplus(rho[lines[i]]) * noise[i]`."""
     for i in range(len(lines)):
         line = lines[i]
         for d in range(sample.shape[1]):
@@ -32,16 +32,14 @@ def back_through_draw(
     places: np.ndarray,
     for_rho: np.ndarray,
 ) -> float:
-    """The rows' weighted sum of `ScaleMixture.log_ratio`, where `prior` has the mixture's fields.
+    """Return the rows' weighted sum of `ScaleMixture.log_ratio`, where `prior` has the mixture's fields.
 
-    `gradient` is for the sample, and gains that sum's. The whole gradient for rho is added to `for_rho[places[i]]`.
+    `gradient` (rows, dim) is the gradient for the sample, and this sum's gradient is added to it in place. The whole
+    gradient for row i's rho is added to `for_rho[places[i]]`.
     """
     share, wide, narrow = prior
-    precision, gap, log_wide = (
-        f(1 / (wide * wide)),
-        f(1 / (narrow * narrow) - 1 / (wide * wide)),
-        math.log(share / wide),
-    )
+    precision, gap = f(1 / (wide * wide)), f(1 / (narrow * narrow) - 1 / (wide * wide))
+    log_wide = math.log(share / wide)
     odds, total = f(math.log((1 - share) / narrow) - log_wide), 0.0
     for i in range(len(lines)):
         line, place, weight, ratio = lines[i], places[i], weights[i], f(0)
@@ -98,7 +96,10 @@ def back_to_deviations(
     places: np.ndarray,
     for_mean: np.ndarray,
 ) -> float:
-    """Half the means' squares, weighted by `penalties`. Their whole gradient is added to `for_mean[places[j]]`."""
+    """Return half the sum of the deviations' squared means, weighted by `penalties`.
+
+    Entry j's gradient, from that sum and from the rows' `gradient` (rows, dim), is added to `for_mean[places[j]]`.
+    """
     total = 0.0
     for i in range(len(gradient)):
         for j in range(starts[i], starts[i + 1]):
@@ -120,7 +121,10 @@ def back_through_tanh(
     for_words: np.ndarray,
     for_cells: np.ndarray,
 ) -> None:
-    """Row i of `outputs` is the tanh of its word's input plus its cell's. Their gradients are added up."""
+    """Carry `gradient` (rows, dim) back through the tanh, and add it to `for_words` and `for_cells`.
+
+    Row i of `outputs` is the tanh of the input of `words[i]` plus that of `cells[i]`.
+    """
     for i in range(len(outputs)):
         word, cell = words[i], cells[i]
         for d in range(outputs.shape[1]):

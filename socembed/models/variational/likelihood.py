@@ -24,13 +24,15 @@ class PlainLikelihood(torch.nn.Module):
         self.register_buffer("totals", torch.from_numpy(counts.row_totals).float(), persistent=False)
 
     def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
+        """Return the loss of the block's pairs and negatives, at `vectors` (rows, dim) and `contexts` (words, dim)."""
         pairs, scores = self._scores(block, vectors, contexts)
         observed = self.count[pairs] @ functional.softplus(-scores)
         sampled = contexts.index_select(0, block.negatives)
-        return observed + self.totals[block.rows] @ functional.softplus(vectors @ sampled.T) @ block.negative_rates
+        negative = self.totals[block.rows] @ functional.softplus(vectors @ sampled.T) @ block.negative_rates
+        return observed + negative
 
     def _scores(self, block: Block, vectors: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows' entries in the counts, and their log odds."""
+        """Return the numbers of the rows' entries in the counts, and their log odds; both are (pairs,)."""
         rows = block.rows
         sizes = self.indptr[rows + 1] - self.indptr[rows]
         owner = torch.repeat_interleave(sizes, output_size=block.n_pairs)
@@ -39,7 +41,7 @@ class PlainLikelihood(torch.nn.Module):
 
 
 class TunedLikelihood(PlainLikelihood):
-    """The same loss. On the CPU, it tells the module to pass its `counts` to `variational/tuned.py` instead."""
+    """The loss of `PlainLikelihood`. On the CPU, the module computes it from `counts` with `tuned.py` instead."""
 
     def __init__(self, counts: PairCounts) -> None:
         super().__init__(counts)
@@ -47,7 +49,7 @@ class TunedLikelihood(PlainLikelihood):
 
 
 class LabelledLikelihood(PlainLikelihood):
-    """For counts of trials that hold their negatives already, with the `successes` among them."""
+    """The binomial loss, for counts of trials that include their negatives. `successes` is (entries,)."""
 
     successes: Tensor
 

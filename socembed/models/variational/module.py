@@ -30,11 +30,11 @@ class Normals:
         self._generator = torch.Generator(device).manual_seed(int(self._rng.integers(2**63)))
 
     def draw(self, n_rows: int, dim: int) -> Tensor:
+        """Return standard normal draws, (n_rows, dim)."""
         size = n_rows * dim
         if len(self._pool) < 2 * size:
-            self._pool = torch.randn(
-                2 * size + 2**16, generator=self._generator, device=self._pool.device, dtype=torch.float32
-            )
+            length = 2 * size + 2**16
+            self._pool = torch.randn(length, generator=self._generator, device=self._pool.device, dtype=torch.float32)
         start = int(self._rng.integers(len(self._pool) - size))
         return self._pool[start : start + size].view(n_rows, dim)
 
@@ -82,15 +82,14 @@ class BayesByBackprop(pl.LightningModule):
         self._step_losses: list[Tensor] = []
 
     def objective(self, block: Block, noise: Noise) -> Tensor:
-        """The block's part of the negative variational lower bound (Eq. 3), at one posterior draw."""
+        """Return the block's part of the negative variational lower bound (Eq. 3), at one posterior draw."""
         if self._tuned:
             return self._tuned_objective(block, noise)
         words, repeats = block.words, block.repeats
         means, sd = self._means(words, repeats, block.cells), functional.softplus(self.word_rho.index_select(0, words))
         vectors = torch.addcmul(means, sd.index_select(0, repeats), noise.words)
-        kl = block.row_kl @ self.settings.prior.log_ratio(
-            vectors, sd.log().sum(1).index_select(0, repeats), noise.words
-        )
+        log_sd = sd.log().sum(1).index_select(0, repeats)
+        kl = block.row_kl @ self.settings.prior.log_ratio(vectors, log_sd, noise.words)
 
         context_sd = functional.softplus(self.context_rho)
         contexts = torch.addcmul(self.context_mean, context_sd, noise.contexts)
@@ -107,6 +106,7 @@ class BayesByBackprop(pl.LightningModule):
         return isinstance(self.likelihood, TunedLikelihood) and self.settings.network and self.device.type == "cpu"
 
     def _tuned_objective(self, block: Block, noise: Noise) -> Tensor:
+        """Return the value of `objective`, computed by the compiled loops."""
         assert isinstance(self.likelihood, TunedLikelihood)
         deviations = (self.deviation_mean, self.deviation_rho) if self.has_deviations else ()
         vectors = (self.word_mean, self.word_rho, self.context_mean, self.context_rho)
@@ -114,11 +114,12 @@ class BayesByBackprop(pl.LightningModule):
         return step.objective(Tables(*vectors, *self._network(), *deviations))
 
     def _network(self) -> tuple[Tensor, Tensor]:
-        """The weights for a word's vector, and what each cell adds before the tanh."""
+        """Return the weights for a word's vector (dim, dim), and what each cell adds before the tanh (cells, dim)."""
         for_words, for_covariates = self.weight.chunk(2, dim=1)
         return for_words, (self.design @ self.covariates) @ for_covariates.T + self.bias
 
     def _means(self, words: Tensor, repeats: Tensor, cells: Tensor) -> Tensor:
+        """Return each row's mean vector before deviations, (rows, dim). The arguments are as in `Block`."""
         own = self.word_mean.index_select(0, words)
         if not self.settings.network:
             return own.index_select(0, repeats)
@@ -126,7 +127,10 @@ class BayesByBackprop(pl.LightningModule):
         return torch.tanh((own @ for_words.T).index_select(0, repeats) + shifts.index_select(0, cells))
 
     def _draw_deviations(self, block: Block, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's sum of deviations, drawn as the one Gaussian that it is, and their KL."""
+        """Return a draw of each row's sum of deviations (rows, dim), and the block's part of their KL.
+
+        A sum of Gaussians is Gaussian, so a row needs only one draw.
+        """
         mean = functional.embedding(block.deviations, self.deviation_mean, sparse=self._sparse)
         sd = functional.softplus(self.deviation_rho.index_select(0, block.deviations)[:, 0])
         rows, values = block.deviation_rows, block.deviation_values
@@ -148,7 +152,7 @@ class BayesByBackprop(pl.LightningModule):
         self._normals = Normals([self.settings.seed, len(self.epoch_losses), self.global_rank], self.device)
 
     def training_step(self, block: Block) -> Tensor:
-        sizes = [len(block.rows), len(block.rows) * self.has_deviations, len(self.context_mean)]
+        sizes = [len(block.rows), len(block.rows) if self.has_deviations else 0, len(self.context_mean)]
         loss = self.objective(block, Noise(*self._normals.draw(sum(sizes), len(self.bias)).split(sizes)))
         self._step_losses.append(loss.detach())
         return loss * self.trainer.world_size  # DDP averages the processes' gradients, and the objective is their sum
@@ -167,7 +171,7 @@ class BayesByBackprop(pl.LightningModule):
         self.trainer.should_stop = enough and not still_falling(self.epoch_losses)
 
     def get_extra_state(self) -> Any:
-        """Only the state dict comes back from forked workers."""
+        """Return the epochs' losses for the state dict, which is all that comes back from forked workers."""
         return list(self.epoch_losses)
 
     def set_extra_state(self, state: Any) -> None:
@@ -188,22 +192,17 @@ class BayesByBackprop(pl.LightningModule):
 
     @torch.no_grad()
     def posterior(self) -> GaussianPosterior:
+        """Return the fitted posterior as NumPy arrays, with the network's affine layer applied."""
         for_words, for_covariates = self.weight.chunk(2, dim=1)
         deviations = None
         if self.has_deviations:
             shape = (len(self.word_mean), len(self.covariates))
-            deviations = Deviations(
-                self.deviation_mean.detach().cpu().numpy().reshape(*shape, -1),
-                functional.softplus(self.deviation_rho).cpu().numpy().reshape(shape),
-            )
-        arrays = (
-            self.word_mean @ for_words.T + self.bias,
-            self.covariates @ for_covariates.T,
-            functional.softplus(self.word_rho),
-            self.context_mean.detach(),
-            functional.softplus(self.context_rho),
-        )
-        word_input, covariate_input, word_sd, context_mean, context_sd = (a.cpu().numpy() for a in arrays)
+            mean = self.deviation_mean.detach().cpu().numpy().reshape(*shape, -1)
+            deviations = Deviations(mean, _sd(self.deviation_rho).reshape(shape))
+        word_input = (self.word_mean @ for_words.T + self.bias).cpu().numpy()
+        covariate_input = (self.covariates @ for_covariates.T).cpu().numpy()
+        context_mean = self.context_mean.detach().cpu().numpy()
+        word_sd, context_sd = _sd(self.word_rho), _sd(self.context_rho)
         return GaussianPosterior(word_input, covariate_input, word_sd, context_mean, context_sd, deviations)
 
 
@@ -212,4 +211,9 @@ def _parameter(values: np.ndarray) -> nn.Parameter:
 
 
 def _rho(sd: np.ndarray) -> nn.Parameter:
+    """The parameter whose softplus is `sd`."""
     return _parameter(np.log(np.expm1(sd)))
+
+
+def _sd(rho: Tensor) -> np.ndarray:
+    return functional.softplus(rho).cpu().numpy()

@@ -12,25 +12,22 @@ _CACHED = 2**17  # entries at the top of a table of contexts: the frequent words
 
 
 def observed_pair_loss(
-    counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarray, context_vectors: np.ndarray, threads: bool = True
+    counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarray, context_vectors: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The sum of -count * log sigmoid(row . context) over some rows' pairs.
+    """Return the loss of some rows' pairs, its gradient for `row_vectors` (rows, dim), and its slopes (pairs,).
 
-    Also returns its gradient for `row_vectors`, and its slope at each pair's score.
+    The loss is the sum of -count * log sigmoid(row . context), and a slope is its derivative in a pair's score.
     """
     bounds = offsets(counts.indptr[rows + 1] - counts.indptr[rows])
     losses, gradient = np.zeros(len(rows)), np.zeros_like(row_vectors)
     slopes = np.empty(bounds[-1], np.float32)
     inputs = (counts.indptr[rows], bounds, counts.context, counts.count, row_vectors, context_vectors)
-    if threads:
-        run_in_ranges(_row_pass, bounds, *inputs, slopes, losses, gradient)
-    else:
-        _row_pass(0, len(rows), *inputs, slopes, losses, gradient)
+    _row_pass(*inputs, slopes, losses, gradient)
     return float(losses.sum()), gradient, slopes
 
 
 def context_gradient(counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """The gradient of `observed_pair_loss` for the context vectors, from its slopes."""
+    """Return the gradient (words, dim) of `observed_pair_loss` for the context vectors, from its slopes."""
     bounds = offsets(counts.indptr[rows + 1] - counts.indptr[rows])
     gradient = np.zeros((counts.n_words, row_vectors.shape[1]), np.float32)
     # Each thread owns a range of contexts, so none needs a lock or a copy of the gradient.
@@ -43,15 +40,13 @@ def context_gradient(counts: PairCounts, rows: np.ndarray, row_vectors: np.ndarr
 
 
 def pair_loss_and_slopes(scores: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
-    """The sum of -count * log sigmoid(score) over a table, and its slopes, which may overwrite the scores."""
+    """Return the sum of -count * log sigmoid(score), and its derivative in each score. May overwrite `scores`."""
     slopes = scores.ravel()
     return _scores_to_slopes(slopes, counts.ravel()), slopes.reshape(scores.shape)
 
 
 @kernel
 def _row_pass(
-    start: int,
-    stop: int,
     firsts: np.ndarray,
     bounds: np.ndarray,
     context: np.ndarray,
@@ -62,8 +57,12 @@ def _row_pass(
     losses: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
+    """Fill `slopes` (pairs,), and add to `losses` (rows,) and `gradient` (rows, dim).
+
+    Row i's pairs begin at `firsts[i]` in the counts, and at `bounds[i]` in `slopes`.
+    """
     dim = row_vectors.shape[1]
-    for i in range(start, stop):
+    for i in range(len(firsts)):
         shift = firsts[i] - bounds[i]
         for run in range(bounds[i], bounds[i + 1], 64):  # short enough for its contexts to stay in the cache
             end = min(run + 64, bounds[i + 1])
@@ -78,7 +77,10 @@ def _row_pass(
 
 @kernel
 def _dots(vector: np.ndarray, table: np.ndarray, ids: np.ndarray, result: np.ndarray) -> None:
-    """Four at a time, so that their waits for memory overlap. At the end, the last one fills in."""
+    """Set `result[j]` to the inner product of `vector` and `table[ids[j]]`.
+
+    Four are computed at a time, so that their waits for memory overlap. The last id pads an incomplete four.
+    """
     last = len(ids) - 1
     for j in range(0, len(ids), 4):
         k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)
@@ -94,7 +96,7 @@ def _dots(vector: np.ndarray, table: np.ndarray, ids: np.ndarray, result: np.nda
 
 @kernel
 def _scores_to_slopes(scores: np.ndarray, counts: np.ndarray) -> float:
-    """In place; returns the loss."""
+    """Return the sum of -count * log sigmoid(score), and replace each score by that sum's derivative in it."""
     loss = np.float32(0)
     for j in range(len(scores)):
         value, slope = softplus(-scores[j])
@@ -114,6 +116,7 @@ def _context_pass(
     slopes: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
+    """Add each pair's slope times its row's vector to `gradient`, for the contexts from `start` up to `stop`."""
     dim = row_vectors.shape[1]
     for i in range(len(firsts)):
         shift, low, high = firsts[i] - bounds[i], bounds[i], bounds[i + 1]

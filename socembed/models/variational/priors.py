@@ -21,9 +21,9 @@ class ScaleMixture:
         return self.weight / self.wide**2 + (1 - self.weight) / self.narrow**2
 
     def log_ratio(self, sample: Tensor, log_sd: Tensor, noise: Tensor) -> Tensor:
-        """log q - log p per row of `sample` = mean + sd * noise: a one-draw estimate of its KL (Eq. 3).
+        """Return log q - log p for each row of `sample` (rows, dim): a one-draw estimate of its KL (Eq. 3).
 
-        `log_sd` is each row's sum of log(sd).
+        `sample` is mean + sd * noise, and `log_sd` (rows,) is each row's sum of log(sd).
         """
         # The wide component's log density plus the narrow one's share, which takes few passes over `sample`.
         squares, wide = sample.square(), math.log(self.weight / self.wide)
@@ -34,6 +34,6 @@ class ScaleMixture:
 
 
 def gaussian_kl(mean: Tensor, sd: Tensor, prior_sd: float) -> Tensor:
-    """KL from N(mean, sd^2 I) to N(0, prior_sd^2 I), for each row of `mean` and entry of `sd`."""
+    """Return the KL (rows,) from N(mean, sd^2 I) to N(0, prior_sd^2 I). `mean` is (rows, dim), `sd` is (rows,)."""
     ratio = sd / prior_sd
     return mean.shape[1] * (0.5 * (ratio.square() - 1) - ratio.log()) + mean.square().sum(1) / (2 * prior_sd**2)

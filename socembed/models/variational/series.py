@@ -30,9 +30,8 @@ def softplus(x: np.float32) -> tuple[np.float32, np.float32]:
 
 @scalar
 def log(x: np.float32) -> np.float32:
-    """For a positive x, from its exponent and mantissa."""
+    """Return the natural logarithm of a positive x, from its exponent and mantissa."""
     bits = f(x).view(np.int32)
     mantissa = np.int32(bits & 0x007FFFFF | 0x3F800000).view(np.float32)
-    return f(np.int32((bits >> 23) - 127)) * f(0.6931471805599453) + _twice_arctanh(
-        (mantissa - f(1)) / (mantissa + f(1))
-    )
+    exponent = f(np.int32((bits >> 23) - 127))
+    return exponent * f(0.6931471805599453) + _twice_arctanh((mantissa - f(1)) / (mantissa + f(1)))

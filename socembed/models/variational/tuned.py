@@ -47,12 +47,16 @@ class _Sums(NamedTuple):
 
 
 class Step:
-    """One block at one draw. With `sparse`, the gradients for words and deviations have only the block's own."""
+    """The objective of one block at one draw.
+
+    With `sparse`, the gradients for words and deviations are sparse tensors with only the block's own lines.
+    """
 
     def __init__(
         self, counts: PairCounts, block: Block, noise: Noise, prior: ScaleMixture, deviation_sd: float, sparse: bool
     ) -> None:
-        self._counts, self._deviation_sd, self._sparse = counts, deviation_sd, sparse
+        self._counts, self._sparse = counts, sparse
+        self._deviation_sd = deviation_sd
         self._prior = (float(prior.weight), float(prior.wide), float(prior.narrow))
         self._block: Any = Block._make(map(_array, block))
         self._noise: Any = Noise._make(map(_array, noise))
@@ -60,10 +64,12 @@ class Step:
         self._pair_starts = offsets(counts.indptr[rows + 1] - counts.indptr[rows])
 
     def objective(self, tables: Tables) -> Tensor:
+        """Return the loss as a tensor that autograd can differentiate."""
         return _Objective.apply(self, *tables)
 
     @np.errstate(all="ignore")  # the caller reports a loss that is not finite
     def loss_and_gradients(self, parameters: Tables) -> tuple[float, list[Tensor | None]]:
+        """Return the loss, and its gradient for each of the `Tables` in order (None for absent deviations)."""
         block, tables = self._block, Tables._make(map(_array, parameters))
         n_contexts, dim = tables.context_mean.shape
         self._tables, self._slopes = tables, np.empty(self._pair_starts[-1], np.float32)
@@ -102,13 +108,14 @@ class Step:
         return [slice(start, start + size) for start in range(0, len(self._contexts), size)]
 
     def _row_parts(self) -> list[slice]:
-        """Runs of rows of about equal cost. No word is in two, so each writes its own lines of the gradients."""
+        """Return runs of rows of about equal cost. No word is in two, so each writes its own gradient lines."""
         firsts = np.flatnonzero(np.diff(self._block.repeats, prepend=-1))
         cost = self._pair_starts[firsts] + firsts * (_ROW_COST + len(self._opposed) // 6)
         starts = firsts[np.flatnonzero(np.diff(cost // _PART_COST, prepend=-1))]
         return [slice(*ends) for ends in itertools.pairwise([*starts.tolist(), len(self._vectors)])]
 
     def _context_gaussians(self, part: slice) -> tuple[np.ndarray, ...]:
+        """Return the arguments `mean`, `rho`, `lines` and `noise` of `draws.draw` for some contexts."""
         mean = self._tables.context_mean[part]
         return mean, self._tables.context_rho[part], np.arange(len(mean)), self._noise.contexts[part]
 
@@ -116,7 +123,10 @@ class Step:
         draws.draw(*self._context_gaussians(part), self._contexts[part])
 
     def _back_to_contexts(self, part: slice) -> float:
-        """The KL terms that fall to this block. The draws are done with, so the gradient for rho takes their place."""
+        """Return some contexts' part of the block's KL, and complete their gradients.
+
+        Their draws are no longer needed, so the gradient for rho overwrites them.
+        """
         gaussians, for_rho = self._context_gaussians(part), self._contexts[part]
         for_rho[:] = 0
         gradients = (self._for_contexts[part], np.arange(len(for_rho)), for_rho)
@@ -124,6 +134,7 @@ class Step:
 
     @np.errstate(all="ignore")
     def _rows(self, part: slice) -> _Sums:
+        """Return some rows' loss and shared gradients, and store the gradients for their own words."""
         block, tables = self._block, self._tables
         own = slice(block.repeats[part][0], block.repeats[part][-1] + 1)
         words, repeats = block.words[own], block.repeats[part] - own.start
@@ -148,9 +159,9 @@ class Step:
         return _Sums(loss, for_inputs.T @ inputs, for_opposed, cells, for_shifts)
 
     def _likelihood(self, part: slice) -> tuple[float, np.ndarray, np.ndarray]:
-        """The rows' loss, and its gradients for their vectors and for the opposed negatives."""
+        """Return the rows' loss, and its gradients for their vectors (rows, dim) and for the opposed negatives."""
         rows, vectors = self._block.rows[part], self._vectors[part]
-        loss, gradient, slopes = observed_pair_loss(self._counts, rows, vectors, self._contexts, threads=False)
+        loss, gradient, slopes = observed_pair_loss(self._counts, rows, vectors, self._contexts)
         self._slopes[self._pair_starts[part.start] : self._pair_starts[part.stop]] = slopes
         expected = np.outer(self._counts.row_totals[rows].astype(np.float32), self._block.negative_rates)
         negative_loss, slopes = pair_loss_and_slopes(vectors @ self._opposed.T, expected)
@@ -158,7 +169,7 @@ class Step:
         return loss + negative_loss, gradient, slopes.T @ vectors
 
     def _spread(self, lines: np.ndarray, gradient: np.ndarray, table: Tensor) -> Tensor:
-        """The gradient for a whole table, from that for some of its lines."""
+        """Return the gradient for a whole table, from the `gradient` for some of its `lines`."""
         indices, values = torch.from_numpy(lines), torch.from_numpy(gradient)
         if self._sparse:
             return torch.sparse_coo_tensor(indices[None], values, table.shape, check_invariants=False)
@@ -169,7 +180,8 @@ class _Deviations:
     """The deviations' share of a step. Arrays have an entry for each that a row brings in, as in `Block`."""
 
     def __init__(self, block: Any, tables: Tables, noise: np.ndarray, prior_sd: float) -> None:
-        self._block, self._mean, self._noise, self._prior_sd = block, tables.deviation_mean, noise, prior_sd
+        self._block, self._noise = block, noise
+        self._mean, self._prior_sd = tables.deviation_mean, prior_sd
         self.distinct, self._places = np.unique(block.deviations, return_inverse=True)
         self._starts = offsets(np.bincount(block.deviation_rows, minlength=len(block.rows)))
         self._rho = tables.deviation_rho[self.distinct, 0]
@@ -179,21 +191,22 @@ class _Deviations:
         self.for_mean = np.zeros((len(self.distinct), noise.shape[1]), np.float32)
 
     def _entries(self, part: slice) -> tuple[np.ndarray, ...]:
+        """Return the arguments `lines`, `starts` and `values` of `draws.add_deviations` for some rows."""
         return self._block.deviations, self._starts[part.start : part.stop + 1], self._block.deviation_values
 
     def add(self, part: slice, vectors: np.ndarray) -> None:
-        draws.add_deviations(
-            self._mean, self._entry_sd, *self._entries(part), self._noise[part], vectors, self._row_sd[part]
-        )
+        """Add a draw of some rows' deviations to their `vectors` (rows, dim), in place."""
+        gaussians = (self._mean, self._entry_sd)
+        draws.add_deviations(*gaussians, *self._entries(part), self._noise[part], vectors, self._row_sd[part])
 
     def back(self, part: slice, gradient: np.ndarray) -> float:
-        """Take in the gradient for some rows' vectors, and return the means' share of their KL."""
+        """Return the means' share of some rows' KL, and accumulate the `gradient` (rows, dim) for their vectors."""
         self._for_row_sd[part] = np.vecdot(gradient, self._noise[part])
         entries = (self._mean, *self._entries(part), self._penalties)
         return draws.back_to_deviations(*entries, gradient, self._places, self.for_mean)
 
     def back_to_rho(self) -> tuple[float, np.ndarray]:
-        """After all rows: the standard deviations' share of the KL, and the gradient for rho."""
+        """Return the SDs' share of the KL, and the gradient for rho (deviations, 1). Call it after all rows."""
         block, ratio = self._block, (self._sd / self._prior_sd) ** 2
         weights = self._mean.shape[1] * np.bincount(self._places, block.deviation_kl)
         by_entry = block.deviation_values**2 * (self._for_row_sd / self._row_sd)[block.deviation_rows]
@@ -213,7 +226,9 @@ class _Objective(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None  # autograd would copy a tensor that is held elsewhere
-        return None, *(each if each is None or outer[0] == 1 else each.mul_(outer[0]) for each in gradients)
+        if outer[0] != 1:
+            gradients = [None if each is None else each.mul_(outer[0]) for each in gradients]
+        return None, *gradients
 
 
 def _array(value: Any) -> Any:

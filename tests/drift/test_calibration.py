@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import binomial_margin, quick_fit
+from scipy import stats
 
 import socembed as se
 from socembed.datasets.nulls import add_null_words, thin_words
 from socembed.datasets.simulation import simulate_authors
 
 LABELLINGS = 6
+# Measured on 16 simulated corpora of 24 authors: how a corpus's mean estimate varies where the truth is zero,
+# and the intervals' mean widths, which have standard errors of 5% at most.
+NULL_SDS = {"compare": 0.022, "drift": 0.005, "project": 0.077}
+MEAN_WIDTHS = {"compare": 0.56, "drift": 0.35, "project": 0.75, "similarity": 0.36}
 
 
 @pytest.fixture(scope="module")
@@ -58,18 +63,38 @@ def test_random_labels(addresses, formula, cluster, chances):
     assert ((words["conf_low"] <= 0) & (words["conf_high"] >= 0)).mean() > 0.9
 
 
+def assert_null(p_values):
+    """The p-values are all there, and about uniform. Their mean shows a bias long before their tail does."""
+    assert p_values.notna().all()
+    assert (p_values < 0.05).sum() <= stats.binom.isf(1 / 2000, len(p_values), 0.05)
+    margin = 3.5 * np.sqrt(1 / 12 / len(p_values))
+    assert 0.5 - margin < p_values.mean() < 0.6 + margin  # the test may be conservative: means reach 0.57
+
+
 def test_words_that_stand_still_or_follow_the_corpus(addresses):
-    data, still, following = add_null_words(addresses, n_words=40, seed=0)
+    data, still, following = add_null_words(addresses, n_words=70, seed=0)
     res = refit("text ~ decade", data)
     for words in (still, following):
-        assert (res.drift(words=words)["p_value"] < 0.05).mean() < 0.05 + binomial_margin(0.05, len(words))
+        assert_null(res.drift(words=words)["p_value"])
 
 
 def test_words_made_rarer_in_one_group(addresses):
     data, words = thin_words(addresses, n_words=200, seed=0)
     res = refit("text ~ half", data, max_vocab=None, min_count=5)
     p_values = res.drift(words=set(words) & set(res.vocab))["p_value"].dropna()
-    assert (p_values < 0.05).mean() < 0.05 + binomial_margin(0.05, len(p_values))
+    assert len(p_values) > 150  # about one word in eight becomes too rare to test
+    assert_null(p_values)
+
+
+def test_words_repeated_in_one_group_only():
+    """Among independent tokens nothing drifts, unless a word that comes in pairs counts as its own context."""
+    rng, words = np.random.default_rng(0), [f"w{i}" for i in range(200)]
+    half, texts = np.arange(60) % 2 == 1, []
+    for doubled in half:
+        ids = rng.integers(len(words), size=600)
+        texts.append([words[i] for i in np.repeat(ids, 1 + doubled * (ids < 40))])
+    res = refit("text ~ half", pd.DataFrame({"text": texts, "half": half}))
+    assert_null(res.drift(words=words[:40])["p_value"])
 
 
 def test_the_estimate_rises_with_the_planted_share(addresses):
@@ -84,14 +109,35 @@ def test_intervals_cover_over_simulated_corpora():
     axis, rows = [[f"{topic}{i}" for i in range(10)] for topic in ("law", "farm")], []
     for seed in range(16):
         res = quick_fit("text ~ group", simulate_authors(24, seed), cluster="author", dim=10, epochs=None, seed=seed)
-        tables = {
-            "drift": res.drift(words=["steady", "shifting", "moving"]).sort_values("word"),
-            "compare": pd.concat([res.compare("steady", other, at={"group": "b"}) for other in ("twin", "moving")]),
-            "project": res.project(["steady", "moving"], axis, by="group"),
-            "similarity": pd.concat([res.similarity(word, "farm0", by="group") for word in ("steady", "moving")]),
-        }
-        rows += [table.assign(tool=tool, row=range(len(table))) for tool, table in tables.items()]
+        tables = [res.drift(words=["steady", "twin", "shifting", "moving"]).assign(tool="drift")]
+        tables.append(res.project(["steady", "twin", "moving"], axis, by="group").assign(tool="project"))
+        for word in ("twin", "moving"):
+            tables.append(res.compare("steady", word, at={"group": "b"}).assign(tool="compare", word=word))
+        for word in ("steady", "moving"):
+            tables.append(res.similarity(word, "farm0", by="group").assign(tool="similarity", word=word))
+        rows += [table.assign(seed=seed) for table in tables]
     rows = pd.concat(rows, ignore_index=True)
-    truth = rows.groupby(["tool", "row"])["estimate"].transform("mean")
+
+    # "steady" and "twin" are half law and half farms in both groups: no drift, no difference, the middle of the axis.
+    # Other truths depend on the fitted space, so they are means over the corpora: one for both groups of "steady".
+    still = rows["word"].isin(["steady", "twin"])
+    zero = still & (rows["tool"] != "similarity")
+    level = rows["group"].astype(object).mask(still).fillna("both")
+    means = rows.groupby(["tool", "word", level])["estimate"].mean()
+    truth = rows.groupby(["tool", "word", level])["estimate"].transform("mean").mask(zero, 0)
+    assert (
+        0 < means["drift", "shifting", "both"] < means["compare", "moving", "both"] < means["drift", "moving", "both"]
+    )
+    assert means["project", "moving", "a"] < -0.8 < 0.8 < means["project", "moving", "b"]  # at least 2 * share - 1
+    assert (
+        means["similarity", "moving", "a"] < means["similarity", "steady", "both"] < means["similarity", "moving", "b"]
+    )
+
     for _, covers in truth.between(rows["conf_low"], rows["conf_high"]).groupby(rows["tool"]):
-        assert covers.mean() > 0.95 - binomial_margin(0.95, len(covers))
+        assert (~covers).sum() <= stats.binom.isf(1 / 2000, len(covers), 0.05)
+    for tool, sd in NULL_SDS.items():
+        errors = rows[zero & (rows["tool"] == tool)].groupby("seed")["estimate"].mean()
+        assert abs(errors.mean()) < 3.5 * max(sd, errors.std()) / np.sqrt(len(errors)), tool
+    widths = (rows["conf_high"] - rows["conf_low"]).groupby(rows["tool"]).mean()
+    assert np.isfinite(rows[["conf_low", "conf_high"]]).all(axis=None)
+    assert widths.to_dict() == pytest.approx(MEAN_WIDTHS, rel=0.25)

@@ -27,10 +27,24 @@ def test_labels_move_with_whole_clusters_and_other_terms_stay(topical, shuffles)
         assert (frame["group"] == "a").sum() == 60
 
 
-def test_a_term_that_varies_within_clusters_is_shuffled_within_them(topical, shuffles):
-    res = quick_fit("text ~ group + era", topical, cluster="author")
-    assert set(res.placebo("era", n=1, top=5, progress=False)["shuffled_by"]) == {"document"}
-    assert shuffles[0].groupby(topical["author"])["era"].nunique().max() > 1
+@pytest.mark.parametrize(("n_authors", "block_size", "shuffled_by"), [(40, 1, "document"), (10, 4, "author and era")])
+def test_a_term_that_varies_within_clusters_is_permuted_over_all_blocks_of_one_cluster_and_value(
+    topical, shuffles, n_authors, block_size, shuffled_by
+):
+    data = topical.assign(author=np.arange(len(topical)) % n_authors)
+    blocks = [data["author"], data["era"]]
+    assert set(data.groupby(blocks).size()) == {block_size}
+    res = quick_fit("text ~ group + era", data, cluster="author")
+    assert set(res.placebo("era", n=4, top=5, progress=False)["shuffled_by"]) == {shuffled_by}
+    assert len({tuple(frame["era"]) for frame in [*shuffles, data]}) == 5
+    for frame in shuffles:
+        assert frame["group"].tolist() == data["group"].tolist()
+        assert sorted(frame["era"]) == sorted(data["era"])
+        assert frame.groupby(blocks)["era"].nunique().max() == 1
+        # Every author had all three eras. Labels cross between authors, so some lose one, yet not all keep just one.
+        eras = frame.groupby(data["author"])["era"].nunique()
+        assert eras.min() < 3
+        assert eras.max() > 1
 
 
 def test_a_placebo_is_a_refit_with_the_shuffled_labels(topical, shuffles):

@@ -12,8 +12,10 @@ def test_planted_drift_is_found_and_explained(sotu):
     res = se.fit("text ~ half", planted.data, progress=False)
     table = res.drift()
     found = table.loc[table["significant"], "word"].isin(planted.truth["target"])
-    # Bounds for one seed: the benchmark's means, widened by three of its standard deviations.
-    assert found.sum() >= 17
+    # The benchmark finds 33.6 of 40 words on average, and seeds 0 to 3 find 31 to 35. Each seed draws its own
+    # words, so the count is about binomial, with a standard deviation of 2.3: under 26 once in 1,200 seeds.
+    assert found.sum() >= 26
+    # The benchmark's mean, widened by three of its standard deviations.
     assert (~found).mean() < 0.25
 
     def median_rank(half):

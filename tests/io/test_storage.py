@@ -20,39 +20,59 @@ pytestmark = pytest.mark.filterwarnings("ignore:The chains have not mixed", "ign
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SHORT = {"draws": 8, "warmup": 5}
 OPTIONS = {"gibbs": SHORT, "hmc": SHORT, "laplace": {"draws": 8}, "mfvi": {"epochs": 8, "draws": 8}, "map": {}}
-WITHOUT_TEXTS = [
-    lambda res: str(res.summary()),
-    lambda res: res.summary(top=20, correction="holm").as_html(),
-    lambda res: res.glance(),
-    lambda res: res.settings,
-    lambda res: res.diagnostics(),
-    lambda res: res.vectors({"group": "b"}),
-    lambda res: res.neighbors("cell", metric="kl"),
-    lambda res: res.similarity("cell", "law0", by="group"),
-    lambda res: res.drift("group", words=["cell", "ship"]),
-    lambda res: res.drift("group", test="paper"),
-    lambda res: res.drift_ranking("group"),
-    lambda res: res.coef("cell"),
-    lambda res: res.cooccurrence(words=["cell"]),
-    lambda res: res.draws("cell", aligned=False),
-    lambda res: dict(res.graph(["cell"], metric="cosine").edges),
-]
-WITH_TEXTS = [
-    lambda res: res.drift("group", between=("a", "b")),
-    lambda res: res.placebo("group", n=2, top=9, progress=False),
-    lambda res: res.examples("cell"),
-    lambda res: res.explain("cell", "group"),
-    lambda res: res.compare("cell", "ship"),
-    lambda res: res.project(["cell"], (["law0"], ["farm0"]), by="group"),
-]
+WITHOUT_TEXTS = {
+    "summary": lambda res: str(res.summary()),
+    "html": lambda res: res.summary(top=20, correction="holm").as_html(),
+    "glance": lambda res: res.glance(),
+    "settings": lambda res: res.settings,
+    "diagnostics": lambda res: res.diagnostics(),
+    "vectors": lambda res: res.vectors({"group": "b"}),
+    "kl": lambda res: res.neighbors("cell", metric="kl"),
+    "similarity": lambda res: res.similarity("cell", "law0", by="group"),
+    "drift": lambda res: res.drift("group", words=["cell", "ship"]),
+    "paper": lambda res: res.drift("group", test="paper"),
+    "drift_ranking": lambda res: res.drift_ranking("group"),
+    "coef": lambda res: res.coef("cell"),
+    "cooccurrence": lambda res: res.cooccurrence(words=["cell"]),
+    "draws": lambda res: res.draws("cell", aligned=False),
+    "graph": lambda res: dict(res.graph(["cell"], metric="cosine").edges),
+}
+WITH_TEXTS = {
+    "between": lambda res: res.drift("group", between=("a", "b")),
+    "placebo": lambda res: res.placebo("group", n=2, top=9, progress=False),
+    "examples": lambda res: res.examples("cell"),
+    "explain": lambda res: res.explain("cell", "group"),
+    "compare": lambda res: res.compare("cell", "ship"),
+    "project": lambda res: res.project(["cell"], (["law0"], ["farm0"]), by="group"),
+    "coef_norms": lambda res: res.coef_norms("cell"),
+}
+# The calls that each method must refuse, with the reason it must give. It must answer all others.
+NOT_LINEAR = {"coef": "passes them through a network"}
+NO_VARIANCE = dict.fromkeys(["kl", "paper"], "need a posterior variance")
+NO_PAIRS = {"cooccurrence": "no model of single word pairs"}
+NO_DRAWS = {"draws": "needs draws, and this method keeps none"}
+NOT_ALC = {"coef_norms": "belongs to method='alc'"}
+REFUSED = {
+    "bbp": NOT_LINEAR | NO_DRAWS | NOT_ALC,
+    "bbp-paper": NOT_LINEAR | NO_DRAWS | NOT_ALC,
+    "dbe": NO_VARIANCE | NO_PAIRS | NO_DRAWS | NOT_ALC,
+    "alc": NO_VARIANCE | NO_PAIRS | NO_DRAWS,
+    "gibbs": NOT_ALC,
+    "hmc": NOT_ALC,
+    "laplace": NOT_ALC,
+    "mfvi": NOT_ALC,
+    "map": NO_VARIANCE | NO_DRAWS | NOT_ALC,
+}
 
 
-def answer(call, res):
-    try:
-        result = call(res)
-    except se.SocembedError as error:
-        return str(error)
-    return result.to_csv() if isinstance(result, pd.DataFrame) else repr(result)
+def answer(call, res, may_be_empty):
+    """The call's result as text, once it is seen to hold something."""
+    result = call(res)
+    assert len(result) or may_be_empty
+    if not isinstance(result, pd.DataFrame):
+        return repr(result)
+    assert result.filter(["estimate", "p_value"]).notna().all(axis=None)
+    return result.to_csv()
 
 
 def reloaded(res, folder, **options):
@@ -60,7 +80,7 @@ def reloaded(res, folder, **options):
     return se.load(folder / "model")
 
 
-@pytest.mark.parametrize("method", ["bbp", "bbp-paper", "dbe", "alc", *OPTIONS])
+@pytest.mark.parametrize("method", REFUSED)
 def test_a_loaded_model_gives_the_same_answers(topical, fitted, method, tmp_path):
     data = topical.head(30).set_index(["author", "year"], drop=False)
     options = {"vectors": fitted} if method == "alc" else {"subsample": None, **OPTIONS.get(method, {"epochs": 2})}
@@ -68,12 +88,20 @@ def test_a_loaded_model_gives_the_same_answers(topical, fitted, method, tmp_path
     res = se.fit(formula, data, method=method, dim=3, min_count=5, progress=False, **options)
     whole, bare = reloaded(res, tmp_path), reloaded(res, tmp_path, corpus=False)
     again = reloaded(bare, tmp_path)
-    for call in WITHOUT_TEXTS:
-        assert answer(call, res) == answer(call, whole) == answer(call, bare) == answer(call, again)
-    for call in [*WITH_TEXTS, lambda res: res.coef_norms("cell")]:
-        assert answer(call, res) == answer(call, whole)
-    for call in WITH_TEXTS:
-        assert "saved with corpus=False" in answer(call, bare)
+    for name, call in (WITHOUT_TEXTS | WITH_TEXTS).items():
+        models = [res, whole] if name in WITH_TEXTS else [res, whole, bare, again]
+        if name in REFUSED[method]:
+            for model in models:
+                with pytest.raises(se.SocembedError, match=REFUSED[method][name]):
+                    call(model)
+        else:
+            untrained = (method, name) == ("alc", "diagnostics")
+            answers = [answer(call, model, may_be_empty=untrained) for model in models]
+            assert answers == answers[:1] * len(models), name
+    for call in WITH_TEXTS.values():
+        for model in (bare, again):
+            with pytest.raises(se.SocembedError, match=r"saved with corpus=False.*data="):
+                call(model)
 
 
 def test_a_fit_to_pairs_keeps_its_labels(tmp_path):

@@ -1,0 +1,100 @@
+"""Sets of documents that are copies or near-copies of one another, found by MinHash.
+
+Two documents are linked if they share at least 15 five-word runs, and at least 40% of their mean number of runs.
+Both figures are estimated from signatures. A set of copies is a connected component of the links.
+benchmarks/copies.py has the measurements behind the thresholds.
+"""
+
+import array
+
+import numpy as np
+import pandas as pd
+from rensa import RMinHash
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from socembed.runtime import large
+from socembed.runtime.kernels import offsets
+from socembed.text.stream import TokenStream
+
+RUN = 5  # tokens
+MIN_TOKENS = 20  # a shorter document is never a copy
+MIN_SHARE = 0.4  # two versions of a letter, each with 5% of its words changed, share about 0.6
+MIN_SHARED_RUNS = 15  # a passage of 20 tokens has 16; the one to spare is for the estimate's error
+
+_SLOTS = 64  # numbers in a signature
+_BASE = np.uint64(0x9E3779B97F4A7C15)  # any large odd number
+_PAIRS_AT_ONCE = 2**16
+# Given 256 documents or 2**16 runs in one call, rensa starts a thread pool, which hangs a process forked later.
+_DOCUMENTS_AT_ONCE, _RUNS_AT_ONCE = 128, 2**15
+
+
+def find_copies(tokens: TokenStream) -> np.ndarray:
+    """(documents,): the number of the first document in each document's set of copies; its own if it has none."""
+    firsts, lengths = np.arange(tokens.n_documents), np.diff(tokens.starts)
+    documents = np.flatnonzero(lengths >= MIN_TOKENS)
+    if len(documents) > 1:
+        sets = _connected_sets(_signatures(tokens, documents), lengths[documents] - RUN + 1)
+        _, first_of_set = np.unique(sets, return_index=True)
+        firsts[documents] = documents[first_of_set[sets]]
+    return firsts
+
+
+def _signatures(tokens: TokenStream, documents: np.ndarray) -> np.ndarray:
+    """(documents, slots): two rows agree in a slot with a chance equal to the Jaccard similarity of their runs."""
+    signatures = large.zeros(len(documents) * _SLOTS, np.uint16).reshape(-1, _SLOTS)
+    for first in range(0, len(documents), _DOCUMENTS_AT_ONCE):
+        batch = documents[first : first + _DOCUMENTS_AT_ONCE]
+        spans = np.column_stack([tokens.starts[batch], tokens.starts[batch + 1] - RUN + 1])  # where runs begin
+        minima = np.full((len(batch), _SLOTS), 2**32 - 1, np.uint32)
+        for start in range(spans[0, 0], spans[-1, 1], _RUNS_AT_ONCE):  # a document may lie in several pieces
+            inside = np.clip(spans - start, 0, _RUNS_AT_ONCE)
+            here = inside[:, 0] < inside[:, 1]
+            if here.any():
+                minima[here] = np.minimum(minima[here], _minhash(tokens.ids[start:], inside[here]))
+        signatures[first : first + len(batch)] = minima.astype(np.uint16)  # the low bits tell minima apart
+    return signatures
+
+
+def _minhash(ids: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """(spans, slots): for each of the ordered `spans` (spans, 2), the MinHash of the runs of `ids` that begin in it."""
+    n = spans[-1, 1]
+    ids = ids[: n + RUN - 1].astype(np.uint64)
+    hashes = ids[:n].copy()
+    for shift in range(1, RUN):  # a polynomial in the run's ids, modulo 2**64
+        hashes *= _BASE
+        hashes += ids[shift : shift + n]
+    runs = np.concatenate([hashes[start:stop] for start, stop in spans.tolist()])
+    starts = offsets(spans[:, 1] - spans[:, 0]).tolist()
+    rows = RMinHash.digest_matrix_from_flat_token_hashes(runs, starts, _SLOTS, seed=0).to_rows()
+    return np.array([array.array("I", row) for row in rows])  # faster than from lists
+
+
+def _connected_sets(signatures: np.ndarray, n_runs: np.ndarray) -> np.ndarray:
+    """Each document's set, (documents,), numbered from 0, given its signature and its number of runs.
+
+    Each band of two slots sorts the documents into buckets, and a document is compared only with its bucket's leader.
+    """
+    n = len(signatures)
+    # The leader is the first in an order by content, so the order of the rows decides nothing.
+    order = np.lexsort((signatures.view(np.uint64).sum(axis=1), n_runs))
+    sets = np.arange(n)
+    for band in signatures.view(np.uint32).T:
+        bucket, first = pd.factorize(band[order])[0], np.full(n, n)
+        np.minimum.at(first, bucket, np.arange(n))
+        pairs = np.stack([order, order[first[bucket]]])
+        pairs = pairs[:, sets[pairs[0]] != sets[pairs[1]]]
+        ends = sets[pairs[:, _are_linked(pairs, signatures, n_runs)]]
+        links = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), (n, n))
+        sets = connected_components(links, directed=False)[1][sets]
+    return sets
+
+
+def _are_linked(pairs: np.ndarray, signatures: np.ndarray, n_runs: np.ndarray) -> np.ndarray:
+    """Which of the `pairs` of documents (2, pairs) share enough runs, (pairs,)."""
+    jaccard = np.empty(pairs.shape[1])
+    for start in range(0, len(jaccard), _PAIRS_AT_ONCE):
+        one, other = signatures[pairs[:, start : start + _PAIRS_AT_ONCE]]
+        jaccard[start : start + _PAIRS_AT_ONCE] = (one == other).mean(axis=1)
+    share = 2 * jaccard / (1 + jaccard)
+    return (share >= MIN_SHARE) & (share * n_runs[pairs].mean(axis=0) >= MIN_SHARED_RUNS)

@@ -1,17 +1,16 @@
-"""The thresholds of the search for copies: which planted near-copies it catches, and what it joins in real corpora."""
+"""The search for copies: which planted ones it catches, what it joins in real corpora, and what it spares the test."""
 
 import os
-import time
-import timeit
 from collections.abc import Iterable
-from functools import partial
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 from common import hansard, report
+from runs import Rows, addresses, refit, run_all
 
 import socembed as se
+from socembed.datasets.nulls import add_form_letters
 from socembed.runtime.kernels import offsets
 from socembed.runtime.progress import Progress
 from socembed.text import copies
@@ -78,6 +77,17 @@ def share_caught(source: TokenStream, kind: str, both_altered: bool, rng: np.ran
     return {rule: np.mean(firsts[::2] == firsts[1::2]) for rule, firsts in found.items()}
 
 
+def form_letters(seed: int) -> Rows:
+    res = refit("text ~ half", add_form_letters(addresses(), n_passages=6000, share=0.3, seed=seed), seed)
+    tables = {
+        name: res.update(duplicates=name).drift(words=res.vocab[seed % 2 : 1000 : 2]) for name in ("once", "keep")
+    }
+    return [
+        {"duplicates": name, "p<.05": (table["p_value"].dropna() < 0.05).mean(), "found": table["significant"].sum()}
+        for name, table in tables.items()
+    ]
+
+
 def main() -> None:
     rng, targets = np.random.default_rng(1), {}
     source = tokens_of(se.datasets.load_sotu())
@@ -105,10 +115,10 @@ def main() -> None:
         print(f"\n{name}, {tokens.n_documents:,} documents\n{joined.to_string()}")
         share = joined.loc["documents joined", CHOSEN] / tokens.n_documents
         targets[f"{name}, share of documents joined at most 0.02"] = (share, share <= 0.02)
-    if "Hansard" in corpora:
-        search = partial(copies.find_copies, corpora["Hansard"])
-        seconds = min(timeit.repeat(search, timer=time.process_time, number=1, repeat=5))
-        targets["Hansard, CPU seconds (best of 5) at most 1.5"] = (seconds, seconds <= 1.5)
+    rates = run_all(form_letters, [(seed,) for seed in range(1, 7)]).groupby("duplicates").agg(["mean", "sem"])
+    print(f"\n30% of one group's documents are form letters\n{rates.round(4).to_string()}")
+    rate = rates.loc["once", ("p<.05", "mean")]
+    targets["with form letters, p < .05 at most 0.07"] = (rate, rate <= 0.07)
     report(targets)
 
 

@@ -7,14 +7,21 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 import socembed as se
+from socembed.design.cells import build_design
+from socembed.design.clusters import group_by
+from socembed.design.formula import parse_formula
+from socembed.drift.corrections import adjust
+from socembed.drift.word_tests import DriftTests
 
 Rows = list[dict[str, Any]]
 
@@ -32,6 +39,15 @@ def refit(formula: str, data: pd.DataFrame, seed: int, cluster: str | None = Non
     """
     options = {"method": "bbp-paper", "subsample": 1e-4, "epochs": 1}
     return se.fit(formula, data, cluster=cluster, seed=seed, progress=False, **options)
+
+
+def retest(res: se.Results, formula: str, columns: pd.DataFrame, cluster: list[str], words: list[str]) -> pd.DataFrame:
+    """The tests of the formula's last term that a refit with other `columns` would give, without the refit."""
+    old, design = res._tests, build_design(parse_formula(formula, columns.assign(text="")), columns)
+    documents = replace(old.documents, design=design, clusters=group_by(columns, cluster))
+    ids = np.array(documents.corpus.vocabulary.indices(words, "words"))
+    (table,) = DriftTests(documents, old.contexts, old.windows, old.seed).robust([design.terms[-1]], ids, None, None)
+    return table.assign(word=words, p_adjusted=adjust(table["p_value"].to_numpy(), "fdr_bh", 0.05))
 
 
 def run_all(function: Callable[..., Rows], tasks: Iterable[tuple[Any, ...]]) -> pd.DataFrame:

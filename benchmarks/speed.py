@@ -28,10 +28,14 @@ def run_socembed(cluster: str | None) -> dict[str, float]:
         resumed = time.perf_counter()
         res.drift(top=None)
         figures |= {"all_words_s": times["summary_s"] + time.perf_counter() - resumed, "all_words_gb": peak_gb()}
-    else:
         resumed = time.perf_counter()
-        res.update(cluster="person_id")
-        figures["update_s"] = time.perf_counter() - resumed
+        res.update(cluster=[cluster, "year"]).summary()
+        figures["two_way_summary_s"] = time.perf_counter() - resumed
+    else:
+        for name, change in {"update_s": {"cluster": "person_id"}, "copies_s": {"duplicates": "once"}}.items():
+            resumed = time.perf_counter()
+            res.update(**change)
+            figures[name] = time.perf_counter() - resumed
     return figures
 
 
@@ -82,6 +86,8 @@ def main() -> None:
     peak, summary = ours["peak_gb"].max(), ours["summary_s"].max() / gensim["train_s"]
     whole, whole_peak = ours["all_words_s"].max() / gensim["train_s"], ours["all_words_gb"].max()
     update = ours["update_s"].max() / stages.sum()
+    search = ours["copies_s"].max() / (stages.sum() - ours["copies_s"].max())
+    two_way = (ours["two_way_summary_s"] / ours["summary_s"]).max()
     report(
         {
             "times faster than gensim, at least 5": (speedup, speedup >= 5),
@@ -89,6 +95,8 @@ def main() -> None:
             "peak memory in GB, under 4": (peak, peak < 4),
             "summary's time over gensim's, at most 0.25": (summary, summary <= 0.25),
             "update(cluster=)'s time over a second fit's, under 0.05": (update, update < 0.05),
+            "search for copies over the rest of a second fit, at most 0.1": (search, search <= 0.1),
+            "summary's time with two cluster columns over one's, at most 2": (two_way, two_way <= 2),
             "time to test all words over gensim's, at most 1": (whole, whole <= 1),
             "peak memory when testing all words, under 8": (whole_peak, whole_peak < 8),
         }

@@ -31,7 +31,8 @@ def fit(
     data: pd.DataFrame | PathLike,
     *,
     method: str = "bbp",
-    cluster: Hashable = None,
+    cluster: Hashable | list[Hashable] = None,
+    duplicates: str = "once",
     encoder: str | None = None,
     dim: int = 100,
     window: int = 3,
@@ -62,9 +63,13 @@ def fit(
         with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`. "dbe" is dynamic
         Bernoulli embeddings over one ordered term. "alc" is embedding regression on pretrained `vectors=`,
         for a corpus too small to train on.
-    cluster : str, optional
+    cluster : str or list of two, optional
         The column whose groups are independent, such as the speaker. Name it whenever one author wrote
-        several rows, or p-values will be too small. By default each row is a cluster.
+        several rows, or p-values will be too small. With two, such as ["speaker", "year"], documents that share
+        either may depend on each other. By default each row is a cluster.
+    duplicates : {"once", "keep"}
+        Of a set of copies or near-copies, tests use one per level of the formula's factors, in one cluster.
+        "keep" uses all. Training always does.
     encoder : str, optional
         What describes a use of a word in the tests. The default, and only built-in kind, is "windows".
     dim : int
@@ -101,7 +106,6 @@ def fit(
     """
     check_choice("method", method, METHODS)
     chosen = build_method(method, options, inspect.signature(fit).parameters)
-    check_choice("missing", missing, ["drop", "raise"])
     check_encoder(encoder)
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
     for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
@@ -109,14 +113,23 @@ def fit(
     reading = TextOptions(
         tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab
     )
-    arguments = {"formula": formula, "method": method, "cluster": cluster, "encoder": encoder, **sizes, **vars(reading)}
+    arguments = {
+        "formula": formula,
+        "method": method,
+        "cluster": cluster,
+        "duplicates": duplicates,
+        "encoder": encoder,
+        **sizes,
+        **vars(reading),
+    }
     settings = plain_settings(arguments | {"missing": missing} | vars(chosen))
     table = as_table(data, formula)
 
     with progress_bar(progress) as bar, running_out_explained():
         documents = read_documents(
-            formula, table, cluster, reading, missing, chosen.has_trends, chosen.takes_vectors, bar
+            formula, table, cluster, reading, missing, duplicates, chosen.has_trends, chosen.takes_vectors, bar
         )
+        settings |= plain_settings({"cluster": documents.clusters.argument})
         given = None
         if chosen.takes_vectors:
             bar.stage("Reading vectors", 50)

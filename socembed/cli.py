@@ -15,7 +15,7 @@ from socembed.runtime.files import check_writable
 
 _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wrong command line; 130 interrupted."
 _SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
-_NAMES = {"cluster": "COLUMN", "method": "NAME", "device": "NAME", "checkpoint": "FILE", "vectors": "FILE"}
+_NAMES = {"duplicates": "once|keep", "method": "NAME", "device": "NAME", "checkpoint": "FILE", "vectors": "FILE"}
 _READING = ["format", "encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
 
 
@@ -82,6 +82,7 @@ def _fit_arguments(fit: argparse.ArgumentParser) -> None:
     model = fit.add_argument_group(
         "the model", "as in socembed.fit; name --cluster whenever an author wrote several rows"
     )
+    model.add_argument("--cluster", action="append", metavar="COLUMN", help="for two columns, give it twice or as A,B")
     for name, value in _NAMES.items():
         model.add_argument(f"--{name}", metavar=value)
     for name in _SIZES:
@@ -119,7 +120,10 @@ def _fit(parsed: argparse.Namespace) -> None:
     folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
     types = dict(item.rpartition("=")[::2] for item in parsed.types)
     data = read_path(parsed.file, ReadOptions.streaming(parsed.formula, **reading, types=types), **folder)
-    res = se.fit(parsed.formula, data, progress=not parsed.quiet, **_given(parsed, [*_NAMES, *_SIZES]))
+    cluster = parsed.cluster
+    if cluster and len(cluster) == 1 and cluster[0] not in data.spelled_as(cluster).frame:
+        cluster = [name.strip() for name in cluster[0].split(",")]
+    res = se.fit(parsed.formula, data, cluster=cluster, progress=not parsed.quiet, **_given(parsed, [*_NAMES, *_SIZES]))
     if parsed.output:
         res.save(parsed.output, corpus=not parsed.no_corpus)
     print(res.summary())

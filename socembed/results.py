@@ -88,6 +88,7 @@ class Results:
         formula: str | None = None,
         *,
         cluster: Any = ...,
+        duplicates: Any = ...,
         encoder: Any = ...,
         device: str | None = None,
         progress: bool = True,
@@ -98,7 +99,7 @@ class Results:
         ----------
         formula : str, optional
             A dot stands for that side of the old formula, as in ". ~ . + party" or ". ~ . - party".
-        cluster, encoder : optional
+        cluster, duplicates, encoder : optional
             As in `fit`; if left out, as before. Any column of `data` can be the cluster, and None makes each
             document one. A new column must have no missing values, since the documents stay the same.
         device, progress
@@ -109,7 +110,8 @@ class Results:
         >>> res.update(cluster="president").glance().loc[0, "n_clusters"].item()
         11
         """
-        given = {name: value for name, value in {"cluster": cluster, "encoder": encoder}.items() if value is not ...}
+        named = {"cluster": cluster, "duplicates": duplicates, "encoder": encoder}
+        given = {name: value for name, value in named.items() if value is not ...}
         return Results(update(Parts(self._facts, self._embedding, self._tests), formula, given, device, progress))
 
     def save(self, path: PathLike, *, corpus: bool = True, columns: Iterable[Hashable] = ()) -> None:
@@ -239,11 +241,19 @@ class Results:
         return self.drift(term, **options)
 
     def placebo(
-        self, term: str, *, n: int = 20, top: int | None = 2000, seed: int = 0, progress: bool = True
+        self,
+        term: str,
+        *,
+        shuffle: Hashable = None,
+        n: int = 20,
+        top: int | None = 2000,
+        seed: int = 0,
+        progress: bool = True,
     ) -> pd.DataFrame:
         """How often the test rejects on this corpus when the term's labels are shuffled.
 
-        Labels move between the groups in which they vary (presidents, for party), and the other terms stay.
+        Labels move between the groups to which they were assigned (presidents for party, years for decade), whether
+        or not those are clusters, and the other terms stay. `shuffle` names another column of `data` for that.
         Each of the `n` labellings takes as long as `drift(term, top=top)`.
 
         Returns
@@ -257,15 +267,15 @@ class Results:
         >>> res.placebo("party", n=3, top=50, progress=False)["nominal"].tolist()
         [0.05, 0.01, 0.001, 0.05]
         """
-        return self._placebo(term, n, top, seed, progress).table()
+        return self._placebo(term, shuffle, n, top, seed, progress).table()
 
-    def _placebo(self, name: str, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
+    def _placebo(self, name: str, shuffle: Hashable, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
         check_count("n", n)
         check_count("seed", seed, 0)
         term, ids = self._embedding.design.find_term(name), choose_family(self._embedding.vocabulary, None, top).ids
-        if (key := (term, n, top, seed)) not in self._placebos:
+        if (key := (term, repr(shuffle), n, top, seed)) not in self._placebos:
             with progress_bar(progress) as bar:
-                self._placebos[key] = run_placebo(self._tests.with_texts(), term, ids, n, seed, bar)
+                self._placebos[key] = run_placebo(self._tests.with_texts(), term, ids, n, shuffle, seed, bar)
         return self._placebos[key]
 
     def vectors(self, at: At = None) -> pd.DataFrame:
@@ -337,7 +347,9 @@ class Results:
         """
         return compare_words(self._tests.with_texts(), self._embedding, a, b, at, test)
 
-    def project(self, words: Iterable[str], axis: Sequence[Iterable[str]], *, by: str | None = None) -> pd.DataFrame:
+    def project(
+        self, words: Iterable[str], axis: Sequence[Iterable[str]], *, by: str | None = None, relative: bool = True
+    ) -> pd.DataFrame:
         """Place words, by their contexts, on an axis between two poles, at each level of the covariate `by`.
 
         Parameters
@@ -349,20 +361,23 @@ class Results:
         by : str, optional
             A covariate. The other terms are held equal across its levels, as they are in the word's uses. Uses
             whose other terms overlap too little with it are left out of that average, and `note` says so.
+        relative : bool
+            Allow for the shift of the whole corpus along the axis, as `drift` does.
 
         Returns
         -------
         DataFrame
             A row per word and level, with a 95% interval from the differences between clusters; the axis is
-            taken as known. `p_value` tests whether the word's position differs between levels, and
-            `p_adjusted` corrects that over `words`.
+            taken as known. `baseline` is where the corpus's own shift would put the word. `p_value` tests whether
+            the word does other than stand still or follow that shift, and `p_adjusted` corrects that over `words`.
+            With `relative=False` there is no baseline, and any difference between levels counts.
 
         Examples
         --------
         >>> res.project(["tax"], (["war"], ["budget", "spending"]), by="party").shape
-        (2, 9)
+        (2, 10)
         """
-        return projection_table(self._tests.with_texts(), words, axis, by)
+        return projection_table(self._tests.with_texts(), words, axis, by, relative)
 
     def explain(self, word: str, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
         """The `k` context words that do most to set each level apart, given the other terms.
@@ -704,6 +719,7 @@ class Results:
         self,
         term: str,
         *,
+        shuffle: Hashable = None,
         n: int = 20,
         top: int | None = 2000,
         seed: int = 0,
@@ -719,7 +735,7 @@ class Results:
         """
         from socembed.report.plots.checks import calibration_plot
 
-        placebo = self._placebo(term, n, top, seed, progress)
+        placebo = self._placebo(term, shuffle, n, top, seed, progress)
         rates = placebo.rates(np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5]))
         return calibration_plot(rates, f"Placebo: {placebo.term}, shuffled by {placebo.shuffled_by}", ax)
 

@@ -51,5 +51,28 @@ def thin_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.DataFram
     return data.assign(text=texts, half=half), types[words].tolist()
 
 
+def cut_passages(data: pd.DataFrame, n_passages: int) -> pd.DataFrame:
+    """The last `n_passages` runs of 100 words in the column `text`, as documents of their own."""
+    words = " ".join(data["text"]).split()[-100 * n_passages :]
+    return pd.DataFrame({"text": [" ".join(words[start : start + 100]) for start in range(0, len(words), 100)]})
+
+
+def add_form_letters(data: pd.DataFrame, n_passages: int, share: float, seed: int) -> pd.DataFrame:
+    """Passages in random halves, marked in `half`. In one, `share` of them become versions of ten letters.
+
+    Each version has its own greeting and signature, and three words changed.
+    """
+    rng, passages = np.random.default_rng(seed), cut_passages(data, n_passages)
+    texts = [text.split() for text in passages["text"]]
+    half = rng.permutation(len(texts)) < len(texts) // 2
+    letters = [texts[i] for i in rng.choice(np.flatnonzero(half), 10, replace=False)]
+    for row in np.flatnonzero(half & (rng.random(len(texts)) < share)):
+        own, version = texts[row], list(letters[rng.integers(len(letters))])
+        for place in rng.integers(len(version), size=3):
+            version[place] = own[place]
+        texts[row] = own[:3] + version + own[-3:]
+    return pd.DataFrame({"text": list(map(" ".join, texts)), "half": half})
+
+
 def _read(data: pd.DataFrame) -> Corpus:
     return build_corpus(Originals(data["text"]), TextOptions(), Progress())[0]

@@ -33,6 +33,23 @@ def simulate_authors(n_authors: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["text", "group", "author"])
 
 
+def simulate_panel(n_speakers: int, n_years: int, seed: int) -> pd.DataFrame:
+    """Speeches by a third of the speakers in each year: the columns `text`, `speaker`, `year`, `group` and `era`.
+
+    Each speaker and each year tilts each of "habit0" to "habit19" toward law or farms. Groups and eras differ only
+    through those tilts, but for "cell", which goes with law in group a and with farms in group b.
+    """
+    rng, rows, even = np.random.default_rng(seed), [], np.full((len(_TOPICS), _WORDS_PER_TOPIC), 1 / _WORDS_PER_TOPIC)
+    habits, events = (rng.normal(0, 2, (n, 20)) for n in (n_speakers, n_years))
+    for speaker, year in zip(*np.nonzero(rng.random((n_speakers, n_years)) < 1 / 3), strict=True):
+        about_farms = rng.random(20) < special.expit(habits[speaker] + events[year])
+        middles = [(1 if farms else 2, f"habit{i}") for i, farms in enumerate(about_farms)]
+        middles += [(topic, "") for topic in rng.integers(len(_TOPICS), size=12)] + [(2 - speaker % 2, "cell")]
+        era = "early" if year < n_years / 2 else "late"
+        rows.append((_sentences(middles, even, rng), speaker, 1900 + year, "ab"[speaker % 2], era))
+    return pd.DataFrame(rows, columns=["text", "speaker", "year", "group", "era"])
+
+
 def simulate_smooth_drift(seed: int) -> pd.DataFrame:
     """Ten decades in which "moving" passes from law to farms along a logistic curve, while "steady" stays between.
 

@@ -1,13 +1,12 @@
 """Find designs that cannot be estimated, and those whose tests need a word of caution."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design
+from socembed.design.clusters import Clusters
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import adjusting_terms, orthonormal_basis, with_intercept
@@ -52,20 +51,30 @@ def spelling_notes(name: str, levels: list[Any]) -> list[str]:
     return notes
 
 
-def design_notes(design: Design, clusters: np.ndarray) -> list[str]:
+def check_clusters(design: Design, clusters: Clusters) -> None:
+    for way in clusters.named:
+        if way.column is not None and way.size == 1 and design.terms:
+            raise InputError(
+                f"cluster={way.column!r} has only one group, so nothing could be tested. Name the column whose "
+                "groups are independent, such as the speaker or author."
+            )
+
+
+def design_notes(design: Design, clusters: Clusters) -> list[str]:
     """Cautions about few clusters, levels in a single cluster, and terms that hardly overlap."""
     notes = []
-    n_clusters = int(clusters.max()) + 1
-    if design.terms and n_clusters < _FEW_CLUSTERS:
-        notes.append(f"Only {n_clusters} clusters: the tests have little power, and a word needs 8 to be tested.")
-    for atom, factor in design.factors.items():
-        if isinstance(factor, Categorical):
-            held_by = pd.Series(clusters).groupby(factor.codes(design.frame)).nunique()
-            if lone := [factor.levels[code] for code in held_by.index[held_by == 1]]:
-                notes.append(
-                    f"Levels of {atom.label} held by one cluster: {listing(lone, 6)}. Such a level cannot be "
-                    "told from its cluster, so it adds almost nothing to the test."
-                )
+    for way in clusters.ways:
+        of = f" of {way.column!r}" if len(clusters.named) == 2 else ""
+        if design.terms and way.size < _FEW_CLUSTERS:
+            notes.append(f"Only {way.size} clusters{of}: the tests have little power, and a word needs 8 to be tested.")
+        for atom, factor in design.factors.items():
+            if isinstance(factor, Categorical):
+                held_by = pd.Series(way.codes).groupby(factor.codes(design.frame)).nunique()
+                if lone := [factor.levels[code] for code in held_by.index[held_by == 1]]:
+                    notes.append(
+                        f"Levels of {atom.label} held by one cluster{of}: {listing(lone, 6)}. Such a level cannot be "
+                        "told from its cluster, so it adds almost nothing to the test."
+                    )
     for term in design.terms:
         shares = _free_shares(design, term, adjusting_terms(design, term))
         # An interaction's columns span its main effects too, which is no fault of the data.
@@ -77,57 +86,6 @@ def design_notes(design: Design, clusters: np.ndarray) -> list[str]:
                 f"{possible} contrasts of {term.label}. The test says little about those."
             )
     return notes
-
-
-@dataclass(frozen=True)
-class Nesting:
-    """A column outside the formula, within whose groups a covariate "never" or "almost never" varies."""
-
-    covariate: str
-    column: Hashable
-    groups: np.ndarray
-    n_groups: int
-    how: str
-
-
-def find_nestings(design: Design, others: Mapping[Hashable, Any]) -> list[Nesting]:
-    """The nestings among the columns in `others`, those with the fewest groups first."""
-    found = []
-    for name, values in others.items():
-        try:
-            groups, distinct = pd.factorize(values)
-        except TypeError:  # lists and the like cannot be groups
-            continue
-        known = groups >= 0
-        repeats = int(known.sum()) - len(distinct)
-        if repeats < max(2, 0.05 * len(groups)):  # nearly one group per document
-            continue
-        groups[~known] = len(distinct) + np.arange((~known).sum())
-        for covariate in design.formula.columns:
-            codes = pd.factorize(design.frame[covariate][known])[0]
-            how = _constancy(groups[known], codes, repeats)
-            if how and len(distinct) > codes.max() + 1 > 1:
-                found.append(Nesting(covariate, name, groups, len(distinct), how))
-    return sorted(found, key=lambda nesting: nesting.n_groups)
-
-
-def cluster_hints(nestings: list[Nesting]) -> list[str]:
-    if not nestings:
-        return []
-    facts = "; ".join(f"{n.covariate} {n.how} varies within {n.column!r} ({n.n_groups:,} groups)" for n in nestings)
-    names = " or ".join(dict.fromkeys(f"cluster={nesting.column!r}" for nesting in nestings))
-    return [
-        f"No cluster was given, so each document counts as independent. But {facts}. If documents in such "
-        f"a group resemble each other, the p-values are too small: fit again with {names}."
-    ]
-
-
-def _constancy(groups: np.ndarray, codes: np.ndarray, repeats: int) -> str:
-    """'never', 'almost never' (a few members change party) or '', for how the codes vary within groups."""
-    pairs = pd.DataFrame({"group": groups, "code": codes}).value_counts()
-    exceptions = len(groups) - int(pairs.groupby(level="group").max().sum())
-    by_chance = repeats * (1 - np.bincount(codes).max() / len(codes))
-    return "never" if exceptions == 0 else "almost never" if exceptions < 0.05 * by_chance else ""
 
 
 def _free_shares(design: Design, term: Term, given: list[Term]) -> np.ndarray:

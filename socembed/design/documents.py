@@ -1,96 +1,123 @@
 """From the user's table to the documents of a fit. Bad input stops here."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design, build_design
-from socembed.design.checks import check_estimable, cluster_hints, design_notes, find_nestings, spelling_notes
+from socembed.design.checks import check_clusters, check_estimable, design_notes, spelling_notes
+from socembed.design.clusters import Clusters, Grouping, cluster_columns, group_by
 from socembed.design.columns import check_column, count_dropped, usable_rows
 from socembed.design.factors import Categorical
 from socembed.design.formula import Formula, names_in, parse_formula
+from socembed.design.nesting import cluster_hints, find_nestings, largest_groups
 from socembed.design.table import Table
 from socembed.design.usage import Usage, count_usage
-from socembed.errors import InputError, counted
+from socembed.errors import check_choice, counted
 from socembed.runtime.progress import Progress
+from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """`codes` numbers each document's group from 0. Without a `column`, each document is a group."""
-
-    column: Hashable
-    codes: np.ndarray
-
-    @property
-    def size(self) -> int:
-        return int(self.codes.max()) + 1
 
 
 @dataclass(frozen=True)
 class Documents:
     """The rows of the user's table that are used: their tokens, their design, and their other columns in `table`.
 
-    Where no cluster was named, `likely_clusters` has for a covariate the groups within which it is constant.
-    `notes` are what the summary should say about all this, and `dropped` counts the other rows by reason.
+    `copies` has for each document the first of its set of copies, or is None if copies count like other documents.
+    `dropped` counts the other rows by reason. `likely_clusters` has for a covariate the groups to which it seems to
+    have been assigned, if they are no cluster. `notes` are what the summary should say about all this.
     """
 
     corpus: Corpus
     design: Design
-    clusters: Grouping
+    clusters: Clusters
     table: Table
-    likely_clusters: dict[str, Grouping]
-    notes: list[str]
+    copies: np.ndarray | None
     dropped: dict[str, int]
+    likely_clusters: dict[str, Grouping] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def usage(self) -> Usage:
         return count_usage(self.corpus.modelled, self.design)
 
-    def occurrences(self, word: int, marked: np.ndarray) -> np.ndarray:
-        """The word's positions in `corpus.stream`, within the `marked` documents."""
+    @cached_property
+    def has_copies(self) -> bool:
+        return self.copies is not None and bool((self.copies != np.arange(len(self.copies))).any())
+
+    @cached_property
+    def tested(self) -> np.ndarray:
+        """Marks the documents that tests use: of a set of copies, the first at each level of the factors."""
+        if not self.has_copies:
+            return np.ones(len(self.design.frame), bool)
+        levels = [f.codes(self.design.frame) for f in self.design.factors.values() if isinstance(f, Categorical)]
+        return ~pd.DataFrame(dict(enumerate([self.copies, *levels]))).duplicated().to_numpy()
+
+    @cached_property
+    def tested_clusters(self) -> Clusters:
+        """The clusters that tests use: copies are in those of the first of their set."""
+        return self.clusters.moved_to(self.copies) if self.copies is not None and self.has_copies else self.clusters
+
+    def occurrences(self, word: int, marked: np.ndarray | None = None) -> np.ndarray:
+        """The word's positions in `corpus.stream`, within the documents that are tested and `marked`."""
         positions = self.corpus.stream.occurrences(word)
-        return positions[marked[self.corpus.stream.documents[positions]]]
+        if marked is None and not self.has_copies:
+            return positions
+        inside = self.tested if marked is None else self.tested & marked
+        return positions[inside[self.corpus.stream.documents[positions]]]
 
     def count_clusters(self, positions: np.ndarray) -> int:
-        return len(pd.unique(self.clusters.codes[self.corpus.stream.documents[positions]]))
+        """Of two columns, the lesser count."""
+        documents = self.corpus.stream.documents[positions]
+        return min(len(pd.unique(way.codes[documents])) for way in self.tested_clusters.ways)
 
 
 def read_documents(
     source: str,
     table: Table,
-    cluster: Hashable,
+    cluster: Any,
     options: TextOptions,
     missing: str,
+    duplicates: str,
     trends: bool,
     keep_places: bool,
     progress: Progress,
 ) -> Documents:
     """Check the table, drop the rows that cannot be used, and tokenise the rest."""
-    cluster_columns = [] if cluster is None else [cluster]
-    table = table.spelled_as([*names_in(source), *cluster_columns])
-    for column in cluster_columns:
+    check_choice("missing", missing, ["drop", "raise"])
+    check_duplicates(duplicates)
+    by = cluster_columns(cluster, table.frame.columns)
+    table = table.spelled_as([*names_in(source), *by])
+    for column in by:
         check_column(table.frame, column, "cluster=")
-    formula = parse_formula(source, table.frame, cluster)
-    needed = list(dict.fromkeys(formula.columns + cluster_columns))
+    formula = parse_formula(source, table.frame, by)
+    needed = list(dict.fromkeys(formula.columns + by))
     table = table.using([formula.text_column, *needed])
     keep, dropped = usable_rows(table.frame, formula.text_column, needed, missing)
     table = table.rows(keep)
-    # Before the texts are read, which may take long.
-    design, clusters = checked_design(formula, table.whole(formula.columns), trends), group_by(table, cluster)
-    check_clusters(design, clusters)
+    design = checked_design(formula, table.whole(formula.columns), trends)
+    check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
 
     progress.stage("Reading texts", 15)
     corpus, has_words = build_corpus(table.texts(formula.text_column), options, progress, keep_places)
     if not has_words.all():
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
-        design, clusters = checked_design(formula, table.whole(formula.columns), trends), group_by(table, cluster)
-    return assemble_documents(corpus, design, clusters, table.without(formula.text_column), dropped, {})
+        design = checked_design(formula, table.whole(formula.columns), trends)
+    table = table.without(formula.text_column)
+    return reviewed(Documents(corpus, design, group_by(table.frame, by), table, copies_in(corpus, duplicates), dropped))
+
+
+def check_duplicates(duplicates: str) -> None:
+    check_choice("duplicates", duplicates, ["once", "keep"])
+
+
+def copies_in(corpus: Corpus, duplicates: str) -> np.ndarray | None:
+    return find_copies(corpus.tokens) if duplicates == "once" else None
 
 
 def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool) -> Design:
@@ -99,47 +126,37 @@ def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool) -> 
     return design
 
 
-def group_by(table: Table, column: Hashable) -> Grouping:
-    return Grouping(column, np.arange(len(table.frame)) if column is None else pd.factorize(table.frame[column])[0])
-
-
-def check_clusters(design: Design, clusters: Grouping) -> None:
-    if clusters.column is not None and clusters.size == 1 and design.terms:
-        raise InputError(
-            f"cluster={clusters.column!r} has only one group, so nothing could be tested. Name the column whose "
-            "groups are independent, such as the speaker or author."
-        )
-
-
-def assemble_documents(
-    corpus: Corpus,
-    design: Design,
-    clusters: Grouping,
-    table: Table,
-    dropped: dict[str, int],
-    saved_groups: Mapping[Hashable, np.ndarray],
-) -> Documents:
-    """The documents with their notes. `saved_groups` stand for columns of which a file kept only the codes."""
+def reviewed(documents: Documents, saved: Sequence[Grouping] = ()) -> Documents:
+    """The documents with their notes and likely clusters. `saved` stand for columns of which a file kept the codes."""
+    design, clusters, frame = documents.design, documents.clusters, documents.table.frame
     check_clusters(design, clusters)
-    nestings = []
-    if clusters.column is None:
-        columns = dict(saved_groups) | dict(table.frame.items())
-        nestings = find_nestings(design, {n: v for n, v in columns.items() if n not in design.formula.columns})
-    # The first nesting has the fewest groups, and so is the safest.
-    likely = {nesting.covariate: Grouping(nesting.column, nesting.groups) for nesting in reversed(nestings)}
-
+    nestings = find_nestings(design, {groups.column: groups.codes for groups in saved} | dict(frame.items()), clusters)
     levels = {atom.label: factor.levels for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
-    if clusters.column is not None and clusters.column in table.frame:
-        levels[f"cluster={clusters.column!r}"] = table.frame[clusters.column].drop_duplicates().tolist()
+    levels |= {
+        f"cluster={name!r}": frame[name].drop_duplicates().tolist() for name in clusters.columns if name in frame
+    }
     notes = [note for name, own in levels.items() for note in spelling_notes(name, own)]
-    notes += cluster_hints(nestings) + _copy_notes(corpus, clusters) + design_notes(design, clusters.codes)
-    if too_short := int((np.diff(corpus.modelled.starts) < 2).sum()):
+    notes += cluster_hints(nestings, clusters) + _copy_notes(documents) + design_notes(design, clusters)
+    if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
         notes.append(f"Too short to give a word pair: {counted(too_short, 'document')} of those used.")
-    return Documents(corpus, design, clusters, table, likely, notes, dropped)
+    return replace(documents, likely_clusters=largest_groups(nestings), notes=notes)
 
 
-def _copy_notes(corpus: Corpus, clusters: Grouping) -> list[str]:
-    copies, across = corpus.count_copies(clusters.codes)
+def _copy_notes(documents: Documents) -> list[str]:
+    if documents.copies is None:
+        return _exact_copy_notes(documents)
+    is_copy = documents.copies != np.arange(len(documents.copies))
+    if not is_copy.any():
+        return []
+    return [
+        f"Duplicates: {counted(int(is_copy.sum()), 'document')} with the same or nearly the same words as an earlier "
+        f"one, in {counted(len(np.unique(documents.copies[is_copy])), 'set')}. Tests use one of a set per level, in "
+        f"one cluster, and so leave out {int((~documents.tested).sum()):,}. To use all, pass duplicates='keep'."
+    ]
+
+
+def _exact_copy_notes(documents: Documents) -> list[str]:
+    copies, across = min(documents.corpus.count_copies(way.codes) for way in documents.clusters.ways)
     found = f"Duplicates: {counted(copies, 'document')} with the same words as an earlier one"
     if across:
         advice = "Unless they are set phrases, drop them: they make p-values too small."

@@ -5,7 +5,7 @@ operators. So terms keep the user's spelling, and dotted or back-ticked columns 
 """
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,8 +86,8 @@ class Formula:
         return list(dict.fromkeys(column for atom in self.atoms for column in atom.columns))
 
 
-def parse_formula(source: str, data: pd.DataFrame, cluster: Hashable = None) -> Formula:
-    """Parse `source`, and check it against the columns of `data`."""
+def parse_formula(source: str, data: pd.DataFrame, clusters: Iterable[Hashable] = ()) -> Formula:
+    """Parse `source`, and check it against the columns of `data`. A dot leaves out the `clusters`."""
     if not isinstance(source, str):
         raise InputError(f"The formula comes first and is a string, not a {type(source).__name__}. {_EXAMPLE}")
     lexemes = list(_LEXEME.finditer(source))
@@ -102,7 +102,7 @@ def parse_formula(source: str, data: pd.DataFrame, cluster: Hashable = None) -> 
     atoms: dict[str, Atom] = {}
     names: dict[tuple[str, tuple[str, ...]], str] = {}
     pieces = []
-    for piece in _read_right_side(lexemes[2:], data, exclude={text_column, cluster}):
+    for piece in _read_right_side(lexemes[2:], data, exclude={text_column, *clusters}):
         if isinstance(piece, Atom):
             name = names.setdefault((piece.code, piece.columns), f"atom{len(names)}")
             atoms.setdefault(name, piece)

@@ -87,6 +87,15 @@ def build_hypothesis(design: Design, term: Term, between: Sequence[Any] | None =
     return Hypothesis(nuisance, matrix @ np.linalg.pinv(contrasts, rcond=1e-10), required)
 
 
+def tested_cells(design: Design, term: Term, between: Sequence[Any] | None, at: At) -> np.ndarray:
+    """(cells,): a mask of those at the factor levels that a test compares. The others only help to adjust."""
+    interacting = {column for other in design.terms if other.contains(term) for column in other.columns}
+    within = {name: value for name, value in (at or {}).items() if design.find_column(name) in interacting}
+    ends = [{}] if between is None else between_values(design, term, between)
+    marked = np.any([design.documents_at({**end, **within}, trends=False) for end in ends], axis=0)
+    return np.asarray(marked)[design.cells.first_documents]
+
+
 def fixed_columns(design: Design, term: Term, at: At) -> set[str]:
     """The columns that `at` sets, which must not be the term's own."""
     design.cells_at(at)  # checks the names and values

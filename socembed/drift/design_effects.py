@@ -9,6 +9,7 @@ from scipy import sparse
 
 from socembed.contexts.windows import Windows
 from socembed.design.cells import Cells
+from socembed.design.clusters import Clusters
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 
 _AXES = 4
@@ -47,7 +48,7 @@ class ContextSpace:
         along = self._root @ direction
         return max(1.0, spread.rest + float(((spread.axes @ along) ** 2).sum() / max(along @ along, 1e-300)))
 
-    def spread(self, word: int, windows: Windows, cells: Cells, clusters: np.ndarray) -> Spread:
+    def spread(self, word: int, windows: Windows, cells: Cells, clusters: Clusters) -> Spread:
         positions, dim = windows.stream.occurrences(word), self.vectors.shape[1]
         contexts = windows.uses(positions).words.reshape(len(positions), -1)
         axes = np.zeros((_AXES, dim), np.float32)
@@ -55,18 +56,23 @@ class ContextSpace:
         if len(use) == 0:
             return Spread(axes, 1.0, 3.0)
         documents, ones = windows.stream.documents[positions[use]], np.ones(len(use))
-        cluster = pd.factorize(clusters[documents])[0]
         cell, present = pd.factorize(cells.of_document[documents])
-        by_cluster, by_cell = (
-            sparse.coo_array((ones, (rows, contexts[use, place])), (rows.max() + 1, len(self.vectors))) @ self._whitened
-            for rows in (cluster, cell)
-        )
+
+        def summed(groups: np.ndarray) -> np.ndarray:
+            shape = (groups.max() + 1, len(self.vectors))
+            return sparse.coo_array((ones, (groups, contexts[use, place])), shape) @ self._whitened
+
         root = np.sqrt(np.bincount(cell))[:, None]
         basis = orthonormal_basis(root * with_intercept(cells.matrix[present])) / root
-        sums = by_cluster - sparse.csr_array((ones, (cluster, cell))) @ basis @ (basis.T @ by_cell)
-        df = max(len(use) ** 2 / (np.bincount(cluster) ** 2.0).sum() - basis.shape[1], 3)
-        # Fitting the design takes a share of the variation between clusters, which is put back.
-        variances, directions = np.linalg.eigh(sums.T @ sums * (1 + basis.shape[1] / df) / len(use))
+        fitted, covariance, df = basis @ (basis.T @ summed(cell)), np.zeros((dim, dim)), np.inf
+        for sign, codes in clusters.signed:
+            cluster = pd.factorize(codes[documents])[0]
+            sums = summed(cluster) - sparse.csr_array((ones, (cluster, cell))) @ fitted
+            own_df = max(len(use) ** 2 / (np.bincount(cluster) ** 2.0).sum() - basis.shape[1], 3)
+            # Fitting the design takes a share of the variation between clusters, which is put back.
+            covariance += sign * sums.T @ sums * (1 + basis.shape[1] / own_df) / len(use)
+            df = min(df, own_df)
+        variances, directions = np.linalg.eigh(covariance)
         n = min(_AXES, dim - 1)
         rest = max(variances[:-n].mean(), 0)
         axes[:n] = (directions[:, -n:] * np.sqrt((variances[-n:] - rest).clip(min=0))).T

@@ -33,7 +33,12 @@ def explanation_table(tests: DriftTests, word: str, name: str, between: Sequence
     by_document = profile(uses, unit, len(documents))
     cells, sizes = design.cells.of_document[documents], by_document.sizes.clip(min=1)
     # As in the test, the uses in one cluster and cell weigh together by the root of their number.
-    pooled = pd.Series(sizes).groupby([tests.documents.clusters.codes[documents], cells]).transform("sum").to_numpy()
+    pooled = (
+        pd.Series(sizes)
+        .groupby([tests.documents.tested_clusters.signed[-1][1][documents], cells])
+        .transform("sum")
+        .to_numpy()
+    )
     root = np.sqrt(sizes / np.sqrt(pooled))[:, None]
     nuisance = orthonormal_basis(root * build_hypothesis(design, term).nuisance[cells])
     indicators = root * (labels[documents][:, None] == np.arange(len(levels)))

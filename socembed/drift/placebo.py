@@ -1,14 +1,19 @@
 """False-positive rates on the user's own corpus, under shuffled labels."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from socembed.design.clusters import Grouping
+from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
+from socembed.design.nesting import constancy
 from socembed.drift.corrections import adjust
+from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests, run_tests
 from socembed.runtime.progress import Progress
 
@@ -41,28 +46,45 @@ class Placebo:
         return [p[~np.isnan(p)] for p in self.p_values if not np.isnan(p).all()]
 
 
-def run_placebo(tests: DriftTests, term: Term, ids: np.ndarray, n: int, seed: int, progress: Progress) -> Placebo:
+def run_placebo(
+    tests: DriftTests, term: Term, ids: np.ndarray, n: int, shuffle: Hashable, seed: int, progress: Progress
+) -> Placebo:
     """Test `n` shuffles. No refit is needed, since the contexts never saw the labels."""
     rng, design = np.random.default_rng(seed), tests.documents.design
     columns = list(term.atoms[-1].columns)  # shuffling one side of an interaction is enough
-    blocks, shuffled_by = _blocks(tests.documents, columns)
+    values = design.frame.groupby(columns, observed=True, sort=False).ngroup().to_numpy()
+    groups = _assigned_to(tests.documents, columns[0], values) if shuffle is None else _named(tests.documents, shuffle)
+    blocks = pd.factorize(groups.crossed(Grouping(None, values)))[0]  # those of one group with one value move together
     firsts = np.unique(blocks, return_index=True)[1]
     rows = []
     progress.stage("Shuffling labels", 100)
     for done in range(n):
         donors = rng.permutation(firsts)[blocks]
         frame = design.frame.assign(**{c: design.frame[c].iloc[donors].reset_index(drop=True) for c in columns})
-        shuffled = replace(design, frame=frame)
-        results = run_tests(tests.builder_for(tests.contexts, shuffled), [build_hypothesis(shuffled, term)], ids)
+        shuffled = replace(tests.documents, design=replace(design, frame=frame))
+        results = run_tests(
+            UnitBuilder(tests.contexts, shuffled, tests.seed), [build_hypothesis(shuffled.design, term)], ids
+        )
         rows.append([result.p_value for (result,) in results])
         progress.advance((done + 1) / n)
-    return Placebo(term.label, shuffled_by, np.array(rows))
+    by = f"{groups.column} and {', '.join(columns)}" if len(firsts) > groups.size else str(groups.column)
+    return Placebo(term.label, "document" if len(firsts) == len(blocks) else by, np.array(rows))
 
 
-def _blocks(documents: Documents, columns: list[str]) -> tuple[np.ndarray, str]:
-    """Each document's block, and the blocks' name. Those of one group with one value get their label together."""
-    groups = documents.likely_clusters.get(columns[0], documents.clusters)
-    blocks = documents.design.frame.groupby([groups.codes, *columns], observed=True, sort=False).ngroup().to_numpy()
-    if blocks.max() + 1 == len(blocks):
-        return blocks, "document"
-    return blocks, f"{groups.column} and {', '.join(columns)}" if blocks.max() >= groups.size else str(groups.column)
+def _assigned_to(documents: Documents, covariate: str, values: np.ndarray) -> Grouping:
+    """The largest groups within which the covariate is constant, or else the clusters that it splits least."""
+    ways = documents.clusters.ways
+    candidates = [way for way in ways if constancy(way.codes, values)]
+    if covariate in documents.likely_clusters:
+        candidates.append(documents.likely_clusters[covariate])
+    return min(candidates or ways, key=lambda groups: groups.crossed(Grouping(None, values)).max())
+
+
+def _named(documents: Documents, column: Hashable) -> Grouping:
+    for groups in (*documents.clusters.named, *documents.likely_clusters.values()):
+        if groups.column == column:
+            return groups
+    table = documents.table.spelled_as([column])
+    table.check_has(column, "shuffle=")
+    is_missing(table.frame[column])  # refuses what cannot be a group
+    return Grouping.of(column, table.frame[column])

@@ -7,7 +7,8 @@ clusters, so only thin matrices are kept.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -17,10 +18,44 @@ _ROUNDS = 30
 
 
 @dataclass(frozen=True)
-class CrossProducts:
-    """The matrix r r' + H E' + E H', with zeros within clusters. Cluster `g` has the units from `starts[g]` on."""
+class Sharing:
+    """Which units may depend on each other. Cluster `g` has the units from `starts[g]` on.
+
+    With two cluster columns, `ways` (2, units) has each unit's codes, and `starts` marks their intersections.
+    """
 
     starts: np.ndarray
+    ways: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.int64))
+
+    @cached_property
+    def signed(self) -> list[tuple[int, np.ndarray]]:
+        """Codes by which to sum, with signs, so that each pair of units that share a cluster counts once."""
+        own = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return [(1, own)] if len(self.ways) == 0 else [(1, self.ways[0]), (1, self.ways[1]), (-1, own)]
+
+    def sums(self, values: np.ndarray) -> list[np.ndarray]:
+        """`values` (units,) summed by each of the `signed` codes."""
+        return [np.bincount(codes, values) for _, codes in self.signed]
+
+    def variance(self, parts: list[float]) -> float:
+        """From one variance for each of the `signed` codes. It is at least that of either column alone."""
+        return max(*parts[:2], sum(sign * part for (sign, _), part in zip(self.signed, parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The total's part in each cluster, for each of the `signed` codes; its null SD; and each column's `flips`."""
+
+    observed: list[np.ndarray]
+    spread: float
+    flips: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class CrossProducts:
+    """The matrix r r' + H E' + E H', with zeros where two units share a cluster."""
+
+    sharing: Sharing
     residuals: np.ndarray
     nuisance: np.ndarray
     correction: np.ndarray
@@ -33,32 +68,33 @@ class CrossProducts:
     def times(self, values: np.ndarray) -> np.ndarray:
         """This matrix times `values` (units, any)."""
         left, right = self.factors()
-        return left @ (right.T @ values) - _own_blocks(self.starts, left, right, np.ascontiguousarray(values))
+        own = _own_blocks(self.sharing.starts, self.sharing.ways, left, right, np.ascontiguousarray(values))
+        return left @ (right.T @ values) - own
 
     def by_clusters(self, other: "CrossProducts", scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Twice (clusters, clusters): the elementwise product with `other`, summed within each pair of clusters.
 
         The second result has each entry [u, v] multiplied by scales[u] scales[v] first.
         """
-        if len(scales) <= 8 * (len(self.starts) - 1):
+        if len(scales) <= 8 * (len(self.sharing.starts) - 1):
             dense = [(m.residuals @ m.residuals.T, m.nuisance @ m.correction.T) for m in (self, other)]
-            return _sum_blocks(self.starts, *dense[0], *dense[1], scales)
+            return _sum_blocks(self.sharing.starts, *dense[0], *dense[1], scales)
         # The same sums, in an order that avoids a matrix of all pairs of units.
         results = []
         for scale in (1, scales[:, None]):
             left, right = (
-                np.array([(one[a:b].T @ two[a:b]).ravel() for a, b in itertools.pairwise(self.starts)])
+                np.array([(one[a:b].T @ two[a:b]).ravel() for a, b in itertools.pairwise(self.sharing.starts)])
                 for one, two in zip([scale * side for side in self.factors()], other.factors(), strict=True)
             )
             results.append(left @ right.T * (1 - np.eye(len(left))))
         return results[0], results[1]
 
 
-def debias(starts: np.ndarray, nuisance: np.ndarray, residuals: np.ndarray) -> CrossProducts:
+def debias(sharing: Sharing, nuisance: np.ndarray, residuals: np.ndarray) -> CrossProducts:
     """Repeat A <- A - M (A's own blocks) M from A = r r'. `nuisance` is H, with orthonormal columns."""
     nuisance, residuals = np.ascontiguousarray(nuisance), np.ascontiguousarray(residuals)
-    own = _own_blocks(starts, residuals, residuals, nuisance)
-    return CrossProducts(starts, residuals, nuisance, _correction(starts, nuisance, own))
+    own = _own_blocks(sharing.starts, sharing.ways, residuals, residuals, nuisance)
+    return CrossProducts(sharing, residuals, nuisance, _correction(sharing.starts, sharing.ways, nuisance, own))
 
 
 def compress(starts: np.ndarray, design: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -75,7 +111,9 @@ def compress(starts: np.ndarray, design: np.ndarray, *arrays: np.ndarray) -> tup
 
 
 @kernel
-def _own_blocks(starts: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _own_blocks(
+    starts: np.ndarray, ways: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """The within-cluster blocks of left right', times `values`."""
     result = np.zeros_like(values)
     for cluster in range(len(starts) - 1):
@@ -86,19 +124,37 @@ def _own_blocks(starts: np.ndarray, left: np.ndarray, right: np.ndarray, values:
                     entry += left[u, j] * right[v, j]
                 for j in range(values.shape[1]):
                     result[u, j] += entry * values[v, j]
+    if len(ways) > 0:  # each column's blocks, less those of their intersections
+        result *= -1
+        for way in range(len(ways)):
+            _add_blocks(ways[way], left, right, values, result)
     return result
 
 
 @kernel
-def _correction(starts: np.ndarray, nuisance: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _add_blocks(codes: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
+    """Add the same for large clusters whose units stand anywhere, by way of each cluster's right' `values`."""
+    sums = np.zeros((codes.max() + 1, right.shape[1], values.shape[1]))
+    for u in range(len(codes)):
+        for i in range(right.shape[1]):
+            for j in range(values.shape[1]):
+                sums[codes[u], i, j] += right[u, i] * values[u, j]
+    for u in range(len(codes)):
+        for i in range(left.shape[1]):
+            for j in range(values.shape[1]):
+                result[u, j] += left[u, i] * sums[codes[u], i, j]
+
+
+@kernel
+def _correction(starts: np.ndarray, ways: np.ndarray, nuisance: np.ndarray, own: np.ndarray) -> np.ndarray:
     """E = D H - H (H' D H) / 2, where D is the own blocks of r r' + H E' + E H'. `own` is r r' 's part of D H."""
     moved, correction = own, np.zeros_like(own)
     for _ in range(_ROUNDS):
         previous, correction = correction, moved - nuisance @ (nuisance.T @ moved) / 2
         if np.abs(correction - previous).max() <= 1e-5 * np.abs(correction).max():
             break
-        moved = own + _own_blocks(starts, nuisance, correction, nuisance)
-        moved += _own_blocks(starts, correction, nuisance, nuisance)
+        moved = own + _own_blocks(starts, ways, nuisance, correction, nuisance)
+        moved += _own_blocks(starts, ways, correction, nuisance, nuisance)
     return correction
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import optimize, special
 
 from socembed.design.hypotheses import Hypothesis, orthonormal_basis
-from socembed.drift.products import CrossProducts, compress, debias
+from socembed.drift.products import CrossProducts, Sharing, Sums, compress, debias
+from socembed.drift.two_way import two_way_sums
 from socembed.drift.units import CorpusMeans, Units
 from socembed.runtime.kernels import offsets
 
@@ -34,7 +35,7 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
         if not cells[units.cell].any():
             return WordTest(note=f"absent from {description}")
     if units.n_clusters < MIN_CLUSTERS:
-        return WordTest(note=f"too few clusters ({units.n_clusters}; the test needs {MIN_CLUSTERS})")
+        return WordTest(note=f"too few clusters ({units.n_clusters}{units.scarce}; the test needs {MIN_CLUSTERS})")
 
     # Step 1: weigh the units, and project the other terms off.
     scale = np.sqrt(units.weight)[:, None]
@@ -42,44 +43,61 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
     effect = _residuals(nuisance, scale * hypothesis.tested[units.cell])
     y = _residuals(nuisance, scale * units.y)
     shift = np.zeros_like(y) if corpus is None else _residuals(nuisance, scale * corpus.means[units.cell])
+    shift_noise = np.zeros_like(scale) if corpus is None else _residuals(nuisance, scale * corpus.noise_at(units.cell))
     tested = orthonormal_basis(effect, float(np.linalg.norm(scale) * np.abs(hypothesis.tested).max()))
     if tested.shape[1] == 0:
         return WordTest(note="confounded: where this word occurs, the term does not vary given the others")
-    shift_noise = 0.0 if corpus is None else ((corpus.noise[units.cell].T @ (scale * tested)) ** 2).sum()
     starts = offsets(np.bincount(units.cluster))
-    starts, compressed = compress(starts, np.hstack([nuisance, tested]), nuisance, tested, effect, y, shift)
-    nuisance, tested, effect, y, shift = compressed
+    starts, compressed = compress(
+        starts, np.hstack([nuisance, tested]), nuisance, tested, effect, y, shift, shift_noise
+    )
+    nuisance, tested, effect, y, shift, shift_noise = compressed
+    sharing = Sharing(starts) if units.ways is None else Sharing(starts, np.repeat(units.ways, np.diff(starts), axis=1))
 
     # Step 2: weigh each pair of units from different clusters.
-    weights = debias(starts, nuisance, tested)
-    unit_effect = _by_cluster(starts, effect, weights.times(effect))
+    weights = debias(sharing, nuisance, tested)
+    unit_effect = sharing.sums((effect * weights.times(effect)).sum(axis=1))
     information = (tested * weights.times(tested)).sum()
-    if information < _MIN_INFORMATION * tested.shape[1] or unit_effect.sum() <= 0:
+    if information < _MIN_INFORMATION * tested.shape[1] or unit_effect[0].sum() <= 0:
         return WordTest(note="confounded: where this word occurs, the term cannot be told from the clusters")
 
     # Step 3: let the word follow the corpus.
     following = _CorpusShift(weights, tested, shift, y)
-    residuals = following.residuals
 
-    # Steps 4 and 5: sum the products for each pair of clusters, as observed and as sign flips would vary them.
-    inflation = np.maximum(1 - (nuisance**2).sum(axis=1), 1e-3) ** -0.5
-    observed, flips = weights.by_clusters(debias(starts, nuisance, residuals), inflation)
-    observed -= following.fitting_bias(residuals)
-    flips -= following.fitting_bias(inflation[:, None] * residuals)
-    spread = np.sqrt(2 * (flips**2).sum())
-    if not spread > 1e-20:
+    # Steps 4 and 5: sum the products between clusters, and standardise.
+    products = debias(sharing, nuisance, following.residuals)
+    if units.ways is None:
+        sums = _one_way_sums(weights, products, following)
+    else:
+        sums = two_way_sums(weights, products, following.fitting_bias())
+    if not sums.spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
-    statistic = observed.sum() / spread
+    total = sums.observed[0].sum()
+    statistic = total / sums.spread
 
     # Step 6: the p-value.
-    roots = np.linalg.eigvalsh(flips / spread)
-    p_value = tail_probability(statistic, flips / spread, roots)
+    p_value, noise = 0.0, 0.0
+    for flips in sums.flips:
+        flips = flips / np.sqrt(2 * (flips**2).sum())
+        roots = np.linalg.eigvalsh(flips)
+        p_value = max(p_value, tail_probability(statistic, flips, roots))
+        noise = max(noise, sums.spread * (roots**2).sum() / roots.clip(min=0).sum())
 
     # Steps 7 and 8: the estimate and its interval.
-    estimate = (observed.sum() - following.lean(shift_noise)) / unit_effect.sum()
-    noise = spread * (roots**2).sum() / roots.clip(min=0).sum()
-    below, above = _margins(observed, unit_effect, spread, noise)
-    return WordTest(estimate, estimate - below, estimate + above, statistic, float(tested.shape[1]), p_value)
+    estimate = (total - following.lean((shift_noise * weights.times(shift_noise)).sum())) / unit_effect[0].sum()
+    below, above = _margins(sharing, sums, unit_effect, noise)
+    low = _lower_bound(estimate, below, p_value)
+    return WordTest(estimate, low, max(estimate + above, 0), statistic, float(tested.shape[1]), p_value)
+
+
+def _one_way_sums(weights: CrossProducts, products: CrossProducts, following: "_CorpusShift") -> Sums:
+    inflation = np.maximum(1 - (weights.nuisance**2).sum(axis=1), 1e-3) ** -0.5
+    observed, flips = weights.by_clusters(products, inflation)
+    for pairs, scales in ((observed, 1), (flips, inflation)):
+        half = np.outer(*(weights.sharing.sums(scales * side)[0] for side in following.fitting_bias()))
+        np.fill_diagonal(half, 0)
+        pairs -= half + half.T
+    return Sums([observed.sum(axis=1)], np.sqrt(2 * (flips**2).sum()), [flips])
 
 
 def tail_probability(statistic: float, products: np.ndarray, roots: np.ndarray) -> float:
@@ -110,19 +128,17 @@ class _CorpusShift:
         amount = (fitter * y).sum()
         self._amount = np.clip(amount, *FOLLOWING)
         self.residuals = y - self._amount * shift
-        self._starts, self._weighted_shift = weights.starts, weights.times(shift)
-        self._shift_size = (self._weighted_shift * shift).sum()
-        self._error = float(np.linalg.norm(_by_cluster(self._starts, fitter, self.residuals)))
+        weighted_shift = weights.times(shift)
+        self._shift_size = (weighted_shift * shift).sum()
+        share = (fitter * self.residuals).sum(axis=1)
+        self._error = np.sqrt(weights.sharing.variance([part @ part for part in weights.sharing.sums(share)]))
         # An amount that was set to a bound does not depend on the noise, and so brings no bias.
-        self._fitter = fitter if amount == self._amount else np.zeros_like(fitter)
+        self._share = share if amount == self._amount else np.zeros_like(share)
+        self._pull = (weighted_shift * self.residuals).sum(axis=1)
 
-    def fitting_bias(self, residuals: np.ndarray) -> np.ndarray:
-        """(clusters, clusters): what fitting the amount adds to each pair's product. Its sum leans negative."""
-        share = _by_cluster(self._starts, self._fitter, residuals)
-        pull = _by_cluster(self._starts, self._weighted_shift, residuals)
-        half = np.outer(share, pull - share * self._shift_size / 2)
-        np.fill_diagonal(half, 0)
-        return half + half.T
+    def fitting_bias(self) -> tuple[np.ndarray, np.ndarray]:
+        """x and y, each (units,), such that fitting the amount adds x[u] y[v] + y[u] x[v] to a pair's product."""
+        return self._share, self._pull - self._share * self._shift_size / 2
 
     def lean(self, shift_noise: float) -> float:
         """Step 7: the total's remaining mean under the null. It is approximate, so only the estimate uses it."""
@@ -134,26 +150,31 @@ class _CorpusShift:
         return float(from_bounds + from_shared_noise)
 
 
-def _margins(observed: np.ndarray, unit_effect: np.ndarray, spread: float, noise: float) -> tuple[float, float]:
+def _margins(sharing: Sharing, sums: Sums, unit_effect: list[np.ndarray], noise: float) -> tuple[float, float]:
     """Step 8: how far the 95% interval reaches below the estimate, and above it."""
-    total = unit_effect.sum()
-    rest = total - 2 * unit_effect
-    if rest.min() < 0.01 * total:  # one cluster carries the contrast, so nothing shows how it would vary
-        return np.inf, np.inf
-    left_out = (observed.sum() - 2 * observed.sum(axis=1)) / rest
-    jackknife = np.sqrt((len(left_out) - 1) * left_out.var())
-    effective_clusters = total**2 / (unit_effect**2).sum()
+    total, variances = unit_effect[0].sum(), []
+    for observed, own in zip(sums.observed, unit_effect, strict=True):
+        rest = total - 2 * own
+        if rest.min() < 0.01 * total:  # one cluster carries the contrast, so nothing shows how it would vary
+            return np.inf, np.inf
+        left_out = (observed.sum() - 2 * observed) / rest
+        variances.append((len(left_out) - 1) * left_out.var())
+    jackknife = np.sqrt(sharing.variance(variances))
+    effective_clusters = min(total**2 / (own**2).sum() for own in unit_effect)
     quantile = special.stdtrit(max(effective_clusters - 1, 1), 0.975)
-    margin = quantile * max(jackknife, spread / total)
+    margin = quantile * max(jackknife, sums.spread / total)
     growth = 2 * quantile**2 * noise / total
     return margin, growth + np.hypot(growth, margin)
+
+
+def _lower_bound(estimate: float, margin: float, p_value: float) -> float:
+    """Step 8: a bound that is above zero exactly when the test rejects at 5%."""
+    if p_value >= 0.05:
+        return min(estimate, 0.0)
+    from_test = estimate * (1 - special.ndtri(0.05) / special.ndtri(max(p_value, 1e-300))) ** 2
+    return max(estimate - margin, from_test)
 
 
 def _residuals(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
     """What the orthonormal columns of `basis` leave of `values`."""
     return values - basis @ (basis.T @ values)
-
-
-def _by_cluster(starts: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """(clusters,): the inner products of two arrays' rows, summed within each cluster."""
-    return np.add.reduceat((left * right).sum(axis=1), starts[:-1])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import At
+from socembed.design.hypotheses import tested_cells
 from socembed.drift.corrections import adjust, correction_name
 from socembed.drift.hotelling import paper_tests
 from socembed.drift.word_tests import DriftTests, StoredTests
@@ -44,9 +45,17 @@ def drift_table(
     else:
         results = [paper_tests(embedding, tests.usage, one, ids, between, at) for one in terms]
 
-    counts, tables = tests.counts(ids).assign(word=[embedding.vocabulary.words[i] for i in ids]), []
+    words, tables = pd.DataFrame({"word": [embedding.vocabulary.words[i] for i in ids]}), []
+    counts: dict[bytes, pd.DataFrame] = {}  # most terms are tested in the same cells
     for one, result in zip(terms, results, strict=True):
+        cells = tested_cells(design, one, between, at)
+        if cells.tobytes() not in counts:
+            counts[cells.tobytes()] = words.join(tests.counts(ids, cells))
         adjusted = adjust(result["p_value"].to_numpy(), correction, alpha)
-        table = counts.assign(**result).assign(term=one.label, p_adjusted=adjusted, significant=adjusted <= alpha)
+        table = (
+            counts[cells.tobytes()]
+            .assign(**result)
+            .assign(term=one.label, p_adjusted=adjusted, significant=adjusted <= alpha)
+        )
         tables.append(table[columns].sort_values(["significant", "estimate"], ascending=False, kind="stable"))
     return pd.concat(tables, ignore_index=True)

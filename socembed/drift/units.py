@@ -1,17 +1,21 @@
 """Sum the contexts of a word into units: one per cluster and covariate cell in which it occurs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from socembed.contexts.protocol import Contexts
-from socembed.design.cells import Design
+from socembed.design.clusters import Grouping
+from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
-from socembed.text.stream import TokenStream
 
 _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
+# With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
+_MOST_UNITS, _GROUPS_BY_STEP = 1200, (256, 128, 96, 72, 56, 44, 36, 30, 24)
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Units:
     """One word's units, ordered by cluster. `y` (units, dim) is a unit's mean context, less the word's.
 
     `weight`, `cell` and `cluster` are (units,). `n_clusters` counts the word's clusters before any were merged.
+    With two cluster columns, `cluster` numbers their intersections, and `ways` (2, intersections) has the codes of
+    those. `n_clusters` is then the lesser count, and `scarce` says of which column.
     """
 
     y: np.ndarray
@@ -26,6 +32,8 @@ class Units:
     cell: np.ndarray
     cluster: np.ndarray
     n_clusters: int
+    ways: np.ndarray | None = None
+    scarce: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,23 +46,33 @@ class CorpusMeans:
     means: np.ndarray
     noise: np.ndarray | sparse.csr_array
 
+    def noise_at(self, cells: np.ndarray) -> np.ndarray:
+        """Those cells' rows of F, without the columns that are zero for all of them."""
+        rows = self.noise[cells]
+        return rows if isinstance(rows, np.ndarray) else rows[:, np.unique(cells)].toarray()
+
+
+class _Merger(NamedTuple):
+    """`intersections` has the new number of each old one, and `ways` (2, new ones) their codes in both columns."""
+
+    intersections: np.ndarray
+    ways: np.ndarray
+
 
 class UnitBuilder:
     """Turns words into units, for one design and one set of clusters. Threads may share it."""
 
-    def __init__(
-        self, contexts: Contexts, stream: TokenStream, design: Design, clusters: np.ndarray, seed: int
-    ) -> None:
-        self.contexts, self._stream, self._seed = contexts, stream, seed
-        self._clusters = clusters.astype(np.int64)
-        self._cells, self._n_cells = design.cells.of_document, len(design.cells.sizes)
-        tokens = sparse.csr_array((np.diff(stream.starts) + 1.0, (clusters, design.coarse_cells.of_document)))
-        self._main_cells = np.asarray(tokens.argmax(axis=1)).ravel()
-        self.corpus = _corpus_means(contexts, design, self._clusters)
+    def __init__(self, contexts: Contexts, documents: Documents, seed: int) -> None:
+        self._contexts, self._documents, self._seed = contexts, documents, seed
+        self._ways, self._n_cells = documents.tested_clusters.ways, 2 * len(documents.design.cells.sizes)
+        self._clusters = documents.tested_clusters.signed[-1][1].astype(np.int64)
+        self._main_cells = [_main_cells(documents, way) for way in self._ways]
+        self._mergers = list(self._two_way_mergers()) if len(self._ways) == 2 else []
+        self.corpus = _corpus_means(contexts, documents)
 
     def units(self, word: int) -> Units:
         """A word's units. Clusters are merged if there are very many."""
-        positions = self._stream.occurrences(word)
+        positions = self._documents.occurrences(word)
         return self._units(positions, np.zeros(len(positions), np.int64), word)
 
     def paired_units(self, first: np.ndarray, second: np.ndarray) -> Units:
@@ -62,50 +80,93 @@ class UnitBuilder:
         return self._units(np.concatenate([first, second]), np.repeat([0, 1], [len(first), len(second)]), 0)
 
     def _units(self, positions: np.ndarray, sides: np.ndarray, salt: int) -> Units:
-        uses, n_cells = self.contexts.uses(positions), 2 * self._n_cells
+        uses, n_cells = self._contexts.uses(positions), self._n_cells
         seen = uses.sizes > 0  # a word alone in its document has no contexts
-        documents = self._stream.documents[positions[seen]]
-        keys = self._clusters[documents] * n_cells + sides[seen] * self._n_cells + self._cells[documents]
-        unit, keys = pd.factorize(keys, sort=True)
+        documents = self._documents.corpus.stream.documents[positions[seen]]
+        cells = self._documents.design.cells.of_document[documents] + sides[seen] * (n_cells // 2)
+        unit, keys = pd.factorize(self._clusters[documents] * n_cells + cells, sort=True)
         # Between counting every use, which suits independent uses, and counting every unit once.
         weight = np.sqrt(np.bincount(unit, uses.sizes[seen]))
         use_weights, use_units = np.zeros(len(seen)), np.zeros(len(seen), np.int64)
         use_weights[seen] = 1 / weight[unit]
-        cluster, distinct = pd.factorize(keys // n_cells)
-        cell = keys % n_cells
-        if len(distinct) > _MERGE_ABOVE:
-            groups = _merge(self._main_cells[distinct], np.random.default_rng([self._seed, salt]))
-            keys, merged = np.unique(groups[cluster] * n_cells + cell, return_inverse=True)
-            cluster, cell = np.divmod(keys, n_cells)
-            # Weights add up, so the term's fitted effect is the same as without merging.
-            unit, weight = merged[unit], np.bincount(merged, weight)
-        use_units[seen] = unit
+
+        cluster, cell = np.divmod(keys, n_cells)
+        if len(self._ways) == 1:
+            n_clusters, scarce, ways = len(np.unique(cluster)), "", None
+            cluster = self._merged_one_way(cluster, salt)
+        else:
+            counts = [len(np.unique(codes)) for codes in self._mergers[0].ways[:, cluster]]
+            n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
+            cluster, ways = self._merged_two_ways(cluster, cell)
+        keys, merged = np.unique(cluster * n_cells + cell, return_inverse=True)
+        # Weights add up, so the term's fitted effect is the same as without merging.
+        use_units[seen], weight = merged[unit], np.bincount(merged, weight)
         _, sums = uses.sums(use_units, use_weights, max(len(weight), 1))
-        return Units(sums[: len(weight)] / weight[:, None], weight, cell, cluster, len(distinct))
+        return Units(
+            sums[: len(weight)] / weight[:, None], weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce
+        )
+
+    def _merged_one_way(self, cluster: np.ndarray, salt: int) -> np.ndarray:
+        """Each unit's cluster after any merging, numbered from 0."""
+        distinct, cluster = np.unique(cluster, return_inverse=True)
+        if len(distinct) <= _MERGE_ABOVE:
+            return cluster
+        return _merge(self._main_cells[0][distinct], _MERGE_TO, np.random.default_rng([self._seed, salt]))[cluster]
+
+    def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
+        for merger in self._mergers:
+            if len(pd.unique(merger.intersections[cluster] * self._n_cells + cell)) <= _MOST_UNITS:
+                break
+        distinct, cluster = np.unique(merger.intersections[cluster], return_inverse=True)
+        return cluster, np.array([np.unique(codes, return_inverse=True)[1] for codes in merger.ways[:, distinct]])
+
+    def _two_way_mergers(self) -> Iterator[_Merger]:
+        """The intersections as they are, then ever coarser ones."""
+        rng, firsts = np.random.default_rng(self._seed), np.unique(self._clusters, return_index=True)[1]
+        own = np.array([way.codes[firsts] for way in self._ways])
+        yield _Merger(np.arange(len(firsts)), own)
+        for n_groups in (n for n in _GROUPS_BY_STEP if n < self._ways[0].size):
+            merged = [_merge(cells, n_groups, rng)[codes] for cells, codes in zip(self._main_cells, own, strict=True)]
+            _, places, intersections = np.unique(
+                merged[0] * len(firsts) + merged[1], return_index=True, return_inverse=True
+            )
+            yield _Merger(intersections, np.array(merged)[:, places])
 
 
-def _corpus_means(contexts: Contexts, design: Design, clusters: np.ndarray) -> CorpusMeans:
+def _main_cells(documents: Documents, way: Grouping) -> np.ndarray:
+    """(clusters,): the cell that has most of each cluster's tokens."""
+    lengths = np.diff(documents.corpus.stream.starts) + 1.0
+    tokens = sparse.csr_array((lengths, (way.codes, documents.design.coarse_cells.of_document)))
+    return np.asarray(tokens.argmax(axis=1)).ravel()
+
+
+def _corpus_means(contexts: Contexts, documents: Documents) -> CorpusMeans:
+    design, clusters = documents.design, documents.tested_clusters.ways[-1].codes.astype(np.int64)
     n_cells = len(design.cells.sizes)
-    unit, keys = pd.factorize(clusters * n_cells + design.cells.of_document)
-    profile, cell = contexts.corpus_profile(unit), keys % n_cells
-    sizes = np.bincount(cell, profile.sizes)[:, None]
-    means = sparse.csr_array((profile.sizes, (cell, np.arange(len(cell))))) @ profile.excess / sizes
+    unit, keys = pd.factorize((clusters * n_cells + design.cells.of_document) * 2 + documents.tested)
+    profile, cell = contexts.corpus_profile(unit), keys // 2 % n_cells
+    weights = np.where(keys % 2 == 1, profile.sizes, 1e-9)  # not zero, as a cell may have nothing but copies
+    sizes = np.bincount(cell, weights)[:, None]
+    means = sparse.csr_array((weights, (cell, np.arange(len(cell))))) @ profile.excess / sizes
     if not design.is_categorical:
         smoother = orthonormal_basis(np.sqrt(sizes) * with_intercept(design.cells.matrix)) / np.sqrt(sizes)
         means = smoother @ (smoother.T @ (sizes * means))
     squared_errors = ((profile.excess - means[cell]) ** 2).sum(axis=1)
-    total_sd = np.sqrt(np.bincount(cell, profile.sizes**2 * squared_errors))[:, None]
+    total_sd = np.sqrt(np.bincount(cell, weights**2 * squared_errors))[:, None]
     if design.is_categorical:
         return CorpusMeans(means, sparse.diags_array((total_sd / sizes).ravel(), format="csr"))
     return CorpusMeans(means, smoother @ np.linalg.qr(total_sd * smoother).R.T)
 
 
-def _merge(main_cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Put clusters into about `_MERGE_TO` groups at random, mostly within their main cell."""
+def _merge(main_cells: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:
+    """Put clusters into about `target` groups at random, mostly within their main cell."""
+    if len(main_cells) <= target:
+        return np.arange(len(main_cells))
     _, cell, sizes = np.unique(main_cells, return_inverse=True, return_counts=True)
     # Small cells keep several groups: a level that one group held alone could not be tested.
-    floor = min(_MIN_GROUPS_PER_CELL, _MERGE_TO / len(sizes))
-    n_groups = np.clip(_MERGE_TO * sizes / len(cell), floor, None).clip(max=sizes)
+    floor = min(_MIN_GROUPS_PER_CELL, target / len(sizes))
+    n_groups = np.clip(target * sizes / len(cell), floor, None).clip(max=sizes)
     order = np.lexsort([rng.random(len(cell)), cell])
     share = (n_groups / sizes)[cell[order]]
     groups = np.empty(len(cell), np.int64)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from socembed.contexts.protocol import Contexts, word_distance
 from socembed.contexts.windows import Windows
-from socembed.design.cells import At, Design
+from socembed.design.cells import At
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
@@ -43,22 +43,21 @@ class DriftTests:
     def usage(self) -> Usage:
         return self.documents.usage
 
-    def builder_for(self, contexts: Contexts, design: Design) -> UnitBuilder:
-        return UnitBuilder(contexts, self.documents.corpus.stream, design, self.documents.clusters.codes, self.seed)
-
     @cached_property
     def builder(self) -> UnitBuilder:
-        return self.builder_for(self.contexts, self.documents.design)
+        return UnitBuilder(self.contexts, self.documents, self.seed)
 
     @cached_property
     def window_builder(self) -> UnitBuilder:
-        return self.builder if self.contexts is self.windows else self.builder_for(self.windows, self.documents.design)
+        return self.builder if self.contexts is self.windows else UnitBuilder(self.windows, self.documents, self.seed)
 
-    def counts(self, ids: np.ndarray) -> pd.DataFrame:
-        """A row per word: `n`, and `n_clusters`."""
-        corpus = self.documents.corpus
-        n_clusters = [self.documents.count_clusters(corpus.stream.occurrences(word)) for word in ids]
-        return pd.DataFrame({"n": corpus.vocabulary.counts[ids], "n_clusters": n_clusters})
+    def counts(self, ids: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
+        """A row per word: `n` and `n_clusters` in the marked cells."""
+        marked = None if cells.all() else cells[self.documents.design.cells.of_document]
+        found = (self.documents.occurrences(word, marked) for word in ids)
+        return pd.DataFrame(
+            [(len(own), self.documents.count_clusters(own)) for own in found], columns=["n", "n_clusters"]
+        )
 
     def robust(self, terms: list[Term], ids: np.ndarray, between: Sequence[Any] | None, at: At) -> list[pd.DataFrame]:
         """For each term, a row per word with the fields of `WordTest`."""
@@ -81,7 +80,7 @@ class DriftTests:
         return word_distance(self.contexts, self.documents.corpus.stream)
 
     def spread(self, space: ContextSpace, word: int) -> Spread:
-        return space.spread(word, self.windows, self.documents.design.cells, self.documents.clusters.codes)
+        return space.spread(word, self.windows, self.documents.design.cells, self.documents.tested_clusters)
 
 
 @dataclass(frozen=True)
@@ -101,8 +100,11 @@ class StoredTests:
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")
 
-    def counts(self, ids: np.ndarray) -> pd.DataFrame:
-        return self._rows(next(iter(self.drift)), ids)[["n", "n_clusters"]]
+    def counts(self, ids: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
+        """The clusters of a part of the documents are not known."""
+        if cells.all():
+            return self._rows(next(iter(self.drift)), ids)[["n", "n_clusters"]]
+        return pd.DataFrame({"n": self.usage.counts[ids] @ cells.astype(np.int64), "n_clusters": np.nan})
 
     def robust(self, terms: list[Term], ids: np.ndarray, between: Sequence[Any] | None, at: At) -> list[pd.DataFrame]:
         if between is not None or at:

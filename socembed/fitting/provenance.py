@@ -27,7 +27,9 @@ def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
-    identity = {name: repr(value) for name, value in settings.items() if name not in ("checkpoint", "encoder")}
+    identity = {
+        name: repr(value) for name, value in settings.items() if name not in ("checkpoint", "encoder", "duplicates")
+    }
     return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity})
 
 
@@ -38,6 +40,8 @@ def _plain(name: str, value: Any) -> Any:
         return value.item()
     if value is None or isinstance(value, str | int | float):
         return value
+    if name == "cluster" and isinstance(value, list):
+        return [_plain(name, column) for column in value]
     if name in ("stopwords", "phrases"):
         return sorted(value)
     return f"<{getattr(value, '__qualname__', type(value).__name__)}>"

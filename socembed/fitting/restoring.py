@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed.design.clusters import group_by
 from socembed.design.columns import check_column, usable_rows
-from socembed.design.documents import assemble_documents, group_by
+from socembed.design.documents import Documents, copies_in, reviewed
 from socembed.design.factors import plain_column
 from socembed.design.table import Table
 from socembed.drift.word_tests import DriftTests, StoredTests
@@ -40,13 +41,16 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | None, vectors: Any) 
         named = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
         frame = pd.concat([table.frame, pd.DataFrame(named, table.frame.index)], axis=1)
         table = replace(table, frame=frame, notes=saved.facts.notes.reading)
-        documents = assemble_documents(corpus, design, group_by(table, text.cluster), table, text.dropped, {})
+        clusters = group_by(frame, text.cluster_columns)
 
         if isinstance(saved.tests, DriftTests):
-            same = np.array_equal(documents.clusters.codes, saved.tests.documents.clusters.codes)
-            _require(same, f"its column {text.cluster!r} differs")
+            for now, then in zip(clusters.named, saved.tests.documents.clusters.named, strict=True):
+                _require(np.array_equal(now.codes, then.codes), f"its column {now.column!r} differs")
+            documents = reviewed(Documents(corpus, design, clusters, table, saved.tests.documents.copies, text.dropped))
             tests = build_tests(documents, saved.tests.windows.context_vectors, saved.facts.settings)
         else:
+            copies = copies_in(corpus, saved.facts.settings.get("duplicates", "keep"))
+            documents = reviewed(Documents(corpus, design, clusters, table, copies, text.dropped))
             tests = build_tests(documents, _context_vectors(corpus, saved, vectors), saved.facts.settings)
             _check_against_stored(tests, saved.tests)
     return Parts(saved.facts, replace(saved.embedding, vocabulary=corpus.vocabulary), tests)
@@ -63,7 +67,7 @@ def _require(holds: bool, otherwise: str) -> None:
 def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
     """Rows were dropped for columns that an update may since have taken out of the formula."""
     formula = saved.embedding.design.formula
-    needed = formula.columns if text.cluster is None else [*formula.columns, text.cluster]
+    needed = formula.columns + text.cluster_columns
     earlier = [reason.removeprefix("missing ") for reason in text.dropped if reason.startswith("missing ")]
     table = table.spelled_as([formula.text_column, *needed, *earlier])
     for name in [formula.text_column, *needed]:

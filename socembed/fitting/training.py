@@ -79,6 +79,7 @@ def count_vectors(corpus: Corpus, settings: dict[str, Any]) -> np.ndarray:
 def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
     """The facts, with those that come from the documents filled in or replaced."""
     vocabulary, design = documents.corpus.vocabulary, documents.design
+    sizes = [way.size for way in documents.clusters.named]
     text = TextFacts(
         formula=design.formula.source,
         dropped=documents.dropped,
@@ -86,8 +87,8 @@ def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
         n_tokens_in_vocab=int(vocabulary.counts.sum()),
         min_count=int(vocabulary.min_count),
         codings={term.label: design.describe(term) for term in design.terms},
-        cluster=documents.clusters.column,
-        n_clusters=documents.clusters.size,
+        cluster=documents.clusters.argument,
+        n_clusters=sizes[0] if len(sizes) == 1 else sizes,
     )
     return replace(facts, text=text, notes=Notes(documents.table.notes, documents.notes, facts.notes.training))
 

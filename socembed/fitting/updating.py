@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from socembed.contexts.registry import build_contexts, check_encoder
+from socembed.design.clusters import cluster_columns, group_by
 from socembed.design.columns import is_missing
-from socembed.design.documents import Documents, assemble_documents, checked_design, group_by
+from socembed.design.documents import Documents, check_duplicates, checked_design, copies_in, reviewed
 from socembed.design.formula import Formula, names_in, parse_formula, updated_source
 from socembed.design.table import Table
 from socembed.drift.word_tests import DriftTests
@@ -21,14 +22,19 @@ from socembed.runtime.progress import progress_bar
 
 
 def update(old: Parts, change: str | None, arguments: dict[str, Any], device: str | None, progress: bool) -> Parts:
-    """`arguments` has `cluster` and `encoder`, if they were given."""
+    """`arguments` has `cluster`, `duplicates` and `encoder`, if they were given."""
     tests, kind = old.tests.with_texts(), METHODS[old.facts.method]
     encoder = arguments.get("encoder", old.facts.settings.get("encoder"))
     check_encoder(encoder)
-    cluster = arguments.get("cluster", tests.documents.clusters.column)
-    documents = _updated_documents(tests.documents, change, cluster, kind.has_trends)
-    changed = {"formula": documents.design.formula.source, "cluster": cluster, "encoder": encoder}
-    settings = plain_settings(old.facts.settings | changed)
+    documents, cluster = tests.documents, arguments.get("cluster", tests.documents.clusters.argument)
+    if "duplicates" in arguments:
+        check_duplicates(arguments["duplicates"])
+        documents = replace(documents, copies=copies_in(documents.corpus, arguments["duplicates"]))
+    documents = _updated_documents(
+        documents, change, cluster_columns(cluster, documents.table.frame.columns), kind.has_trends
+    )
+    changed = {"formula": documents.design.formula.source, "cluster": documents.clusters.argument}
+    settings = plain_settings(old.facts.settings | arguments | changed)
 
     if documents.design.formula.meaning != old.embedding.design.formula.meaning:
         method = kind.as_before(settings, old.embedding)
@@ -44,18 +50,18 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
     return Parts(facts, embedding, DriftTests(documents, contexts, tests.windows, tests.seed))
 
 
-def _updated_documents(old: Documents, change: str | None, cluster: Hashable, trends: bool) -> Documents:
+def _updated_documents(old: Documents, change: str | None, by: list[Hashable], trends: bool) -> Documents:
     before = old.design.formula
     if change is None and before.has_dot:  # what the dot stood for must not follow the cluster
         change = ". ~ ."
     source = before.source if change is None else updated_source(before, change)
-    table = old.table.spelled_as([*names_in(source), *([] if cluster is None else [cluster])])
-    is_new_cluster = cluster is not None and cluster != old.clusters.column
-    if is_new_cluster:
-        table.check_has(cluster, "cluster=")
-    formula = _parsed(source, before, table, cluster)
+    table = old.table.spelled_as([*names_in(source), *by])
+    new_clusters = [name for name in by if name not in old.clusters.columns]
+    for name in new_clusters:
+        table.check_has(name, "cluster=")
+    formula = _parsed(source, before, table, by)
     new_columns = [name for name in formula.columns if name not in before.columns]
-    table = _with_complete(table, [*new_columns, cluster] if is_new_cluster else new_columns)
+    table = _with_complete(table, new_columns + new_clusters)
 
     if formula.meaning == before.meaning:
         factors = zip(formula.atoms, old.design.factors.values(), strict=True)
@@ -63,19 +69,18 @@ def _updated_documents(old: Documents, change: str | None, cluster: Hashable, tr
     else:  # the old covariates keep the types that they were fitted with
         covariates = pd.concat([old.design.frame, table.whole(new_columns).reset_index(drop=True)], axis=1)
         design = checked_design(formula, covariates, trends)
-    clusters = old.clusters if cluster == old.clusters.column else group_by(table, cluster)
-    groupings = [old.clusters, *old.likely_clusters.values()]
-    saved = {g.column: g.codes for g in groupings if g.column is not None and g.column not in table.frame}
-    documents = assemble_documents(old.corpus, design, clusters, table, old.dropped, saved)
-    if cluster in saved:  # a file lacks the clusters' names, so what was said of their spelling stands
-        said = [note for note in old.notes if note.startswith(("Levels of cluster=", "cluster="))]
-        documents = replace(documents, notes=said + documents.notes)
-    return documents
+    clusters = group_by(table.frame, by, known=old.clusters.named)
+    saved = [g for g in (*old.clusters.named, *old.likely_clusters.values()) if g.column not in [None, *table.frame]]
+    documents = reviewed(replace(old, design=design, clusters=clusters, table=table), saved)
+    # A file lacks the clusters' names, so what was said of their spelling stands.
+    unnamed = [f"cluster={name!r} " for name in by if name not in table.frame]
+    said = [note for note in old.notes if note.removeprefix("Levels of ").startswith(tuple(unnamed))]
+    return replace(documents, notes=said + documents.notes)
 
 
-def _parsed(source: str, before: Formula, table: Table, cluster: Hashable) -> Formula:
+def _parsed(source: str, before: Formula, table: Table, by: list[Hashable]) -> Formula:
     try:
-        return parse_formula(source, pd.DataFrame(columns=[before.text_column, *table.frame.columns]), cluster)
+        return parse_formula(source, pd.DataFrame(columns=[before.text_column, *table.frame.columns]), by)
     except UnknownNameError as error:
         raise table.lacking(error) from None
 

@@ -35,7 +35,7 @@ def norm_table(embedding: Embedding, documents: Documents, windows: Windows, wor
     """Squared norms, less the summed sandwich variances: HC1, or its clustered form if a cluster was named."""
     if embedding.transform is None:
         raise InputError("coef_norms() belongs to method='alc'. For this method, see the `estimate` of drift().")
-    stream, design, clusters = documents.corpus.stream, documents.design, documents.clusters
+    stream, design, clusters = documents.corpus.stream, documents.design, documents.tested_clusters
     coefficients = coefficient_table(embedding, documents.usage, word)
     determined = coefficients.notna().all(axis=1).to_numpy()
     positions = stream.occurrences(embedding.vocabulary.index(word))
@@ -46,12 +46,20 @@ def norm_table(embedding: Embedding, documents: Documents, windows: Windows, wor
     residuals = means[used > 0] @ embedding.transform.T - x @ coefficients[determined].to_numpy()
 
     n, k = x.shape
-    groups = np.arange(n) if clusters.column is None else pd.factorize(clusters.codes[rows])[0]
-    variances, n_groups = pd.Series(np.nan, coefficients.index), groups.max(initial=0) + 1
-    if n > k and n_groups > 1:
+    signed = [(sign, pd.factorize(codes[rows])[0]) for sign, codes in clusters.signed]
+    signed = signed if clusters.columns else [(1, np.arange(n))]
+    variances = pd.Series(np.nan, coefficients.index)
+    if n > k and all(groups.max() > 0 for _, groups in signed):
         scale = np.linalg.norm(x, axis=0)
         pulls = np.linalg.pinv(x / scale) / scale[:, None]
-        sums = [((sparse.csr_array((pull, (groups, np.arange(n)))) @ residuals) ** 2).sum() for pull in pulls]
-        variances[determined] = np.array(sums) * n_groups / (n_groups - 1) * (n - 1) / (n - k)
+        parts = [sign * _sandwich(pulls, residuals, groups) for sign, groups in signed]
+        variances[determined] = np.max([*parts[:2], sum(parts)], axis=0) * (n - 1) / (n - k)
     squares = (coefficients**2).sum(axis=1, skipna=False)
     return pd.DataFrame({"n": n, "squared_norm": squares, "squared_norm_debiased": squares - variances}).iloc[1:]
+
+
+def _sandwich(pulls: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(coefficients,): variances between the groups of uses, summed over the dimensions."""
+    places, n_groups = (groups, np.arange(len(groups))), groups.max() + 1
+    sums = [((sparse.csr_array((pull, places)) @ residuals) ** 2).sum() for pull in pulls]
+    return np.array(sums) * n_groups / (n_groups - 1)

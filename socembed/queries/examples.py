@@ -24,12 +24,14 @@ def example_table(documents: Documents, windows: Windows, word: str, at: At, k: 
         warn(f"{word!r} does not occur in the {int(inside.sum()):,} documents with at={at!r}.")
     # The same uses in the stream of all tokens, which has the rare words that a passage needs.
     in_text = np.flatnonzero(corpus.tokens.ids == index)
-    in_text = in_text[inside[np.searchsorted(corpus.tokens.starts, in_text, side="right") - 1]]
+    in_text = in_text[(inside & documents.tested)[np.searchsorted(corpus.tokens.starts, in_text, side="right") - 1]]
     positions, in_text = (evenly(found, max(_SAMPLED_USES, 2 * k)) for found in (positions, in_text))
 
     by_use = profile(windows.topical.uses(positions), np.arange(len(positions)), len(positions))
     rows = corpus.stream.documents[positions]
-    uses = pd.DataFrame({"document": rows, "cluster": documents.clusters.codes[rows], "position": in_text})
+    uses = pd.DataFrame(
+        {"document": rows, "cluster": documents.tested_clusters.ways[0].codes[rows], "position": in_text}
+    )
     uses = uses.iloc[np.argsort(-cosine(by_use.overall + by_use.excess, by_use.overall), kind="stable")]
     turns = [uses.groupby(column).cumcount() for column in ("cluster", "document")]
     uses = uses.iloc[np.lexsort(turns)[:k]]

@@ -18,7 +18,7 @@ class Notes(NamedTuple):
 
 @dataclass(frozen=True)
 class TextFacts:
-    """How the texts were read. `dropped` counts documents by reason."""
+    """How the texts were read. `dropped` counts documents by reason. For two cluster columns, the last are lists."""
 
     formula: str
     dropped: dict[str, int]
@@ -27,7 +27,11 @@ class TextFacts:
     min_count: int
     codings: dict[str, str]
     cluster: Any
-    n_clusters: int
+    n_clusters: int | list[int]
+
+    @property
+    def cluster_columns(self) -> list[Any]:
+        return self.cluster if isinstance(self.cluster, list) else [] if self.cluster is None else [self.cluster]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from socembed.errors import counted
+from socembed.errors import as_list, counted
 from socembed.report.facts import FitFacts, TextFacts
 from socembed.report.layout import Summary, Table
 
@@ -24,6 +24,7 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
     values = vars(facts) | facts.sizes
     if facts.text is not None:
         values |= vars(facts.text) | {"n_dropped": sum(facts.text.dropped.values())}
+        values["n_clusters"] = min(as_list(facts.text.n_clusters))
     if facts.losses:
         values |= {"epochs": len(facts.losses), "loss": facts.losses[-1]}
     return pd.DataFrame([{name: values.get(name, float("nan")) for name in names}])
@@ -67,14 +68,15 @@ def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
 def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in text.dropped.items())
     dropped = f"{sum(text.dropped.values()):,} dropped ({reasons})" if reasons else "0 dropped"
-    clustered_by = "one per document" if text.cluster is None else f"by {text.cluster}"
+    sizes = as_list(text.n_clusters)
+    clusters = "; ".join(f"{size:,}, by {name}" for size, name in zip(sizes, text.cluster_columns, strict=False))
     return [
         ("Formula", " ".join(text.formula.split())),
         ("Documents", f"{facts.nobs:,} used, {dropped}"),
         ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
         ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
         *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
-        ("Clusters", f"{text.n_clusters:,}, {clustered_by}"),
+        ("Clusters", clusters or f"{sizes[0]:,}, one per document"),
     ]
 
 

@@ -97,7 +97,7 @@ def test_cuda_learns_the_senses_and_repeats_itself(topical):
     [
         ("text ~ gruop", {}, {}, "Did you mean 'group'"),
         ("text ~ group", {}, {"cluster": "autor"}, "Did you mean 'author'"),
-        ("text ~ group", {}, {"cluster": ["author"]}, "one column"),
+        ("text ~ group", {}, {"cluster": ["author", "era", "year"]}, "one column, or two"),
         ("text ~ group", {"author": "me"}, {"cluster": "author"}, "only one group"),
         ("text ~ group", {"text": None}, {}, "no text"),
         ("text ~ group", {"text": " ... "}, {}, "no text"),

@@ -32,7 +32,7 @@ def test_coefficients_and_norms_match_context(reference_data):
         assert res.coef_norms(word).to_numpy() == pytest.approx(norms.get_group(word).iloc[:, 2:].to_numpy(), abs=1e-4)
 
 
-@pytest.mark.parametrize("cluster", [None, "author"])
+@pytest.mark.parametrize("cluster", [None, "author", ["author", "year"]])
 def test_coefficients_and_norms_match_statsmodels(topical, vectors, cluster):
     known, transform = vectors[~vectors.index.str.match("sea[0-4]")], np.random.default_rng(0).normal(size=(8, 8))
     lookup, rows, y = dict(zip(known.index, known.to_numpy(), strict=True)), [], []
@@ -43,16 +43,19 @@ def test_coefficients_and_norms_match_statsmodels(topical, vectors, cluster):
                 y.append(transform @ np.mean(near, axis=0))
     uses = topical.iloc[rows]
     x = np.column_stack([np.ones(len(uses)), uses["group"] == "b", uses["year"]])
-    sandwich = (
-        {"cov_type": "cluster", "cov_kwds": {"groups": uses[cluster].factorize()[0]}}
-        if cluster
-        else {"cov_type": "HC1"}
-    )
+    sandwich = {"cov_type": "HC1"}
+    if cluster:
+        groups = pd.DataFrame(uses[cluster]).apply(lambda values: values.factorize()[0]).to_numpy().squeeze()
+        sandwich = {"cov_type": "cluster", "cov_kwds": {"groups": groups}}
     fits = [sm.OLS(column, x).fit(**sandwich) for column in np.transpose(y)]
 
     res = alc("text ~ group + year", topical, vectors=known, transform=transform, window=1, cluster=cluster)
     assert pytest.approx(np.array([fit.params for fit in fits]), abs=1e-4) == res.coef("sea0").to_numpy().T
-    debiased = sum(fit.params**2 - fit.bse**2 for fit in fits)[1:]
+    variances = sum(np.diag(fit.cov_params()) for fit in fits)
+    for way in groups.T if isinstance(cluster, list) else ():  # never less than by either column alone
+        alone = (sm.OLS(column, x).fit(cov_type="cluster", cov_kwds={"groups": way}) for column in np.transpose(y))
+        variances = np.maximum(variances, sum(fit.bse**2 for fit in alone))
+    debiased = (sum(fit.params**2 for fit in fits) - variances)[1:]
     assert res.coef_norms("sea0")["squared_norm_debiased"].to_numpy() == pytest.approx(debiased, rel=1e-3)
     assert res.coef_norms("sea0")["n"].iloc[0] == len(rows)
     tokens, summary = topical["text"].str.split().explode(), " ".join(str(res.summary(top=5)).split())

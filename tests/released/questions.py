@@ -60,7 +60,9 @@ QUESTIONS_OF_TEXTS = {
     "compare paper": lambda res: res.compare("cell", "law0", test="paper"),
     "explain": lambda res: res.explain("cell", "group", k=2),
     "examples": lambda res: res.examples("cell", at={"group": "a"}, k=2, width=3),
-    "project": lambda res: res.project(["cell"], (["law0"], ["farm0"]), by="group"),
+    "project": lambda res: res.project(
+        ["cell"], (["law0"], ["farm0"]), by="group", **as_released(res.project, relative=False)
+    ),
     "similarity by": lambda res: res.similarity("cell", "law0", by="group", metric="euclidean"),
     "drift ranking": lambda res: res.drift_ranking("group", top=4),
     "dictionary": lambda res: res.dictionary_ranks({"sea": ["sea*"]}, metric="cosine"),
@@ -84,11 +86,17 @@ def corpus(n_documents, n_sentences):
     return pd.DataFrame(rows, columns=["text", "group", "year", "author"]).rename("row {}".format)
 
 
+def as_released(function, **arguments):
+    """The arguments that give the released behaviour, where the function has them."""
+    return {name: value for name, value in arguments.items() if name in inspect.signature(function).parameters}
+
+
 def fitted(name):
     if name.startswith("pairs-"):
         method, pairs = name.removeprefix("pairs-"), se.datasets.simulate_pairs(3000, n_words=6, dim=2, scale=2).pairs
         return se.fit_pairs(pairs, dim=2, method=method, progress=False, **OPTIONS[method])
     common = {"dim": 6, "min_count": 5, "seed": 1, "device": "cpu", "progress": False}
+    common |= as_released(se.fit, duplicates="keep")
     if name == "unclustered":  # enough documents for clusters to be merged
         return se.fit("text ~ group", corpus(400, 6), epochs=3, subsample=0.05, **common)
     data, common["cluster"] = corpus(60, 12), "author"

@@ -11,6 +11,12 @@ from released import questions
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # Single-precision sums differ in their last digits between processors. Other random draws would differ in the first.
 ROUNDING = {"rel": 2e-3, "abs": 2e-4, "nan_ok": True}
+# The results that docs/upgrading.md lists as corrected.
+CORRECTED = {
+    "drift": ["estimate", "conf_low", "conf_high"],
+    "drift between": ["estimate", "conf_low", "conf_high"],
+    "compare": ["conf_low"],
+}
 
 
 @cache
@@ -40,10 +46,20 @@ def without_rounding_noise(text):
     return re.sub(r"\d+ rounds? of L-BFGS, scaled gradient [-\de.]+", "", text)
 
 
+def by_word(table):
+    order = sorted(range(len(table["word"])), key=lambda row: (table["term"][row], table["word"][row]))
+    return {column: [values[row] for row in order] for column, values in table.items() if column != "index"}
+
+
 @pytest.mark.parametrize("name", questions.FITS)
 def test_a_fit_gives_the_released_answers(name):
     for question, answer in questions.answers(name).items():
-        assert_holds(answer, recorded("results")[f"{name}: {question}"], question)
+        expected = recorded("results")[f"{name}: {question}"]
+        if question in CORRECTED and "word" in expected:  # the order of the rows follows the estimate
+            answer, expected = by_word(answer), by_word(expected)
+        if question in CORRECTED:
+            expected = {column: values for column, values in expected.items() if column not in CORRECTED[question]}
+        assert_holds(answer, expected, question)
 
 
 def test_every_released_call_is_still_valid():

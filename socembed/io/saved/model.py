@@ -18,7 +18,7 @@ from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.report.facts import FitFacts, Notes, TextFacts
 from socembed.runtime.archive import damage_reported, read_archive, write_archive
 
-_KIND, FORMAT_VERSION = "socembed model", 1
+_KIND, FORMAT_VERSION = "socembed model", 2
 # A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.
 _READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
 _DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
@@ -36,7 +36,7 @@ def write_model(
     dropping = isinstance(tests, DriftTests) and not with_texts
     if isinstance(tests, DriftTests) and dropping:
         tests = testing.without_texts(tests, embedding)
-    text = facts.text and replace(facts.text, cluster=pack_label(facts.text.cluster))
+    text = facts.text and replace(facts.text, cluster=_pack_cluster(facts.text.cluster))
     content = {
         "facts": asdict(replace(facts, text=text)) | {"notes": facts.notes.all},
         "note_counts": [len(facts.notes.reading), len(facts.notes.documents)],
@@ -51,7 +51,7 @@ def write_model(
         "kept": testing.pack_stored(tests) if isinstance(tests, StoredTests) and text else None,
         "texts": testing.pack_texts(tests) if isinstance(tests, DriftTests) else None,
     }
-    write_archive(path, _KIND, FORMAT_VERSION, content)
+    write_archive(path, _KIND, _version_needed(facts, tests), content)
 
 
 def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests]:
@@ -60,7 +60,7 @@ def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests
         facts, diagnostics = _unpack_facts(content), content["diagnostics"]
         embedding = Embedding(
             vocabulary=parts.unpack_vocabulary(content["vocabulary"]),
-            design=parts.unpack_design(content["design"], facts.text and facts.text.cluster),
+            design=parts.unpack_design(content["design"], facts.text.cluster_columns if facts.text else []),
             posterior=parts.unpack_posterior(content["posterior"]),
             diagnostics=Diagnostics(**diagnostics | {"table": unpack_frame(diagnostics["table"])}),
             own_contexts=content["contexts"] and parts.unpack_vocabulary(content["contexts"]),
@@ -81,8 +81,23 @@ def _unpack_facts(content: dict[str, Any]) -> FitFacts:
     else:
         reading = sum(_READING_NOTE.match(note) is not None for note in notes)
         documents = sum(_DOCUMENT_NOTE.match(note) is not None for note in notes[reading:])
-    text = text and TextFacts(**text | {"cluster": unpack_label(text["cluster"])})
+    text = text and TextFacts(**text | {"cluster": _unpack_cluster(text["cluster"])})
     return FitFacts(**content["facts"] | {"text": text, "notes": Notes(*_split(notes, reading, reading + documents))})
+
+
+def _version_needed(facts: FitFacts, tests: DriftTests | StoredTests) -> int:
+    """Version 1 where that says it all, so that an older release still opens the file."""
+    two_columns = facts.text is not None and len(facts.text.cluster_columns) == 2
+    other_contexts = facts.settings.get("encoder", "windows") != "windows"
+    return 2 if two_columns or other_contexts or (isinstance(tests, DriftTests) and tests.documents.has_copies) else 1
+
+
+def _pack_cluster(cluster: Any) -> Any:
+    return {"columns": list(map(pack_label, cluster))} if isinstance(cluster, list) else pack_label(cluster)
+
+
+def _unpack_cluster(packed: Any) -> Any:
+    return list(map(unpack_label, packed["columns"])) if isinstance(packed, dict) else unpack_label(packed)
 
 
 def _split(notes: list[str], first: int, second: int) -> tuple[list[str], list[str], list[str]]:

@@ -73,13 +73,13 @@ def pack_design(design: Design) -> dict[str, Any]:
     }
 
 
-def unpack_design(packed: dict[str, Any], cluster: Any) -> Design:
+def unpack_design(packed: dict[str, Any], clusters: list[Any]) -> Design:
     """The design, rebuilt from the saved formula and covariates.
 
     The file holds the formula's text and no code, and the parser lets only the known transforms through.
     """
     try:
-        formula = parse_formula(packed["formula"], pd.DataFrame(columns=packed["data_columns"]), cluster)
+        formula = parse_formula(packed["formula"], pd.DataFrame(columns=packed["data_columns"]), clusters)
         design = build_design(formula, unpack_frame(packed["covariates"]), trends=bool(packed["scalings"]))
     except SocembedError as error:
         raise FormatError(f"The saved formula is refused. {error}") from error

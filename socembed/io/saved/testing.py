@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from socembed.contexts.registry import build_contexts
 from socembed.contexts.windows import Windows
-from socembed.design.documents import Documents, Grouping
+from socembed.design.clusters import Clusters, Grouping
+from socembed.design.documents import Documents
 from socembed.design.table import Table
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
@@ -31,13 +32,15 @@ _LEFT_OUT = "this model was saved with corpus=False. Give them back with load(pa
 
 def pack_texts(tests: DriftTests) -> dict[str, Any]:
     documents, corpus = tests.documents, tests.documents.corpus
+    codes = [way.codes for way in documents.clusters.named]
     return {
         "ids": corpus.tokens.ids,
         "starts": corpus.tokens.starts,
         "keep_places": corpus.keep_places,
         "checksums": corpus.checksums if corpus.at_hand is None else corpus.at_hand.checksums(),
         "row_labels": pack_values(documents.table.frame.index.to_flat_index()),
-        "clusters": documents.clusters.codes,
+        "clusters": codes[0] if len(codes) == 1 else np.array(codes),
+        "copies": documents.copies if documents.has_copies else None,
         "groupings": {name: [pack_label(g.column), g.codes] for name, g in documents.likely_clusters.items()},
         "neutral_contexts": tests.windows.context_vectors,
     }
@@ -49,13 +52,18 @@ def unpack_texts(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, 
     tokens = unpack_tokens(packed, vocabulary, n_documents)
     corpus = Corpus(vocabulary, tokens, packed["keep_places"], checksums=packed.get("checksums"))
     windows = Windows(corpus.stream, packed["neutral_contexts"], facts.sizes["window"])
-    sizes_match = len(windows.context_vectors) == corpus.stream.n_words and packed["clusters"].shape == (n_documents,)
-    if not sizes_match or windows.window < 1:
+    columns, codes = facts.text.cluster_columns or [None], np.atleast_2d(packed["clusters"])
+    copies = packed.get("copies")
+    if copies is None and facts.settings.get("duplicates") == "once":
+        copies = np.arange(n_documents)
+    sizes_match = len(windows.context_vectors) == corpus.stream.n_words and codes.shape == (len(columns), n_documents)
+    if not sizes_match or windows.window < 1 or (copies is not None and copies.shape != (n_documents,)):
         raise ValueError("its parts do not match")
     documents = Documents(
         corpus=corpus,
         design=embedding.design,
-        clusters=Grouping(facts.text.cluster, packed["clusters"]),
+        clusters=Clusters(tuple(map(Grouping, columns, codes))),
+        copies=copies,
         table=replace(table, frame=table.frame.set_axis(unpack_values(packed["row_labels"]))),
         likely_clusters={name: Grouping(unpack_label(by), codes) for name, (by, codes) in packed["groupings"].items()},
         notes=facts.notes.documents,

@@ -1,0 +1,118 @@
+"""Find the groups to which a covariate was really assigned, such as speakers for party and years for decade.
+
+If documents in such a group resemble each other and it is no cluster, the test takes that for drift.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed.design.cells import Design
+from socembed.design.clusters import Clusters, Grouping
+from socembed.design.factors import Categorical
+
+_FEWEST_GROUPS = 8  # with fewer clusters no word could be tested
+_YEARS = (1000, 2200)
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """Groups within which a covariate "never" or "almost never" varies."""
+
+    covariate: str
+    groups: Grouping
+    n_groups: int
+    how: str
+
+    def __str__(self) -> str:
+        if self.covariate == self.groups.column:
+            return f"many documents share each value of {self.covariate!r} ({self.n_groups:,} groups)"
+        return f"{self.covariate} {self.how} varies within {self.groups.column!r} ({self.n_groups:,} groups)"
+
+
+def find_nestings(design: Design, columns: Mapping[Hashable, Any], clusters: Clusters) -> list[Nesting]:
+    """The nestings among `columns` that the clusters do not allow for, those with the fewest groups first."""
+    found, times = [], _times(design)
+    for name, values in columns.items():
+        if name in clusters.columns or (name in design.formula.columns and name not in times):
+            continue
+        try:
+            groups = Grouping.of(name, values)
+        except TypeError:  # lists and the like cannot be groups
+            continue
+        known = np.asarray(pd.notna(values))
+        n_groups = groups.size - int((~known).sum())
+        if known.sum() - n_groups < max(2, 0.05 * len(known)):  # nearly one group per document
+            continue
+        if clusters.columns and (n_groups < _FEWEST_GROUPS or any(_is_within(groups, way) for way in clusters.ways)):
+            continue
+        for covariate in design.formula.columns:
+            codes = pd.factorize(design.frame[covariate][known])[0]
+            how = constancy(groups.codes[known], codes)
+            if how and (n_groups > codes.max() + 1 > 1 or covariate == name):
+                found.append(Nesting(covariate, groups, n_groups, how))
+    return sorted(found, key=lambda nesting: nesting.n_groups)
+
+
+def largest_groups(nestings: list[Nesting]) -> dict[str, Grouping]:
+    """For each covariate, the nesting with the fewest groups, which is the safest."""
+    return {nesting.covariate: nesting.groups for nesting in reversed(nestings)}
+
+
+def cluster_hints(nestings: list[Nesting], clusters: Clusters) -> list[str]:
+    """A note that names the nestings and the call that allows for them, if there are any."""
+    if not nestings:
+        return []
+    candidates = (
+        [*clusters.ways, *largest_groups(nestings).values()]
+        if clusters.columns
+        else [*largest_groups(nestings).values()]
+    )
+    needed: list[Grouping] = []
+    for groups in sorted(candidates, key=lambda groups: groups.size):
+        if not any(_is_within(groups, larger) for larger in needed):
+            needed.append(groups)
+    names = [groups.column for groups in sorted(needed[:2], key=lambda groups: -groups.size)]
+    call = f"cluster={names if len(names) == 2 else names[0]!r}"
+    risk = "If documents in such a group resemble each other, the p-values are too small"
+    if not clusters.columns:
+        facts = "; ".join(map(str, nestings))
+        return [
+            f"No cluster was given, so each document counts as independent. But {facts}. {risk}: fit again with {call}."
+        ]
+    facts = "; ".join(str(n) for n in nestings if n.groups is largest_groups(nestings)[n.covariate])
+    hint = f"Not clustered: {facts}. {risk}, as when an event reaches all who speak in it: use res.update({call})."
+    if len(needed) > 2:
+        hint += " Two columns are the most, so check the others with placebo(term, shuffle=...)."
+    return [hint]
+
+
+def constancy(groups: np.ndarray, codes: np.ndarray) -> str:
+    """'never', 'almost never' (a few members change party) or '', for how the codes vary within groups."""
+    sizes = pd.DataFrame({"group": groups, "code": codes}).value_counts(sort=False).groupby(level="group").max()
+    exceptions = len(groups) - int(sizes.sum())
+    by_chance = (len(groups) - len(sizes)) * (1 - np.bincount(codes).max() / len(codes))
+    return "never" if exceptions == 0 else "almost never" if exceptions < 0.05 * by_chance else ""
+
+
+def _is_within(groups: Grouping, larger: Grouping) -> bool:
+    """Nearly so counts, as for speakers' names within their ids."""
+    return bool(constancy(groups.codes, larger.codes))
+
+
+def _times(design: Design) -> set[str]:
+    """The covariates that hold dates or years, and enter as a trend or in bins. Several documents share each value."""
+    times = set()
+    for atom, factor in design.factors.items():
+        for name in atom.columns:
+            values = design.frame[name]
+            is_year = values.dtype.kind in "iuf" and values.between(*_YEARS).all() and (values % 1 == 0).all()
+            levels = factor.width if isinstance(factor, Categorical) else 0
+            if (is_year or values.dtype.kind == "M") and max(levels + 1, _FEWEST_GROUPS) <= values.nunique() <= len(
+                values
+            ) / 3:
+                times.add(name)
+    return times

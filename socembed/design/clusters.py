@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.errors import InputError
+from socembed.errors import InputError, listing
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,18 @@ class Clusters:
 
 def cluster_columns(cluster: Any, columns: pd.Index) -> list[Hashable]:
     """The none, one or two columns that `cluster=` names. A tuple is several, unless the table has it as a name."""
-    several = isinstance(cluster, list | tuple | pd.Index | np.ndarray)
-    if not several or (isinstance(cluster, tuple) and cluster in list(columns)):
-        return [] if cluster is None else [cluster]
-    names = list(cluster) if isinstance(cluster, list | tuple) else cluster.tolist()
-    if len(names) not in (1, 2) or names[:1] == names[1:]:
+    if cluster is None:
+        return []
+    several = isinstance(cluster, list | tuple | pd.Index) and not (
+        isinstance(cluster, tuple) and cluster in list(columns)
+    )
+    names = list(cluster) if several else [cluster]
+    if not all(isinstance(name, Hashable) for name in names):
+        raise InputError(f"cluster= takes the name of one column or of two, not a {type(cluster).__name__} of values.")
+    if several and (len(names) not in (1, 2) or names[:1] == names[1:]):
         raise InputError(
-            f"cluster= takes one column, or two different ones such as ['speaker', 'year'], not {names!r}. Where one "
-            "column's groups lie within another's, as debates do within years, name only the larger."
+            f"cluster= takes one column, or two different ones such as ['speaker', 'year'], not [{listing(names, 4)}]. "
+            "Where one column's groups lie within another's, as debates do within years, name only the larger."
         )
     return names
 

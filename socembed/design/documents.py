@@ -17,10 +17,12 @@ from socembed.design.formula import Formula, names_in, parse_formula
 from socembed.design.nesting import cluster_hints, find_nestings, largest_groups
 from socembed.design.table import Table
 from socembed.design.usage import Usage, count_usage
-from socembed.errors import check_choice, counted
+from socembed.errors import check_choice, counted, noted
 from socembed.runtime.progress import Progress
 from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
+
+_MANY_COPIES = 0.25  # from this share of the documents on, the note is a warning too
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ def read_documents(
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends)
-    table = table.without(formula.text_column)
-    return reviewed(Documents(corpus, design, group_by(table.frame, by), table, copies_in(corpus, duplicates), dropped))
+    clusters, copies = group_by(table.frame, by), copies_in(corpus, duplicates)
+    return reviewed(Documents(corpus, design, clusters, table.without(formula.text_column), copies, dropped))
 
 
 def check_duplicates(duplicates: str) -> None:
@@ -148,11 +150,14 @@ def _copy_notes(documents: Documents) -> list[str]:
     is_copy = documents.copies != np.arange(len(documents.copies))
     if not is_copy.any():
         return []
-    return [
+    note = (
         f"Duplicates: {counted(int(is_copy.sum()), 'document')} with the same or nearly the same words as an earlier "
         f"one, in {counted(len(np.unique(documents.copies[is_copy])), 'set')}. Tests use one of a set per level, in "
         f"one cluster, and so leave out {int((~documents.tested).sum()):,}. To use all, pass duplicates='keep'."
-    ]
+    )
+    if is_copy.mean() < _MANY_COPIES:
+        return [note]
+    return noted(f"{note} If what they share is a header or a footer, cut that from the texts.")
 
 
 def _exact_copy_notes(documents: Documents) -> list[str]:

@@ -5,7 +5,7 @@ operators. So terms keep the user's spelling, and dotted or back-ticked columns 
 """
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -120,7 +120,18 @@ def names_in(source: Any) -> list[str]:
     return [lexeme[0].strip("`") for lexeme in _LEXEME.finditer(str(source)) if lexeme.lastgroup == "name"]
 
 
-def updated_source(old: Formula, change: Any) -> str:
+def respelled(source: str, spelling: Callable[[str], str]) -> str:
+    """The formula with each name that is not a function's or an argument's passed through `spelling`."""
+
+    def one(lexeme: re.Match[str]) -> str:
+        name = lexeme[0].strip("`")
+        is_column = lexeme.lastgroup == "name" and not re.match(r"\s*(\(|=[^=])", source[lexeme.end() :])
+        return _quoted(spelling(name)) if is_column and spelling(name) != name else lexeme[0]
+
+    return _LEXEME.sub(one, source)
+
+
+def updated_source(old: Formula, change: Any, columns: pd.DataFrame) -> str:
     """The formula that R's `update` makes: a dot stands for that side of the old formula."""
     lexemes = list(_LEXEME.finditer(change)) if isinstance(change, str) else []
     words = [lexeme[0] for lexeme in lexemes]
@@ -135,7 +146,6 @@ def updated_source(old: Formula, change: Any) -> str:
     if "." in words[tilde:]:
         old_side = f"({_written(old.terms)})"
         expanded = _LEXEME.sub(lambda lexeme: old_side if lexeme[0] == "." else lexeme[0], right)
-        columns = pd.DataFrame(columns=list(dict.fromkeys([old.text_column, *names_in(expanded)])))
         right = _written(parse_formula(f"{_quoted(old.text_column)} ~ {expanded}", columns).terms)
     return f"{_quoted(old.text_column)} ~ {right}"
 

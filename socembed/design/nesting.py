@@ -13,6 +13,7 @@ import pandas as pd
 from socembed.design.cells import Design
 from socembed.design.clusters import Clusters, Grouping
 from socembed.design.factors import Categorical
+from socembed.errors import listing
 
 _FEWEST_GROUPS = 8  # with fewer clusters no word could be tested
 _YEARS = (1000, 2200)
@@ -66,28 +67,26 @@ def cluster_hints(nestings: list[Nesting], clusters: Clusters) -> list[str]:
     """A note that names the nestings and the call that allows for them, if there are any."""
     if not nestings:
         return []
-    candidates = (
-        [*clusters.ways, *largest_groups(nestings).values()]
-        if clusters.columns
-        else [*largest_groups(nestings).values()]
-    )
+    largest = largest_groups(nestings)
     needed: list[Grouping] = []
-    for groups in sorted(candidates, key=lambda groups: groups.size):
+    for groups in sorted(
+        [*largest.values(), *(way for way in clusters.ways if clusters.columns)], key=lambda g: g.size
+    ):
         if not any(_is_within(groups, larger) for larger in needed):
             needed.append(groups)
-    names = [groups.column for groups in sorted(needed[:2], key=lambda groups: -groups.size)]
+    names = [groups.column for groups in reversed(needed[:2])]
     call = f"cluster={names if len(names) == 2 else names[0]!r}"
-    risk = "If documents in such a group resemble each other, the p-values are too small"
-    if not clusters.columns:
-        facts = "; ".join(map(str, nestings))
-        return [
-            f"No cluster was given, so each document counts as independent. But {facts}. {risk}: fit again with {call}."
-        ]
-    facts = "; ".join(str(n) for n in nestings if n.groups is largest_groups(nestings)[n.covariate])
-    hint = f"Not clustered: {facts}. {risk}, as when an event reaches all who speak in it: use res.update({call})."
+    is_complete = all(n.groups.size == n.n_groups for n in nestings if n.groups.column in names)
+    advice = f"use res.update({call})" if clusters.columns and is_complete else f"fit again with {call}"
     if len(needed) > 2:
-        hint += " Two columns are the most, so check the others with placebo(term, shuffle=...)."
-    return [hint]
+        others = listing(groups.column for groups in needed[2:])
+        check = f"check {others} with placebo(term, shuffle=...), since two columns are the most"
+        advice = check if set(names) == set(clusters.columns) else f"{advice}, and {check}"
+    if clusters.columns:
+        facts = "Not clustered: " + "; ".join(str(n) for n in nestings if n.groups is largest[n.covariate])
+    else:
+        facts = "No cluster was given, so each document counts as independent. But " + "; ".join(map(str, nestings))
+    return [f"{facts}. If documents in such a group resemble each other, the p-values are too small: {advice}."]
 
 
 def constancy(groups: np.ndarray, codes: np.ndarray) -> str:

@@ -60,6 +60,11 @@ class Table:
         doubts = [doubt._replace(column=new.get(doubt.column, doubt.column)) for doubt in self.doubts]
         return replace(self, frame=self.frame.rename(columns=new), doubts=doubts)
 
+    def own_name(self, name: Any) -> Any:
+        """The one column of a file that differs from `name` only in case, spaces or underscores; or else `name`."""
+        alike = [own for own in self.frame.columns if column_key(own) == column_key(name)]
+        return alike[0] if self.from_file and len(alike) == 1 else name
+
     def using(self, columns: Iterable[Hashable]) -> "Table":
         """The table with the doubts about `columns` raised: as an error, or as warnings and notes."""
         used = set(columns)

@@ -13,8 +13,10 @@ from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.design.nesting import constancy
 from socembed.drift.corrections import adjust
+from socembed.drift.robust import MIN_CLUSTERS
 from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests, run_tests
+from socembed.errors import InputError
 from socembed.runtime.progress import Progress
 
 
@@ -56,6 +58,11 @@ def run_placebo(
     groups = _assigned_to(tests.documents, columns[0], values) if shuffle is None else _named(tests.documents, shuffle)
     blocks = pd.factorize(groups.crossed(Grouping(None, values)))[0]  # those of one group with one value move together
     firsts = np.unique(blocks, return_index=True)[1]
+    if shuffle is not None and len(firsts) < MIN_CLUSTERS:
+        raise InputError(
+            f"shuffle={shuffle!r} gives only {len(firsts)} groups, so a shuffle would be much like the real labels. "
+            f"Name a column with at least {MIN_CLUSTERS}."
+        )
     rows = []
     progress.stage("Shuffling labels", 100)
     for done in range(n):
@@ -81,10 +88,11 @@ def _assigned_to(documents: Documents, covariate: str, values: np.ndarray) -> Gr
 
 
 def _named(documents: Documents, column: Hashable) -> Grouping:
+    table = documents.table
+    column = table.own_name(column)
     for groups in (*documents.clusters.named, *documents.likely_clusters.values()):
         if groups.column == column:
             return groups
-    table = documents.table.spelled_as([column])
     table.check_has(column, "shuffle=")
     is_missing(table.frame[column])  # refuses what cannot be a group
     return Grouping.of(column, table.frame[column])

@@ -13,7 +13,7 @@ from socembed.design.documents import Documents, copies_in, reviewed
 from socembed.design.factors import plain_column
 from socembed.design.table import Table
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import InputError, SocembedWarning
+from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests, count_vectors
 from socembed.io.pretrained import pretrained_table
 from socembed.io.tables.sources import as_table
@@ -35,13 +35,14 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | None, vectors: Any) 
     with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # said when fitted
         table = _usable_rows(table, saved, text)
         corpus, used = _same_corpus(table.texts(design.formula.text_column), saved, text, tokenizer)
-        table = table.rows(used).without(design.formula.text_column)
+        table = table.rows(used)
+        clusters = group_by(table.frame, text.cluster_columns)
+        table = table.without(design.formula.text_column)
         for name, values in table.whole(design.formula.columns).items():
             _require(plain_column(values).tolist() == design.frame[name].tolist(), f"its column {name!r} differs")
         named = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
         frame = pd.concat([table.frame, pd.DataFrame(named, table.frame.index)], axis=1)
         table = replace(table, frame=frame, notes=saved.facts.notes.reading)
-        clusters = group_by(frame, text.cluster_columns)
 
         if isinstance(saved.tests, DriftTests):
             for now, then in zip(clusters.named, saved.tests.documents.clusters.named, strict=True):
@@ -49,6 +50,7 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | None, vectors: Any) 
             documents = reviewed(Documents(corpus, design, clusters, table, saved.tests.documents.copies, text.dropped))
             tests = build_tests(documents, saved.tests.windows.context_vectors, saved.facts.settings)
         else:
+            _require([way.size for way in clusters.named] == as_list(text.n_clusters), "its clusters differ")
             copies = copies_in(corpus, saved.facts.settings.get("duplicates", "keep"))
             documents = reviewed(Documents(corpus, design, clusters, table, copies, text.dropped))
             tests = build_tests(documents, _context_vectors(corpus, saved, vectors), saved.facts.settings)
@@ -72,7 +74,7 @@ def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
     table = table.spelled_as([formula.text_column, *needed, *earlier])
     for name in [formula.text_column, *needed]:
         check_column(table.frame, name, "The model given data=")
-    needed = [*needed, *(name for name in earlier if name in table.frame and name != formula.text_column)]
+    needed = [*needed, *(name for name in table.frame if str(name) in earlier and name != formula.text_column)]
     table = table.using(needed)
     return table.rows(usable_rows(table.frame, formula.text_column, needed, "drop")[0])
 

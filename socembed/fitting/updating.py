@@ -10,8 +10,8 @@ from socembed.contexts.registry import build_contexts, check_encoder
 from socembed.design.clusters import cluster_columns, group_by
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents, check_duplicates, checked_design, copies_in, reviewed
-from socembed.design.formula import Formula, names_in, parse_formula, updated_source
-from socembed.design.table import Table
+from socembed.design.formula import Formula, names_in, parse_formula, respelled, updated_source
+from socembed.design.table import Table, column_key
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, UnknownNameError, counted
 from socembed.fitting.provenance import plain_settings
@@ -54,12 +54,18 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     before = old.design.formula
     if change is None and before.has_dot:  # what the dot stood for must not follow the cluster
         change = ". ~ ."
-    source = before.source if change is None else updated_source(before, change)
-    table = old.table.spelled_as([*names_in(source), *by])
+    # A file's columns answer to other spellings. Those in use keep their names, and the others take the ones asked for.
+    in_use = {column_key(name) for name in [*before.columns, *old.clusters.columns]}
+
+    def spelling(name: Any) -> Any:
+        return old.table.own_name(name) if column_key(name) in in_use else name
+
+    by, change = list(map(spelling, by)), respelled(change, spelling) if isinstance(change, str) else change
+    table = old.table.spelled_as([*names_in(change), *by])
     new_clusters = [name for name in by if name not in old.clusters.columns]
     for name in new_clusters:
         table.check_has(name, "cluster=")
-    formula = _parsed(source, before, table, by)
+    formula = before if change is None else _parsed(before, change, table, by)
     new_columns = [name for name in formula.columns if name not in before.columns]
     table = _with_complete(table, new_columns + new_clusters)
 
@@ -78,9 +84,10 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     return replace(documents, notes=said + documents.notes)
 
 
-def _parsed(source: str, before: Formula, table: Table, by: list[Hashable]) -> Formula:
+def _parsed(before: Formula, change: str, table: Table, by: list[Hashable]) -> Formula:
+    columns = pd.DataFrame(columns=[before.text_column, *table.frame.columns])
     try:
-        return parse_formula(source, pd.DataFrame(columns=[before.text_column, *table.frame.columns]), by)
+        return parse_formula(updated_source(before, change, columns), columns, by)
     except UnknownNameError as error:
         raise table.lacking(error) from None
 

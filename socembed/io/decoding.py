@@ -22,10 +22,18 @@ _UNREADABLE = re.compile("[\0\udc80-\udcff]")
 def find_encoding(sample: bytes, most_chaos: float = _MOST_CHAOS) -> str:
     """A Unicode form, or else Windows-1252. If neither fits it is UTF-8, so that reading names the line at fault."""
     candidates = _WIDE if b"\0" in sample else _NARROW
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=math.inf)
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False
+    )
     unicode_forms = [match.encoding for match in matches if match.encoding != GUESSED]
-    guesses = [match.encoding for match in matches if match.chaos < most_chaos]
+    guesses = [match.encoding for match in matches if match.chaos < most_chaos and not _is_mostly_utf_8(sample)]
     return [*unicode_forms, *guesses, "utf_8"][0]
+
+
+def _is_mostly_utf_8(sample: bytes) -> bool:
+    """One stray byte must not garble every other accent."""
+    accents = re.findall(r"[^\0-\x7f]", sample.decode(errors="replace"))
+    return accents.count("\ufffd") <= len(accents) / 2
 
 
 def telling_sample(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Read and write word vectors in the formats of GloVe and word2vec."""
 
 import io
+import itertools
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -29,11 +30,8 @@ def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
         )
     first, _, rest = head.partition(b"\n")
     is_binary = _HEADER.fullmatch(first) and (_NOT_TEXT.search(rest) or path.suffix == ".bin")
-    # Published files cut some rare words in the middle of a letter, so the first word with an accent decides.
     accented = (word for word, _ in _binary_rows(path) if not word.isascii())
-    sample = next(accented, b"") if is_binary else telling_sample(path)
-    if b"\0" not in sample:
-        sample = next((line for line in sample.splitlines() if not line.isascii()), b"")
+    sample = b" ".join(itertools.islice(accented, 100)) if is_binary else telling_sample(path)
     encoding = find_encoding(sample, most_chaos=math.inf)
     if encoding == GUESSED:
         warn(guess_notice(repr(path.name), "save it as UTF-8"))
@@ -41,8 +39,9 @@ def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
         decoded = ((word.decode(encoding, "replace"), values) for word, values in _binary_rows(path))
         rows = [(word, np.frombuffer(values, "<f4")) for word, values in decoded if wanted(word)]
     else:
-        with unpacked(path) as file:
-            rows = list(_text_rows(io.TextIOWrapper(file, encoding, "replace"), wanted, path))
+        # Published files cut some rare words in the middle of a letter, which is no reason to refuse them.
+        with unpacked(path) as file, io.TextIOWrapper(file, encoding, "replace") as lines:
+            rows = list(_text_rows(lines, wanted, path))
     return pd.DataFrame(np.array([vector for _, vector in rows]), index=pd.Index([w for w, _ in rows], dtype=object))
 
 

@@ -19,12 +19,13 @@ def example_table(documents: Documents, windows: Windows, word: str, at: At, k: 
     check_count("width", width)
     corpus, design = documents.corpus, documents.design
     index, inside = corpus.vocabulary.index(word), design.documents_at(at)
-    positions = documents.occurrences(index, inside)
+    positions = corpus.stream.occurrences(index)
+    positions = positions[inside[corpus.stream.documents[positions]]]
     if len(positions) == 0:
         warn(f"{word!r} does not occur in the {int(inside.sum()):,} documents with at={at!r}.")
     # The same uses in the stream of all tokens, which has the rare words that a passage needs.
     in_text = np.flatnonzero(corpus.tokens.ids == index)
-    in_text = in_text[(inside & documents.tested)[np.searchsorted(corpus.tokens.starts, in_text, side="right") - 1]]
+    in_text = in_text[inside[np.searchsorted(corpus.tokens.starts, in_text, side="right") - 1]]
     positions, in_text = (evenly(found, max(_SAMPLED_USES, 2 * k)) for found in (positions, in_text))
 
     by_use = profile(windows.topical.uses(positions), np.arange(len(positions)), len(positions))

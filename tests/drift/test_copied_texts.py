@@ -31,7 +31,11 @@ def test_a_set_counts_once_per_level_and_in_one_cluster(res, data):
     assert res.update(duplicates="keep").drift(words=["ship"])["n"].item() == data["text"].str.count("ship").sum()
     assert "5 documents with the same or nearly the same words" in " ".join(res.summary(top=3).notes)
     assert "leave out 4" in " ".join(res.summary(top=3).notes)
-    assert not set(res.examples("ship", k=1000)["row"]) & {120, 121, 122, 124}
+
+
+def test_leaving_out_much_is_a_warning(topical):
+    with pytest.warns(se.SocembedWarning, match="leave out 118.*duplicates='keep'.*header"):
+        quick_fit("text ~ group", topical.assign(text=topical["text"][0] + " " + topical["text"].str[:200]), epochs=1)
 
 
 def test_update_and_files_keep_the_sets(res, data, tmp_path):

@@ -135,6 +135,16 @@ def test_the_summary_gives_the_call_and_the_placebo_shows_the_damage(res):
     assert placebo(res, "era", shuffle="speaker")["shuffled_by"] == "speaker and era"
     with pytest.raises(se.SocembedError, match=r"shuffle= names the column 'yaer'"):
         res.placebo("era", shuffle="yaer")
+    with pytest.raises(se.SocembedError, match="only 2 groups"):
+        res.placebo("era", shuffle="era")
+
+
+def test_a_third_grouping_is_named_and_a_call_in_use_is_not_advised(panel):
+    data = panel.assign(room=np.arange(len(panel)) % 10, floor=np.arange(len(panel)) % 10 < 5)
+    res = quick_fit("text ~ group + era + floor", data, cluster="speaker", epochs=1)
+    notes = [" ".join(one.summary(top=2).notes) for one in (res, res.update(cluster=["year", "room"]))]
+    assert "use res.update(cluster=['year', 'room']), and check 'speaker' with placebo" in notes[0]
+    assert "too small: check 'speaker' with placebo" in notes[1]
 
 
 def test_a_trend_in_years_is_flagged_and_a_larger_group_replaces_a_smaller(panel):

@@ -140,3 +140,17 @@ def test_the_texts_are_no_column_to_save_and_pairs_have_no_data(res, data, path)
     for needs_texts in (lambda: pairs.data, pairs.update, lambda: se.load(path, data=data)):
         with pytest.raises(se.SocembedError, match="fitted to word pairs"):
             needs_texts()
+
+
+def test_saved_columns_keep_their_types_and_the_texts_may_be_the_clusters(topical, path):
+    day = pd.to_datetime(topical["year"].astype(str), utc=True).mask(topical.index == 0)
+    columns = {
+        "count": topical["year"].astype("Int64").mask(day.isna()),
+        "day": day,
+        "band": pd.cut(topical["year"], 3),
+    }
+    data = topical.assign(**columns).rename(columns={"era": pd.Timestamp("2020")})
+    res, names = quick_fit("text ~ group", data, cluster="text", epochs=1), [*columns, pd.Timestamp("2020")]
+    res.save(path, columns=names)
+    pd.testing.assert_frame_equal(se.load(path).data[names], data[names])
+    assert se.load(path, data=data).update().drift(top=5).equals(res.drift(top=5))

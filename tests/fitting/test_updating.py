@@ -86,14 +86,14 @@ def test_an_update_leaves_the_fits_checkpoint_alone(topical, tmp_path):
 )
 def test_a_dot_is_the_old_side_as_in_r(old, change, new):
     columns = pd.DataFrame(columns=["text", "my text", "a", "b", "c"])
-    assert updated_source(parse_formula(old, columns), change) == new
+    assert updated_source(parse_formula(old, columns), change, columns) == new
 
 
 @given(st.lists(st.sampled_from(["a", "b", "a:b", "b*c", "log(c)", "`my text`", "a/c"]), min_size=1, max_size=4))
 def test_writing_a_formula_out_keeps_its_meaning(terms):
     columns = pd.DataFrame(columns=["text", "my text", "a", "b", "c"])
     old = parse_formula(f"text ~ {' + '.join(terms)}", columns)
-    assert parse_formula(updated_source(old, ". ~ ."), columns).meaning == old.meaning
+    assert parse_formula(updated_source(old, ". ~ .", columns), columns).meaning == old.meaning
 
 
 def test_the_terms_of_a_dot_do_not_follow_the_cluster(topical, forbid, tmp_path):
@@ -112,6 +112,8 @@ def test_the_terms_of_a_dot_do_not_follow_the_cluster(topical, forbid, tmp_path)
         (None, {"cluster": "autor"}, "Did you mean 'author'"),
         (None, {"cluster": "same"}, "only one group"),
         (". ~ . + eras", {}, "Did you mean 'era'"),
+        (". ~ . - gruop", {}, "Did you mean 'group'"),
+        (None, {"cluster": pd.Series([1, 2])}, "not a Series of values"),
         (". ~ . + author", {}, "fully confounded"),
         ("era ~ .", {}, r"keeps the texts of 'text'.*fit\(\)"),
         ("+ era", {}, "a formula such as"),
@@ -143,7 +145,9 @@ def test_a_files_other_columns_are_whole_and_are_checked_when_first_used(topical
     res = quick_fit("text ~ group", tmp_path / "a.csv")
     assert res.data["Essay"].tolist() == data["essay"].tolist()
     assert_same_result(res.update(cluster="author"), quick_fit("text ~ group", tmp_path / "a.csv", cluster="author"))
-    res.save(tmp_path / "model", columns=["day", "age"])
+    assert res.update(". ~ . - Group + Era", cluster="Author", progress=False).settings["formula"] == "text ~ Era"
+    res.save(tmp_path / "model", columns=["day", "age", "Group"])
+    assert se.load(tmp_path / "model").data.columns.tolist() == ["group", "Day", "Age"]
     for one in (res, se.load(tmp_path / "model")):
         with pytest.raises(se.SocembedError, match="dayfirst="):
             one.update(". ~ . + day")

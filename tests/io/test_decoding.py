@@ -38,14 +38,19 @@ def test_windows_1252_is_guessed_with_a_warning_and_can_be_overridden(tmp_path, 
     [
         (f"text,x\ncafé,1\n{FILLER}".encode() + b"caf\xe9,1\n", "line 5,003.*mix encodings"),
         (("text,x\n" + "Η οικονομία της χώρας μας,1\n" * 20).encode("cp1253"), "line 2.*another script"),
+        (("text,x\n" + "the senator’s café is open again,1\n" * 50).encode() + b"caf\xe9,1\n", "line 52.*mix"),
         (f"text,x\n{FILLER}".encode("utf-16")[:-1], "cut short"),
         (b"text,x\nsome\0 words,1\nand some more,2\n", "Line 2.*zero byte"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_cannot_be_decoded_is_refused(tmp_path, content, message):
     with pytest.raises(se.SocembedError, match=message):
         read(tmp_path, content)
+
+
+def test_an_encoding_that_a_text_mentions_is_just_text(tmp_path):
+    assert read(tmp_path, f"text,x\nmail with charset=windows-1252,1\n{FILLER[:7400]}José,1".encode())[-1] == "José"
 
 
 @pytest.mark.parametrize("binary", [False, True])
@@ -55,6 +60,6 @@ def test_vector_files_are_decoded_in_the_same_way(tmp_path, binary):
         (tmp_path / "v").write_bytes(b"%d 2\n" % len(names) + b"".join(name + b" " + values + b"\n" for name in names))
         return read_vectors(tmp_path / "v", lambda word: True).index.tolist()
 
-    assert words(b"tea", "été".encode(), "caché".encode()[:-1])[:2] == ["tea", "été"]
+    assert words("caché".encode()[:-1], b"tea", "été".encode())[1:] == ["tea", "été"]
     with pytest.warns(se.SocembedWarning, match="Windows-1252"):
         assert words(b"tea", "été".encode("cp1252")) == ["tea", "été"]

@@ -12,7 +12,7 @@ from socembed.design.table import Doubt, Table
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning
 from socembed.io.saved import parts, testing
-from socembed.io.saved.values import pack_frame, pack_label, unpack_frame, unpack_label
+from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.report.facts import FitFacts, Notes, TextFacts
@@ -105,7 +105,7 @@ def _split(notes: list[str], first: int, second: int) -> tuple[list[str], list[s
 
 
 def _pack_columns(table: Table, columns: Sequence[Hashable], text_column: str) -> dict[str, Any]:
-    table = table.spelled_as(columns)
+    columns = list(dict.fromkeys(map(table.own_name, columns)))
     for name in columns:
         if name == text_column:
             raise InputError(
@@ -113,7 +113,8 @@ def _pack_columns(table: Table, columns: Sequence[Hashable], text_column: str) -
             )
         table.check_has(name, "columns=")
     doubts = [list(doubt) for doubt in table.doubts if doubt.column in columns]
-    return {"values": pack_frame(table.whole(dict.fromkeys(columns))), "doubts": doubts, "from_file": table.from_file}
+    values = [[pack_label(name), str(own.dtype), pack_values(own)] for name, own in table.whole(columns).items()]
+    return {"values": values, "doubts": doubts, "from_file": table.from_file}
 
 
 def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, notes: list[str]) -> Table:
@@ -121,7 +122,9 @@ def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, not
     table = Table(pd.DataFrame(plain, covariates.index), notes, partial=True)
     if packed is None:
         return table
-    frame = pd.DataFrame(plain | dict(unpack_frame(packed["values"]).items()), covariates.index)
+    for name, dtype, values in packed["values"]:
+        plain[unpack_label(name)] = unpack_column(values, dtype)
+    frame = pd.DataFrame(plain, covariates.index)
     return replace(
         table, frame=frame, doubts=[Doubt(*each) for each in packed["doubts"]], from_file=packed["from_file"]
     )

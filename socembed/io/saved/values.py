@@ -1,5 +1,6 @@
 """pandas objects and users' labels as plain values and arrays, and back."""
 
+import contextlib
 import datetime
 import decimal
 from collections.abc import Callable
@@ -71,6 +72,16 @@ def unpack_values(packed: dict[str, Any]) -> pd.Index:
         return pd.Index(packed["array"])
     labels = [unpack_label(value) for value in packed["labels"]]
     return pd.Index(labels, dtype=object if packed["object"] else None, tupleize_cols=False)
+
+
+def unpack_column(packed: dict[str, Any], dtype: str) -> pd.Series:
+    """The values in their `dtype`, such as Int64. If pandas cannot make that from its name, they stay as they are."""
+    values = unpack_values(packed)
+    column = pd.Series(values, dtype=values.dtype)
+    if dtype != "str":  # which in pandas 2 would turn a missing value into text
+        with contextlib.suppress(TypeError, ValueError, NotImplementedError):
+            column = column.astype(dtype)
+    return column
 
 
 def pack_frame(frame: pd.DataFrame) -> dict[str, Any]:

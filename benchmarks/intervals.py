@@ -1,7 +1,8 @@
-"""Coverage of every 95% interval, over corpora simulated from one population of authors.
+"""Coverage and width of every 95% interval, over corpora simulated from one population of authors.
 
 Where the truth is known to be zero, that is the target. Otherwise it is the estimate's mean over the corpora,
-since the units of an embedding are only defined by fitting one.
+since the units of an embedding are only defined by fitting one. A width is measured against what the spread between
+corpora needs: 3.92 standard deviations of the estimate.
 """
 
 import argparse
@@ -44,16 +45,24 @@ def coverage(rows: pd.DataFrame) -> pd.Series:
     return truth.between(rows["conf_low"], rows["conf_high"]).groupby([rows["interval"], rows["authors"]]).mean()
 
 
+def width(rows: pd.DataFrame) -> pd.Series:
+    needed = 3.92 * rows.groupby(["authors", "interval", "level"])["estimate"].transform("std")
+    return ((rows["conf_high"] - rows["conf_low"]) / needed).groupby([rows["interval"], rows["authors"]]).median()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=1)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.corpora)
-    table = coverage(run_all(one_corpus, [(n, seed) for n in (20, 60) for seed in seeds])).unstack()
-    print(table.round(3).to_string())
-    rates = table.mean(axis=1)
-    report({f"{name} covers at least 0.9": (rate, rate >= 0.9) for name, rate in rates.items()})
+    rows = run_all(one_corpus, [(n, seed) for n in (20, 60) for seed in seeds])
+    rates, widths = coverage(rows).unstack(), width(rows).unstack()
+    print(pd.concat({"coverage": rates, "width over need": widths}, axis=1).round(3).to_string())
+    targets = {f"{name} covers at least 0.9": (rate, rate >= 0.9) for name, rate in rates.mean(axis=1).items()}
+    for name, ratio in widths.max(axis=1).items():
+        targets[f"{name} is at most twice as wide as needed"] = (ratio, ratio <= 2)
+    report(targets)
 
 
 if __name__ == "__main__":

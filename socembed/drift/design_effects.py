@@ -43,10 +43,10 @@ class ContextSpace:
     def _whitened(self) -> np.ndarray:
         return np.linalg.solve(self._root, self.vectors.T).T.copy()
 
-    def design_effect(self, spread: Spread, direction: np.ndarray) -> float:
-        """How many times its posterior variance a word really has along `direction` (dim,). At least 1."""
-        along = self._root @ direction
-        return max(1.0, spread.rest + float(((spread.axes @ along) ** 2).sum() / max(along @ along, 1e-300)))
+    def covariance(self, spread: Spread) -> np.ndarray:
+        """The covariance (dim, dim) of a word's summed context vectors between clusters, per pair."""
+        axes = spread.axes.astype(float)
+        return np.asarray(self._root @ (axes.T @ axes + spread.rest * np.eye(len(self._root))) @ self._root)
 
     def spread(self, word: int, windows: Windows, cells: Cells, clusters: Clusters) -> Spread:
         positions, dim = windows.stream.occurrences(word), self.vectors.shape[1]

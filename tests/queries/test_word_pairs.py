@@ -1,6 +1,7 @@
 """`compare`, `similarity` and `project`, on simulated authors whose senses are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import quick_fit
 from scipy import stats
@@ -8,6 +9,7 @@ from scipy import stats
 import socembed as se
 from socembed.datasets.simulation import FARM_SHARES, simulate_authors
 
+METRICS = ["cosine", "euclidean", "kl"]
 AXIS = [[f"{topic}{i}" for i in range(20)] for topic in ("law", "farm")]
 
 
@@ -41,15 +43,51 @@ def test_compare_as_published_is_chi_squared_on_the_vectors(res):
     assert res.compare("sea0", "sea1", test="paper")["statistic"].item() < row["statistic"]
 
 
-@pytest.mark.parametrize("metric", ["cosine", "euclidean", "kl"])
+@pytest.mark.parametrize("metric", METRICS)
 def test_similarity_agrees_with_neighbors_and_follows_the_sense(res, metric):
     table = res.similarity("moving", "farm0", by="group", metric=metric).set_index("group")
     for group, row in table.iterrows():
         near = res.neighbors("moving", at={"group": group}, metric=metric, k=999).set_index("word").loc["farm0"]
         assert (row["estimate"], row["rank"]) == pytest.approx((near["score"], near["rank"]))
         assert row["conf_low"] < row["estimate"] < row["conf_high"]
-        assert ("too narrow" in row["note"]) == (metric != "cosine")
+        assert row["note"] == ""
     assert table.loc["b", "rank"] < table.loc["a", "rank"]
+
+
+def test_similarity_intervals_are_as_wide_as_the_spread_between_corpora():
+    tables = []
+    for seed in range(12):
+        res = quick_fit("text ~ group", simulate_authors(24, seed), cluster="author", dim=10, epochs=None, seed=seed)
+        for word in ("steady", "moving", "law0"):
+            tables += [res.similarity(word, "farm0", by="group", metric=m).assign(word=word, metric=m) for m in METRICS]
+    for _, rows in pd.concat(tables, ignore_index=True).groupby("metric"):
+        estimates = rows.groupby(["word", "group"])["estimate"]
+        assert estimates.transform("mean").between(rows["conf_low"], rows["conf_high"]).mean() >= 0.9
+        assert ((rows["conf_high"] - rows["conf_low"]) / (3.92 * estimates.transform("std"))).median() < 2
+
+
+def test_similarity_intervals_widen_when_the_clusters_are_copies():
+    data = simulate_authors(20, seed=0)
+    copied = quick_fit("text ~ group", pd.concat([data] * 8, ignore_index=True), cluster="author")
+    clustered, unclustered = (
+        fit.similarity("steady", "farm0").iloc[0] for fit in (copied, copied.update(cluster=None))
+    )
+    assert clustered["estimate"] == unclustered["estimate"]
+    assert clustered["conf_high"] - clustered["conf_low"] > 2 * (unclustered["conf_high"] - unclustered["conf_low"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("text ~ 1", {}), ("text ~ group + year", {"subsample": 1e-3}), ("text ~ group", {"method": "bbp-paper"})],
+)
+def test_similarity_intervals_need_no_texts(topical, tmp_path, formula, options):
+    res = quick_fit(formula, topical, cluster="author", **options)
+    res.save(tmp_path / "model.socembed", corpus=False)
+    loaded = se.load(tmp_path / "model.socembed")
+    for metric in METRICS:
+        table = res.similarity("cell", "law0", metric=metric)
+        assert table["conf_low"].item() < table["estimate"].item() < table["conf_high"].item() < np.inf
+        pd.testing.assert_frame_equal(loaded.similarity("cell", "law0", metric=metric), table)
 
 
 def test_similarity_says_when_a_word_is_absent(topical):

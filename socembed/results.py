@@ -324,7 +324,7 @@ class Results:
         -------
         DataFrame
             `estimate`, its 95% interval, the `rank` of `b` among the neighbours of `a`, and each word's uses
-            at that level. The interval has the two words' posterior uncertainty, widened for clusters, and
+            at that level. The interval has the two words' sampling error, also between clusters, and
             takes the context vectors as known. For methods with draws, the estimate and interval are the mean
             and central 95% over the draws, which treat word pairs as independent.
 

@@ -14,6 +14,7 @@ from socembed.runtime.kernels import offsets
 MIN_CLUSTERS = 8
 FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
 _MIN_INFORMATION = 0.02
+_BOUND_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -76,18 +77,19 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
     statistic = total / sums.spread
 
     # Step 6: the p-value.
-    p_value, noise = 0.0, 0.0
+    p_value, positive = 0.0, np.inf
     for flips in sums.flips:
         flips = flips / np.sqrt(2 * (flips**2).sum())
         roots = np.linalg.eigvalsh(flips)
         p_value = max(p_value, tail_probability(statistic, flips, roots))
-        noise = max(noise, sums.spread * (roots**2).sum() / roots.clip(min=0).sum())
+        positive = min(positive, roots.clip(min=0).sum())
 
     # Steps 7 and 8: the estimate and its interval.
     estimate = (total - following.lean((shift_noise * weights.times(shift_noise)).sum())) / unit_effect[0].sum()
-    below, above = _margins(sharing, sums, unit_effect, noise)
-    low = _lower_bound(estimate, below, p_value)
-    return WordTest(estimate, low, max(estimate + above, 0), statistic, float(tested.shape[1]), p_value)
+    error, quantile = _standard_error(sharing, sums, unit_effect)
+    high = _upper_bound(estimate, error, quantile, sums.spread / unit_effect[0].sum(), positive)
+    low = _lower_bound(estimate, quantile * error, p_value)
+    return WordTest(estimate, low, high, statistic, float(tested.shape[1]), p_value)
 
 
 def _one_way_sums(weights: CrossProducts, products: CrossProducts, following: "_CorpusShift") -> Sums:
@@ -150,21 +152,30 @@ class _CorpusShift:
         return float(from_bounds + from_shared_noise)
 
 
-def _margins(sharing: Sharing, sums: Sums, unit_effect: list[np.ndarray], noise: float) -> tuple[float, float]:
-    """Step 8: how far the 95% interval reaches below the estimate, and above it."""
+def _standard_error(sharing: Sharing, sums: Sums, unit_effect: list[np.ndarray]) -> tuple[float, float]:
+    """Step 8: the estimate's standard error, and Student's quantile for a 95% interval."""
     total, variances = unit_effect[0].sum(), []
     for observed, own in zip(sums.observed, unit_effect, strict=True):
         rest = total - 2 * own
         if rest.min() < 0.01 * total:  # one cluster carries the contrast, so nothing shows how it would vary
-            return np.inf, np.inf
+            return np.inf, 1.0
         left_out = (observed.sum() - 2 * observed) / rest
         variances.append((len(left_out) - 1) * left_out.var())
     jackknife = np.sqrt(sharing.variance(variances))
     effective_clusters = min(total**2 / (own**2).sum() for own in unit_effect)
-    quantile = special.stdtrit(max(effective_clusters - 1, 1), 0.975)
-    margin = quantile * max(jackknife, sums.spread / total)
-    growth = 2 * quantile**2 * noise / total
-    return margin, growth + np.hypot(growth, margin)
+    return max(jackknife, sums.spread / total), special.stdtrit(max(effective_clusters - 1, 1), 0.975)
+
+
+def _upper_bound(estimate: float, error: float, quantile: float, null_error: float, positive: float) -> float:
+    """Step 8: the effect from which the estimate would lie `quantile` standard errors below, on the scale of roots."""
+    if error == np.inf:
+        return np.inf
+    noise = min(null_error / (2 * positive), error**2 / (4 * max(estimate, 1e-300)))
+    square, excess = max(estimate + null_error * positive, 0), quantile * error
+    for _ in range(_BOUND_STEPS):
+        root_error = np.sqrt((error**2 + 4 * noise * excess) / (4 * (square + excess)))
+        excess = (np.sqrt(square) + quantile * root_error) ** 2 - square
+    return max(estimate + excess, 0.0)
 
 
 def _lower_bound(estimate: float, margin: float, p_value: float) -> float:

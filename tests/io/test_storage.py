@@ -132,7 +132,18 @@ def test_files_of_format_version_1_still_open(name):
     assert res.nobs == 24
     assert res.vectors({"group": "b", "year": 1950}).loc["cell"].tolist() == pytest.approx(expected["vector"], abs=1e-5)
     assert res.drift("group", words=["cell"])["p_value"].item() == pytest.approx(expected["p_value"], rel=1e-3)
+    if "gibbs" not in name:  # the Gaussian methods' interval was corrected, and is the same with texts as without
+        expected = se.load(FIXTURES / "version-1.socembed").similarity("cell", "law0").iloc[0]
     assert res.similarity("cell", "law0")["conf_low"].item() == pytest.approx(expected["conf_low"], abs=1e-3)
+
+
+def test_files_of_format_version_2_still_open():
+    res, expected = se.load(FIXTURES / "version-2.socembed"), json.loads((FIXTURES / "version-2.json").read_text())
+    assert (res.settings["cluster"], res.settings["duplicates"]) == (["speaker", "year"], "once")
+    assert res.data.columns.tolist() == ["group", "era"]
+    for one in (res, se.load(FIXTURES / "version-2-without-texts.socembed")):
+        row = one.drift("group", words=["cell"]).iloc[0]
+        assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-3)
 
 
 LABELS = [st.text(), st.integers(-(2**62), 2**62), st.floats(), st.booleans(), st.dates(), st.datetimes()]

@@ -15,7 +15,9 @@ ROUNDING = {"rel": 2e-3, "abs": 2e-4, "nan_ok": True}
 CORRECTED = {
     "drift": ["estimate", "conf_low", "conf_high"],
     "drift between": ["estimate", "conf_low", "conf_high"],
-    "compare": ["conf_low"],
+    "compare": ["conf_low", "conf_high"],
+    "similarity": ["conf_low", "conf_high", "note"],
+    "similarity by": ["conf_low", "conf_high", "note"],
 }
 
 
@@ -57,7 +59,9 @@ def test_a_fit_gives_the_released_answers(name):
         expected = recorded("results")[f"{name}: {question}"]
         if question in CORRECTED and "word" in expected:  # the order of the rows follows the estimate
             answer, expected = by_word(answer), by_word(expected)
-        if question in CORRECTED:
+        if question in CORRECTED and not (
+            question.startswith("similarity") and name.endswith(tuple(questions.FOR_PAIRS))
+        ):
             expected = {column: values for column, values in expected.items() if column not in CORRECTED[question]}
         assert_holds(answer, expected, question)
 

@@ -59,9 +59,8 @@ def test_a_fit_gives_the_released_answers(name):
         expected = recorded("results")[f"{name}: {question}"]
         if question in CORRECTED and "word" in expected:  # the order of the rows follows the estimate
             answer, expected = by_word(answer), by_word(expected)
-        if question in CORRECTED and not (
-            question.startswith("similarity") and name.endswith(tuple(questions.FOR_PAIRS))
-        ):
+        from_draws = question.startswith("similarity") and name.endswith(tuple(questions.FOR_PAIRS))
+        if question in CORRECTED and not from_draws:
             expected = {column: values for column, values in expected.items() if column not in CORRECTED[question]}
         assert_holds(answer, expected, question)
 

@@ -76,6 +76,8 @@ def cluster_hints(nestings: list[Nesting], clusters: Clusters) -> list[str]:
             needed.append(groups)
     names = [groups.column for groups in reversed(needed[:2])]
     call = f"cluster={names if len(names) == 2 else names[0]!r}"
+    if len(needed) == 1 and not clusters.columns:
+        call = " or ".join(dict.fromkeys(f"cluster={nesting.groups.column!r}" for nesting in nestings))
     is_complete = all(n.groups.size == n.n_groups for n in nestings if n.groups.column in names)
     advice = f"use res.update({call})" if clusters.columns and is_complete else f"fit again with {call}"
     if len(needed) > 2:

@@ -14,7 +14,7 @@ LABELLINGS = 6
 # Measured on 16 simulated corpora of 24 authors: how a corpus's mean estimate varies where the truth is zero,
 # and the intervals' mean widths, which have standard errors of 5% at most.
 NULL_SDS = {"compare": 0.022, "drift": 0.005, "project": 0.077}
-MEAN_WIDTHS = {"compare": 0.56, "drift": 0.35, "project": 0.75, "similarity": 0.36}
+MEAN_WIDTHS = {"compare": 0.25, "drift": 0.17, "project": 0.75, "similarity": 0.36}
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,7 @@ def test_similarity_intervals_are_as_wide_as_the_spread_between_corpora():
 
 def test_similarity_intervals_widen_when_the_clusters_are_copies():
     data = simulate_authors(20, seed=0)
-    copied = quick_fit("text ~ group", pd.concat([data] * 8, ignore_index=True), cluster="author")
+    copied = quick_fit("text ~ group", pd.concat([data] * 8, ignore_index=True), cluster="author", duplicates="keep")
     clustered, unclustered = (
         fit.similarity("steady", "farm0").iloc[0] for fit in (copied, copied.update(cluster=None))
     )

@@ -136,13 +136,17 @@ def _add_blocks(codes: np.ndarray, left: np.ndarray, right: np.ndarray, values: 
     """Add the same for large clusters whose units stand anywhere, by way of each cluster's right' `values`."""
     sums = np.zeros((codes.max() + 1, right.shape[1], values.shape[1]))
     for u in range(len(codes)):
-        for i in range(right.shape[1]):
-            for j in range(values.shape[1]):
-                sums[codes[u], i, j] += right[u, i] * values[u, j]
+        own, row = sums[codes[u]], values[u]  # named rows let the innermost loops be vectorised
+        for i in range(len(own)):
+            total, factor = own[i], right[u, i]
+            for j in range(len(row)):
+                total[j] += factor * row[j]
     for u in range(len(codes)):
-        for i in range(left.shape[1]):
-            for j in range(values.shape[1]):
-                result[u, j] += left[u, i] * sums[codes[u], i, j]
+        own, row = sums[codes[u]], result[u]
+        for i in range(len(own)):
+            total, factor = own[i], left[u, i]
+            for j in range(len(row)):
+                row[j] += factor * total[j]
 
 
 @kernel

@@ -15,7 +15,7 @@ from socembed.design.hypotheses import orthonormal_basis, with_intercept
 
 _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
-_MOST_UNITS, _GROUPS_BY_STEP = 1200, (256, 128, 96, 72, 56, 44, 36, 30, 24)
+_MOST_UNITS, _GROUPS_BY_STEP = 1200, (128, 96, 72, 56, 44, 36, 30, 24)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ class UnitBuilder:
 
     def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
-        for merger in self._mergers:
+        too_many = len(np.unique(self._mergers[0].ways[0, cluster])) > _MERGE_ABOVE
+        for merger in self._mergers[1:] if too_many else self._mergers:
             if len(pd.unique(merger.intersections[cluster] * self._n_cells + cell)) <= _MOST_UNITS:
                 break
         distinct, cluster = np.unique(merger.intersections[cluster], return_inverse=True)

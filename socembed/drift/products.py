@@ -14,7 +14,7 @@ import numpy as np
 
 from socembed.runtime.kernels import kernel, offsets
 
-_ROUNDS = 30
+ROUNDS = 30
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,13 @@ class Sharing:
     def sums(self, values: np.ndarray) -> list[np.ndarray]:
         """`values` (units,) summed by each of the `signed` codes."""
         return [np.bincount(codes, values) for _, codes in self.signed]
+
+    @cached_property
+    def layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`starts`; and with two columns, the units of each cluster of both in a row, and where each cluster begins."""
+        members = np.argsort(self.ways, axis=1).ravel()
+        sizes = [size for codes in self.ways for size in np.bincount(codes)]
+        return self.starts, members, offsets(np.array(sizes, np.int64))
 
     def variance(self, parts: list[float]) -> float:
         """From one variance for each of the `signed` codes. It is at least that of either column alone."""
@@ -68,8 +75,7 @@ class CrossProducts:
     def times(self, values: np.ndarray) -> np.ndarray:
         """This matrix times `values` (units, any)."""
         left, right = self.factors()
-        own = _own_blocks(self.sharing.starts, self.sharing.ways, left, right, np.ascontiguousarray(values))
-        return left @ (right.T @ values) - own
+        return left @ (right.T @ values) - _own_blocks(*self.sharing.layout, left, right, np.ascontiguousarray(values))
 
     def by_clusters(self, other: "CrossProducts", scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Twice (clusters, clusters): the elementwise product with `other`, summed within each pair of clusters.
@@ -90,11 +96,11 @@ class CrossProducts:
         return results[0], results[1]
 
 
-def debias(sharing: Sharing, nuisance: np.ndarray, residuals: np.ndarray) -> CrossProducts:
+def debias(sharing: Sharing, nuisance: np.ndarray, residuals: np.ndarray, rounds: int = ROUNDS) -> CrossProducts:
     """Repeat A <- A - M (A's own blocks) M from A = r r'. `nuisance` is H, with orthonormal columns."""
     nuisance, residuals = np.ascontiguousarray(nuisance), np.ascontiguousarray(residuals)
-    own = _own_blocks(sharing.starts, sharing.ways, residuals, residuals, nuisance)
-    return CrossProducts(sharing, residuals, nuisance, _correction(sharing.starts, sharing.ways, nuisance, own))
+    own = _own_blocks(*sharing.layout, residuals, residuals, nuisance)
+    return CrossProducts(sharing, residuals, nuisance, _correction(*sharing.layout, nuisance, own, rounds))
 
 
 def compress(starts: np.ndarray, design: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -111,10 +117,8 @@ def compress(starts: np.ndarray, design: np.ndarray, *arrays: np.ndarray) -> tup
 
 
 @kernel
-def _own_blocks(
-    starts: np.ndarray, ways: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """The within-cluster blocks of left right', times `values`."""
+def _adjacent_blocks(starts: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The blocks of left right' that `starts` marks, times `values`."""
     result = np.zeros_like(values)
     for cluster in range(len(starts) - 1):
         for u in range(starts[cluster], starts[cluster + 1]):
@@ -124,41 +128,42 @@ def _own_blocks(
                     entry += left[u, j] * right[v, j]
                 for j in range(values.shape[1]):
                     result[u, j] += entry * values[v, j]
-    if len(ways) > 0:  # each column's blocks, less those of their intersections
-        result *= -1
-        for way in range(len(ways)):
-            _add_blocks(ways[way], left, right, values, result)
     return result
 
 
 @kernel
-def _add_blocks(codes: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
-    """Add the same for large clusters whose units stand anywhere, by way of each cluster's right' `values`."""
-    sums = np.zeros((codes.max() + 1, right.shape[1], values.shape[1]))
-    for u in range(len(codes)):
-        own, row = sums[codes[u]], values[u]  # named rows let the innermost loops be vectorised
-        for i in range(len(own)):
-            total, factor = own[i], right[u, i]
-            for j in range(len(row)):
-                total[j] += factor * row[j]
-    for u in range(len(codes)):
-        own, row = sums[codes[u]], result[u]
-        for i in range(len(own)):
-            total, factor = own[i], left[u, i]
-            for j in range(len(row)):
-                row[j] += factor * total[j]
+def _own_blocks(
+    starts: np.ndarray, members: np.ndarray, bounds: np.ndarray, left: np.ndarray, right: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """The entries of left right' whose units share a cluster, times `values`. The rest is `Sharing.layout`."""
+    result = _adjacent_blocks(starts, left, right, values)
+    if len(members) == 0:
+        return result
+    left, right, values = left[members], right[members], values[members]
+    blocks = np.empty_like(values)
+    for cluster in range(len(bounds) - 1):
+        a, b = bounds[cluster], bounds[cluster + 1]
+        np.dot(left[a:b] @ right[a:b].T, values[a:b], blocks[a:b])
+    result *= -1  # each column's blocks, less those of their intersections
+    for i, unit in enumerate(members):
+        for j in range(result.shape[1]):
+            result[unit, j] += blocks[i, j]
+    return result
 
 
 @kernel
-def _correction(starts: np.ndarray, ways: np.ndarray, nuisance: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _correction(
+    starts: np.ndarray, members: np.ndarray, bounds: np.ndarray, nuisance: np.ndarray, own: np.ndarray, rounds: int
+) -> np.ndarray:
     """E = D H - H (H' D H) / 2, where D is the own blocks of r r' + H E' + E H'. `own` is r r' 's part of D H."""
     moved, correction = own, np.zeros_like(own)
-    for _ in range(_ROUNDS):
+    left, right, width = np.hstack((nuisance, own)), np.hstack((own, nuisance)), own.shape[1]
+    for _ in range(rounds):
         previous, correction = correction, moved - nuisance @ (nuisance.T @ moved) / 2
         if np.abs(correction - previous).max() <= 1e-5 * np.abs(correction).max():
             break
-        moved = own + _own_blocks(starts, ways, nuisance, correction, nuisance)
-        moved += _own_blocks(starts, ways, correction, nuisance, nuisance)
+        left[:, width:], right[:, :width] = correction, correction
+        moved = own + _own_blocks(starts, members, bounds, left, right, nuisance)
     return correction
 
 

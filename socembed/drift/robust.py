@@ -66,11 +66,10 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
     following = _CorpusShift(weights, tested, shift, y)
 
     # Steps 4 and 5: sum the products between clusters, and standardise.
-    products = debias(sharing, nuisance, following.residuals)
     if units.ways is None:
-        sums = _one_way_sums(weights, products, following)
+        sums = _one_way_sums(weights, debias(sharing, nuisance, following.residuals), following)
     else:
-        sums = two_way_sums(weights, products, following.fitting_bias())
+        sums = two_way_sums(weights, following.residuals, following.fitting_bias())
     if not sums.spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
     total = sums.observed[0].sum()

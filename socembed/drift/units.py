@@ -15,7 +15,7 @@ from socembed.design.hypotheses import orthonormal_basis, with_intercept
 
 _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
-_MOST_UNITS, _GROUPS_BY_STEP = 1200, (128, 96, 72, 56, 44, 36, 30, 24)
+_MOST_UNITS, _GROUPS_BY_STEP = 800, (128, 96, 72, 56, 44, 36, 30, 24)
 
 
 @dataclass(frozen=True)

@@ -57,8 +57,8 @@ def test_the_statistic_equals_its_definition():
     m, shared = np.eye(n) - hat, (ways[:, :, None] == ways[:, None]).any(axis=0)
     q = m @ labels / np.linalg.norm(m @ labels)
 
-    def debiased(matrix):
-        for _ in range(60):
+    def debiased(matrix, rounds):
+        for _ in range(rounds):
             matrix = matrix - m @ (matrix * shared) @ m
         return matrix * ~shared
 
@@ -67,7 +67,7 @@ def test_the_statistic_equals_its_definition():
         leverage = (q * ((hat * own) @ q)) @ own / (q**2 @ own)
         return own / (1 - leverage)
 
-    w = debiased(np.outer(q, q)) * debiased(m @ y @ y.T @ m)
+    w = debiased(np.outer(q, q), 60) * debiased(m @ y @ y.T @ m, 5)
     a, b, both = map(same_cluster, [*ways, np.arange(n)])
     variance = max(2 * np.trace(w @ omega @ w @ omega) for omega in (a, b, a + b - both))
     assert prepare(ways, labels, other)(y).statistic == pytest.approx(w.sum() / np.sqrt(variance), rel=1e-3)
@@ -101,7 +101,7 @@ def res(panel):
     return quick_fit("text ~ group + era", panel, cluster=BOTH, epochs=1)
 
 
-@pytest.mark.parametrize("most_units", [1200, 250])
+@pytest.mark.parametrize("most_units", [800, 250])
 def test_a_years_events_are_no_drift_once_years_are_clusters(res, monkeypatch, most_units):
     monkeypatch.setattr(units_module, "_MOST_UNITS", most_units)
     monkeypatch.setattr(units_module, "_GROUPS_BY_STEP", (20, 14))

@@ -12,7 +12,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
@@ -21,7 +20,7 @@ from socembed.design.cells import build_design
 from socembed.design.clusters import group_by
 from socembed.design.formula import parse_formula
 from socembed.drift.corrections import adjust
-from socembed.drift.word_tests import DriftTests
+from socembed.drift.word_tests import DriftTests, Question
 
 Rows = list[dict[str, Any]]
 
@@ -45,8 +44,9 @@ def retest(res: se.Results, formula: str, columns: pd.DataFrame, cluster: list[s
     """The tests of the formula's last term that a refit with other `columns` would give, without the refit."""
     old, design = res._tests, build_design(parse_formula(formula, columns.assign(text="")), columns)
     documents = replace(old.documents, design=design, clusters=group_by(columns, cluster))
-    ids = np.array(documents.corpus.vocabulary.indices(words, "words"))
-    (table,) = DriftTests(documents, old.contexts, old.windows, old.seed).robust([design.terms[-1]], ids, None, None)
+    tests = DriftTests(documents, old.contexts, old.windows, old.seed)
+    (results,) = tests.robust(Question(design, [design.terms[-1]]), tests.finder.several(words, "words"))
+    table = tests.scaled(results)
     return table.assign(word=words, p_adjusted=adjust(table["p_value"].to_numpy(), "fdr_bh", 0.05))
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,12 @@ from socembed.drift.comparison import compare_words
 from socembed.drift.corrections import LABELS, correction_name
 from socembed.drift.explanation import explanation_table
 from socembed.drift.family import choose_family
+from socembed.drift.findings import checked_kinds, findings, leading_rows
+from socembed.drift.influence import influence_table
 from socembed.drift.placebo import Placebo, run_placebo
-from socembed.drift.table import drift_table
+from socembed.drift.table import Decision, ask, drift_table
 from socembed.errors import InputError, as_list, check_count
+from socembed.fitting.robustness import robustness_table
 from socembed.fitting.training import Parts
 from socembed.fitting.updating import update
 from socembed.io.saved.model import write_model
@@ -29,10 +33,12 @@ from socembed.queries.neighbors import neighbor_table, neighbors_by_level, vecto
 from socembed.queries.projection import projection_table
 from socembed.queries.ranking import distance_table
 from socembed.queries.similarity import similarity_table
+from socembed.report.frames import WholeFrame
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
 from socembed.runtime.files import PathLike, check_writable
-from socembed.runtime.progress import progress_bar
+from socembed.runtime.progress import LONG, progress_bar
+from socembed.text.targets import Target, Targets, Word
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -150,15 +156,23 @@ class Results:
         *,
         skip: Iterable[str] = (),
         exclude: Iterable[str] = (),
+        words: Targets | None = None,
+        kinds: Sequence[str] | None = ("word",),
+        min_change: float = 0,
+        progress: bool = True,
     ) -> Summary:
-        """Facts about the fit, then the words that drift most for each term.
+        """Facts about the fit, then for each term the words that changed most, with the contexts that show it.
 
         Parameters
         ----------
-        top, correction, alpha, skip, exclude
+        top, correction, alpha, skip, exclude, min_change, progress
             As in `drift`.
         rows : int
-            How many words to show per term. It does not change the family that is corrected over.
+            How many words to show per term, by `change_low`.
+        words : list or dict, optional
+            As in `drift`. All of them are shown, whatever `rows` and `kinds` say.
+        kinds : list of {"word", "phrase", "name", "number", "function"}, or None for all
+            Which rows to show. Neither this nor `rows` changes the family that is corrected over.
 
         Returns
         -------
@@ -170,16 +184,21 @@ class Results:
         >>> print(res.summary(top=100).as_text().splitlines()[2])
         Formula:     text ~ decade + party
         """
-        check_count("rows", rows, 0)
-        family = choose_family(self._embedding.vocabulary, None, top, skip, exclude)
-        drift = drift_table(self._tests, self._embedding, family.ids, correction, alpha)
-        return build_summary(self._facts, drift, family.description, LABELS[correction_name(correction)], alpha, rows)
+        family, decision = (
+            choose_family(self._tests, words, top, skip, exclude),
+            Decision(correction, alpha, min_change, "change"),
+        )
+        with progress_bar(progress, LONG) as bar:
+            found = findings(self._tests, self._embedding, family, decision, kinds, rows, words is not None, bar)
+        return build_summary(
+            self._facts, *found, family.description, LABELS[correction_name(correction)], alpha, min_change
+        )
 
     def drift(
         self,
         term: str | None = None,
         *,
-        words: Iterable[str] | None = None,
+        words: Targets | None = None,
         top: int | None = 2000,
         between: Sequence[Any] | None = None,
         at: At = None,
@@ -188,6 +207,9 @@ class Results:
         alpha: float = 0.05,
         skip: Iterable[str] = (),
         exclude: Iterable[str] = (),
+        min_change: float = 0,
+        sort: str = "estimate",
+        progress: bool = True,
     ) -> pd.DataFrame:
         """Test, word by word, whether usage depends on a term, given the other terms.
 
@@ -195,8 +217,9 @@ class Results:
         ----------
         term : str, optional
             A term as written in the formula. By default, each term.
-        words : list of str, optional
-            The words to test. They are the family that is corrected over, so choose them beforehand.
+        words : list or dict, optional
+            The words or concepts to test (see `matches`). They are the family that is corrected over, so choose
+            them beforehand.
         top : int or None
             Without `words`, test this many of the most frequent words; None tests all.
         between : (a, b), optional
@@ -211,24 +234,90 @@ class Results:
         alpha : float
             The level for `significant`.
         skip : list of {"names", "numbers", "stopwords"}
-            Kinds of word to leave out of the family: words capitalised inside sentences, numbers in
-            digits, and English function words.
+            Leave the words of `kind` "name", "number" or "function" out of the family.
         exclude : list of str
             Further words to leave out.
+        min_change : float
+            Test that `change` exceeds this, and not only zero. It alters the p-values, and drops no row.
+        sort : {"estimate", "change", "p_value"}
+            Within a term: significant words first and then by `estimate`; by `change_low`; or by p-value.
+        progress : bool
+            Whether to show a progress bar if it takes long.
 
         Returns
         -------
         DataFrame
-            A row per word and term; within a term, significant words first, then by `estimate`. A word that
-            cannot be tested has NaN, and the reason in `note`.
+            A row per word and term. `change` runs from 0, none, to 1, contexts with nothing in common, and
+            `percentile` places it among words of like frequency. `kind` is "number", "name", "function",
+            "phrase" or "word". A word that cannot be tested has NaN, and the reason in `note`.
 
         Examples
         --------
-        >>> res.drift("decade", words=["tax", "peace"], between=(1970, 2010)).shape
-        (2, 13)
+        >>> res.drift("decade", words={"tax": ["tax*"], "peace": ["peace"]}, between=(1970, 2010)).shape
+        (2, 18)
         """
-        ids = choose_family(self._embedding.vocabulary, words, top, skip, exclude).ids
-        return drift_table(self._tests, self._embedding, ids, correction, alpha, term, between, at, test)
+        targets, design = choose_family(self._tests, words, top, skip, exclude).targets, self._embedding.design
+        decision = Decision(correction, alpha, min_change, sort, test)
+        with progress_bar(progress, LONG) as bar:
+            return drift_table(self._tests, self._embedding, targets, ask(design, term, between, at), decision, bar)
+
+    def matches(self, targets: Targets) -> pd.DataFrame:
+        """What words, globs, phrases and concepts match: `target`, `form`, and `n`, its uses in all documents.
+
+        Wherever a method takes a word, it takes a glob ("immigra*"), a phrase ("illegal alien") or a concept,
+        `{"name": [patterns]}`, whose uses are pooled. Patterns also match words too rare for the vocabulary.
+        A pattern that matches nothing is named in a warning.
+
+        Examples
+        --------
+        >>> res.matches({"rights": ["human right*", "civil rights"]})["form"].tolist()[:2]
+        ['human rights', 'civil rights']
+        """
+        return self._tests.finder.match_table(targets)
+
+    def influence(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
+        """The word's test without each of the `k` clusters, and the `k` context words, that matter most.
+
+        Returns
+        -------
+        DataFrame
+            `left_out`, `what` it is ("cluster" or "context"), and the `change` and `p_value` without it, beside
+            `change_with_all`. A context word is left out with the uses that it stands near: `n_left_out`.
+
+        Examples
+        --------
+        >>> res.influence("tax", "party", k=2)["what"].value_counts().tolist()
+        [2, 2]
+        """
+        tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
+        return WholeFrame(influence_table(tests, tests.finder.one(word), own, between, k))
+
+    def robustness(
+        self,
+        words: Targets,
+        term: str,
+        *,
+        between: Sequence[Any] | None = None,
+        at: At = None,
+        seeds: Iterable[int] | None = None,
+        windows: Iterable[int] | None = None,
+        dims: Iterable[int] | None = None,
+        progress: bool = True,
+    ) -> pd.DataFrame:
+        """The test of `drift` as a fit with another seed, window or dimension would give it. It trains nothing.
+
+        One setting is `varied` at a time: by default to two other seeds, and to half and twice the window and the
+        dimension. There is a row per word and variant, the fit's own first.
+
+        Examples
+        --------
+        >>> res.robustness(["tax"], "party", seeds=[], dims=[], progress=False)["window"].tolist()
+        [3, 1, 6]
+        """
+        parts, asked = Parts(self._facts, self._embedding, self._tests), {"seed": seeds, "window": windows, "dim": dims}
+        targets, question = self._tests.finder.several(words, "words"), ask(self._embedding.design, term, between, at)
+        with progress_bar(progress, LONG) as bar:
+            return WholeFrame(robustness_table(parts, targets, question, asked, bar))
 
     def tidy(self, term: str | None = None, **options: Any) -> pd.DataFrame:
         """The drift table under broom's name. It takes the arguments of `drift`.
@@ -272,10 +361,10 @@ class Results:
     def _placebo(self, name: str, shuffle: Hashable, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
         check_count("n", n)
         check_count("seed", seed, 0)
-        term, ids = self._embedding.design.find_term(name), choose_family(self._embedding.vocabulary, None, top).ids
+        term, targets = self._embedding.design.find_term(name), choose_family(self._tests, None, top).targets
         if (key := (term, repr(shuffle), n, top, seed)) not in self._placebos:
             with progress_bar(progress) as bar:
-                self._placebos[key] = run_placebo(self._tests.with_texts(), term, ids, n, shuffle, seed, bar)
+                self._placebos[key] = run_placebo(self._tests.with_texts(), term, targets, n, shuffle, seed, bar)
         return self._placebos[key]
 
     def vectors(self, at: At = None) -> pd.DataFrame:
@@ -293,13 +382,13 @@ class Results:
         """
         return vector_table(self._embedding, at)
 
-    def neighbors(self, word: str, *, at: At = None, metric: str = "cosine", k: int = 10) -> pd.DataFrame:
+    def neighbors(self, word: Word, *, at: At = None, metric: str = "cosine", k: int = 10) -> pd.DataFrame:
         """The `k` words nearest to `word`, with the columns `word`, `rank` (from 1) and `score`.
 
         Parameters
         ----------
-        word : str
-            A word of the vocabulary.
+        word : str or dict
+            A word of the vocabulary. A concept has the mean of its forms' vectors, weighted by their uses.
         at : dict, optional
             As in `vectors`.
         metric : {"cosine", "kl", "euclidean"}
@@ -313,10 +402,10 @@ class Results:
         >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
         [1, 2, 3]
         """
-        return neighbor_table(self._embedding, word, at, metric, k)
+        return neighbor_table(self._embedding, self._target(word), at, metric, k)
 
     def similarity(
-        self, a: str, b: str, *, by: str | None = None, at: At = None, metric: str = "cosine"
+        self, a: Word, b: Word, *, by: str | None = None, at: At = None, metric: str = "cosine"
     ) -> pd.DataFrame:
         """How near `b` is to `a`, at each level of the covariate `by`. `at` and `metric` are as in `neighbors`.
 
@@ -335,7 +424,7 @@ class Results:
         """
         return similarity_table(self._embedding, self._tests, a, b, by, at, metric)
 
-    def compare(self, a: str, b: str, *, at: At = None, test: str = "robust") -> pd.DataFrame:
+    def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust") -> pd.DataFrame:
         """Test whether two words have the same vector, given the covariates, in the documents `at` names.
 
         `test` and the columns of the one row are as in `drift`; `estimate` is near 1 for unrelated words.
@@ -348,7 +437,7 @@ class Results:
         return compare_words(self._tests.with_texts(), self._embedding, a, b, at, test)
 
     def project(
-        self, words: Iterable[str], axis: Sequence[Iterable[str]], *, by: str | None = None, relative: bool = True
+        self, words: Targets, axis: Sequence[Targets], *, by: str | None = None, relative: bool = True
     ) -> pd.DataFrame:
         """Place words, by their contexts, on an axis between two poles, at each level of the covariate `by`.
 
@@ -379,31 +468,36 @@ class Results:
         """
         return projection_table(self._tests.with_texts(), words, axis, by, relative)
 
-    def explain(self, word: str, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
+    def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
         """The `k` context words that do most to set each level apart, given the other terms.
 
         Returns
         -------
         DataFrame
             Per `level` and `context`: how often it stands near `word` there (`n`, and per 1,000 context
-            tokens), the same rate elsewhere, and its `share` of what sets the level apart. It describes the
-            sample and is no test. A trend is cut into ranges.
+            tokens), the same rate elsewhere, and its `share` of what sets the level apart. `level_share` is the
+            level's share of the drift. Function words come last. It describes the sample and is no test. A trend
+            is cut into ranges.
 
         Examples
         --------
         >>> res.explain("tax", "party", k=3)["level"].unique().tolist()
         ['Democratic', 'Republican']
         """
-        return explanation_table(self._tests.with_texts(), word, term, between, k)
+        tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
+        return WholeFrame(explanation_table(tests, self._target(word), own, between, k))
 
-    def examples(self, word: str, *, at: At = None, k: int = 5, width: int = 12) -> pd.DataFrame:
+    def examples(
+        self, word: Word, *, at: At = None, k: int = 5, width: int = 12, columns: Iterable[Hashable] = ()
+    ) -> pd.DataFrame:
         """The word's most typical passages in the documents that have the values in `at`.
 
         Returns
         -------
         DataFrame
-            `row` (the label in the data), the covariates, and the `passage`: `width` tokens on each side.
-            They come from as many different clusters as there are.
+            `row` (the label in the data), the covariates, the `columns` of `data` that you name, and the
+            `passage` as it was written, with the word in [[brackets]] and `width` words on each side. They come
+            from as many different clusters as there are. A loaded model quotes its tokens, unless it has `data=`.
 
         Examples
         --------
@@ -411,7 +505,7 @@ class Results:
         {1970}
         """
         tests = self._tests.with_texts()
-        return example_table(tests.documents, tests.windows, word, at, k, width)
+        return WholeFrame(example_table(tests, self._target(word), at, k, width, as_list(columns)))
 
     def dictionary_ranks(
         self,
@@ -450,7 +544,7 @@ class Results:
 
     def graph(
         self,
-        seeds: Iterable[str],
+        seeds: Targets,
         *,
         at: At = None,
         metric: str = "kl",
@@ -478,9 +572,10 @@ class Results:
         >>> res.graph(["tax", "peace"]).nodes["tax"]["seed"]
         True
         """
-        return semantic_graph(self._embedding, self._tests.usage, seeds, at, metric, k, keep, t_squared_filter)
+        targets = self._tests.finder.several(seeds, "seeds=")
+        return semantic_graph(self._embedding, self._tests.usage, targets, at, metric, k, keep, t_squared_filter)
 
-    def coef(self, word: str) -> pd.DataFrame:
+    def coef(self, word: Word) -> pd.DataFrame:
         """The word's coefficient vectors, for methods that are linear in the covariates.
 
         Returns
@@ -497,9 +592,9 @@ class Results:
         >>> linear.coef("people").index.tolist()
         ['Intercept', 'party[T.Republican]']
         """
-        return coefficient_table(self._embedding, self._tests.usage, word)
+        return coefficient_table(self._embedding, self._tests.usage, self._target(word))
 
-    def coef_norms(self, word: str) -> pd.DataFrame:
+    def coef_norms(self, word: Word) -> pd.DataFrame:
         """conText's summary of `coef`, for `method="alc"`: each row's squared norm, plain and debiased.
 
         Debiasing subtracts the HC1 variances, or cluster-robust ones if the fit has a `cluster`. `n` counts the
@@ -513,7 +608,7 @@ class Results:
         ['n', 'squared_norm', 'squared_norm_debiased']
         """
         tests = self._tests.with_texts()
-        return norm_table(self._embedding, tests.documents, tests.windows, word)
+        return norm_table(self._embedding, tests.documents, tests.windows, self._target(word))
 
     def drift_ranking(
         self, term: str | None = None, *, between: Sequence[Any] | None = None, top: int | None = None
@@ -539,7 +634,7 @@ class Results:
         >>> res.drift_ranking("decade", top=3)["rank"].tolist()
         [1, 2, 3]
         """
-        ids = choose_family(self._embedding.vocabulary, None, top).ids
+        ids = np.arange(len(choose_family(self._tests, None, top).targets))
         return distance_table(self._embedding, self._tests.usage, term, between, ids)
 
     def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False) -> None:
@@ -577,7 +672,9 @@ class Results:
         >>> res.cooccurrence(words=["tax"], contexts=["income", "peace"]).shape
         (2, 5)
         """
-        return cooccurrence_table(self._embedding, level, words, contexts, at, self._tests.seed)
+        finder = replace(self._tests.finder, vocabulary=self._embedding.context_vocabulary)
+        sides = self._tests.finder.named_or_all(words, "words="), finder.named_or_all(contexts, "contexts=")
+        return cooccurrence_table(self._embedding, level, *sides, at, self._tests.seed)
 
     def log_likelihood(self, pairs: pd.DataFrame, *, at: At = None) -> float:
         """The mean log posterior predictive probability of (`word`, `context`, `y`) rows, such as held-out ones.
@@ -612,7 +709,7 @@ class Results:
         >>> se.fit_pairs(pairs, dim=2, progress=False).draws("w0", aligned=False).shape
         (2000, 2)
         """
-        return draw_table(self._embedding, word, at, aligned)
+        return draw_table(self._embedding, self._target(word), at, aligned)
 
     def to_arviz(self, *, aligned: bool = True) -> Any:
         """The draws for ArviZ: `word_vectors`, `context_vectors`, any `deviations`, and the `monitored` quantities.
@@ -626,8 +723,18 @@ class Results:
         """
         return arviz_data(self._embedding, aligned)
 
-    def plot_drift(self, term: str | None = None, *, k: int = 15, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """The first `k` rows of `drift(term, **options)`, with their intervals. By default, for the first term.
+    def plot_drift(
+        self,
+        term: str | None = None,
+        *,
+        k: int = 15,
+        kinds: Sequence[str] | None = ("word",),
+        ax: "Axes | None" = None,
+        **options: Any,
+    ) -> "Axes":
+        """The `change` of the first `k` words in the summary's order, with intervals. By default, for the first term.
+
+        `kinds` is as in `summary`, and the other options are those of `drift`.
 
         Examples
         --------
@@ -637,13 +744,15 @@ class Results:
         from socembed.report.plots.estimates import drift_plot
 
         check_count("k", k)
-        table = self.drift(self._term(term), **options)
-        return drift_plot(table, k, options.get("between"), _where(options.get("at")), ax)
+        order = {} if options.get("test") == "paper" else {"sort": "change"}
+        table = self.drift(self._term(term), **order | options)
+        shown = table.head(k) if options.get("words") is not None else leading_rows(table, checked_kinds(kinds), k)
+        return drift_plot(table, shown, options.get("between"), _where(options.get("at")), ax)
 
     def plot_similarity(
         self,
-        a: str,
-        b: str | Iterable[str],
+        a: Word,
+        b: Targets,
         *,
         by: str | None = None,
         at: At = None,
@@ -660,14 +769,13 @@ class Results:
         """
         from socembed.report.plots.estimates import similarity_plot
 
-        by, others = self._covariate(by), as_list(b)
-        self._embedding.vocabulary.indices(others, "b")
-        tables = {other: self.similarity(a, other, by=by, at=at, metric=metric) for other in others}
-        return similarity_plot(tables, f"Nearness to {a!r}{_where(at)}", metric, rank, ax)
+        by, others = self._covariate(by), self._tests.finder.several(b, "b")
+        tables = {other.name: self.similarity(a, other, by=by, at=at, metric=metric) for other in others}
+        return similarity_plot(tables, f"Nearness to {self._target(a).name!r}{_where(at)}", metric, rank, ax)
 
     def plot_neighbors(
         self,
-        word: str,
+        word: Word,
         *,
         by: str | None = None,
         levels: Sequence[Any] | None = None,
@@ -684,11 +792,11 @@ class Results:
         """
         from socembed.report.plots.words import neighbor_plot
 
-        by = self._covariate(by)
-        table = neighbors_by_level(self._embedding, self._tests.usage, word, by, levels, metric, k)
-        return neighbor_plot(table, f"Nearest neighbours of {word!r}", by, metric, ax)
+        by, target = self._covariate(by), self._target(word)
+        table = neighbors_by_level(self._embedding, self._tests.usage, target, by, levels, metric, k)
+        return neighbor_plot(table, f"Nearest neighbours of {target.name!r}", by, metric, ax)
 
-    def plot_graph(self, seeds: Iterable[str], *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot_graph(self, seeds: Targets, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw `graph(seeds, **options)`, with the seeds marked.
 
         Examples
@@ -702,7 +810,7 @@ class Results:
         return graph_plot(self.graph(seeds, **options), filtered + _where(options.get("at")), ax)
 
     def plot_projection(
-        self, words: Iterable[str], axis: Sequence[Iterable[str]], *, by: str | None = None, ax: "Axes | None" = None
+        self, words: Targets, axis: Sequence[Targets], *, by: str | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """The positions from `project`, across `by`.
 
@@ -713,7 +821,9 @@ class Results:
         """
         from socembed.report.plots.estimates import projection_plot
 
-        return projection_plot(self.project(words, axis, by=self._covariate(by)), axis, ax)
+        table = self.project(words, axis, by=self._covariate(by))
+        poles = [[target.name for target in self._tests.finder.several(pole, "axis=")] for pole in axis]
+        return projection_plot(table, poles, ax)
 
     def plot_placebo(
         self,
@@ -785,8 +895,13 @@ class Results:
         """
         from socembed.report.plots.checks import scatter_plot
 
-        title = f"{self._facts.method}: {'draws' if aligned else 'raw draws'} of {word!r}{_where(at)}"
+        title = (
+            f"{self._facts.method}: {'draws' if aligned else 'raw draws'} of {self._target(word).name!r}{_where(at)}"
+        )
         return scatter_plot(self.draws(word, at=at, aligned=aligned), dims, title, ax)
+
+    def _target(self, word: Any) -> Target:
+        return self._tests.finder.one(word)
 
     def _term(self, name: str | None) -> str:
         if name is None and not self._embedding.design.terms:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from socembed.text.places import Places, places_at
 from socembed.text.stream import TokenStream
 
 _SCALE_RANKS, _SCALE_WORDS, _SCALE_USES = 2000, 700, 500
@@ -37,8 +38,8 @@ class Uses(Protocol):
 class Contexts(Protocol):
     """Describes uses without looking at any covariate, so a placebo or a new cluster needs no new description."""
 
-    def uses(self, positions: np.ndarray) -> Uses:
-        """The uses at some positions of the corpus's `stream`."""
+    def uses(self, places: Places) -> Uses:
+        """The uses at some places of the corpus."""
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
         """The profile of all words' uses, by groups of documents that are numbered from 0."""
@@ -55,8 +56,8 @@ def word_distance(contexts: Contexts, stream: TokenStream) -> float:
     """The median squared distance between the mean contexts of two frequent words."""
     halves = []
     for word in evenly(np.arange(min(_SCALE_RANKS, stream.n_words)), _SCALE_WORDS):
-        positions = evenly(stream.occurrences(word), _SCALE_USES)
-        by_half = profile(contexts.uses(positions), np.arange(len(positions)) % 2, 2)
+        places = places_at(stream, evenly(stream.occurrences(word), _SCALE_USES), [word])
+        by_half = profile(contexts.uses(places), np.arange(len(places)) % 2, 2)
         if (by_half.sizes > 0).all():
             halves.append(by_half.overall + by_half.excess)
     if len(halves) < 2:

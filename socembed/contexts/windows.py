@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from socembed.contexts.protocol import Profile
-from socembed.runtime.kernels import kernel
+from socembed.runtime.kernels import expand_ranges, kernel
+from socembed.text.places import Places
 from socembed.text.stream import TokenStream, keep_probabilities
 
 _TOPICAL_ABOVE = 1e-4
@@ -65,9 +66,16 @@ class Windows:
     def _unknown(self) -> np.ndarray:
         return np.asarray(~self.context_vectors.any(axis=1))
 
-    def uses(self, positions: np.ndarray) -> WindowUses:
-        """The words at `positions` are not their own contexts, or a change in their frequency would count as drift."""
-        words = _words_around(self.stream.ids, self.stream.documents, positions, self.window, self._unknown)
+    def uses(self, places: Places) -> WindowUses:
+        """A target is not its own context, or a change in its frequency would count as drift."""
+        ignored = self._unknown.copy()
+        ignored[places.own] = True
+        # A word of a phrase is ignored only where it stands in the phrase.
+        covered = np.empty(0, np.int64)
+        if places.in_text is not None:
+            covered = np.sort(expand_ranges(places.starts, places.stops - places.starts))
+        ranges = (np.ascontiguousarray(values, np.int64) for values in (places.documents, places.starts, places.stops))
+        words = _words_around(self.stream.ids, self.stream.starts, *ranges, self.window, ignored, covered)
         return WindowUses(words, self.table)
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
@@ -99,16 +107,24 @@ class Windows:
 
 @kernel
 def _words_around(
-    ids: np.ndarray, documents: np.ndarray, positions: np.ndarray, window: int, unknown: np.ndarray
+    ids: np.ndarray,
+    bounds: np.ndarray,
+    documents: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    window: int,
+    ignored: np.ndarray,
+    covered: np.ndarray,
 ) -> np.ndarray:
-    own = unknown.copy()
-    for position in positions:
-        own[ids[position]] = True
-    contexts = np.full((len(positions), 2, window), -1, np.int32)
-    for i, position in enumerate(positions):
-        for other in range(max(0, position - window), min(len(ids), position + window + 1)):
-            if not own[ids[other]] and documents[other] == documents[position]:
-                contexts[i, int(other > position), abs(other - position) - 1] = ids[other]
+    contexts = np.full((len(starts), 2, window), -1, np.int32)
+    for i, document in enumerate(documents):
+        for side in range(2):
+            for offset in range(window):
+                other = stops[i] + offset if side else starts[i] - 1 - offset
+                if not bounds[document] <= other < bounds[document + 1] or ignored[ids[other]]:
+                    continue
+                if len(covered) == 0 or covered[min(np.searchsorted(covered, other), len(covered) - 1)] != other:
+                    contexts[i, side, offset] = ids[other]
     return contexts
 
 

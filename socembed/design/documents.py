@@ -21,6 +21,8 @@ from socembed.errors import check_choice, counted, noted
 from socembed.runtime.progress import Progress
 from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
+from socembed.text.places import Places, find_places
+from socembed.text.targets import Target
 
 _MANY_COPIES = 0.25  # from this share of the documents on, the note is a warning too
 
@@ -45,7 +47,7 @@ class Documents:
 
     @cached_property
     def usage(self) -> Usage:
-        return count_usage(self.corpus.modelled, self.design)
+        return count_usage(self.corpus, self.design)
 
     @cached_property
     def has_copies(self) -> bool:
@@ -64,18 +66,17 @@ class Documents:
         """The clusters that tests use: copies are in those of the first of their set."""
         return self.clusters.moved_to(self.copies) if self.copies is not None and self.has_copies else self.clusters
 
-    def occurrences(self, word: int, marked: np.ndarray | None = None) -> np.ndarray:
-        """The word's positions in `corpus.stream`, within the documents that are tested and `marked`."""
-        positions = self.corpus.stream.occurrences(word)
+    def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
+        """The target's uses within the documents that are tested and `marked`."""
+        places = find_places(self.corpus, target)
         if marked is None and not self.has_copies:
-            return positions
+            return places
         inside = self.tested if marked is None else self.tested & marked
-        return positions[inside[self.corpus.stream.documents[positions]]]
+        return places[inside[places.documents]]
 
-    def count_clusters(self, positions: np.ndarray) -> int:
+    def count_clusters(self, places: Places) -> int:
         """Of two columns, the lesser count."""
-        documents = self.corpus.stream.documents[positions]
-        return min(len(pd.unique(way.codes[documents])) for way in self.tested_clusters.ways)
+        return min(len(pd.unique(way.codes[places.documents])) for way in self.tested_clusters.ways)
 
 
 def read_documents(

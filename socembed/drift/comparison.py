@@ -1,39 +1,46 @@
 """The across-word test: do two words have the same vector?"""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from socembed.design.cells import At, Design
 from socembed.design.factors import Categorical
 from socembed.design.hypotheses import Hypothesis, describe_values, with_intercept
+from socembed.drift.change import change_table
 from socembed.drift.hotelling import published_table
 from socembed.drift.robust import robust_test
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_choice
 from socembed.models.embedding import Embedding
+from socembed.text.places import joined_places
+from socembed.text.targets import spelled
+
+_COLUMNS = ["estimate", "conf_low", "conf_high", "statistic", "df", "p_value", "note"]
 
 
-def compare_words(tests: DriftTests, embedding: Embedding, a: str, b: str, at: At, test: str) -> pd.DataFrame:
+def compare_words(tests: DriftTests, embedding: Embedding, a: Any, b: Any, at: At, test: str) -> pd.DataFrame:
     """One row. Only the published test uses the embedding."""
     check_choice("test", test, ["robust", "paper"])
-    documents, vocabulary = tests.documents, embedding.vocabulary
-    ids = np.array([vocabulary.index(a), vocabulary.index(b)])
-    if ids[0] == ids[1]:
-        raise InputError(f"compare() needs two different words, but got {a!r} twice.")
+    documents, targets = tests.documents, [tests.finder.one(a, "a"), tests.finder.one(b, "b")]
+    if shared := set(targets[0].forms) & set(targets[1].forms):
+        word = spelled(min(shared), embedding.vocabulary)
+        raise InputError(f"compare() needs two different words, but got {word!r} twice.")
     inside = documents.design.documents_at(at, trends=False)
-    positions = [documents.occurrences(word, inside) for word in ids]
-    sizes = np.array([[len(found)] for found in positions])
-    words = [vocabulary.words[i] for i in ids]
+    uses = [documents.places(target, inside) for target in targets]
+    sizes = np.array([[len(found)] for found in uses])
+    words = [target.name for target in targets]
     places = [f"{describe_values(at or {}) or 'the texts'} ({word!r})" for word in words]
 
     if test == "paper":
-        result = published_table(
-            embedding.means(at, ids)[:, None], embedding.variances(at, ids)[:, None], sizes, places
-        )
+        means, variances = embedding.target_means(at, targets), embedding.target_variances(at, targets)
+        result = published_table(means[:, None], variances[:, None], sizes, places)
     else:
-        units = tests.builder.paired_units(*positions)
+        units = tests.builder.paired_units(*(tests.builder.places(target, inside) for target in targets))
         result = tests.scaled([robust_test(units, _hypothesis(documents.design, at, places))])
-    n_clusters = documents.count_clusters(np.concatenate(positions))
+        result = result[_COLUMNS].join(change_table(result))
+    n_clusters = documents.count_clusters(joined_places(documents.corpus, *uses))
     counts = {"a": words[0], "b": words[1], "n_a": sizes[0], "n_b": sizes[1], "n_clusters": n_clusters}
     return pd.DataFrame(counts).join(result)
 

@@ -11,6 +11,7 @@ from socembed.contexts.windows import Windows
 from socembed.design.cells import Cells
 from socembed.design.clusters import Clusters
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
+from socembed.text.places import places_at
 
 _AXES = 4
 
@@ -50,7 +51,7 @@ class ContextSpace:
 
     def spread(self, word: int, windows: Windows, cells: Cells, clusters: Clusters) -> Spread:
         positions, dim = windows.stream.occurrences(word), self.vectors.shape[1]
-        contexts = windows.uses(positions).words.reshape(len(positions), -1)
+        contexts = windows.uses(places_at(windows.stream, positions, [word])).words.reshape(len(positions), -1)
         axes = np.zeros((_AXES, dim), np.float32)
         use, place = np.nonzero(contexts >= 0)
         if len(use) == 0:

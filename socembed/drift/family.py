@@ -2,55 +2,53 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
+from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, as_list, check_choice, check_count, counted, warn
-from socembed.text.vocabulary import Vocabulary
-from socembed.text.word_classes import ENGLISH_STOPWORDS, is_number
+from socembed.text.targets import Target, word_targets
+
+_SKIPPED_KINDS = {"names": "name", "numbers": "number", "stopwords": "function"}
 
 
 @dataclass(frozen=True)
 class Family:
-    """Word ids, and how they were chosen in words."""
+    """The targets, and how they were chosen in words."""
 
-    ids: np.ndarray
+    targets: list[Target]
     description: str
 
 
 def choose_family(
-    vocabulary: Vocabulary,
-    words: Iterable[str] | None,
+    tests: DriftTests | StoredTests,
+    words: Any,
     top: int | None,
     skip: Iterable[str] = (),
     exclude: Iterable[str] = (),
 ) -> Family:
     """`words`, or else the `top` most frequent, less the kinds in `skip` and the words in `exclude`."""
+    vocabulary = tests.finder.vocabulary
     if words is not None:
-        ids = np.unique(vocabulary.indices(words, "words="))
-        description = counted(len(ids), "named word")
+        targets = sorted(tests.finder.several(words, "words="), key=lambda target: (-target.n, target.forms))
+        description = counted(len(targets), "named word")
     else:
         if top is not None:
             check_count("top", top)
-        ids = np.arange(vocabulary.size)[:top]
-        description = f"the {counted(len(ids), 'most frequent word')}"
+        targets = word_targets(vocabulary, range(vocabulary.size)[:top])
+        description = f"the {counted(len(targets), 'most frequent word')}"
 
-    unwanted = {vocabulary.spelling(word) for word in as_list(exclude)}
-    kinds = {
-        "names": vocabulary.is_name,
-        "numbers": is_number,
-        "stopwords": lambda word: word.lower() in ENGLISH_STOPWORDS,
-    }
-    for kind in as_list(skip):
-        check_choice("skip", kind, kinds)
-    filters = {kind: kinds[kind] for kind in as_list(skip)} | ({"excluded": unwanted.__contains__} if unwanted else {})
-    if "names" in filters and not any(map(vocabulary.is_name, vocabulary.words)):
-        warn("skip='names' goes by capital letters, and found none. List the names in exclude= instead.")
     removed = []
-    for kind, belongs in filters.items():
-        marked = np.array([belongs(vocabulary.words[i]) for i in ids], dtype=bool)
-        ids = ids[~marked]
-        removed.append(f"{int(marked.sum()):,} {kind}")
-    if len(ids) == 0:
+    for name in dict.fromkeys(as_list(skip)):
+        check_choice("skip", name, _SKIPPED_KINDS)
+        if name == "names" and not any(map(vocabulary.is_name, vocabulary.words)):
+            warn("skip='names' goes by capital letters, and found none. List the names in exclude= instead.")
+        kept = [target for target in targets if tests.kind(target) != _SKIPPED_KINDS[name]]
+        removed.append(f"{len(targets) - len(kept):,} {name}")
+        targets = kept
+    if unwanted := {vocabulary.spelling(word) for word in as_list(exclude)}:
+        kept = [target for target in targets if target.name not in unwanted]
+        removed.append(f"{len(targets) - len(kept):,} excluded")
+        targets = kept
+    if not targets:
         raise InputError("skip= and exclude= leave no word to test. Raise top, or leave fewer words out.")
-    return Family(ids, f"{description}, less {', '.join(removed)}" if removed else description)
+    return Family(targets, f"{description}, less {', '.join(removed)}" if removed else description)

@@ -15,6 +15,7 @@ from socembed.design.usage import Usage
 from socembed.errors import InputError
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
+from socembed.text.targets import Target
 
 
 def t_squared(difference: np.ndarray, variances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -24,16 +25,16 @@ def t_squared(difference: np.ndarray, variances: np.ndarray, sizes: np.ndarray) 
 
 
 def paper_tests(
-    embedding: Embedding, usage: Usage, term: Term, words: np.ndarray, between: Sequence[Any] | None, at: At
+    embedding: Embedding, usage: Usage, term: Term, targets: list[Target], between: Sequence[Any] | None, at: At
 ) -> pd.DataFrame:
     """A row per word: its vector at one value of the term against its vector at another."""
     design = embedding.design
     fixed_columns(design, term, at)
     ends = between_values(design, term, _only_two_levels(design, term) if between is None else between)
     sides = [{**end, **(at or {})} for end in ends]
-    means = np.array([embedding.means(side, words) for side in sides])
-    variances = np.array([embedding.variances(side, words) for side in sides])
-    sizes = np.array([usage.at(words, side) for side in sides])
+    means = np.array([embedding.target_means(side, targets) for side in sides])
+    variances = np.array([embedding.target_variances(side, targets) for side in sides])
+    sizes = np.array([usage.targets_at(targets, side) for side in sides])
     return published_table(means, variances, sizes, [describe_values(side) for side in sides])
 
 

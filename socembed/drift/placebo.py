@@ -18,6 +18,7 @@ from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests, run_tests
 from socembed.errors import InputError
 from socembed.runtime.progress import Progress
+from socembed.text.targets import Target
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Placebo:
 
 
 def run_placebo(
-    tests: DriftTests, term: Term, ids: np.ndarray, n: int, shuffle: Hashable, seed: int, progress: Progress
+    tests: DriftTests, term: Term, targets: list[Target], n: int, shuffle: Hashable, seed: int, progress: Progress
 ) -> Placebo:
     """Test `n` shuffles. No refit is needed, since the contexts never saw the labels."""
     rng, design = np.random.default_rng(seed), tests.documents.design
@@ -70,7 +71,7 @@ def run_placebo(
         frame = design.frame.assign(**{c: design.frame[c].iloc[donors].reset_index(drop=True) for c in columns})
         shuffled = replace(tests.documents, design=replace(design, frame=frame))
         results = run_tests(
-            UnitBuilder(tests.contexts, shuffled, tests.seed), [build_hypothesis(shuffled.design, term)], ids
+            UnitBuilder(tests.contexts, shuffled, tests.seed), [build_hypothesis(shuffled.design, term)], targets
         )
         rows.append([result.p_value for (result,) in results])
         progress.advance((done + 1) / n)

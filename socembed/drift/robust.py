@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, sparse, special
 
 from socembed.design.hypotheses import Hypothesis, orthonormal_basis
 from socembed.drift.products import CrossProducts, Sharing, Sums, compress, debias
@@ -19,7 +19,11 @@ _BOUND_STEPS = 20
 
 @dataclass(frozen=True)
 class WordTest:
-    """The outcome for one word: numbers, or the reason in `note` why there are none."""
+    """The outcome for one word: numbers, or the reason in `note` why there are none.
+
+    `error` is the estimate's standard error, with `error_df` degrees of freedom. `length` is the squared length of
+    the word's mean context, and `length_error` its standard error.
+    """
 
     estimate: float = np.nan
     conf_low: float = np.nan
@@ -28,6 +32,10 @@ class WordTest:
     df: float = np.nan
     p_value: float = np.nan
     note: str = ""
+    error: float = np.nan
+    error_df: float = np.nan
+    length: float = np.nan
+    length_error: float = np.nan
 
 
 def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None = None) -> WordTest:
@@ -48,6 +56,7 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
     tested = orthonormal_basis(effect, float(np.linalg.norm(scale) * np.abs(hypothesis.tested).max()))
     if tested.shape[1] == 0:
         return WordTest(note="confounded: where this word occurs, the term does not vary given the others")
+    length = _squared_length(units, scale[:, 0] * np.linalg.norm(effect, axis=1))
     starts = offsets(np.bincount(units.cluster))
     starts, compressed = compress(
         starts, np.hstack([nuisance, tested]), nuisance, tested, effect, y, shift, shift_noise
@@ -85,10 +94,11 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
 
     # Steps 7 and 8: the estimate and its interval.
     estimate = (total - following.lean((shift_noise * weights.times(shift_noise)).sum())) / unit_effect[0].sum()
-    error, quantile = _standard_error(sharing, sums, unit_effect)
+    error, error_df = _standard_error(sharing, sums, unit_effect)
+    quantile = special.stdtrit(error_df, 0.975)
     high = _upper_bound(estimate, error, quantile, sums.spread / unit_effect[0].sum(), positive)
     low = _lower_bound(estimate, quantile * error, p_value)
-    return WordTest(estimate, low, high, statistic, float(tested.shape[1]), p_value)
+    return WordTest(estimate, low, high, statistic, float(tested.shape[1]), p_value, "", error, error_df, *length)
 
 
 def _one_way_sums(weights: CrossProducts, products: CrossProducts, following: "_CorpusShift") -> Sums:
@@ -152,7 +162,7 @@ class _CorpusShift:
 
 
 def _standard_error(sharing: Sharing, sums: Sums, unit_effect: list[np.ndarray]) -> tuple[float, float]:
-    """Step 8: the estimate's standard error, and Student's quantile for a 95% interval."""
+    """Step 8: the estimate's standard error, and its degrees of freedom."""
     total, variances = unit_effect[0].sum(), []
     for observed, own in zip(sums.observed, unit_effect, strict=True):
         rest = total - 2 * own
@@ -162,7 +172,7 @@ def _standard_error(sharing: Sharing, sums: Sums, unit_effect: list[np.ndarray])
         variances.append((len(left_out) - 1) * left_out.var())
     jackknife = np.sqrt(sharing.variance(variances))
     effective_clusters = min(total**2 / (own**2).sum() for own in unit_effect)
-    return max(jackknife, sums.spread / total), special.stdtrit(max(effective_clusters - 1, 1), 0.975)
+    return max(jackknife, sums.spread / total), max(effective_clusters - 1, 1)
 
 
 def _upper_bound(estimate: float, error: float, quantile: float, null_error: float, positive: float) -> float:
@@ -183,6 +193,30 @@ def _lower_bound(estimate: float, margin: float, p_value: float) -> float:
         return min(estimate, 0.0)
     from_test = estimate * (1 - special.ndtri(0.05) / special.ndtri(max(p_value, 1e-300))) ** 2
     return max(estimate - margin, from_test)
+
+
+def _squared_length(units: Units, weights: np.ndarray) -> tuple[float, float]:
+    """Step 9: the squared length of the word's mean context, from products between clusters; and its standard error.
+
+    `weights` (units,) say how much each unit counts in that mean.
+    """
+    shares, n_clusters = weights / weights.sum(), units.cluster.max() + 1
+    centre = shares @ units.y
+    mean = units.mean + centre
+    parts = sparse.csr_array((shares, (units.cluster, np.arange(len(shares))))) @ units.y
+    shares = np.bincount(units.cluster, shares)
+    parts -= shares[:, None] * centre
+
+    sharing = (
+        Sharing(np.arange(n_clusters + 1)) if units.ways is None else Sharing(np.arange(n_clusters + 1), units.ways)
+    )
+    members = [sparse.csr_array((np.ones(n_clusters), (codes, np.arange(n_clusters)))) for _, codes in sharing.signed]
+    # Centring takes from each cluster's part as much as its share of the whole, which is put back.
+    kept = [np.maximum(1 - own, 0.05) for own in sharing.sums(shares)]
+    noise = sharing.variance([((own @ parts) ** 2).sum(axis=1) @ (1 / k) for own, k in zip(members, kept, strict=True)])
+    along = sharing.variance([own**2 @ (1 / k) for own, k in zip(sharing.sums(parts @ mean), kept, strict=True)])
+    error = max(2 * np.sqrt(along), 1e-30)
+    return max(mean @ mean - noise, error), error  # a length within its error of zero would blow the ratio up
 
 
 def _residuals(basis: np.ndarray, values: np.ndarray) -> np.ndarray:

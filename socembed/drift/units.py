@@ -12,6 +12,8 @@ from socembed.contexts.protocol import Contexts
 from socembed.design.clusters import Grouping
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
+from socembed.text.places import Places, joined_places
+from socembed.text.targets import Target
 
 _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
@@ -20,7 +22,7 @@ _MOST_UNITS, _GROUPS_BY_STEP = 800, (128, 96, 72, 56, 44, 36, 30, 24)
 
 @dataclass(frozen=True)
 class Units:
-    """One word's units, ordered by cluster. `y` (units, dim) is a unit's mean context, less the word's.
+    """One word's units, ordered by cluster. `y` (units, dim) is a unit's mean context, less the word's `mean`.
 
     `weight`, `cell` and `cluster` are (units,). `n_clusters` counts the word's clusters before any were merged.
     With two cluster columns, `cluster` numbers their intersections, and `ways` (2, intersections) has the codes of
@@ -34,6 +36,7 @@ class Units:
     n_clusters: int
     ways: np.ndarray | None = None
     scarce: str = ""
+    mean: np.ndarray | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -70,19 +73,24 @@ class UnitBuilder:
         self._mergers = list(self._two_way_mergers()) if len(self._ways) == 2 else []
         self.corpus = _corpus_means(contexts, documents)
 
-    def units(self, word: int) -> Units:
-        """A word's units. Clusters are merged if there are very many."""
-        positions = self._documents.occurrences(word)
-        return self._units(positions, np.zeros(len(positions), np.int64), word)
+    def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
+        """The uses that the target's tests rest on, within the `marked` documents."""
+        return self._documents.places(target, marked)
 
-    def paired_units(self, first: np.ndarray, second: np.ndarray) -> Units:
-        """The units of two words' positions together. The second word's cells are numbered after the first's."""
-        return self._units(np.concatenate([first, second]), np.repeat([0, 1], [len(first), len(second)]), 0)
+    def units(self, target: Target, places: Places | None = None) -> Units:
+        """A target's units, from all its uses or from those at `places`. Clusters are merged if there are very many."""
+        places = self.places(target) if places is None else places
+        return self._units(places, np.zeros(len(places), np.int64), min(target.forms)[0])
 
-    def _units(self, positions: np.ndarray, sides: np.ndarray, salt: int) -> Units:
-        uses, n_cells = self._contexts.uses(positions), self._n_cells
+    def paired_units(self, first: Places, second: Places) -> Units:
+        """The units of two targets together. The second's cells are numbered after the first's."""
+        both = joined_places(self._documents.corpus, first, second)
+        return self._units(both, np.repeat([0, 1], [len(first), len(second)]), 0)
+
+    def _units(self, places: Places, sides: np.ndarray, salt: int) -> Units:
+        uses, n_cells = self._contexts.uses(places), self._n_cells
         seen = uses.sizes > 0  # a word alone in its document has no contexts
-        documents = self._documents.corpus.stream.documents[positions[seen]]
+        documents = places.documents[seen]
         cells = self._documents.design.cells.of_document[documents] + sides[seen] * (n_cells // 2)
         unit, keys = pd.factorize(self._clusters[documents] * n_cells + cells, sort=True)
         # Between counting every use, which suits independent uses, and counting every unit once.
@@ -101,10 +109,9 @@ class UnitBuilder:
         keys, merged = np.unique(cluster * n_cells + cell, return_inverse=True)
         # Weights add up, so the term's fitted effect is the same as without merging.
         use_units[seen], weight = merged[unit], np.bincount(merged, weight)
-        _, sums = uses.sums(use_units, use_weights, max(len(weight), 1))
-        return Units(
-            sums[: len(weight)] / weight[:, None], weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce
-        )
+        mean, sums = uses.sums(use_units, use_weights, max(len(weight), 1))
+        y = sums[: len(weight)] / weight[:, None]
+        return Units(y, weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
 
     def _merged_one_way(self, cluster: np.ndarray, salt: int) -> np.ndarray:
         """Each unit's cluster after any merging, numbered from 0."""

@@ -1,9 +1,9 @@
 """Each word's test, computed from the documents on demand, or stored in a file that was saved without them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,38 @@ from threadpoolctl import threadpool_limits
 
 from socembed.contexts.protocol import Contexts, word_distance
 from socembed.contexts.windows import Windows
-from socembed.design.cells import At
+from socembed.design.cells import At, Design
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
 from socembed.design.table import Table
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
+from socembed.drift.fixed_phrases import PhraseFinder
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.errors import InputError
 from socembed.runtime.kernels import thread_map
+from socembed.runtime.progress import Progress
+from socembed.text.kinds import WordKinds
+from socembed.text.targets import Form, Target, TargetFinder
+from socembed.text.vocabulary import Vocabulary
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which terms to test, and `between` or `at` which values."""
+
+    design: Design
+    terms: list[Term]
+    between: Sequence[Any] | None = None
+    at: At = None
+
+    @cached_property
+    def hypotheses(self) -> list[Hypothesis]:
+        return [build_hypothesis(self.design, term, self.between, self.at) for term in self.terms]
 
 
 class DriftTests:
@@ -30,7 +51,8 @@ class DriftTests:
     def __init__(self, documents: Documents, contexts: Contexts, windows: Windows, seed: int) -> None:
         self.documents, self.seed = documents, seed
         self.contexts, self.windows = contexts, windows
-        self._known: dict[str, dict[int, WordTest]] = {}
+        self._known: dict[str, dict[tuple[Form, ...], WordTest]] = {}
+        self._known_phrases: dict[str, dict[tuple[Form, ...], str]] = {}
 
     def with_texts(self) -> "DriftTests":
         return self
@@ -43,6 +65,17 @@ class DriftTests:
     def usage(self) -> Usage:
         return self.documents.usage
 
+    @property
+    def finder(self) -> TargetFinder:
+        return TargetFinder(self.documents.corpus.vocabulary, self.documents.corpus.tokens)
+
+    @cached_property
+    def kinds(self) -> WordKinds:
+        return WordKinds(self.documents.corpus.vocabulary, self.documents.corpus.modelled)
+
+    def kind(self, target: Target) -> str:
+        return self.kinds.of_target(target)
+
     @cached_property
     def builder(self) -> UnitBuilder:
         return UnitBuilder(self.contexts, self.documents, self.seed)
@@ -51,28 +84,47 @@ class DriftTests:
     def window_builder(self) -> UnitBuilder:
         return self.builder if self.contexts is self.windows else UnitBuilder(self.windows, self.documents, self.seed)
 
-    def counts(self, ids: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
-        """A row per word: `n` and `n_clusters` in the marked cells."""
+    def counts(self, targets: list[Target], cells: np.ndarray) -> pd.DataFrame:
+        """A row per target: `n` and `n_clusters` in the marked cells."""
         marked = None if cells.all() else cells[self.documents.design.cells.of_document]
-        found = (self.documents.occurrences(word, marked) for word in ids)
+        found = (self.documents.places(target, marked) for target in targets)
         return pd.DataFrame(
             [(len(own), self.documents.count_clusters(own)) for own in found], columns=["n", "n_clusters"]
         )
 
-    def robust(self, terms: list[Term], ids: np.ndarray, between: Sequence[Any] | None, at: At) -> list[pd.DataFrame]:
-        """For each term, a row per word with the fields of `WordTest`."""
-        hypotheses = [build_hypothesis(self.documents.design, term, between, at) for term in terms]
+    def robust(
+        self, question: Question, targets: list[Target], progress: Progress | None = None
+    ) -> list[list[WordTest]]:
+        """For each term, each target's test."""
+        hypotheses = question.hypotheses
         caches = [self._known.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
-        pending = np.array([word for word in ids.tolist() if any(word not in cache for cache in caches)], int)
-        for word, results in zip(pending.tolist(), run_tests(self.builder, hypotheses, pending), strict=True):
+        pending = list({t.forms: t for t in targets if any(t.forms not in cache for cache in caches)}.values())
+        for target, results in zip(pending, run_tests(self.builder, hypotheses, pending, progress), strict=True):
             for cache, result in zip(caches, results, strict=True):
-                cache[word] = result
-        return [self.scaled([cache[word] for word in ids.tolist()]) for cache in caches]
+                cache[target.forms] = result
+        return [[cache[target.forms] for target in targets] for cache in caches]
+
+    def phrases(self, question: Question, targets: list[Target], progress: Progress) -> list[list[str]]:
+        """For each term, the fixed phrase on which each ordinary word's drift rests, or ''."""
+        hypotheses, tests = question.hypotheses, self.robust(question, targets)
+        caches = [self._known_phrases.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
+        finder = PhraseFinder(self.documents, self.builder, self.kinds.is_function)
+
+        def search(row: int) -> None:
+            target = targets[row]
+            due = [i for i, own in enumerate(tests) if own[row].p_value < 0.05 and target.forms not in caches[i]]
+            if due:
+                found = finder.phrases(target, [hypotheses[i] for i in due], [tests[i][row] for i in due])
+                for i, phrase in zip(due, found, strict=True):
+                    caches[i][target.forms] = phrase
+
+        list(for_each(search, [row for row, target in enumerate(targets) if self.kind(target) == "word"], progress))
+        return [[cache.get(target.forms, "") for target in targets] for cache in caches]
 
     def scaled(self, results: list[WordTest]) -> pd.DataFrame:
         """The results as rows, with effects in units of the distance between two words."""
         table = pd.DataFrame(list(map(vars, results)))
-        table[["estimate", "conf_low", "conf_high"]] /= self._word_distance
+        table[["estimate", "conf_low", "conf_high", "error", "length", "length_error"]] /= self._word_distance
         return table
 
     @cached_property
@@ -91,6 +143,7 @@ class StoredTests:
     """
 
     why: str
+    vocabulary: Vocabulary
     table: Table
     usage: Usage
     drift: dict[str, pd.DataFrame]
@@ -100,33 +153,53 @@ class StoredTests:
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")
 
-    def counts(self, ids: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
+    @property
+    def finder(self) -> TargetFinder:
+        return TargetFinder(self.vocabulary, None)
+
+    @cached_property
+    def kinds(self) -> WordKinds:
+        return WordKinds(self.vocabulary, None)
+
+    def kind(self, target: Target) -> str:
+        """As the texts showed it, where that was saved."""
+        stored = next(iter(self.drift.values()), pd.DataFrame())
+        word = target.word(len(stored))
+        known = word is not None and isinstance(stored["kind"].iloc[word], str)
+        return str(stored["kind"].iloc[word]) if known else self.kinds.of_target(target)
+
+    def counts(self, targets: list[Target], cells: np.ndarray) -> pd.DataFrame:
         """The clusters of a part of the documents are not known."""
         if cells.all():
-            return self._rows(next(iter(self.drift)), ids)[["n", "n_clusters"]]
-        return pd.DataFrame({"n": self.usage.counts[ids] @ cells.astype(np.int64), "n_clusters": np.nan})
-
-    def robust(self, terms: list[Term], ids: np.ndarray, between: Sequence[Any] | None, at: At) -> list[pd.DataFrame]:
-        if between is not None or at:
-            self.with_texts()
-        return [self._rows(term.label, ids) for term in terms]
+            return self.rows(next(iter(self.drift)), targets)[["n", "n_clusters"]]
+        uses = [self.usage.of_target(target) @ cells.astype(np.int64) for target in targets]
+        return pd.DataFrame({"n": uses, "n_clusters": np.nan})
 
     def spread(self, space: ContextSpace, word: int) -> Spread:
         return self.spreads[word]
 
-    def _rows(self, term: str, ids: np.ndarray) -> pd.DataFrame:
-        if ids.max() >= len(self.drift[term]):
+    def rows(self, term: str, targets: list[Target]) -> pd.DataFrame:
+        ids = [target.word(len(self.drift[term])) for target in targets]
+        if None in ids:
             self.with_texts()
         return self.drift[term].iloc[ids].reset_index(drop=True)
 
 
-def run_tests(builder: UnitBuilder, hypotheses: list[Hypothesis], ids: np.ndarray) -> list[list[WordTest]]:
-    """Each word's test of each hypothesis."""
+def run_tests(
+    builder: UnitBuilder, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress | None = None
+) -> Iterator[list[WordTest]]:
+    """Each target's test of each hypothesis."""
 
-    def test_word(word: int) -> list[WordTest]:
-        units = builder.units(word)
+    def test_target(target: Target) -> list[WordTest]:
+        units = builder.units(target)
         return [robust_test(units, hypothesis, builder.corpus) for hypothesis in hypotheses]
 
+    return for_each(test_target, targets, progress or Progress())
+
+
+def for_each(function: Callable[[Any], Result], items: Sequence[Any], progress: Progress) -> Iterator[Result]:
     # The matrices are small, so threads do better on words than inside BLAS.
     with threadpool_limits(1, user_api="blas"):
-        return list(thread_map(test_word, ids.tolist()))
+        for done, result in enumerate(thread_map(function, items)):
+            progress.advance((done + 1) / len(items))
+            yield result

@@ -12,6 +12,7 @@ from socembed.design.columns import check_column, usable_rows
 from socembed.design.documents import Documents, copies_in, reviewed
 from socembed.design.factors import plain_column
 from socembed.design.table import Table
+from socembed.drift.table import ask
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests, count_vectors
@@ -23,6 +24,7 @@ from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
+from socembed.text.targets import word_targets
 
 _CHECKED_WORDS = 20
 
@@ -122,8 +124,9 @@ def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray:
 def _check_against_stored(tests: DriftTests, stored: StoredTests) -> None:
     """Without tokens to compare, the counts by cell must be equal, and the first words must test as they did."""
     _require((tests.usage.counts != stored.usage.counts).nnz == 0, "its texts differ")
-    terms = list(tests.documents.design.terms)
-    ids = np.arange(tests.documents.corpus.vocabulary.size)[:_CHECKED_WORDS]
-    for now, then in zip(tests.robust(terms, ids, None, None), stored.robust(terms, ids, None, None), strict=True):
-        same = np.allclose(now["statistic"], then["statistic"], rtol=0.01, atol=0.01, equal_nan=True)
+    vocabulary, question = tests.documents.corpus.vocabulary, ask(tests.documents.design, None)
+    targets = word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS])
+    for term, results in zip(question.terms, tests.robust(question, targets), strict=True):
+        now, then = [result.statistic for result in results], stored.rows(term.label, targets)["statistic"]
+        same = np.allclose(now, then, rtol=0.01, atol=0.01, equal_nan=True)
         _require(same, "it gives other tests than those saved, so its texts, clusters or vectors differ")

@@ -1,5 +1,6 @@
 """What a method makes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,6 +10,7 @@ from socembed.design.cells import At, Design
 from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.models.posterior.linear import LinearPosterior
+from socembed.text.targets import Target, blend
 from socembed.text.vocabulary import Vocabulary
 
 Posterior: TypeAlias = GaussianPosterior | LinearPosterior
@@ -41,3 +43,13 @@ class Embedding:
         """(words, dim): the posterior variance of each entry of `means`."""
         cells = self.design.cells_at(at)
         return self.posterior.variances(cells.matrix, cells.sizes, words)
+
+    def target_means(self, at: At, targets: Sequence[Target]) -> np.ndarray:
+        """(targets, dim): a concept has the mean of its forms' vectors, weighted by their uses."""
+        words, weights = blend(targets, self.vocabulary)
+        return np.asarray(weights @ self.means(at, words))
+
+    def target_variances(self, at: At, targets: Sequence[Target]) -> np.ndarray:
+        """(targets, dim). The words' posteriors are taken as independent."""
+        words, weights = blend(targets, self.vocabulary)
+        return np.asarray(weights.power(2) @ self.variances(at, words))

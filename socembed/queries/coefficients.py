@@ -1,7 +1,5 @@
 """A word's coefficient vectors, treatment-coded, and conText's norms of them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -15,30 +13,34 @@ from socembed.errors import InputError
 from socembed.models.alc.neighborhoods import Neighborhoods
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.linear import LinearPosterior
+from socembed.text.places import find_places
+from socembed.text.targets import Target, blend
 
 
-def coefficient_table(embedding: Embedding, usage: Usage, word: Any) -> pd.DataFrame:
+def coefficient_table(embedding: Embedding, usage: Usage, target: Target) -> pd.DataFrame:
     """A row per treatment-coded column of the design, and a column per dimension."""
     if not isinstance(embedding.posterior, LinearPosterior):
         raise InputError(
             "coef() needs vectors that are linear in the covariates, and this method passes them through a network. "
             "Compare vectors(at=...), or fit with method='alc', 'map' or 'gibbs'."
         )
-    cells, index = embedding.design.cells, embedding.vocabulary.index(word)
-    vectors = with_intercept(cells.matrix) @ embedding.posterior.coefficients[index]
+    cells, (words, shares) = embedding.design.cells, blend([target], embedding.vocabulary)
+    vectors = with_intercept(cells.matrix) @ np.tensordot(
+        shares.toarray()[0], embedding.posterior.coefficients[words], 1
+    )
     # Without a prior, only the cells that have the word say anything.
-    weights = cells.sizes if embedding.transform is None else usage.counts[[index]].toarray()[0]
+    weights = cells.sizes if embedding.transform is None else usage.of_target(target)
     return least_squares(treatment_matrix(embedding.design), weights, vectors)
 
 
-def norm_table(embedding: Embedding, documents: Documents, windows: Windows, word: Any) -> pd.DataFrame:
+def norm_table(embedding: Embedding, documents: Documents, windows: Windows, target: Target) -> pd.DataFrame:
     """Squared norms, less the summed sandwich variances: HC1, or its clustered form if a cluster was named."""
     if embedding.transform is None:
         raise InputError("coef_norms() belongs to method='alc'. For this method, see the `estimate` of drift().")
     stream, design, clusters = documents.corpus.stream, documents.design, documents.tested_clusters
-    coefficients = coefficient_table(embedding, documents.usage, word)
+    coefficients = coefficient_table(embedding, documents.usage, target)
     determined = coefficients.notna().all(axis=1).to_numpy()
-    positions = stream.occurrences(embedding.vocabulary.index(word))
+    positions = find_places(documents.corpus, target).starts.clip(max=len(stream.ids) - 1)
     around = Neighborhoods(stream, windows.context_vectors, windows.window)
     means, used = around.sums(positions, np.arange(len(positions)))
     rows = stream.documents[positions[used > 0]]

@@ -2,12 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from socembed.design.cells import At
 from socembed.errors import InputError, check_between, listing
@@ -15,31 +14,33 @@ from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.linear import LinearPosterior
 from socembed.runtime.memory import check_memory
-from socembed.text.vocabulary import Vocabulary
+from socembed.text.targets import Target, blend
 
 _GAUSSIAN_DRAWS = 1000
 _MAX_PAIRS, _BATCH_NUMBERS = 5_000_000, 2**23
 
 
 def cooccurrence_table(
-    embedding: Embedding, level: float, words: Iterable[Any] | None, contexts: Iterable[Any] | None, at: At, seed: int
+    embedding: Embedding, level: float, words: list[Target], contexts: list[Target], at: At, seed: int
 ) -> pd.DataFrame:
     """A row per (word, context): the posterior mean of its probability, and a central interval at `level`."""
     check_between("level", level, 0, 1)
-    vocabularies = (embedding.vocabulary, embedding.context_vocabulary)
-    left, right = _ids(vocabularies[0], words, "words="), _ids(vocabularies[1], contexts, "contexts=")
-    if len(left) * len(right) > _MAX_PAIRS:
+    if len(words) * len(contexts) > _MAX_PAIRS:
         raise InputError(
-            f"That is {len(left) * len(right):,} pairs, over the limit of {_MAX_PAIRS:,}. Name words= or contexts=."
+            f"That is {len(words) * len(contexts):,} pairs, over the limit of {_MAX_PAIRS:,}. Name words= or contexts=."
         )
-    vectors, others = _pair_draws(embedding, left, right, at, seed)
+    (left, left_weights), (right, right_weights) = (
+        blend(words, embedding.vocabulary),
+        blend(contexts, embedding.context_vocabulary),
+    )
+    vectors, others = map(_blended, _pair_draws(embedding, left, right, at, seed), (left_weights, right_weights))
     parts = []
-    n_batches = math.ceil(len(vectors) * len(left) * len(right) / _BATCH_NUMBERS)
-    for batch in np.array_split(np.arange(len(left)), n_batches):
+    n_batches = math.ceil(len(vectors) * len(words) * len(contexts) / _BATCH_NUMBERS)
+    for batch in np.array_split(np.arange(len(words)), n_batches):
         chances = special.expit(vectors[:, batch] @ others.mT).reshape(len(vectors), -1)
         bounds = np.quantile(chances, [(1 - level) / 2, (1 + level) / 2], axis=0)
         parts.append([chances.mean(axis=0, dtype=float), *(bounds if len(vectors) > 1 else np.nan * bounds)])
-    labels = [[vocabulary.words[i] for i in ids] for vocabulary, ids in zip(vocabularies, (left, right), strict=True)]
+    labels = [[target.name for target in side] for side in (words, contexts)]
     index = pd.MultiIndex.from_product(labels, names=["word", "context"])
     return pd.DataFrame(np.hstack(parts).T, index, ["mean", "conf_low", "conf_high"]).reset_index()
 
@@ -73,10 +74,11 @@ def cooccurrence_distance(first: pd.DataFrame, second: pd.DataFrame) -> float:
     return float(np.sqrt(((sides[0] - sides[1]) ** 2).mean()))
 
 
-def draw_table(embedding: Embedding, word: Any, at: At, aligned: bool) -> pd.DataFrame:
+def draw_table(embedding: Embedding, target: Target, at: At, aligned: bool) -> pd.DataFrame:
     """The draws of one word's vector, (chains * draws, dim), indexed by chain and draw."""
     posterior, cells = _sampled(embedding, "draws()"), embedding.design.cells_at(at)
-    vectors = posterior.word_draws(cells.matrix, cells.sizes, np.array([embedding.vocabulary.index(word)]))
+    words, weights = blend([target], embedding.vocabulary)
+    vectors = weights.toarray() @ posterior.word_draws(cells.matrix, cells.sizes, words)
     vectors = vectors if aligned else posterior.unaligned(vectors)
     index = pd.MultiIndex.from_product(map(range, vectors.shape[:2]), names=["chain", "draw"])
     return pd.DataFrame(vectors.reshape(len(index), -1).astype(float), index)
@@ -119,9 +121,9 @@ def _sampled(embedding: Embedding, caller: str) -> LinearPosterior:
     return embedding.posterior
 
 
-def _ids(vocabulary: Vocabulary, words: Iterable[Any] | None, argument: str) -> np.ndarray:
-    """The distinct ids of `words` in the order given, or all ids if there is no list."""
-    return np.arange(vocabulary.size) if words is None else pd.unique(np.array(vocabulary.indices(words, argument)))
+def _blended(draws: np.ndarray, weights: sparse.csr_array) -> np.ndarray:
+    """(draws, targets, dim) from (draws, words, dim)."""
+    return np.array([weights.astype(draws.dtype) @ draw for draw in draws])
 
 
 def _pair_draws(

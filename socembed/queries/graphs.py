@@ -1,6 +1,5 @@
 """The semantic graphs of Han et al. (2018, Figure 4)."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,13 +11,14 @@ from socembed.drift.hotelling import t_squared
 from socembed.errors import check_between, check_choice, check_count
 from socembed.models.embedding import Embedding
 from socembed.queries.neighbors import Space
+from socembed.text.targets import Target, word_targets
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
 def semantic_graph(
-    embedding: Embedding, usage: Usage, seeds: Iterable[str], at: At, metric: str, k: int, keep: float, filtered: bool
+    embedding: Embedding, usage: Usage, seeds: list[Target], at: At, metric: str, k: int, keep: float, filtered: bool
 ) -> "nx.Graph":
     """A graph of the seeds and their `k` nearest words, with edges for the nearest share `keep` of all pairs.
 
@@ -30,10 +30,9 @@ def semantic_graph(
     check_count("k", k)
     if keep != 1:
         check_between("keep", keep, 0, 1)
-    vocabulary = embedding.vocabulary
-    seed_ids = vocabulary.indices(seeds, "seeds=")
     has_variance = embedding.posterior.has_variance
-    spaces = {name: Space(embedding, at, name) for name in ("cosine", "kl" if has_variance else metric)}
+    spaces = {name: Space(embedding, at, name, seeds) for name in ("cosine", "kl" if has_variance else metric)}
+    seed_ids = list(dict.fromkeys(spaces[metric].ids))
     # Both metrics choose the nodes, so that their graphs can be compared.
     near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
     ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))
@@ -50,14 +49,16 @@ def semantic_graph(
     else:
         distance = np.arccos(there)
         weight = 1 - distance / np.pi
-    sizes, statistic = usage.at(ids, at), np.full(len(distance), np.nan)
+    by_id = dict(zip(space.ids, seeds, strict=True))
+    nodes = [by_id.get(i) or word_targets(embedding.vocabulary, [i])[0] for i in ids.tolist()]
+    sizes, statistic = usage.targets_at(nodes, at), np.full(len(distance), np.nan)
     if has_variance or filtered:
         statistic = t_squared(means[0] - means[1], space.variances[ends], sizes.clip(min=2)[pairs])
     chosen = distance <= np.quantile(distance, keep)
     if filtered:
         chosen &= (statistic <= np.quantile(statistic, keep)) & (sizes[pairs] > 1).all(axis=0)
 
-    graph, words = nx.Graph(metric=metric), [vocabulary.words[i] for i in ids]
+    graph, words = nx.Graph(metric=metric), [node.name for node in nodes]
     for word, index, size in zip(words, ids.tolist(), sizes.tolist(), strict=True):
         graph.add_node(word, seed=index in seed_ids, n=size)
     for edge in np.flatnonzero(chosen):

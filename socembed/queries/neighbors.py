@@ -12,23 +12,38 @@ from socembed.design.usage import Usage
 from socembed.errors import InputError, check_choice, check_count
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
+from socembed.text.targets import Target, blend
 
 Ids: TypeAlias = int | slice | np.ndarray
 
 
 class Space:
-    """All words' Gaussians at some covariate values, under one metric."""
+    """All words' Gaussians at some covariate values, under one metric.
 
-    def __init__(self, embedding: Embedding, at: At, metric: str) -> None:
+    `ids` are those of the `targets`. A concept gets a row of its own, after the vocabulary's.
+    """
+
+    def __init__(self, embedding: Embedding, at: At, metric: str, targets: Sequence[Target] = ()) -> None:
         check_choice("metric", metric, ["cosine", "kl", "euclidean"])
         self.metric, self.bounds = metric, (-1, 1) if metric == "cosine" else (0, np.inf)
-        self.embedding, self.at = embedding, at
+        self.embedding, self.at, self._size = embedding, at, embedding.vocabulary.size
+        self._concepts = [target for target in targets if target.word(self._size) is None]
+        self.names = [*embedding.vocabulary.words, *(concept.name for concept in self._concepts)]
+        self.ids = [self._id(target) for target in targets]
         self.means = embedding.means(at)
-        self.means -= self.means.mean(axis=0)  # all vectors share a large offset, which would make every cosine high
+        offset = self.means.mean(axis=0)  # all vectors share a large one, which would make every cosine high
+        if self._concepts:
+            self.means = np.vstack([self.means, embedding.target_means(at, self._concepts)])
+        self.means -= offset
+
+    def _id(self, target: Target) -> int:
+        word = target.word(self._size)
+        return self._size + self._concepts.index(target) if word is None else word
 
     @cached_property
     def variances(self) -> np.ndarray:
-        return self.embedding.variances(self.at)
+        own = [self.embedding.target_variances(self.at, self._concepts)] if self._concepts else []
+        return np.vstack([self.embedding.variances(self.at), *own])
 
     def score(self, word: Ids, mean: np.ndarray, others: Ids, other: np.ndarray) -> np.ndarray:
         """The metric from `word` to `others`, were their vectors `mean` and `other`: (..., dim) gives (...)."""
@@ -41,15 +56,21 @@ class Space:
         return self.score(word, self.means[word], slice(None), self.means)
 
     def nearest(self, word: int) -> np.ndarray:
-        """The ids of all other words, (words - 1,), nearest first."""
-        order = np.argsort(-self.scores(word) if self.metric == "cosine" else self.scores(word), kind="stable")
-        return order[order != word]
+        """The ids of the vocabulary's other words, nearest first. A concept's own words are left out."""
+        order = np.argsort(self._distances(word)[: self._size], kind="stable")
+        own = [word] if word < self._size else blend([self._concepts[word - self._size]], self.embedding.vocabulary)[0]
+        return order[~np.isin(order, own)]
 
     def ranks(self, word: int) -> np.ndarray:
-        """Every word's rank among the neighbours of `word`, (words,), from 1. Its own is 0."""
-        ranks = np.zeros(len(self.means), np.int64)
-        ranks[self.nearest(word)] = np.arange(1, len(ranks))
+        """Every row's rank among the neighbours of `word`, from 1. Its own is 0."""
+        ranks, nearest, distances = np.zeros(len(self.means), np.int64), self.nearest(word), self._distances(word)
+        ranks[nearest] = np.arange(1, len(nearest) + 1)
+        ranks[self._size :] = 1 + np.searchsorted(distances[nearest], distances[self._size :])
+        ranks[word] = 0
         return ranks
+
+    def _distances(self, word: int) -> np.ndarray:
+        return -self.scores(word) if self.metric == "cosine" else self.scores(word)
 
 
 def vector_table(embedding: Embedding, at: At) -> pd.DataFrame:
@@ -57,23 +78,24 @@ def vector_table(embedding: Embedding, at: At) -> pd.DataFrame:
     return pd.DataFrame(embedding.means(at), index=pd.Index(embedding.vocabulary.words, name="word"))
 
 
-def neighbor_table(embedding: Embedding, word: str, at: At, metric: str, k: int) -> pd.DataFrame:
+def neighbor_table(embedding: Embedding, target: Target, at: At, metric: str, k: int) -> pd.DataFrame:
     """The `k` nearest neighbours of a word: the columns `word`, `rank` and `score`."""
     check_count("k", k)
-    vocabulary, space = embedding.vocabulary, Space(embedding, at, metric)
-    index = vocabulary.index(word)
+    vocabulary, space = embedding.vocabulary, Space(embedding, at, metric, [target])
+    (index,) = space.ids
     nearest = space.nearest(index)[:k]
     words = [vocabulary.words[i] for i in nearest]
     return pd.DataFrame({"word": words, "rank": np.arange(1, len(nearest) + 1), "score": space.scores(index)[nearest]})
 
 
 def neighbors_by_level(
-    embedding: Embedding, usage: Usage, word: str, by: str, levels: Sequence[Any] | None, metric: str, k: int
+    embedding: Embedding, usage: Usage, target: Target, by: str, levels: Sequence[Any] | None, metric: str, k: int
 ) -> pd.DataFrame:
     """`neighbor_table` at each `level` of `by`; by default, at those in which the word occurs."""
-    ids = [embedding.vocabulary.index(word)]
     if levels is None:
-        levels = [at[by] for at in embedding.design.levels_by(by, None) if usage.at(ids, at)[0]]
+        levels = [at[by] for at in embedding.design.levels_by(by, None) if usage.targets_at([target], at)[0]]
     if isinstance(levels, str) or not isinstance(levels, Iterable) or len(levels) == 0:
         raise InputError(f"levels= takes a list of values of {by!r}, not {levels!r}.")
-    return pd.concat(neighbor_table(embedding, word, {by: x}, metric, k).assign(level=x) for x in dict.fromkeys(levels))
+    return pd.concat(
+        neighbor_table(embedding, target, {by: x}, metric, k).assign(level=x) for x in dict.fromkeys(levels)
+    )

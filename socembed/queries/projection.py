@@ -1,6 +1,6 @@
 """Place words on an axis between two lists of words, level by level."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,17 +16,17 @@ from socembed.drift.robust import robust_test
 from socembed.drift.units import CorpusMeans, UnitBuilder, Units
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, listing
+from socembed.text.targets import Target, spelled
 
 _ABSENT = (np.nan, np.nan, np.nan, "absent")
 _ONE_CLUSTER = "rests on one cluster"
 
 
 def projection_table(
-    tests: DriftTests, words: Iterable[str], axis: Sequence[Any], by: str | None, relative: bool
+    tests: DriftTests, words: Any, axis: Sequence[Any], by: str | None, relative: bool
 ) -> pd.DataFrame:
     """A position is linear in the word's contexts, so its uncertainty can be taken between clusters."""
-    vocabulary, design = tests.documents.corpus.vocabulary, tests.documents.design
-    ids = list(dict.fromkeys(vocabulary.indices(words, "words=")))
+    design, targets = tests.documents.design, tests.finder.several(words, "words=")
     direction, origin = _axis(tests, axis)
     builder = UnitBuilder(tests.windows.topical, tests.documents, tests.seed)
     shift = builder.corpus.means @ direction[:, None]
@@ -36,12 +36,12 @@ def projection_table(
     hypothesis = _any_difference(design, by) if by is not None else None
 
     rows, results = [], []
-    for word in ids:
-        units = builder.units(word)
-        units = replace(units, y=(units.y + _mean_context(tests, word) - origin) @ direction[:, None])
+    for target in targets:
+        units = builder.units(target)
+        units = replace(units, y=(units.y + units.mean - origin) @ direction[:, None])
         baseline = shift[units.cell] + units.weight @ (units.y - shift[units.cell]) / max(units.weight.sum(), 1e-30)
         regressions = [_Regression(matrix, units, baseline, codes) for codes in _cluster_codes(units)]
-        sizes = [len(tests.documents.occurrences(word, marked)) for marked in marks]
+        sizes = [len(tests.documents.places(target, marked)) for marked in marks]
         # Uses in a party that has one president, say, cannot be carried to another decade, and would spoil every level.
         shared = regressions[0].supported(_rows_at(design, units, levels[int(np.argmax(sizes))]))
         for level, n in zip(levels, sizes, strict=True):
@@ -52,7 +52,7 @@ def projection_table(
                 share = np.average(shared[:, 0], weights=units.weight)
                 note = f"other terms as in {share:.0%} of the data; the rest do not overlap"
             interval = (estimate - margin, estimate + margin)
-            rows.append((vocabulary.words[word], *level.values(), n, estimate, *interval, note, expected))
+            rows.append((target.name, *level.values(), n, estimate, *interval, note, expected))
         if hypothesis is not None:
             results.append(robust_test(units, hypothesis, corpus))
     table = pd.DataFrame(
@@ -90,9 +90,9 @@ def _position(regressions: list["_Regression"], rows: np.ndarray) -> tuple[float
     return usable[0].estimate, usable[0].baseline, float(margin), note
 
 
-def _mean_context(tests: DriftTests, word: int) -> np.ndarray:
-    positions = tests.documents.occurrences(word)
-    return profile(tests.windows.topical.uses(positions), np.zeros(len(positions), np.int64), 1).overall
+def _mean_context(tests: DriftTests, target: Target) -> np.ndarray:
+    places = tests.documents.places(target)
+    return profile(tests.windows.topical.uses(places), np.zeros(len(places), np.int64), 1).overall
 
 
 def _axis(tests: DriftTests, axis: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -100,10 +100,11 @@ def _axis(tests: DriftTests, axis: Sequence[Any]) -> tuple[np.ndarray, np.ndarra
     if isinstance(axis, str | Mapping | set) or not hasattr(axis, "__len__") or len(axis) != 2:
         raise InputError(f"axis= takes two poles, such as (['poor', 'poverty'], ['rich', 'wealth']), not {axis!r}.")
     vocabulary = tests.documents.corpus.vocabulary
-    poles = [vocabulary.indices(pole, "A pole of axis=") for pole in axis]
-    if shared := set(poles[0]) & set(poles[1]):
-        raise InputError(f"Both poles of the axis have {listing(vocabulary.words[i] for i in shared)}. Choose one.")
-    low, high = (np.mean([_mean_context(tests, word) for word in pole], axis=0) for pole in poles)
+    poles = [tests.finder.several(pole, "A pole of axis=") for pole in axis]
+    forms = [{form for target in pole for form in target.forms} for pole in poles]
+    if shared := [spelled(form, vocabulary) for form in sorted(forms[0] & forms[1])]:
+        raise InputError(f"Both poles of the axis have {listing(shared)}. Choose one.")
+    low, high = (np.mean([_mean_context(tests, target) for target in pole], axis=0) for pole in poles)
     # The side on which a context stands tells of grammar more than of sense, so both count alike.
     direction = np.tile((high - low).reshape(2, -1).mean(axis=0), 2)
     return 2 * direction / (direction @ (high - low)), (low + high) / 2

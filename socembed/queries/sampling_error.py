@@ -1,5 +1,6 @@
 """How far a word's fitted vector may lie from that of another sample of clusters, for the Gaussian methods."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from socembed.design.hypotheses import with_intercept
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.models.posterior.gaussian import GaussianPosterior
+from socembed.text.targets import Target, blend
+from socembed.text.vocabulary import Vocabulary
 
 _LEAST_DF = 3  # of a `Spread`
 _EM_STEPS = 50
@@ -62,6 +65,22 @@ class WordError:
 
 
 @dataclass(frozen=True)
+class TargetError:
+    """The errors of the words whose vectors make a target's, by falling `weights`."""
+
+    words: list[WordError]
+    weights: np.ndarray
+
+    @property
+    def main(self) -> WordError:
+        return self.words[0]
+
+    def root(self, row: np.ndarray) -> np.ndarray:
+        """As `WordError.root`. The words share clusters, so this is the bound that holds however they correlate."""
+        return np.vstack([np.sqrt(w) * word.root(row) for w, word in zip(self.weights, self.words, strict=True)])
+
+
+@dataclass(frozen=True)
 class SamplingErrors:
     """Given the context vectors, each word is a penalised logistic regression, which has a sandwich covariance."""
 
@@ -73,6 +92,11 @@ class SamplingErrors:
         """The documents' mean design row with its intercept, (columns,), given the covariate values in `at`."""
         cells = self.usage.design.cells_at(at)
         return np.asarray(cells.sizes @ with_intercept(cells.matrix) / cells.sizes.sum())
+
+    def of_target(self, target: Target, vocabulary: Vocabulary, spread: Callable[[int], Spread]) -> TargetError:
+        words, weights = blend([target], vocabulary)
+        order = np.argsort(-weights.toarray()[0], kind="stable")
+        return TargetError([self.of_word(word, spread(word)) for word in words[order]], weights.toarray()[0, order])
 
     def of_word(self, word: int, spread: Spread) -> WordError:
         """The parts of a word's sandwich, which are measured at its vector for the whole corpus."""

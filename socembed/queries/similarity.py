@@ -1,6 +1,7 @@
 """How near two words are, level by level, with intervals."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,18 +15,20 @@ from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import kl_divergence
 from socembed.models.posterior.linear import LinearPosterior
 from socembed.queries.neighbors import Space
-from socembed.queries.sampling_error import SamplingErrors, WordError
+from socembed.queries.sampling_error import SamplingErrors, TargetError
+from socembed.text.targets import Target, blend, spelled, word_targets
 
 _STEP = 0.01  # of numerical derivatives, in standard errors
 
 
 def similarity_table(
-    embedding: Embedding, tests: DriftTests | StoredTests, a: str, b: str, by: str | None, at: At, metric: str
+    embedding: Embedding, tests: DriftTests | StoredTests, a: Any, b: Any, by: str | None, at: At, metric: str
 ) -> pd.DataFrame:
     """A row per level. `tests` give each word's uses, and how much its contexts vary between clusters."""
-    pair = [embedding.vocabulary.index(a), embedding.vocabulary.index(b)]
-    if pair[0] == pair[1]:
-        raise InputError(f"similarity() needs two different words, but got {a!r} twice.")
+    pair = [tests.finder.one(a, "a"), tests.finder.one(b, "b")]
+    if shared := set(pair[0].forms) & set(pair[1].forms):
+        word = spelled(min(shared), embedding.vocabulary)
+        raise InputError(f"similarity() needs two different words, but got {word!r} twice.")
     posterior, rows, note = embedding.posterior, [], ""
     if isinstance(posterior, LinearPosterior):
         interval = partial(_from_draws, posterior, pair)
@@ -36,52 +39,56 @@ def similarity_table(
     else:
         contexts = ContextSpace(posterior.context_mean.astype(float), embedding.vocabulary.counts)
         errors = SamplingErrors(posterior, contexts, tests.usage)
-        words = {word: errors.of_word(word, tests.spread(contexts, word)) for word in pair}
+        sides = [errors.of_target(target, embedding.vocabulary, partial(tests.spread, contexts)) for target in pair]
         # The most frequent word's clusters stand for the corpus's. A file without texts has them only for a term.
         everywhere = np.ones(len(embedding.design.cells.sizes), bool)
-        n_clusters = tests.counts(np.array([0]), everywhere)["n_clusters"].item() if embedding.design.terms else np.inf
-        interval = partial(_from_sandwich, errors, words, n_clusters)
+        commonest = word_targets(embedding.vocabulary, [0])
+        n_clusters = tests.counts(commonest, everywhere)["n_clusters"].item() if embedding.design.terms else np.inf
+        interval = partial(_from_sandwich, errors, sides, n_clusters)
     for level in embedding.design.levels_by(by, at):
         values = {**level, **(at or {})}
-        space = Space(embedding, values, metric)
-        rows.append((*level.values(), *interval(space), space.ranks(pair[0])[pair[1]], *tests.usage.at(pair, values)))
+        space = Space(embedding, values, metric, pair)
+        rank = space.ranks(space.ids[0])[space.ids[1]]
+        rows.append((*level.values(), *interval(space), rank, *tests.usage.targets_at(pair, values)))
     table = pd.DataFrame(rows, columns=[*level, "estimate", "conf_low", "conf_high", "rank", "n_a", "n_b"])
     table["note"] = note
     table.loc[(table["n_a"] == 0) | (table["n_b"] == 0), "note"] = "a word is absent; this rests on the other levels"
     return table
 
 
-def _from_draws(posterior: LinearPosterior, pair: list[int], space: Space) -> tuple[float, float, float]:
+def _from_draws(posterior: LinearPosterior, targets: list[Target], space: Space) -> tuple[float, float, float]:
     """The posterior mean and central 95% of the score, which no rotation changes."""
+    pair, (words, weights) = space.ids, blend(targets, space.embedding.vocabulary)
     if not posterior.has_variance or space.metric == "kl":
         return space.scores(pair[0])[pair[1]], np.nan, np.nan
     cells = space.embedding.design.cells_at(space.at)
-    vectors = posterior.word_draws(cells.matrix, cells.sizes, np.array(pair), centre=True).astype(float)
+    vectors = weights.toarray() @ posterior.word_draws(cells.matrix, cells.sizes, words, centre=True)
     scores = space.score(pair[0], vectors[:, :, 0], pair[1], vectors[:, :, 1])
     return scores.mean(), *np.quantile(scores, [0.025, 0.975])
 
 
 def _from_sandwich(
-    errors: SamplingErrors, words: dict[int, WordError], n_clusters: float, space: Space
+    errors: SamplingErrors, sides: list[TargetError], n_clusters: float, space: Space
 ) -> tuple[float, float, float]:
     """The score of the means, and a 95% interval by the delta method, which is symmetric for `_as_distance`."""
-    pair, row = list(words), errors.row(space.at)
-    linear, push, by_variance = np.array([_effects(space, pair, word, words[word].root(row)) for word in pair]).T
+    pair, row, mains = space.ids, errors.row(space.at), [side.main for side in sides]
+    effects = [_effects(space, pair, word, side.root(row)) for word, side in zip(pair, sides, strict=True)]
+    linear, push, by_variance = np.array(effects).T
     estimate = space.scores(pair[0])[pair[1]]
     distance = _as_distance(estimate, space.metric)
 
     # Noise in many dimensions pushes two vectors apart, by an amount that varies as a chi-squared over the clusters.
     # At the limit here, the whole distance would be noise.
     push *= min(1, distance / max(2 * np.abs(push).sum(), 1e-300))
-    from_push = 2 * push**2 / [error.clusters_at(row) for error in words.values()]
+    from_push = 2 * push**2 / [error.clusters_at(row) for error in mains]
     # KL divides by posterior variances, which fall with a word's uses, or with their root under subsampling.
-    by_uses = by_variance * [0.5 if error.thinned else 1 for error in words.values()]
+    by_uses = by_variance * [0.5 if error.thinned else 1 for error in mains]
     # Their squared coefficient of variation follows from how unevenly the clusters share them.
-    from_uses = by_uses**2 * [max(1 / error.clusters - 1 / n_clusters, 0) for error in words.values()]
+    from_uses = by_uses**2 * [max(1 / error.clusters - 1 / n_clusters, 0) for error in mains]
 
     linear = linear.clip(min=1e-30)
     variance = (linear + from_push + from_uses).sum()
-    df = variance**2 / (linear**2 / [error.df for error in words.values()]).sum()  # Satterthwaite's
+    df = variance**2 / (linear**2 / [error.df for error in mains]).sum()  # Satterthwaite's
     margin = special.stdtrit(df, 0.975) * np.sqrt(variance)
     near, far = max(distance - margin, 0.0), distance + margin
     if space.metric == "cosine":

@@ -1,12 +1,14 @@
 """A report's content, and its rendering as text, HTML and LaTeX. Strings are plain text until then."""
 
 import html
+import itertools
 import textwrap
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-_WIDTH = 100
+_WIDTH, _NARROWEST = 100, 8
+_LATEX_CHARACTERS, _LATEX_ROWS, _LONG_WORD = 86, 15, 20  # to a line of an article; to a tabular; to a word left whole
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}
 _LATEX |= {character: f"{{{character}}}" for character in "[]*"}  # else read as arguments of a line break
 _LATEX |= {
@@ -23,12 +25,16 @@ _LATEX |= {
 
 @dataclass(frozen=True)
 class Table:
-    """`align` has an "l" or an "r" per column."""
+    """`align` has a letter per column: "l" for left, "r" for right, or "w" for text that may be wrapped.
+
+    `remarks` stand under the table.
+    """
 
     title: str
     header: list[str]
     align: str
     rows: list[list[str]]
+    remarks: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +53,7 @@ class Summary:
         lines = [self.title, "=" * len(self.title)]
         lines += [_wrap(value, f"{name}:".ljust(indent)) for name, value in self.facts]
         for table in self.tables:
-            lines += ["", _wrap(table.title), *_text_table(table)]
+            lines += ["", _wrap(table.title), *_text_table(table), *map(_wrap, table.remarks)]
         if self.legend:
             lines += ["---", *map(_wrap, self.legend)]
         if self.notes:
@@ -62,6 +68,7 @@ class Summary:
         parts = [f"<p><strong>{_html(self.title)}</strong></p>", f"<table {_TABLE_STYLE}>{facts}</table>"]
         for table in self.tables:
             parts += [f"<p><strong>{_html(table.title)}</strong></p>", _html_table(table)]
+            parts += [f"<p><small>{_html(remark)}</small></p>" for remark in table.remarks]
         if self.legend:
             parts.append(f"<p><small>{'<br>'.join(map(_html, self.legend))}</small></p>")
         if self.notes:
@@ -72,14 +79,15 @@ class Summary:
 
     def as_latex(self) -> str:
         """The summary as a LaTeX fragment. It needs no package; non-Latin words need XeLaTeX or LuaLaTeX."""
-        facts = [f"{_latex(name)} & {_latex(value)} \\\\" for name, value in self.facts]
+        facts = [rf"{_latex(name)} & \raggedright {_latex(value)} \tabularnewline" for name, value in self.facts]
         parts = [rf"\noindent\textbf{{{_latex(self.title)}}}\par\smallskip"]
         parts += [r"{\small\noindent\begin{tabular}{@{}lp{0.75\linewidth}@{}}", *facts, r"\end{tabular}\par}"]
         for table in self.tables:
-            parts += [rf"\medskip\noindent\textbf{{{_latex(table.title)}}}\par\nopagebreak\smallskip"]
+            parts += [rf"\medskip{{\raggedright\noindent\textbf{{{_latex(table.title)}}}\par}}\nopagebreak\smallskip"]
             parts += _latex_table(table)
+            parts += [rf"{{\footnotesize\raggedright\noindent {_latex(remark)}\par}}" for remark in table.remarks]
         remarks = [rf"\noindent {_latex(line)}\par" for line in [*self.legend, *self.notes]]
-        return "\n".join([*parts, r"\medskip{\footnotesize", *remarks, "}"]) + "\n"
+        return "\n".join([*parts, r"\medskip{\footnotesize\raggedright", *remarks, "}"]) + "\n"
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -116,13 +124,30 @@ def _text_table(table: Table) -> list[str]:
     if not table.rows:
         return []
     rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
-    widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
+    widths = _column_widths(rows, table.align, _WIDTH - 2 * (len(table.align) - 1))
 
     def pad(cell: str, width: int, align: str) -> str:
         spaces = " " * (width - _display_width(cell))
-        return cell + spaces if align == "l" else spaces + cell
+        return spaces + cell if align == "r" else cell + spaces
 
-    return ["  ".join(map(pad, row, widths, table.align)).rstrip() for row in rows]
+    lines = (line for row in rows for line in itertools.zip_longest(*map(_cell_lines, row, widths), fillvalue=""))
+    return ["  ".join(map(pad, line, widths, table.align)).rstrip() for line in lines]
+
+
+def _column_widths(rows: list[list[str]], align: str, room: int) -> list[int]:
+    """In characters. Columns that may be wrapped give way, the widest first, until all fit in the `room`."""
+    widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
+    flexible = [place for place, letter in enumerate(align) if letter == "w"]
+    while flexible and sum(widths) > room and widths[widest := max(flexible, key=widths.__getitem__)] > _NARROWEST:
+        widths[widest] -= 1
+    return widths
+
+
+def _cell_lines(cell: str, width: int) -> list[str]:
+    if _display_width(cell) <= width:
+        return [cell]
+    widest = max(map(_display_width, cell))  # so that a line of wide characters fits too
+    return textwrap.wrap(cell, width // widest, break_on_hyphens=False)
 
 
 def _html(text: str) -> str:
@@ -131,7 +156,7 @@ def _html(text: str) -> str:
 
 
 def _html_cell(tag: str, text: str, align: str) -> str:
-    return f'<{tag} style="text-align:{"left" if align == "l" else "right"}">{_html(text)}</{tag}>'
+    return f'<{tag} style="text-align:{"right" if align == "r" else "left"}">{_html(text)}</{tag}>'
 
 
 def _html_table(table: Table) -> str:
@@ -147,21 +172,33 @@ def _html_table(table: Table) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in printable(text))
+    """The text with its special characters escaped. A very long word may be broken anywhere."""
+    words = ([_LATEX.get(character, character) for character in word] for word in printable(text).split(" "))
+    return " ".join(r"\allowbreak{}".join(word) if len(word) > _LONG_WORD else "".join(word) for word in words)
 
 
 def _latex_table(table: Table) -> list[str]:
-    """The lines of a LaTeX tabular; none if the table has no rows."""
-    if not table.rows:
-        return []
+    """The lines of LaTeX tabulars that fit the page: several, if the table is long; none, if it has no rows."""
+    widths = _column_widths([table.header, *table.rows], table.align, _LATEX_CHARACTERS - len(table.align))
+    columns = [
+        rf"p{{{width / _LATEX_CHARACTERS:.3f}\linewidth}}" if align == "w" else align
+        for width, align in zip(widths, table.align, strict=True)
+    ]
+
+    def cell(text: str, align: str) -> str:
+        if align == "r" and text.startswith("-"):  # only numbers are right-aligned, so this is a minus sign
+            return "$-$" + _latex(text[1:])
+        return rf"\raggedright\hspace{{0pt}}{_latex(text)}" if align == "w" else _latex(text)
 
     def line(cells: list[str]) -> str:
-        # Only numbers are right-aligned, so a hyphen that begins one is a minus sign.
-        escaped = (
-            "$-$" + _latex(cell[1:]) if align == "r" and cell.startswith("-") else _latex(cell)
-            for cell, align in zip(cells, table.align, strict=True)
-        )
-        return " & ".join(escaped) + r" \\"
+        return " & ".join(map(cell, cells, table.align)) + r" \tabularnewline"
 
-    opening = rf"{{\footnotesize\setlength{{\tabcolsep}}{{4pt}}\noindent\begin{{tabular}}{{{table.align}}}"
-    return [opening, r"\hline", line(table.header), r"\hline", *map(line, table.rows), r"\hline", r"\end{tabular}\par}"]
+    lines = []
+    for first in range(0, len(table.rows), _LATEX_ROWS):
+        lines += [
+            r"{\scriptsize\setlength{\tabcolsep}{2pt}\noindent",
+            rf"\begin{{tabular}}{{@{{}}{''.join(columns)}@{{}}}}",
+        ]
+        lines += [r"\hline", line(table.header), r"\hline", *map(line, table.rows[first : first + _LATEX_ROWS])]
+        lines += [r"\hline", r"\end{tabular}\par}\smallskip"]
+    return lines

@@ -1,7 +1,7 @@
 """What the summary says."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,11 +10,19 @@ from socembed.report.facts import FitFacts, TextFacts
 from socembed.report.layout import Summary, Table
 
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
+_CODES_LEGEND = "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _LEGEND = [
-    "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1",
-    "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
+    "Change: 0 is none of the word's own; 1 is contexts with nothing in common. Intervals are unadjusted.",
+    "Rose, fell: for a significant word, the words near it that are more and less common there.",
     "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
+    "Before you report a word, read res.explain(word, term) and res.examples(word, at=...).",
 ]
+_ESTIMATE_LEGEND = [
+    "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
+    "This file has only its stored table. For `change` and the context words, use load(path, data=...).",
+]
+_KINDS = {"phrase": "resting on one phrase", "name": "name", "number": "number", "function": "function word"}
+_NEARLY_ALL, _MANY_WORDS = 0.75, 20
 
 
 def glance_table(facts: FitFacts) -> pd.DataFrame:
@@ -31,23 +39,39 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
 
 
 def build_summary(
-    facts: FitFacts, drift: pd.DataFrame, family: str, correction: str, alpha: float, rows: int
+    facts: FitFacts,
+    drift: pd.DataFrame,
+    shown: pd.DataFrame,
+    kinds: list[str],
+    family: str,
+    correction: str,
+    alpha: float,
+    min_change: float,
 ) -> Summary:
-    """`drift` is the table for all terms, and `family` and `correction` describe it in words."""
+    """`drift` is the table for all terms, and `shown` its rows of some `kinds`, with their stories.
+
+    `family` and `correction` describe it in words.
+    """
     lines = _model_lines(facts)
     by_term = {term: drift[drift["term"] == term] for term in (facts.text.codings if facts.text else ())}
     if not by_term:
         lines.append(("Test", "none, since there are no covariates"))
         return Summary("Conditional word embeddings", lines, [], [], facts.notes.all)
     families = "; ".join(f"{term} {table['p_value'].count():,}" for term, table in by_term.items())
+    threshold = f"; tests that change exceeds {min_change:g}" if min_change else ""
     lines += [
-        ("Test", "robust: each term given the others, with the variance taken between clusters"),
+        ("Test", f"robust: each term given the others, with the variance taken between clusters{threshold}"),
         ("Correction", f"{correction}, alpha = {alpha:g}"),
         ("Family size", f"{families} (the testable among {family})"),
     ]
-    tables = [_term_table(term, table, rows) for term, table in by_term.items()]
+    has_change = drift["kind"].notna().all()  # an older file without texts has neither
+    tables = [
+        _term_table(term, table, shown[shown["term"] == term], kinds, _CHANGE if has_change else _ESTIMATE)
+        for term, table in by_term.items()
+    ]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
-    return Summary("Conditional word embeddings", lines, tables, _LEGEND, facts.notes.all + notes)
+    legend = [_CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
+    return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes)
 
 
 def significance_code(p_value: float) -> str:
@@ -80,33 +104,72 @@ def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
     ]
 
 
-def _p_value(value: float) -> str:
-    return "<2e-16" if value < 2e-16 else f"{value:.1e}" if value < 1e-3 else f"{value:.4f}"
+def p_value_text(value: float) -> str:
+    return "<2e-16" if value < 2e-16 else f"{value:.0e}" if value < 1e-3 else f"{value:.3f}"
 
 
-_FORMATS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "word": ("word", str),
-    "n": ("n", "{:,}".format),
-    "n_clusters": ("clusters", "{:,}".format),
-    "estimate": ("estimate", "{:.3f}".format),
-    "conf_low": ("2.5%", "{:.3f}".format),
-    "conf_high": ("97.5%", "{:.3f}".format),
-    "statistic": ("statistic", "{:.2f}".format),
-    "df": ("df", "{:.0f}".format),
-    "p_value": ("p", _p_value),
-    "p_adjusted": ("p adjusted", _p_value),
-}
+class _Column(NamedTuple):
+    name: str
+    header: str
+    align: str
+    show: Callable[[Any], str]
 
 
-def _term_table(term: str, drift: pd.DataFrame, rows: int) -> Table:
+_STORY = ("where", "rose", "fell")
+_WORD = [_Column("word", "word", "w", str), _Column("n", "n", "r", "{:,}".format)]
+_P_ADJUSTED = [_Column("p_adjusted", "p adj.", "r", p_value_text), _Column("p_adjusted", "", "l", significance_code)]
+_CHANGE = [
+    *_WORD,
+    _Column("change", "change", "r", "{:.2f}".format),
+    _Column("change_low", "2.5%", "r", "{:.2f}".format),
+    _Column("change_high", "97.5%", "r", "{:.2f}".format),
+    *_P_ADJUSTED,
+    *(_Column(name, name, "w", str) for name in _STORY),
+]
+_ESTIMATE = [
+    *_WORD,
+    _Column("n_clusters", "clusters", "r", "{:,}".format),
+    _Column("estimate", "estimate", "r", "{:.3f}".format),
+    _Column("conf_low", "2.5%", "r", "{:.3f}".format),
+    _Column("conf_high", "97.5%", "r", "{:.3f}".format),
+    _Column("statistic", "statistic", "r", "{:.2f}".format),
+    _Column("df", "df", "r", "{:.0f}".format),
+    _Column("p_value", "p", "r", p_value_text),
+    *_P_ADJUSTED,
+]
+
+
+def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], columns: list[_Column]) -> Table:
     tested = drift[drift["p_value"].notna()]
+    if not shown["significant"].any():
+        columns = [column for column in columns if column.name not in _STORY]
     body = [
-        [*(show(row[column]) for column, (_, show) in _FORMATS.items()), significance_code(row["p_adjusted"])]
-        for row in tested.head(rows).to_dict("records")
+        ["" if pd.isna(row[column.name]) else column.show(row[column.name]) for column in columns]
+        for row in shown.to_dict("records")
     ]
     title = f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
-    header = [*(label for label, _ in _FORMATS.values()), ""]
-    return Table(title, header, "l" + "r" * (len(_FORMATS) - 1) + "l", body)
+    remarks = [f"{row.word}: {row.note}." for row in shown.itertuples() if row.note]
+    remarks += _set_aside(tested[tested["kind"].notna() & ~tested["kind"].isin(kinds)])
+    if len(tested) >= _MANY_WORDS and tested["significant"].mean() >= _NEARLY_ALL:
+        remarks.append(
+            "Nearly every word is significant: with this much text, any small difference is. Judge by the size of the "
+            "change, or test for a large one with min_change=0.1."
+        )
+    header, align = [column.header for column in columns], "".join(column.align for column in columns)
+    return Table(title, header, align, body, remarks)
+
+
+def _set_aside(others: pd.DataFrame) -> list[str]:
+    if others.empty:
+        return []
+    counts = others["kind"].value_counts()
+    parts = [
+        f"{counts[kind]:,} {label}" if kind == "phrase" else counted(counts[kind], label)
+        for kind, label in (_KINDS | {"word": "ordinary word"}).items()
+        if kind in counts
+    ]
+    wanted = [kind for kind in [*_KINDS, "word"] if kind in counts]
+    return [f"Tested, but set aside: {', '.join(parts)}. To see them, use summary(kinds={wanted})."]
 
 
 def _untested_note(term: str, drift: pd.DataFrame) -> str:

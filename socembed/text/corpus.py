@@ -62,10 +62,19 @@ class Corpus:
     @cached_property
     def stream(self) -> TokenStream:
         """The tokens that windows are formed on."""
+        return self.tokens.select(self._in_stream()) if self.keep_places else self.modelled
+
+    @cached_property
+    def stream_positions(self) -> np.ndarray:
+        """(stream's tokens,): the position of each in `tokens`."""
+        numbered = np.arange(len(self.tokens.ids), dtype=np.int32 if len(self.tokens.ids) < 2**31 else np.int64)
+        return numbered[self._in_stream()]
+
+    def _in_stream(self) -> np.ndarray:
         if not self.keep_places:
-            return self.modelled
+            return self.tokens.ids < self.vocabulary.size
         is_stopword = np.array([word in self.vocabulary.stopwords for word in self.vocabulary.types])
-        return self.tokens.select(looked_up(~is_stopword, self.tokens.ids))
+        return looked_up(~is_stopword, self.tokens.ids)
 
     def count_copies(self, clusters: np.ndarray) -> tuple[int, int]:
         """Documents that repeat an earlier one token for token, and how many of those are in another cluster."""

@@ -49,6 +49,11 @@ def tokenize(text: str) -> list[str]:
     return list(_TOKEN.findall(normalize(text), concurrent=False))
 
 
+def token_spans(normalized: str) -> list[tuple[int, int]]:
+    """Where the tokens of a normalised text start and end."""
+    return [match.span() for match in _TOKEN.finditer(normalized, concurrent=False)]
+
+
 def plain_word(chunk: str) -> str:
     """The chunk without the punctuation around it, if that leaves only ASCII letters and digits; else ''.
 

@@ -49,6 +49,14 @@ class Vocabulary:
         phrase = " ".join(tokenize(word) if self.normalized else word.split("_"))
         return phrase if " " in phrase and phrase in self._positions else spelling
 
+    def split(self, text: str) -> list[str]:
+        """A phrase's words, as the tokeniser would write them."""
+        return tokenize(text) if self.normalized else text.split()
+
+    def position(self, spelling: Any) -> int | None:
+        """The id of any token, modelled or not."""
+        return self._positions.get(spelling)
+
     def is_name(self, word: str) -> bool:
         """Whether every part of a word or phrase is capitalised, or was so in the texts like a name."""
         return all(part in self.names or part[:1].isupper() for part in word.split(" "))

@@ -34,8 +34,8 @@ class NextInitial:
         initials = [word[0] for text in self.corpus.originals for word in [*text.split()[1:], "."]]
         return np.array(initials)[:, None] == np.array(list(string.ascii_letters))
 
-    def uses(self, positions):
-        return Vectors(self.table[positions])
+    def uses(self, places):
+        return Vectors(self.table[places.starts])
 
     def corpus_profile(self, document_groups):
         return profile(Vectors(self.table), document_groups[self.corpus.stream.documents], document_groups.max() + 1)

@@ -16,7 +16,9 @@ from socembed.design.documents import Documents
 from socembed.design.table import Table
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
-from socembed.drift.table import drift_table
+from socembed.drift.explanation import STORY_COLUMNS
+from socembed.drift.findings import with_stories
+from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.io.saved.parts import unpack_tokens
 from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_frame, unpack_label, unpack_values
@@ -24,10 +26,14 @@ from socembed.models.embedding import Embedding
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.report.facts import FitFacts
 from socembed.runtime.kernels import thread_map
+from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus
+from socembed.text.targets import word_targets
 
 _SUMMARY_WORDS = 2000
 _LEFT_OUT = "this model was saved with corpus=False. Give them back with load(path, data=...), or fit again."
+# For a file that was saved before the table had these columns.
+_NOT_STORED = dict.fromkeys([*READING_COLUMNS, "length"], np.nan) | dict.fromkeys(["phrase", *STORY_COLUMNS], "")
 
 
 def pack_texts(tests: DriftTests) -> dict[str, Any]:
@@ -76,25 +82,42 @@ def unpack_texts(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, 
 def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
     """What the default summary and the similarities need from the texts."""
     vocabulary, spreads = embedding.vocabulary, []
-    drift = drift_table(tests, embedding, np.arange(vocabulary.size)[:_SUMMARY_WORDS], "none", 0.05)
     if isinstance(embedding.posterior, GaussianPosterior):
         space = ContextSpace(embedding.posterior.context_mean.astype(float), vocabulary.counts)
         with threadpool_limits(1, user_api="blas"):
             spreads = list(thread_map(partial(tests.spread, space), range(vocabulary.size)))
-    return StoredTests(_LEFT_OUT, tests.table, tests.usage, _by_term(drift, embedding), spreads, tests.seed)
+    return StoredTests(_LEFT_OUT, vocabulary, tests.table, tests.usage, _tables(tests, embedding), spreads, tests.seed)
+
+
+def _tables(tests: DriftTests, embedding: Embedding) -> dict[str, pd.DataFrame]:
+    """By term, all that `drift` and `summary` use of the most frequent words."""
+    targets = word_targets(embedding.vocabulary, range(embedding.vocabulary.size)[:_SUMMARY_WORDS])
+    question = ask(embedding.design, None)
+    if not question.terms:
+        return {}
+    counts = tests.counts(targets, np.ones(len(embedding.design.cells.sizes), bool))
+    tables = {}
+    for term, table in zip(question.terms, robust_tables(tests, targets, question, Progress()), strict=True):
+        unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
+        table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
+        tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
+    return tables
 
 
 def for_pairs(embedding: Embedding, seed: int) -> StoredTests:
     usage = Usage(embedding.design, sparse.csr_array(embedding.vocabulary.counts[:, None]))
     why = "this model was fitted to word pairs. Use fit() on the texts."
-    return StoredTests(why, Table(pd.DataFrame()), usage, {}, [], seed)
+    return StoredTests(why, embedding.vocabulary, Table(pd.DataFrame()), usage, {}, [], seed)
 
 
 def pack_stored(tests: StoredTests) -> dict[str, Any]:
     uses = tests.usage.counts
+    drift = pd.concat(tests.drift.values(), ignore_index=True) if tests.drift else pd.DataFrame()
+    first = [column for column in TEST_COLUMNS if column in drift]  # all that version 1 knows of
     return {
         "uses": {"counts": uses.data, "cells": uses.indices, "starts": uses.indptr},
-        "drift": pack_frame(pd.concat(tests.drift.values()) if tests.drift else pd.DataFrame()),
+        "drift": pack_frame(drift[first]),
+        "drift_reading": pack_frame(drift.drop(columns=first)),
         "spreads": {name: np.array([getattr(s, name) for s in tests.spreads]) for name in ("axes", "rest", "df")},
     }
 
@@ -103,9 +126,12 @@ def unpack_stored(packed: dict[str, Any], facts: FitFacts, embedding: Embedding,
     shape = (embedding.vocabulary.size, len(embedding.design.cells.sizes))
     uses = sparse.csr_array(tuple(packed["uses"][name] for name in ("counts", "cells", "starts")), shape)
     uses.check_format()
-    drift = _by_term(unpack_frame(packed["drift"]), embedding)
+    drift = unpack_frame(packed["drift"])
+    reading = unpack_frame(packed["drift_reading"]).items() if "drift_reading" in packed else _NOT_STORED.items()
+    by_term = _by_term(drift.assign(**dict(reading)), embedding)
     spreads = list(map(Spread, *(packed["spreads"][name] for name in ("axes", "rest", "df"))))
-    return StoredTests(_LEFT_OUT, table, Usage(embedding.design, uses), drift, spreads, facts.sizes["seed"])
+    usage = Usage(embedding.design, uses)
+    return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, facts.sizes["seed"])
 
 
 def _by_term(drift: pd.DataFrame, embedding: Embedding) -> dict[str, pd.DataFrame]:

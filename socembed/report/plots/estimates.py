@@ -12,13 +12,17 @@ from socembed.errors import InputError, as_list, listing
 from socembed.report.plots.canvas import COLOURS, GREY, MARKERS, METRICS, axes, finish, legend, plain, shrink
 
 
-def drift_plot(family: pd.DataFrame, k: int, between: Any, where: str, ax: Axes | None) -> Axes:
-    """A plot of the first `k` rows of one term's drift table, top down. An infinite interval runs to the edge."""
-    table = family.head(k)
+def drift_plot(family: pd.DataFrame, table: pd.DataFrame, between: Any, where: str, ax: Axes | None) -> Axes:
+    """A plot of the rows in `table` of one term's drift table, top down. An infinite interval runs to the edge."""
+    if table.empty:
+        raise InputError("No word of those kinds could be tested. Pass kinds=None, or see the `note` of drift().")
     contrast = "" if between is None else ", {} against {}".format(*between)
     found = f"{family['significant'].sum():,} of {family['p_value'].count():,} significant"
-    title = f"Drift by {table['term'][0]}{contrast}{where}: {found}"
+    title = f"Drift by {family['term'][0]}{contrast}{where}: {found}"
     measure = "Euclidean distance" if "l2" in table else "Drift, with 95% interval (1 is as far as another word)"
+    if table["change"].notna().any():
+        table = table.assign(estimate=table["change"], conf_low=table["change_low"], conf_high=table["change_high"])
+        measure = "Change, with 95% interval (1 is contexts with nothing in common)"
     ax, places = axes(ax, 7, 1.4 + 0.25 * len(table)), np.arange(len(table))
     values = np.append(table[["estimate", "conf_low", "conf_high"]], 0)
     finite = values[np.isfinite(values)]

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from socembed.text.places import Places, places_at
-from socembed.text.stream import TokenStream
+from socembed.text.stream import TokenStream, evenly
 
 _SCALE_RANKS, _SCALE_WORDS, _SCALE_USES = 2000, 700, 500
 
@@ -70,8 +70,3 @@ def word_distance(contexts: Contexts, stream: TokenStream) -> float:
     # In text with no structure that median is zero, and the noise is the only scale left.
     noise = np.median(((first - second) ** 2).sum(axis=1))
     return float(max(np.median(distances), 0.05 * noise))
-
-
-def evenly(items: np.ndarray, limit: int) -> np.ndarray:
-    """At most `limit` of the items, evenly spaced."""
-    return np.ascontiguousarray(items[:: max(1, -(-len(items) // limit))])

@@ -38,7 +38,7 @@ def projection_table(
     rows, results = [], []
     for target in targets:
         units = builder.units(target)
-        units = replace(units, y=(units.y + units.mean - origin) @ direction[:, None])
+        units = replace(units, y=(units.y + units.mean - origin) @ direction[:, None], mean=0.0)
         baseline = shift[units.cell] + units.weight @ (units.y - shift[units.cell]) / max(units.weight.sum(), 1e-30)
         regressions = [_Regression(matrix, units, baseline, codes) for codes in _cluster_codes(units)]
         sizes = [len(tests.documents.places(target, marked)) for marked in marks]

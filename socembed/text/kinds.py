@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from socembed.text.languages import Language, language_of
-from socembed.text.stream import TokenStream
+from socembed.text.stream import TokenStream, evenly
 from socembed.text.targets import Target
 from socembed.text.vocabulary import Vocabulary
 
@@ -19,7 +19,9 @@ _FREQUENT = 2000
 _STRETCH = 1000  # tokens
 _EVEN = 0.85  # a word without a topic is in about as many stretches of text as chance would put it in
 _COMMON_WITHOUT_LIST = 2e-3  # of the tokens
-_NOUNS_CAPITALISED, _BEFORE_NOUNS, _AFTER_ARTICLES = 0.3, 0.4, 0.15
+_NOUNS_CAPITALISED = 0.3  # of the frequent words
+_BEFORE_GRAMMAR, _AFTER_ARTICLES = 0.2, 0.2  # of a word's uses
+_SAMPLED_USES = 5000
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class WordKinds:
 
     def _is_number(self, word: int) -> bool:
         spelling, language = self._spelling(word), self._language
-        if spelling in language.capitalised_months:  # "may" and "march" are months only where they are mostly so
+        if spelling in language.capitalised_months:  # "may" is a month only where it is capitalised
             return self.vocabulary.is_name(str(self.vocabulary.types[word])) or spelling not in language.stop_words
         is_spelled = spelling in language.numbers and spelling not in language.grammar
         return is_spelled or _DIGITS.fullmatch(spelling) is not None
@@ -71,7 +73,8 @@ class WordKinds:
             return False
         if _LETTER.fullmatch(spelling):  # an initial, unless it is a word of the language
             return self.vocabulary.is_name(spelling) or not self._is_function(word)
-        return self.vocabulary.is_name(str(self.vocabulary.types[word])) and not self._follows_articles(word)
+        is_capitalised = self.vocabulary.is_name(str(self.vocabulary.types[word]))
+        return is_capitalised and not (self._capitalises_nouns and self._follows_articles(word))
 
     def _is_function(self, word: int) -> bool:
         spelling, language = self._spelling(word), self._language
@@ -79,8 +82,9 @@ class WordKinds:
             return True
         if self.stream is None or word >= self.stream.n_words:
             return False
-        if language.stop_words:
-            return spelling in language.stop_words and self._is_even(self.stream, word)
+        if language.recognised:
+            is_listed = spelling in language.stop_words
+            return is_listed and self._is_even(self.stream, word) and not self._follows_articles(word)
         counts = self.stream.counts
         is_common = counts[word] >= max(_COMMON_WITHOUT_LIST * len(self.stream.ids), 20 * np.median(counts))
         return bool(is_common) and self._is_even(self.stream, word)
@@ -92,19 +96,25 @@ class WordKinds:
         return bool(np.count_nonzero(np.diff(positions // _STRETCH)) + 1 >= _EVEN * expected)
 
     def _follows_articles(self, word: int) -> bool:
-        """In a language that capitalises every noun, that tells a common noun from a name."""
-        if self.stream is None or word >= self.stream.n_words or not self._articles:
+        """That marks a common noun or an adjective."""
+        if self.stream is None or word >= self.stream.n_words:
             return False
-        before = self.stream.ids[self.stream.occurrences(word) - 1]
-        return bool(np.isin(before, self._articles).mean() >= _AFTER_ARTICLES)
+        before = self.stream.ids[evenly(self.stream.occurrences(word), _SAMPLED_USES) - 1]
+        return bool(self._is_article[before].mean() >= _AFTER_ARTICLES)
 
     @cached_property
-    def _articles(self) -> list[int]:
-        """The function words that mostly stand before a capital; none unless a large share of all words have one."""
-        stream, words = self.stream, self.vocabulary.words
-        capitalised = np.array([self.vocabulary.is_name(str(word)) for word in words])
-        if stream is None or capitalised[:_FREQUENT].mean() < _NOUNS_CAPITALISED:
-            return []
-        grammar = [word for word in range(len(words))[:_FREQUENT] if self._spelling(word) in self._language.grammar]
-        after = {word: stream.ids.take(stream.occurrences(word) + 1, mode="clip") for word in grammar}
-        return [word for word in grammar if capitalised[after[word]].mean() >= _BEFORE_NOUNS]
+    def _is_article(self) -> np.ndarray:
+        """(modelled words,): the function words that another seldom follows, such as "the" and "our"."""
+        assert self.stream is not None
+        is_grammar = np.array([self._spelling(word) in self._language.grammar for word in range(self.stream.n_words)])
+        marked = np.zeros(len(is_grammar), bool)
+        for word in np.flatnonzero(is_grammar):
+            after = self.stream.ids.take(evenly(self.stream.occurrences(word), _SAMPLED_USES) + 1, mode="clip")
+            marked[word] = is_grammar[after].mean() < _BEFORE_GRAMMAR
+        return marked
+
+    @cached_property
+    def _capitalises_nouns(self) -> bool:
+        """As German does."""
+        frequent = self.vocabulary.words[:_FREQUENT]
+        return bool(np.mean([self.vocabulary.is_name(str(word)) for word in frequent]) >= _NOUNS_CAPITALISED)

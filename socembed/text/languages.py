@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from socembed.text.tokenizer import tokenize
 
 _LEAST_COVERAGE = 0.1  # of the tokens, for a language's stop words
+# The short English list lacks the modal verbs, and two more function words that a corpus's period makes uneven.
+_ALSO_ENGLISH = {"can", "may", "might", "must", "shall", "will", "upon", "us"}
 _SPELLED = [*range(21), *range(30, 100, 10), 100, 1000, 10**6, 10**9, 10**12]
 
 
@@ -16,12 +18,14 @@ class Language:
     """`grammar` are function words for certain. `stop_words` is a long list, which has ordinary words too.
 
     `capitalised_months` are the months that the language writes with a capital, and `numbers` has the others.
+    English stands in for a language that is not `recognised`.
     """
 
-    grammar: frozenset[str] = frozenset()
-    stop_words: frozenset[str] = frozenset()
-    numbers: frozenset[str] = frozenset()
-    capitalised_months: frozenset[str] = frozenset()
+    grammar: frozenset[str]
+    stop_words: frozenset[str]
+    numbers: frozenset[str]
+    capitalised_months: frozenset[str]
+    recognised: bool = True
 
 
 def language_of(shares: Mapping[str, float]) -> Language:
@@ -33,7 +37,7 @@ def language_of(shares: Mapping[str, float]) -> Language:
         for code in sorted(stopwordsiso.langs())
     }
     code = max(coverage, key=coverage.__getitem__)
-    return _language(code) if coverage[code] >= _LEAST_COVERAGE else Language()
+    return _language(code) if coverage[code] >= _LEAST_COVERAGE else replace(_language("en"), recognised=False)
 
 
 @cache
@@ -42,7 +46,7 @@ def _language(code: str) -> Language:
     import stopwords
     import stopwordsiso
 
-    grammar = frozenset(stopwords.safe_get_stopwords(code))
+    grammar = frozenset(stopwords.safe_get_stopwords(code)) | (_ALSO_ENGLISH if code == "en" else set())
     months = {name for use in babel.Locale(code).months.values() for name in use["wide"].values()}
     numbers = _number_words(code) | {month for month in months if month.islower()}
     capitalised = {month.lower() for month in months if not month.islower()}

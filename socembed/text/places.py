@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from socembed.text.corpus import Corpus
-from socembed.text.stream import TokenStream
+from socembed.text.stream import TokenStream, evenly
 from socembed.text.targets import Target, find_forms
 
 
@@ -33,7 +33,7 @@ class Places:
 
     def evenly(self, limit: int) -> "Places":
         """At most `limit` of the uses, evenly spaced."""
-        return self[np.arange(0, len(self), max(1, -(-len(self) // limit)))]
+        return self[evenly(np.arange(len(self)), limit)]
 
     def token_ranges(self, corpus: Corpus) -> np.ndarray:
         """(2, uses): where each use starts and stops in `corpus.tokens`."""

@@ -78,6 +78,11 @@ class TokenStream:
         return itertools.pairwise([0, *ends.tolist(), self.n_documents])
 
 
+def evenly(items: np.ndarray, limit: int) -> np.ndarray:
+    """At most `limit` of the items, evenly spaced."""
+    return np.ascontiguousarray(items[:: max(1, -(-len(items) // limit))])
+
+
 def keep_probabilities(counts: np.ndarray, threshold: float) -> np.ndarray:
     """The chance that subsampling keeps a token of each word, (words,): min(1, sqrt(threshold / frequency))."""
     return np.minimum(1.0, np.sqrt(threshold * counts.sum() / np.maximum(counts, 1)))

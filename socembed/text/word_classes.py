@@ -15,6 +15,7 @@ _ENDS_SENTENCE = regex.compile(r"[.!?:][\p{Pe}\p{Pf}\"']*$")
 # Common nouns that are often capitalised, such as "government", lie between the two.
 _LOWER_ALONE, _LOWER_AS_PART = 0.02, 0.2
 _AS_PART = 0.6
+_CARELESS_FROM, _MOST_CARELESS = 0.15, 0.3
 _ABBREVIATION_LENGTH, _DOTTED = 3, 0.95
 
 
@@ -53,8 +54,9 @@ class NameFinder:
         token, tokens = pd.factorize(np.fromiter(itertools.chain.from_iterable(pieces), object))
         upper, lower = np.bincount(token, capital * (uses - opening)), np.bincount(token, ~capital * uses)
 
-        # Writers who begin sentences in lower case do the same to names.
-        careless = min(self._counts[1] @ [chunk[0].islower() for chunk in self._chunks] / max(opening.sum(), 1), 0.3)
+        # Writers who often begin sentences in lower case do the same to names.
+        lower_openings = self._counts[1] @ [chunk[0].islower() for chunk in self._chunks] / max(opening.sum(), 1)
+        careless = min(lower_openings, _MOST_CARELESS) if lower_openings >= _CARELESS_FROM else 0
         as_part = np.bincount(token, beside) >= _AS_PART * upper.clip(min=1)
         allowed = np.where(as_part, _LOWER_AS_PART, _LOWER_ALONE) + careless
         capitalised = (np.bincount(token, capital) > 0) & (lower <= allowed * (upper + lower))

@@ -32,8 +32,8 @@ def test_examples_are_real_passages_from_the_group_alone(topical):
     assert set(sources["group"] + sources["era"]) == {"blate"}
     assert sources["author"].nunique() == 8
     for passage, text in zip(table["passage"], sources["text"], strict=True):
-        assert "cell" in passage.split()
-        assert passage in text
+        assert "[[cell]]" in passage.split()
+        assert passage.replace("[[cell]]", "cell") in text
 
 
 def test_a_group_without_the_word_gets_no_passage_from_elsewhere(topical):

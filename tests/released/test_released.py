@@ -57,6 +57,8 @@ def by_word(table):
 def test_a_fit_gives_the_released_answers(name):
     for question, answer in questions.answers(name).items():
         expected = recorded("results")[f"{name}: {question}"]
+        if question == "examples" and "passage" in answer:  # the word is now marked
+            answer["passage"] = [passage.replace("[[cell]]", "cell") for passage in answer["passage"]]
         if question in CORRECTED and "word" in expected:  # the order of the rows follows the estimate
             answer, expected = by_word(answer), by_word(expected)
         from_draws = question.startswith("similarity") and name.endswith(tuple(questions.FOR_PAIRS))

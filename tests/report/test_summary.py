@@ -8,14 +8,15 @@ from helpers import quick_fit
 from socembed.report.summary import significance_code
 
 NASTY = ["<script>x</script>", "$a_b$&#%{}~^\\input", "[x]", '*|"`', "esc\x1b[0m\n"]
+LONG = "\u00e6" * 70
 
 
 @pytest.fixture(scope="module")
 def nasty(topical):
-    swaps = dict(zip(["cell", "ship", "sea0", "sea1", "sea2"], NASTY, strict=True))
+    swaps = dict(zip(["cell", "ship", "sea0", "sea1", "sea2", "sea3"], [*NASTY, LONG], strict=True))
     tokens = [[swaps.get(word, word) for word in text.split()] for text in topical["text"]]
     data = topical.assign(text=tokens, **{"<b>&_": topical["group"].map({"a": "<i>50%", "b": "x$"})})
-    return quick_fit("text ~ `<b>&_`", data).summary(rows=100)
+    return quick_fit("text ~ `<b>&_`", data).summary(rows=100, kinds=None)
 
 
 def test_the_summary_gives_the_facts(fitted):
@@ -40,11 +41,15 @@ def test_the_summary_gives_the_facts(fitted):
 
 
 def test_showing_fewer_rows_changes_no_number(fitted):
-    short, long = (str(fitted.summary(rows=rows)).splitlines() for rows in (1, 20))
-    (row,) = (line.split() for line in short if line.startswith("cell "))
-    assert row[-1] == "***"
-    assert row in [line.split() for line in long]
-    assert len(long) - len(short) == 2 * 19
+    short, long = (fitted.summary(rows=rows).tables[0].rows for rows in (1, 20))
+    assert (short[0][0], short[0][6]) == ("cell", "***")
+    assert (short, len(long)) == (long[:1], 20)
+
+
+def test_the_text_fits_100_columns_and_loses_no_character(nasty):
+    text = str(nasty)
+    assert max(map(len, text.splitlines())) <= 100
+    assert text.count("\u00e6") == len(LONG) * sum(row[0] == LONG for row in nasty.tables[0].rows) > 0
 
 
 def test_an_unnamed_cluster_is_pointed_out(topical):
@@ -72,7 +77,8 @@ def test_words_stay_text_in_latex(nasty):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_compiles(nasty, tmp_path):
+def test_the_latex_compiles_and_fits_the_page(nasty, tmp_path):
     (tmp_path / "s.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{nasty.as_latex()}\end{{document}}")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "s.tex"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout.decode(errors="replace")
+    assert b"Overfull" not in done.stdout

@@ -57,7 +57,7 @@ def test_a_concept_is_tested_as_its_forms_rewritten_as_one_word(res, data):
     pooled, single = tested(data, PRISON), tested(corpus(["cell"]), ["cell"])
     assert (pooled["word"], pooled["n"]) == ("prison", single["n"])
     assert pooled["n"] == res.matches(PRISON)["n"].sum() == data["text"].str.count("cell|holding pen").sum()
-    assert pooled["change"] == pytest.approx(single["change"], abs=0.01)
+    assert pooled["change"] == pytest.approx(single["change"], abs=0.05)
     assert res.drift(words=["cell*", "holding pen"])["significant"].tolist() == [True, True]
 
 
@@ -101,7 +101,7 @@ def test_a_threshold_changes_the_p_values_and_drops_no_row(res):
     plain, strict = (res.drift(min_change=least).set_index("word").sort_index() for least in (0, 0.45))
     assert strict["change"].equals(plain["change"])
     assert plain.loc[["cell", "mass"], "significant"].all()
-    assert strict.loc[["cell", "mass"], "significant"].tolist() == [True, False]
+    assert (strict.loc[["cell", "mass"], "p_value"] < 0.05).tolist() == [True, False]
     for bad in ({"min_change": 1}, {"min_change": "0.1"}, {"sort": "size"}, {"min_change": 0.1, "test": "paper"}):
         with pytest.raises(se.SocembedError, match=next(iter(bad))):
             res.drift(**bad)

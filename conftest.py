@@ -45,5 +45,5 @@ def _examples(request: pytest.FixtureRequest) -> None:
     if isinstance(request.node, pytest.DoctestItem):
         names = request.getfixturevalue("doctest_namespace")
         names["folder"] = request.getfixturevalue("tmp_path")
-        if request.node.name.startswith(("socembed.results", "socembed.api.load")):
+        if request.node.name.startswith(("socembed.results", "socembed.api.load", "socembed.specifications")):
             names["res"] = request.getfixturevalue("recent")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from socembed.api import d_co, fit, fit_pairs, load, read_corpus
     from socembed.report.export import write_csv
     from socembed.results import Results
+    from socembed.specifications import side_by_side
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "fit_pairs",
     "load",
     "read_corpus",
+    "side_by_side",
     "studies",
     "write_csv",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     **dict.fromkeys(["d_co", "fit", "fit_pairs", "load", "read_corpus"], "socembed.api"),
     "write_csv": "socembed.report.export",
     "Results": "socembed.results",
+    "side_by_side": "socembed.specifications",
 }
 
 

@@ -8,6 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from socembed.analyses.associations import association_labels, association_table, neighbor_contrast_table
+from socembed.analyses.axes import poles_of
+from socembed.analyses.change_point import change_point_table
+from socembed.analyses.distances import gap_table, trajectory_table
+from socembed.analyses.projection import projection_table
+from socembed.analyses.scores import score_table
 from socembed.design.cells import At
 from socembed.design.hypotheses import describe_values
 from socembed.drift.comparison import compare_words
@@ -30,7 +36,6 @@ from socembed.queries.draws import arviz_data, cooccurrence_table, draw_table, l
 from socembed.queries.examples import example_table
 from socembed.queries.graphs import semantic_graph
 from socembed.queries.neighbors import neighbor_table, neighbors_by_level, vector_table
-from socembed.queries.projection import projection_table
 from socembed.queries.ranking import distance_table
 from socembed.queries.similarity import similarity_table
 from socembed.report.frames import WholeFrame
@@ -177,7 +182,8 @@ class Results:
         Returns
         -------
         Summary
-            Prints as text and shows as HTML in Jupyter; has `as_text()`, `as_html()` and `as_latex()`.
+            Prints as text and shows as HTML in Jupyter; has `as_text()`, `as_html()`, `as_latex()` and
+            `to_docx(path)`.
 
         Examples
         --------
@@ -437,7 +443,13 @@ class Results:
         return compare_words(self._tests.with_texts(), self._embedding, a, b, at, test)
 
     def project(
-        self, words: Targets, axis: Sequence[Targets], *, by: str | None = None, relative: bool = True
+        self,
+        words: Targets,
+        axis: Sequence[Targets],
+        *,
+        by: str | Sequence[str] | None = None,
+        at: At = None,
+        relative: bool = True,
     ) -> pd.DataFrame:
         """Place words, by their contexts, on an axis between two poles, at each level of the covariate `by`.
 
@@ -446,10 +458,12 @@ class Results:
         words : list of str
             The words to place.
         axis : (list of str, list of str)
-            The poles. The first is at -1 and the second at +1.
-        by : str, optional
-            A covariate. The other terms are held equal across its levels, as they are in the word's uses. Uses
+            The poles. The first is at -1 and the second at +1. Poles too rare or too alike give a warning.
+        by : str or list, optional
+            One covariate or several. The other terms are held equal across its levels, as they are in the word's uses. Uses
             whose other terms overlap too little with it are left out of that average, and `note` says so.
+        at : dict, optional
+            Values of other covariates, at which to place the words and to test them.
         relative : bool
             Allow for the shift of the whole corpus along the axis, as `drift` does.
 
@@ -466,7 +480,123 @@ class Results:
         >>> res.project(["tax"], (["war"], ["budget", "spending"]), by="party").shape
         (2, 10)
         """
-        return projection_table(self._tests.with_texts(), words, axis, by, relative)
+        return projection_table(self._tests.with_texts(), words, axis, by, at, relative)
+
+    def gap(self, word: Word, term: str, *, by: Hashable, between: Sequence[Any] | None = None) -> pd.DataFrame:
+        """How far apart the groups of `term` are in their use of a word, at each level of `by`. Do they converge?
+
+        `by` is any column of `data`, and the formula needs no interaction. `between` names two of the groups.
+
+        Returns
+        -------
+        DataFrame
+            A row per level. `estimate` is on the scale of `change`, given the formula's other terms, and does not
+            depend on the amount of text. `trend` is its slope per unit of `by` (per year for dates, and per level for
+            what is no number), and `trend_p_value` the two-sided test of that slope.
+
+        Examples
+        --------
+        >>> res.gap("people", "party", by="decade").columns.tolist()[:5]
+        ['decade', 'estimate', 'conf_low', 'conf_high', 'n']
+        """
+        return gap_table(
+            self._tests.with_texts(), self._target(word), self._embedding.design.find_term(term), by, between
+        )
+
+    def trajectory(self, word: Word, by: Hashable, *, baseline: Any = None) -> pd.DataFrame:
+        """How far a word has moved from a baseline at each level of `by`, on the scale of `change`.
+
+        `by` is any column of `data`. `baseline` is one of its values, or a list of them to pool; by default, the first
+        at which the word occurs. As in `drift`, following the whole corpus is no move.
+
+        Examples
+        --------
+        >>> res.trajectory("people", "decade", baseline=1980).set_index("decade").loc[1980, "estimate"].item()
+        0.0
+        """
+        return trajectory_table(self._tests.with_texts(), self._target(word), by, baseline)
+
+    def change_point(self, word: Word, by: Hashable) -> pd.DataFrame:
+        """When a word changed: the split of the values of `by`, any column of `data`, that parts its uses best.
+
+        Returns
+        -------
+        DataFrame
+            One row. `estimate` is the first value after the change, with a 95% interval. `p_value` tests for no change
+            at all, and pays for the search. `change` is the step's size, which the search makes somewhat too large.
+            `shape` is "step"; "line", if steady drift fits as well; or "none".
+
+        Examples
+        --------
+        >>> res.change_point("people", "year").shape
+        (1, 9)
+        """
+        return change_point_table(self._tests.with_texts(), self._target(word), by)
+
+    def association(
+        self, targets: Sequence[Targets], attributes: Sequence[Targets], *, by: Hashable = None, at: At = None
+    ) -> pd.DataFrame:
+        """Whether one set of words leans toward some attributes more than another does, as in WEAT.
+
+        Parameters
+        ----------
+        targets, attributes : (list, list)
+            Two sets of words each. A word's leaning is its mean cosine with the first attributes, less the second.
+        by : optional
+            Any column of `data`, for a row per level.
+        at : dict, optional
+            Use only the documents with these covariate values.
+
+        Returns
+        -------
+        DataFrame
+            `estimate` is the first targets' mean leaning less the second's. Its interval and `p_value` have the
+            sampling of clusters, and take the word lists as given. `effect_size` is WEAT's: the estimate over the
+            standard deviation of all the targets' leanings.
+
+        Examples
+        --------
+        >>> found = res.association((["tax", "budget"], ["war", "nuclear"]), (["spending"], ["weapons"]))
+        >>> bool(found["conf_low"].item() > 0)
+        True
+        """
+        return association_table(self._tests.with_texts(), targets, attributes, by, at)
+
+    def contrast_neighbors(
+        self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 10
+    ) -> pd.DataFrame:
+        """The words that are nearer to `word` in one of two groups than in the other: up to `k` for each.
+
+        Returns
+        -------
+        DataFrame
+            `estimate` is `cosine_second` less `cosine_first`: those between the neighbour's contexts in the whole
+            corpus and the word's in each group, given the other terms. The intervals and `p_adjusted` pay for the
+            search among the 2,000 most frequent words that are no function words. `n` counts the neighbour's uses.
+
+        Examples
+        --------
+        >>> res.contrast_neighbors("tax", "party", k=2)["nearer_in"].tolist()
+        ['Democratic', 'Democratic', 'Republican', 'Republican']
+        """
+        own = self._embedding.design.find_term(term)
+        return WholeFrame(neighbor_contrast_table(self._tests.with_texts(), self._target(word), own, between, k))
+
+    def score_documents(self, axis: Sequence[Targets], *, around: Word | None = None) -> pd.DataFrame:
+        """Each document's position on the `axis` of `project`; or with `around`, that of its uses of one word.
+
+        Returns
+        -------
+        DataFrame
+            `estimate` and `n`, the words or uses that it rests on, indexed as the data: merge it with `join`.
+            A document without any has NaN.
+
+        Examples
+        --------
+        >>> res.score_documents((["war", "nuclear"], ["budget", "tax"])).index.equals(res.data.index)
+        True
+        """
+        return score_table(self._tests.with_texts(), axis, None if around is None else self._target(around))
 
     def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
         """The `k` context words that do most to set each level apart, given the other terms.
@@ -598,14 +728,14 @@ class Results:
         """conText's summary of `coef`, for `method="alc"`: each row's squared norm, plain and debiased.
 
         Debiasing subtracts the HC1 variances, or cluster-robust ones if the fit has a `cluster`. `n` counts the
-        uses. For tests, use `drift`.
+        uses, and `std_error` is that of the debiased norm. For tests, use `drift`.
 
         Examples
         --------
         >>> import socembed as se
         >>> small = se.fit("text ~ party", se.datasets.load_sotu().tail(12), method="alc", vectors=res, progress=False)
         >>> small.coef_norms("tax").columns.tolist()
-        ['n', 'squared_norm', 'squared_norm_debiased']
+        ['n', 'squared_norm', 'squared_norm_debiased', 'std_error']
         """
         tests = self._tests.with_texts()
         return norm_table(self._embedding, tests.documents, tests.windows, self._target(word))
@@ -810,7 +940,13 @@ class Results:
         return graph_plot(self.graph(seeds, **options), filtered + _where(options.get("at")), ax)
 
     def plot_projection(
-        self, words: Targets, axis: Sequence[Targets], *, by: str | None = None, ax: "Axes | None" = None
+        self,
+        words: Targets,
+        axis: Sequence[Targets],
+        *,
+        by: str | Sequence[str] | None = None,
+        at: At = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """The positions from `project`, across `by`.
 
@@ -821,9 +957,74 @@ class Results:
         """
         from socembed.report.plots.estimates import projection_plot
 
-        table = self.project(words, axis, by=self._covariate(by))
-        poles = [[target.name for target in self._tests.finder.several(pole, "axis=")] for pole in axis]
+        table = self.project(words, axis, by=by or self._covariate(None), at=at)
+        poles = [[target.name for target in pole] for pole in poles_of(self._tests.with_texts(), axis)]
         return projection_plot(table, poles, ax)
+
+    def plot_gap(
+        self, word: Targets, term: str, *, by: Hashable, between: Sequence[Any] | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The `gap` of one word or several, across `by`.
+
+        Examples
+        --------
+        >>> res.plot_gap("people", "party", by="decade").get_xlabel()
+        'decade'
+        """
+        from socembed.report.plots.estimates import distance_plot
+
+        tables = {t.name: self.gap(t, term, by=by, between=between) for t in self._tests.finder.several(word, "word")}
+        groups = f"by {term}" if between is None else "between {} and {}".format(*between)
+        return distance_plot(tables, f"Gap {groups}", "Gap", ax)
+
+    def plot_trajectory(self, word: Targets, by: Hashable, *, baseline: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """The `trajectory` of one word or several.
+
+        Examples
+        --------
+        >>> res.plot_trajectory(["people", "tax"], "decade", baseline=1970).get_xlabel()
+        'decade'
+        """
+        from socembed.report.plots.estimates import distance_plot
+
+        tables = {t.name: self.trajectory(t, by, baseline=baseline) for t in self._tests.finder.several(word, "word")}
+        return distance_plot(tables, f"Change from {'the first level' if baseline is None else baseline}", "Change", ax)
+
+    def plot_association(
+        self,
+        targets: Sequence[Targets],
+        attributes: Sequence[Targets],
+        *,
+        by: Hashable = None,
+        at: At = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The `association`, across `by`.
+
+        Examples
+        --------
+        >>> res.plot_association((["tax"], ["war"]), (["spending"], ["weapons"]), by="party").get_xlabel()
+        'party'
+        """
+        from socembed.report.plots.estimates import association_plot
+
+        table = self.association(targets, attributes, by=self._covariate(None) if by is None else by, at=at)
+        return association_plot(table, *association_labels(self._tests.with_texts(), targets, attributes, at), ax)
+
+    def plot_contrast_neighbors(
+        self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 8, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The words of `contrast_neighbors`, with their intervals.
+
+        Examples
+        --------
+        >>> len(res.plot_contrast_neighbors("tax", "party", k=2).get_yticklabels())
+        4
+        """
+        from socembed.report.plots.estimates import neighbor_contrast_plot
+
+        table = self.contrast_neighbors(word, term, between=between, k=k)
+        return neighbor_contrast_plot(table, f"Neighbours of {self._target(word).name!r}, by {term}", ax)
 
     def plot_placebo(
         self,

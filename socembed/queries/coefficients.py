@@ -50,18 +50,27 @@ def norm_table(embedding: Embedding, documents: Documents, windows: Windows, tar
     n, k = x.shape
     signed = [(sign, pd.factorize(codes[rows])[0]) for sign, codes in clusters.signed]
     signed = signed if clusters.columns else [(1, np.arange(n))]
-    variances = pd.Series(np.nan, coefficients.index)
+    variances, errors = pd.Series(np.nan, coefficients.index), pd.Series(np.nan, coefficients.index)
     if n > k and all(groups.max() > 0 for _, groups in signed):
         scale = np.linalg.norm(x, axis=0)
         pulls = np.linalg.pinv(x / scale) / scale[:, None]
-        parts = [sign * _sandwich(pulls, residuals, groups) for sign, groups in signed]
-        variances[determined] = np.max([*parts[:2], sum(parts)], axis=0) * (n - 1) / (n - k)
+        fitted = coefficients[determined].to_numpy()
+        parts = [sign * _sandwich(pulls, residuals, groups, fitted) for sign, groups in signed]
+        of_vectors, of_squares = np.max([*parts[:2], sum(parts)], axis=0) * (n - 1) / (n - k)
+        variances[determined], errors[determined] = of_vectors, np.sqrt(of_squares)
     squares = (coefficients**2).sum(axis=1, skipna=False)
-    return pd.DataFrame({"n": n, "squared_norm": squares, "squared_norm_debiased": squares - variances}).iloc[1:]
+    norms = {"n": n, "squared_norm": squares, "squared_norm_debiased": squares - variances, "std_error": errors}
+    return pd.DataFrame(norms).iloc[1:]
 
 
-def _sandwich(pulls: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(coefficients,): variances between the groups of uses, summed over the dimensions."""
-    places, n_groups = (groups, np.arange(len(groups))), groups.max() + 1
-    sums = [((sparse.csr_array((pull, places)) @ residuals) ** 2).sum() for pull in pulls]
-    return np.array(sums) * n_groups / (n_groups - 1)
+def _sandwich(pulls: np.ndarray, residuals: np.ndarray, groups: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """(2, coefficients): variances between the groups of uses.
+
+    The first row is that of each vector, summed over the dimensions, and the second that of its debiased square.
+    """
+    places, n_groups, variances = (groups, np.arange(len(groups))), groups.max() + 1, []
+    for pull, coefficient in zip(pulls, coefficients, strict=True):
+        parts = sparse.csr_array((pull, places)) @ residuals
+        of_square = 2 * (parts * (coefficient - parts)).sum(axis=1)  # a group's product with the other groups
+        variances.append([(parts**2).sum(), ((of_square - of_square.mean()) ** 2).sum()])
+    return np.array(variances).T * n_groups / (n_groups - 1)

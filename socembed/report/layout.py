@@ -7,7 +7,10 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
-_WIDTH, _NARROWEST = 100, 8
+from socembed.report.word import WordReport
+from socembed.runtime.files import PathLike
+
+_WIDTH, _WORD_CHARACTERS, _NARROWEST = 100, 90, 8
 _LATEX_CHARACTERS, _LATEX_ROWS, _LONG_WORD = 86, 15, 20  # to a line of an article; to a tabular; to a word left whole
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}
 _LATEX |= {character: f"{{{character}}}" for character in "[]*"}  # else read as arguments of a line break
@@ -49,9 +52,9 @@ class Summary:
 
     def as_text(self) -> str:
         """The summary as aligned plain text."""
-        indent = max(len(name) for name, _ in self.facts) + 2
+        indent = min(max(len(name) for name, _ in self.facts) + 2, _WIDTH // 2)
         lines = [self.title, "=" * len(self.title)]
-        lines += [_wrap(value, f"{name}:".ljust(indent)) for name, value in self.facts]
+        lines += [_wrap(value, printable(f"{name}: ").ljust(indent)) for name, value in self.facts]
         for table in self.tables:
             lines += ["", _wrap(table.title), *_text_table(table), *map(_wrap, table.remarks)]
         if self.legend:
@@ -89,6 +92,22 @@ class Summary:
         remarks = [rf"\noindent {_latex(line)}\par" for line in [*self.legend, *self.notes]]
         return "\n".join([*parts, r"\medskip{\footnotesize\raggedright", *remarks, "}"]) + "\n"
 
+    def to_docx(self, path: PathLike) -> None:
+        """Write the summary as a Word document, whole or not at all."""
+        report = WordReport(printable(self.title))
+        report.table([[printable(name), printable(value)] for name, value in self.facts], "ll", [1, 4], False)
+        for table in self.tables:
+            report.heading(printable(table.title))
+            if table.rows:
+                rows = [list(map(printable, row)) for row in [table.header, *table.rows]]
+                widths = _column_widths(rows, table.align, _WORD_CHARACTERS - 3 * len(table.align))
+                report.table(rows, table.align, [width + 3 for width in widths], True)
+            for remark in table.remarks:
+                report.note(printable(remark))
+        for line in ["", *self.legend, *self.notes]:
+            report.note(printable(line))
+        report.save(path)
+
     def __repr__(self) -> str:
         return self.as_text()
 
@@ -104,7 +123,8 @@ _TABLE_STYLE = 'style="margin-left:0;table-layout:auto;font-variant-numeric:tabu
 
 def printable(text: str) -> str:
     """The text with control characters escaped, which would otherwise break a table or steer a terminal."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
+    unfit = (c in "\ufffe\uffff" or unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in text)
+    return "".join(repr(c)[1:-1] if escaped else c for c, escaped in zip(text, unfit, strict=True))
 
 
 def _wrap(text: str, prefix: str = "") -> str:

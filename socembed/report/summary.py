@@ -10,9 +10,10 @@ from socembed.report.facts import FitFacts, TextFacts
 from socembed.report.layout import Summary, Table
 
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
-_CODES_LEGEND = "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+CODES_LEGEND = "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+CHANGE_LEGEND = "Change: 0 is none of the word's own; 1 is contexts with nothing in common. Intervals are unadjusted."
 _LEGEND = [
-    "Change: 0 is none of the word's own; 1 is contexts with nothing in common. Intervals are unadjusted.",
+    CHANGE_LEGEND,
     "Rose, fell: for a significant word, the words near it that are more and less common there.",
     "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
     "Before you report a word, read res.explain(word, term) and res.examples(word, at=...).",
@@ -70,7 +71,7 @@ def build_summary(
         for term, table in by_term.items()
     ]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
-    legend = [_CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
+    legend = [CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
     return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes)
 
 
@@ -92,16 +93,20 @@ def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
 def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in text.dropped.items())
     dropped = f"{sum(text.dropped.values()):,} dropped ({reasons})" if reasons else "0 dropped"
-    sizes = as_list(text.n_clusters)
-    clusters = "; ".join(f"{size:,}, by {name}" for size, name in zip(sizes, text.cluster_columns, strict=False))
     return [
         ("Formula", " ".join(text.formula.split())),
         ("Documents", f"{facts.nobs:,} used, {dropped}"),
         ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
         ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
         *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
-        ("Clusters", clusters or f"{sizes[0]:,}, one per document"),
+        ("Clusters", cluster_text(text)),
     ]
+
+
+def cluster_text(text: TextFacts) -> str:
+    sizes = as_list(text.n_clusters)
+    clusters = "; ".join(f"{size:,}, by {name}" for size, name in zip(sizes, text.cluster_columns, strict=False))
+    return clusters or f"{sizes[0]:,}, one per document"
 
 
 def p_value_text(value: float) -> str:
@@ -120,9 +125,9 @@ _WORD = [_Column("word", "word", "w", str), _Column("n", "n", "r", "{:,}".format
 _P_ADJUSTED = [_Column("p_adjusted", "p adj.", "r", p_value_text), _Column("p_adjusted", "", "l", significance_code)]
 _CHANGE = [
     *_WORD,
-    _Column("change", "change", "r", "{:.2f}".format),
-    _Column("change_low", "2.5%", "r", "{:.2f}".format),
-    _Column("change_high", "97.5%", "r", "{:.2f}".format),
+    _Column("change", "change", "r", "{:z.2f}".format),
+    _Column("change_low", "2.5%", "r", "{:z.2f}".format),
+    _Column("change_high", "97.5%", "r", "{:z.2f}".format),
     *_P_ADJUSTED,
     *(_Column(name, name, "w", str) for name in _STORY),
 ]
@@ -132,7 +137,7 @@ _ESTIMATE = [
     _Column("estimate", "estimate", "r", "{:.3f}".format),
     _Column("conf_low", "2.5%", "r", "{:.3f}".format),
     _Column("conf_high", "97.5%", "r", "{:.3f}".format),
-    _Column("statistic", "statistic", "r", "{:.2f}".format),
+    _Column("statistic", "statistic", "r", "{:z.2f}".format),
     _Column("df", "df", "r", "{:.0f}".format),
     _Column("p_value", "p", "r", p_value_text),
     *_P_ADJUSTED,

@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
+from socembed.report.plots.canvas import axes, finish
 
 ODD = r"$\nope{$"
 PLOTS = {
@@ -15,6 +17,10 @@ PLOTS = {
     "neighbors": lambda res, ax: res.plot_neighbors("law1", by="group", k=12, ax=ax),
     "graph": lambda res, ax: res.plot_graph([ODD, "sea1", "art1", "war1"], keep=0.3, ax=ax),
     "projection": lambda res, ax: res.plot_projection([ODD, "ship"], (["law1"], ["farm1"]), by="group", ax=ax),
+    "gap": lambda res, ax: res.plot_gap([ODD, "ship"], "group", by="era", ax=ax),
+    "trajectory": lambda res, ax: res.plot_trajectory([ODD, "ship"], "era", ax=ax),
+    "association": lambda res, ax: res.plot_association(([ODD], ["ship"]), (["law1"], ["farm1"]), ax=ax),
+    "contrast": lambda res, ax: res.plot_contrast_neighbors(ODD, "group", ax=ax),
     "placebo": lambda res, ax: res.plot_placebo("group", n=2, progress=False, ax=ax),
     "loss": lambda res, ax: res.plot_loss(ax=ax),
 }
@@ -52,11 +58,11 @@ def test_plots_are_labelled_and_their_words_stay_text_and_apart(odd, name, given
 
 
 def test_plots_show_their_tables_numbers(fitted):
-    table, ax = fitted.drift("group").head(15), fitted.plot_drift("group")
+    table, ax = fitted.drift("group", sort="change").head(15), fitted.plot_drift("group", kinds=None)
     assert [label.get_text() for label in ax.get_yticklabels()] == table["word"].tolist()
-    np.testing.assert_allclose(np.concatenate([line.get_xdata() for line in ax.lines[1:]]), table["estimate"])
+    np.testing.assert_allclose(np.concatenate([line.get_xdata() for line in ax.lines[1:]]), table["change"])
     segments = np.array([segment for lines in ax.collections for segment in lines.get_segments()])
-    np.testing.assert_allclose(segments[:, :, 0], table[["conf_low", "conf_high"]])
+    np.testing.assert_allclose(segments[:, :, 0], table[["change_low", "change_high"]])
     table = fitted.similarity("cell", "law1", by="group")
     for column in ("estimate", "rank"):
         ax = fitted.plot_similarity("cell", "law1", rank=column == "rank")
@@ -85,3 +91,22 @@ def test_a_plot_that_cannot_be_made_says_why(fitted, gibbs):
     }.items():
         with pytest.raises(se.SocembedError, match=message):
             call()
+
+
+def test_a_word_keeps_its_style_across_panels_and_differs_from_others_in_grey(fitted):
+    _, (left, right) = plt.subplots(1, 2)
+    fitted.plot_trajectory(["cell", "ship"], "era", ax=left)
+    fitted.plot_trajectory(["ship"], "era", ax=right)
+    (cell, ship), (again,) = (ax.get_legend().legend_handles for ax in (left, right))
+    assert (ship.get_color(), ship.get_marker()) == (again.get_color(), again.get_marker())
+    assert cell.get_color() != ship.get_color()
+    assert cell.get_marker() != ship.get_marker()
+
+
+def test_a_script_gets_a_font_that_has_it_or_a_message():
+    with plt.rc_context({"font.family": "DejaVu Serif"}):  # which lacks Hebrew, unlike matplotlib's other fonts
+        ax = finish(axes(None), "title", "\u05e9\u05dc\u05d5\u05dd", "y")
+        with warnings.catch_warnings(action="error"):
+            ax.figure.canvas.draw()
+    with pytest.warns(se.SocembedWarning, match="Noto"):
+        finish(axes(None), "\U0001e290", "x", "y")  # a letter of the Toto script

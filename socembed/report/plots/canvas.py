@@ -3,23 +3,30 @@
 import textwrap
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.text import Text
+from matplotlib.transforms import offset_copy
 
 from socembed.errors import InputError
 from socembed.report.layout import printable
+from socembed.report.plots.fonts import cover_scripts
 
-COLOURS = sns.color_palette("colorblind")
+# From seaborn's palette for colour-blind readers, ordered so that neighbours differ in grey too.
+COLOURS = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 4, 3, 9, 5, 7, 6, 8)]
 MARKERS = "os^Dv<>PX*"
+LINES = ["-", "--", ":", "-."]
+WIDTH, HEIGHT = 4.8, 3.4  # inches. Shrunk to a journal's column, 10-point labels are then 7
 GREY = "0.4"
 METRICS = {"cosine": "cosine similarity", "kl": "KL divergence", "euclidean": "Euclidean distance"}
+_STYLES: WeakKeyDictionary[Any, dict[Any, int]] = WeakKeyDictionary()
 
 
-def axes(ax: Axes | None, width: float = 7, height: float = 4) -> Axes:
+def axes(ax: Axes | None, width: float = WIDTH, height: float = HEIGHT) -> Axes:
     """The user's `ax`, or else the axes of a new figure of this size in inches."""
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax= takes one matplotlib Axes, not a {type(ax).__name__}.")
@@ -42,12 +49,34 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     ax.set_title(lines(title, 0.85 * width), loc="left", fontsize=11)
     ax.set(xlabel=lines(x, width), ylabel=lines(y, height))
     sns.despine(ax=ax)
+    cover_scripts(ax)
     return ax
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
-    """Add a legend beside the plot, where it covers nothing."""
-    ax.legend(handles, [plain(label) for label in labels], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    """Add a legend under the plot, where it covers nothing and takes no width. Call it last."""
+    names = [plain(label) for label in labels]
+    inches = ax.get_window_extent().width / ax.figure.dpi
+    columns = int(np.clip(inches // (0.55 + 0.075 * max(map(len, names))), 1, len(names)))
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    figure.draw_without_rendering()
+    labelled = ax.xaxis.get_tightbbox()
+    depth = 0 if labelled is None else (ax.get_window_extent().y0 - labelled.y0) / figure.dpi
+    anchor = offset_copy(ax.transAxes, figure, y=-depth)
+    ax.legend(
+        handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=anchor, ncols=columns, frameon=False
+    )
+    cover_scripts(ax)
+
+
+def style_numbers(ax: Axes, names: Sequence[Any]) -> list[int]:
+    """A number for each word's colour, marker and line, which it keeps in all panels of a figure."""
+    known = _STYLES.setdefault(ax.get_figure(root=True), {})
+    numbers = [known.setdefault(name, len(known)) for name in names]
+    if len({number % len(COLOURS) for number in numbers}) < len(numbers):
+        raise InputError(f"One figure can tell {len(COLOURS)} words apart, not {len(known)}. Make several.")
+    return [number % len(COLOURS) for number in numbers]
 
 
 def shrink(ax: Axes, texts: Sequence[Text], columns: float, rows: float) -> None:

@@ -54,8 +54,9 @@ def trace_plot(diagnostics: pd.DataFrame, traces: np.ndarray, quantity: str, met
     ax.set_prop_cycle(color=COLOURS)
     lines = ax.plot(np.arange(chains.shape[1]) + 1, chains.T, linewidth=0.7, alpha=0.8)
     ax.ticklabel_format(axis="y", useOffset=False)
+    finish(ax, title, "Draw", quantity.capitalize())
     legend(ax, lines, [f"Chain {number + 1}" for number in range(len(chains))])
-    return finish(ax, title, "Draw", quantity.capitalize())
+    return ax
 
 
 def scatter_plot(draws: pd.DataFrame, dims: Sequence[int], title: str, ax: Axes | None) -> Axes:

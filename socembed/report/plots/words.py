@@ -60,7 +60,7 @@ def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
     ax.add_collection(LineCollection(edges, color=COLOURS[0], alpha=0.3, linewidth=0.7))
     labels = []
     for word, (x, y) in places.items():
-        face, weight = (COLOURS[8], "bold") if graph.nodes[word]["seed"] else ("white", "normal")
+        face, weight = (COLOURS[9], "bold") if graph.nodes[word]["seed"] else ("white", "normal")
         box = {"boxstyle": "round,pad=0.1", "facecolor": face, "linewidth": 0, "alpha": 0.9}
         label = ax.text(x, y, plain(word, 20), ha="center", va="center", size=9, weight=weight, color="black", bbox=box)
         labels.append(label)

@@ -1,52 +1,56 @@
 """Place words on an axis between two lists of words, level by level."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import linalg, special
 
-from socembed.contexts.protocol import profile
-from socembed.design.cells import Design
-from socembed.design.hypotheses import Hypothesis, with_intercept
+from socembed.analyses.axes import build_axis, reading_contexts
+from socembed.design.cells import At, Design
+from socembed.design.hypotheses import Hypothesis, orthonormal_basis, with_intercept
 from socembed.drift.corrections import adjust
 from socembed.drift.robust import robust_test
 from socembed.drift.units import CorpusMeans, UnitBuilder, Units
 from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, listing
-from socembed.text.targets import Target, spelled
+from socembed.errors import as_list
 
 _ABSENT = (np.nan, np.nan, np.nan, "absent")
 _ONE_CLUSTER = "rests on one cluster"
 
 
 def projection_table(
-    tests: DriftTests, words: Any, axis: Sequence[Any], by: str | None, relative: bool
+    tests: DriftTests, words: Any, axis: Sequence[Any], by: Any, at: At, relative: bool
 ) -> pd.DataFrame:
     """A position is linear in the word's contexts, so its uncertainty can be taken between clusters."""
-    design, targets = tests.documents.design, tests.finder.several(words, "words=")
-    direction, origin = _axis(tests, axis)
-    builder = UnitBuilder(tests.windows.topical, tests.documents, tests.seed)
-    shift = builder.corpus.means @ direction[:, None]
+    design, targets, line = tests.documents.design, tests.finder.several(words, "words="), build_axis(tests, axis)
+    contexts = reading_contexts(tests)
+    builder = tests.builder if contexts is tests.contexts else UnitBuilder(contexts, tests.documents, tests.seed)
+    shift = builder.corpus.means @ line.direction[:, None]
     corpus = CorpusMeans(shift, np.zeros_like(shift)) if relative else None
-    levels, matrix = design.levels_by(by, None), with_intercept(design.cells.matrix)
-    marks = [design.documents_at(level, trends=False) for level in levels]
-    hypothesis = _any_difference(design, by) if by is not None else None
+    columns = list(dict.fromkeys(map(design.find_column, as_list(by))))
+    combinations = itertools.product(*(design.levels_by(column, at) for column in columns))
+    levels = [{name: value for level in own for name, value in level.items()} for own in combinations]
+    settings, matrix = [{**level, **(at or {})} for level in levels], with_intercept(design.cells.matrix)
+    marks = [design.documents_at(values, trends=False) for values in settings]
+    hypothesis = _any_difference(design, columns, at) if columns else None
 
     rows, results = [], []
     for target in targets:
         units = builder.units(target)
-        units = replace(units, y=(units.y + units.mean - origin) @ direction[:, None], mean=0.0)
+        units = replace(units, y=line.positions(units.y + units.mean)[:, None], mean=0.0)
         baseline = shift[units.cell] + units.weight @ (units.y - shift[units.cell]) / max(units.weight.sum(), 1e-30)
         regressions = [_Regression(matrix, units, baseline, codes) for codes in _cluster_codes(units)]
-        sizes = [len(tests.documents.places(target, marked)) for marked in marks]
+        documents = builder.places(target).documents
+        sizes = [int(marked[documents].sum()) for marked in marks]
         # Uses in a party that has one president, say, cannot be carried to another decade, and would spoil every level.
-        shared = regressions[0].supported(_rows_at(design, units, levels[int(np.argmax(sizes))]))
-        for level, n in zip(levels, sizes, strict=True):
+        shared = regressions[0].supported(_rows_at(design, units, settings[int(np.argmax(sizes))]))
+        for level, values, n in zip(levels, settings, sizes, strict=True):
             estimate, expected, margin, note = (
-                _position(regressions, _rows_at(design, units, level) * shared) if n else _ABSENT
+                _position(regressions, _rows_at(design, units, values) * shared) if n else _ABSENT
             )
             if n and not note and not shared.all():
                 share = np.average(shared[:, 0], weights=units.weight)
@@ -90,32 +94,16 @@ def _position(regressions: list["_Regression"], rows: np.ndarray) -> tuple[float
     return usable[0].estimate, usable[0].baseline, float(margin), note
 
 
-def _mean_context(tests: DriftTests, target: Target) -> np.ndarray:
-    places = tests.documents.places(target)
-    return profile(tests.windows.topical.uses(places), np.zeros(len(places), np.int64), 1).overall
-
-
-def _axis(tests: DriftTests, axis: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """A direction and an origin that put the first pole at -1 and the second at +1."""
-    if isinstance(axis, str | Mapping | set) or not hasattr(axis, "__len__") or len(axis) != 2:
-        raise InputError(f"axis= takes two poles, such as (['poor', 'poverty'], ['rich', 'wealth']), not {axis!r}.")
-    vocabulary = tests.documents.corpus.vocabulary
-    poles = [tests.finder.several(pole, "A pole of axis=") for pole in axis]
-    forms = [{form for target in pole for form in target.forms} for pole in poles]
-    if shared := [spelled(form, vocabulary) for form in sorted(forms[0] & forms[1])]:
-        raise InputError(f"Both poles of the axis have {listing(shared)}. Choose one.")
-    low, high = (np.mean([_mean_context(tests, target) for target in pole], axis=0) for pole in poles)
-    # The side on which a context stands tells of grammar more than of sense, so both count alike.
-    direction = np.tile((high - low).reshape(2, -1).mean(axis=0), 2)
-    return 2 * direction / (direction @ (high - low)), (low + high) / 2
-
-
-def _any_difference(design: Design, by: str) -> Hypothesis:
-    """All terms with the column `by`, given the rest."""
-    column = design.find_column(by)
-    terms = [term for term in design.terms if column in term.columns]
-    own = design.columns_of(terms)
-    return Hypothesis(with_intercept(design.cells.matrix[:, ~own]), design.cells.matrix[:, own], {})
+def _any_difference(design: Design, columns: list[str], at: At) -> Hypothesis:
+    """That the terms with any of the `columns` have no effect, given the rest; or none where the others are as `at`."""
+    own, cells = design.columns_of([term for term in design.terms if term.columns & set(columns)]), design.cells
+    tested, others = cells.matrix[:, own], with_intercept(cells.matrix[:, ~own])
+    if not at:
+        return Hypothesis(others, tested, {})
+    frame = design.frame_at(at).iloc[cells.first_documents]
+    there = design.matrix(design.bases(frame), len(frame))[:, own]
+    contrasts = orthonormal_basis((there - there.mean(axis=0)).T)
+    return Hypothesis(np.hstack([others, tested @ linalg.null_space(contrasts.T)]), tested @ contrasts, {})
 
 
 def _rows_at(design: Design, units: Units, level: Mapping[str, Any]) -> np.ndarray:

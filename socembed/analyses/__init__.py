@@ -1,0 +1,1 @@
+"""Gaps, trajectories, change points, associations and scores: contrasts of mean contexts."""

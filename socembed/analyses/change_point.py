@@ -1,0 +1,90 @@
+"""When did a word change? The split that parts its contexts best, with a test that pays for the search."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from socembed.analyses.distances import Comparer
+from socembed.analyses.means import Groups, Means, contrast
+from socembed.design.regrouping import Regrouped, other_terms, split_by
+from socembed.drift.change import change_table
+from socembed.drift.robust import FOLLOWING
+from socembed.drift.word_tests import DriftTests
+from socembed.errors import InputError
+from socembed.text.targets import Target
+
+_CRITICAL = -2 * np.log(1 - np.sqrt(0.95))  # of the likelihood ratio for a threshold (Hansen 2000)
+_LEAST_SHARE = 0.05  # of the weight, on each side of a split
+_NOTES = {
+    "none": "no change was found, so the date means nothing",
+    "line": "a line fits as well: this may be steady drift, and no change point",
+    "step": "",
+}
+
+
+def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.DataFrame:
+    design, split = tests.documents.design, split_by(tests.documents, by)
+    comparer = Comparer(tests, target, Regrouped.of(design, other_terms(design, [split]), split.codes))
+    means = _own_means(comparer)
+    present, numbers = np.flatnonzero(means.weights), np.arange(len(split.values))
+    if len(present) < 2:
+        raise InputError(f"{target.name!r} occurs at fewer than two levels of {split.column!r}, so it has no change.")
+    later = (numbers >= present[1:, None]) @ means.weights / means.weights.sum()
+    balance = np.minimum(later, 1 - later)
+    candidates = present[1:][balance >= min(_LEAST_SHARE, balance.max())]
+    after = numbers >= candidates[:, None]
+
+    fits = _Fits(means, np.vstack([after, split.positions]))  # each step, and last a line
+    best = int(fits.explained[:-1].argmax())
+    test = comparer.test(np.array([~after[best], after[best]]))
+    p_value = np.minimum(test.p_value * len(candidates), 1)  # Bonferroni's bound holds however the split was chosen
+    plausible, shape = present[1:], "none"
+    if p_value < 0.05:
+        as_good = fits.explained[best] - fits.explained <= _CRITICAL * fits.noise_along(best)
+        near, is_steady = as_good[:-1], as_good[-1] and len(present) > 2
+        # The search leaves out the edges, so an interval that reaches one goes on to the end.
+        ends = [present[1] if near[0] else candidates[near][0], present[-1] if near[-1] else candidates[near][-1]]
+        plausible, shape = np.array(ends), "line" if is_steady else "step"
+    dates = split.values[[candidates[best], plausible[0], plausible[-1]]]
+    row = dict(zip(["estimate", "conf_low", "conf_high"], dates, strict=True))
+    row |= {"n": len(comparer.places), "p_value": p_value, "change": change_table(pd.DataFrame([test]))["change"][0]}
+    return pd.DataFrame([{"word": target.name, **row, "shape": shape, "note": test.note or _NOTES[shape]}])
+
+
+def _own_means(comparer: Comparer) -> Means:
+    """The levels' means, less the multiple of the corpus's shift that the word follows."""
+    groups = Groups(comparer.tests.documents, comparer.design)
+    sample = groups.sample(comparer.tests.contexts, comparer.places)
+    shift = comparer.builder().corpus.means[comparer.design.cells.of_document[sample.documents]]
+    shift = shift - sample.weights @ shift / max(sample.weights.sum(), 1e-300)
+    weighted = sample.weights[:, None] * shift
+    amount = np.clip((weighted * sample.y).sum() / max((weighted * shift).sum(), 1e-30), *FOLLOWING)
+    return groups.means(sample.less(amount * shift))
+
+
+class _Fits:
+    """Regressions of the levels' means on each of some `paths` (paths, levels)."""
+
+    def __init__(self, means: Means, paths: np.ndarray) -> None:
+        self._means, self._paths = means, paths.astype(float)
+        self._lengths = np.sqrt((means.weights * self._centred(means.weights[None]) ** 2).sum(axis=-1, keepdims=True))
+        self._effects = self._fitted(means.estimate)
+        self.explained = (self._effects**2).sum(axis=-1) - means.noise_of(self._fitted, means.in_all)
+
+    def _centred(self, weights: np.ndarray) -> np.ndarray:
+        total = weights.sum(axis=-1, keepdims=True).clip(min=1e-30)
+        return np.asarray(self._paths - (weights * self._paths).sum(axis=-1, keepdims=True) / total)
+
+    def _fitted(self, levels: np.ndarray) -> np.ndarray:
+        """(..., paths, dim): each slope, scaled so that its square is the sum of squares that the path explains."""
+        weights = np.where(np.isnan(levels[..., 0]), 0, self._means.weights)[..., None, :]
+        centred = self._centred(weights)
+        spread = (weights * centred**2).sum(axis=-1, keepdims=True).clip(min=1e-12)
+        return np.asarray(self._lengths * weights * centred / spread @ np.nan_to_num(levels))
+
+    def noise_along(self, path: int) -> float:
+        """The variance of the noise in the direction of a path's effect, raised as far as that direction is noise."""
+        effect = self._effects[path]
+        found = contrast(lambda levels: self._fitted(levels)[..., path, :] @ effect, [self._means], self._means.in_all)
+        return float(found.error**2 / max(self.explained[path], 1e-30))

@@ -1,0 +1,57 @@
+"""A report as a Word document. Every string goes in as the text of a run, so none is read as markup or a field."""
+
+from typing import Any
+
+from socembed.runtime.files import PathLike, atomic_write
+
+_TABLE_POINTS, _NOTE_POINTS = 9, 8
+
+
+class WordReport:
+    """Collects paragraphs and tables. It takes text without control characters, which Word's format forbids."""
+
+    def __init__(self, title: str) -> None:
+        import docx
+
+        self._document = docx.Document()
+        self._document.core_properties.author = self._document.core_properties.comments = ""
+        self.heading(title)
+
+    def heading(self, text: str) -> None:
+        paragraph = self._document.add_paragraph()
+        paragraph.add_run(text).bold = True
+        paragraph.paragraph_format.keep_with_next = True
+        paragraph.paragraph_format.space_before = _points(10)
+
+    def note(self, text: str) -> None:
+        self._write(self._document.add_paragraph(), text, _NOTE_POINTS)
+
+    def table(self, rows: list[list[str]], align: str, widths: list[int], has_header: bool) -> None:
+        """`align` has an "r" for each column that is set to the right. The page is shared out by the `widths`."""
+        from docx.enum.text import WD_ALIGN_PARAGRAPH
+
+        page = self._document.sections[0]
+        unit = (page.page_width - page.left_margin - page.right_margin) / sum(widths)
+        table = self._document.add_table(0, len(align), style="Light Shading" if has_header else None)
+        table.autofit = False
+        for column, width in zip(table.columns, widths, strict=True):
+            column.width = int(unit * width)
+        for row in rows:
+            for cell, text, letter in zip(table.add_row().cells, row, align, strict=True):
+                self._write(cell.paragraphs[0], text, _TABLE_POINTS)
+                cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if letter == "r" else WD_ALIGN_PARAGRAPH.LEFT
+
+    def save(self, path: PathLike) -> None:
+        with atomic_write(path) as file:
+            self._document.save(file)
+
+    @staticmethod
+    def _write(paragraph: Any, text: str, size: int) -> None:
+        paragraph.add_run(text).font.size = _points(size)
+        paragraph.paragraph_format.space_after = 0
+
+
+def _points(size: int) -> Any:
+    from docx.shared import Pt
+
+    return Pt(size)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -11,14 +12,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from socembed.design.factors import Categorical, Factor, learn_factor, plain_column
+from socembed.design.columns import is_missing
+from socembed.design.factors import Categorical, Factor, States, learn_factor
 from socembed.design.formula import Atom, Formula, Term
+from socembed.design.vectors import is_factor, kind_of, plain_column
 from socembed.errors import InputError, UnknownNameError, listing, suggestion
 from socembed.runtime.memory import check_memory
 
 At = Mapping[str, Any] | None  # covariate values, by column
 MAX_BINS = 32
 MAX_COLUMNS = 1000
+_ISO_DATE = re.compile(r"\d{4}[-/](0?[1-9]|1[0-2])([-/][0-3]?\d([T ]\d\d?:\d\d.*)?)?")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Cells:
 class Design:
     """A formula's right side, learnt from `frame`: the covariate columns of the documents used.
 
+    A column has missing values only where the terms give them a value, as is.na() does.
     Design matrices have no intercept column; every user of them supplies its own.
     """
 
@@ -78,6 +83,31 @@ class Design:
     @property
     def is_categorical(self) -> bool:
         return all(isinstance(factor, Categorical) for factor in self.factors.values())
+
+    @property
+    def states(self) -> States:
+        return {atom.meaning: factor.state for atom, factor in self.factors.items()}
+
+    @property
+    def dates_as_text(self) -> list[Atom]:
+        """The columns that are factors only because their dates, such as '2020-12-31', are text."""
+        return [
+            atom
+            for atom, factor in self.factors.items()
+            if atom.is_column
+            and isinstance(factor, Categorical)
+            and np.mean([isinstance(x, str) and bool(_ISO_DATE.fullmatch(x.strip())) for x in factor.levels]) > 0.5
+        ]
+
+    def has_values(self, column: str, values: pd.Series) -> bool:
+        """Whether the covariate has these values. Earlier versions took times with a zone in UTC."""
+        own = self.frame[column]
+        candidates = [_covariate(values)]
+        if own.dtype.kind == candidates[0].dtype.kind == "M":
+            candidates.append(_covariate(pd.to_datetime(values, utc=True)))
+        return any(
+            one.isna().equals(own.isna()) and one.dropna().tolist() == own.dropna().tolist() for one in candidates
+        )
 
     def bases(self, frame: pd.DataFrame) -> dict[Atom, np.ndarray]:
         """Each atom's coded columns for the rows of `frame`, (rows, atom's width)."""
@@ -130,9 +160,7 @@ class Design:
             column = self.find_column(name)
             if not pd.api.types.is_scalar(value) or pd.isna(value):
                 raise InputError(f"Give one value for {name!r}, not {value!r}.")
-            if self.frame[column].dtype.kind == "M":
-                value = _as_date(value, column)
-            frame[column] = plain_column(pd.Series([value] * len(frame), dtype=object))
+            frame[column] = self._as_column(column, value).repeat(len(frame)).set_axis(frame.index)
         return frame
 
     def documents_at(self, at: At, trends: bool = True) -> np.ndarray:
@@ -145,7 +173,7 @@ class Design:
                 marked &= factor.codes(self.frame) == factor.codes(target)[0]
                 unmatched -= set(atom.columns)
         for column in unmatched if trends else ():
-            marked &= (self.frame[column] == target[column].iloc[0]).to_numpy()
+            marked &= (self.frame[column] == target[column].iloc[0]).to_numpy(bool, na_value=False)
         return marked
 
     def levels_by(self, by: str | None, at: At) -> list[dict[str, Any]]:
@@ -158,7 +186,7 @@ class Design:
             raise InputError(f"by= and at= both name {column!r}. Leave it out of one of them.")
         codes, distinct = pd.factorize(self.frame[column], sort=True)
         if column in self.binned_columns:
-            distinct = distinct[np.unique(np.quantile(codes, np.linspace(0, 1, 5), method="nearest"))]
+            distinct = distinct[np.unique(np.quantile(codes[codes >= 0], np.linspace(0, 1, 5), method="nearest"))]
         return [{column: value} for value in distinct.tolist()]
 
     def find_column(self, name: Any) -> str:
@@ -199,10 +227,53 @@ class Design:
     def size_remedy(self) -> str:
         """Advice for an error message on how to make the design smaller."""
         widest = max(self.terms, key=self.width)
+        if dated := [atom for atom in self.dates_as_text if atom in widest.atoms]:
+            return self.date_advice(dated[0])
         return (
             f"The term {widest.label} alone has {self.width(widest):,} columns. Merge its levels; if it identifies "
             "authors or documents, pass it as cluster= instead; or, for memory, lower max_vocab or dim."
         )
+
+    def date_advice(self, atom: Atom) -> str:
+        return (
+            f"The term {atom.label} has dates written as text, so each of its {self.factors[atom].width:,} values is "
+            f"a level. For a trend, write as.Date({atom.label}) or convert it with pd.to_datetime(); to keep the "
+            f"levels, write C({atom.label})."
+        )
+
+    def _as_column(self, column: str, value: Any) -> pd.Series:
+        """A value from `at=` as a column of one row, typed as the formula's calls expect it."""
+        own = self.frame[column]
+        if (row := self._row_at_level(column, value)) is not None:
+            return own.iloc[[row]]
+        if own.dtype.kind == "M":
+            value = _as_date(value, column)
+        elif column in _computed_with(self.formula):
+            if is_factor(own) and kind_of(own) == "text":  # whose order may matter
+                spelled = [str(level) for level in own.cat.categories]
+                if str(value) not in spelled:
+                    hint = f"{suggestion(value, spelled)} Its levels are {listing(spelled, 40)}."
+                    raise UnknownNameError(f"{value!r} is not a level of {column}.{hint}")
+                return pd.Series(pd.Categorical.from_codes([spelled.index(str(value))], dtype=own.dtype))
+            if isinstance(value, str) and kind_of(own) == "logical":
+                raise InputError(f"{column!r} takes True or False, not {value!r}.")
+            if isinstance(value, str) and kind_of(own) == "number" and pd.isna(value := pd.to_numeric(value, "coerce")):
+                raise InputError(f"{column!r} is numeric, and needs a number.")
+        return plain_column(pd.Series([value], dtype=object))
+
+    def _row_at_level(self, column: str, value: Any) -> int | None:
+        """A document at `value`, if that is no value of the column but a level made from it, such as '(18,30]'."""
+        atoms, own = [atom for atom in self.factors if column in atom.columns], self.frame[column]
+        for atom in atoms:
+            factor = self.factors[atom]
+            if atom.is_column or not isinstance(value, str | bool) or not isinstance(factor, Categorical):
+                continue
+            if repr(value) not in map(repr, factor.levels) or repr(value) in map(repr, own.drop_duplicates().tolist()):
+                continue
+            if len(atoms) > 1 or len(atom.columns) > 1:
+                raise InputError(f"{value!r} is a level of {atom.label}. Give a value of {column!r} itself here.")
+            return int(np.argmax(factor.codes(self.frame) == factor.levels.index(value)))
+        return None
 
     def _cells_of(self, frame: pd.DataFrame) -> Cells:
         """The cells formed by the rows of `frame` that have the same design row."""
@@ -215,14 +286,34 @@ class Design:
         return Cells(groups, self.matrix(self.bases(frame.iloc[first]), len(first)), sizes)
 
 
-def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True) -> Design:
-    """The design of `formula`, with its coding learnt from `data`, which has no missing values."""
-    columns = {column: plain_column(data[column].reset_index(drop=True)) for column in formula.columns}
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
-    design = Design(formula, frame, {atom: learn_factor(atom, frame, trends) for atom in formula.atoms})
+def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True, states: States | None = None) -> Design:
+    """The design of `formula`, with its coding learnt from `data` unless `states` has it. No term may be NA."""
+    frame, known = covariate_frame(formula, data), states or {}
+    factors = {atom: learn_factor(atom, frame, trends, known.get(atom.meaning)) for atom in formula.atoms}
+    design = Design(formula, frame, factors)
     if (width := sum(map(design.width, design.terms))) > MAX_COLUMNS:
         raise InputError(f"The design has {width:,} columns, and the limit is {MAX_COLUMNS:,}. {design.size_remedy()}")
     return design
+
+
+def covariate_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
+    """The formula's columns in plain types. Unused categories stay only where a call may count or compare levels."""
+    columns = {name: _covariate(data[name]) for name in formula.columns}
+    for name in _computed_with(formula):
+        if is_factor(columns[name]):
+            columns[name] = columns[name].cat.set_categories(data[name].cat.categories)
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
+
+
+def _covariate(values: pd.Series) -> pd.Series:
+    values, missing = values.reset_index(drop=True), is_missing(values)
+    return plain_column(values.mask(missing) if missing.any() else values)
+
+
+def _computed_with(formula: Formula) -> set[str]:
+    """The columns that an atom does more with than to mark them as a factor."""
+    plain = re.compile(r"((C|factor|relevel)\()*_0([,)][^_]*)?")
+    return {name for atom in formula.atoms if atom.tree and not plain.fullmatch(atom.code) for name in atom.columns}
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -246,7 +337,7 @@ def _bins(values: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(values, sort=True)
     if len(distinct) <= MAX_BINS:
         return np.asarray(codes)
-    return np.asarray((pd.Series(codes).rank() - 1) * MAX_BINS // len(codes))
+    return np.where(codes < 0, -1, (pd.Series(codes).rank() - 1) * MAX_BINS // len(codes))
 
 
 def _as_date(value: Any, column: str) -> pd.Timestamp:

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design
-from socembed.design.clusters import Clusters
+from socembed.design.clusters import Clusters, Grouping
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
+from socembed.design.formula import Atom, Term
 from socembed.design.hypotheses import adjusting_terms, orthonormal_basis, with_intercept
-from socembed.errors import NA_SPELLINGS, InputError, listing, noted
+from socembed.errors import NA_SPELLINGS, InputError, counted, listing, noted
 from socembed.text.tokenizer import normalize
 
 _FEW_CLUSTERS = 30
+_FEWEST_CLUSTERS = 8  # with fewer no word can be tested
 _POOR_OVERLAP = 0.2
 
 
@@ -30,8 +31,8 @@ def check_estimable(design: Design) -> None:
         culprits = " and ".join(other.label for other in others) or "the intercept"
         raise InputError(
             f"The term {term.label} is fully confounded with {culprits}: "
-            "once those are known, it never varies, so its effect cannot be told from theirs. Drop one of "
-            "them from the formula. If one identifies authors, pass it as cluster= instead."
+            "once those are known, it never varies, so its effect cannot be told from theirs. "
+            f"{_confounding_advice(design, term, others)}"
         )
 
 
@@ -61,20 +62,29 @@ def check_clusters(design: Design, clusters: Clusters) -> None:
 
 
 def design_notes(design: Design, clusters: Clusters) -> list[str]:
-    """Cautions about few clusters, levels in a single cluster, and terms that hardly overlap."""
-    notes = []
+    """Cautions about codings, few clusters, terms or levels that are clusters, and terms that hardly overlap."""
+    notes = [note for atom in design.dates_as_text for note in noted(design.date_advice(atom))]
+    notes += earlier_notes(design)
+    for name, n_missing in design.frame.isna().sum().items():
+        if n_missing:
+            notes.append(
+                f"Kept as in R, since no term is NA there: {counted(n_missing, 'document')} with missing {name}."
+            )
     for way in clusters.ways:
         of = f" of {way.column!r}" if len(clusters.named) == 2 else ""
         if design.terms and way.size < _FEW_CLUSTERS:
             notes.append(f"Only {way.size} clusters{of}: the tests have little power, and a word needs 8 to be tested.")
+        inside = [term for term in design.terms if way.column is not None and _is_within(design, term, way)]
+        notes += [_within_cluster_note(design, term, way, inside) for term in inside]
         for atom, factor in design.factors.items():
-            if isinstance(factor, Categorical):
+            if isinstance(factor, Categorical) and Term((atom,)) not in inside:
                 held_by = pd.Series(way.codes).groupby(factor.codes(design.frame)).nunique()
                 if lone := [factor.levels[code] for code in held_by.index[held_by == 1]]:
                     notes.append(
                         f"Levels of {atom.label} held by one cluster{of}: {listing(lone, 6)}. Such a level cannot be "
                         "told from its cluster, so it adds almost nothing to the test."
                     )
+    notes += [note for term in design.terms for note in _few_changes_notes(design, term)]
     for term in design.terms:
         shares = _free_shares(design, term, adjusting_terms(design, term))
         # An interaction's columns span its main effects too, which is no fault of the data.
@@ -86,6 +96,97 @@ def design_notes(design: Design, clusters: Clusters) -> list[str]:
                 f"{possible} contrasts of {term.label}. The test says little about those."
             )
     return notes
+
+
+def earlier_notes(design: Design) -> list[str]:
+    return [
+        f"The term {atom.label} keeps the coding of the earlier version that fitted it, which is not quite R's: see "
+        "docs/upgrading.md. For R's, give update() the whole formula, with no dot."
+        for atom in design.factors
+        if atom.tree is None
+    ]
+
+
+def _confounding_advice(design: Design, term: Term, culprits: list[Term]) -> str:
+    """What to fit instead: where a term is an attribute of groups, such as countries, those are its clusters."""
+    for atom in dict.fromkeys(atom for culprit in culprits for atom in culprit.atoms):
+        if atom in design.dates_as_text:
+            return design.date_advice(atom)
+        groups = _groups(design, atom)
+        if groups is None or groups.size < _FEWEST_CLUSTERS:
+            continue
+        fixed = [own for own in term.atoms if own != atom and _n_varying(design, own, groups) == 0]
+        if fixed and _values(design, fixed[0]).size < groups.size:
+            return (
+                f"Each {atom.label} has one value of {fixed[0].label}, so terms with {atom.label} take up all its "
+                f"differences. To test {term.label}, fit {_without(design, atom)!r} with cluster={groups.column!r}, "
+                "which allows for the differences between those groups."
+            )
+    return "Drop one of them from the formula. If one identifies authors, pass it as cluster= instead."
+
+
+def _is_within(design: Design, term: Term, way: Grouping) -> bool:
+    """Whether each level of the term, or combination of levels, lies within one cluster."""
+    factors = [factor for atom in term.atoms if isinstance(factor := design.factors[atom], Categorical)]
+    if not factors:
+        return False
+    levels = np.ravel_multi_index([f.codes(design.frame) for f in factors], [f.width for f in factors])
+    return Grouping.of(None, levels).lies_within(way)
+
+
+def _within_cluster_note(design: Design, term: Term, way: Grouping, inside: list[Term]) -> str:
+    rest = [other for other in design.terms if other not in inside]
+    instead = f"fit {design.formula.written(rest)} and keep the clusters" if rest else "fit that attribute instead"
+    return (
+        f"The term {term.label} cannot be told from the clusters: each of its levels is held by one cluster of "
+        f"{way.column!r}, so nothing shows how far such levels differ by chance. It adjusts the other terms, and has "
+        f"no test to rely on. To test what groups of clusters share, {instead}. To compare these very levels, "
+        "cluster by smaller units within them, such as speakers or documents."
+    )
+
+
+def _few_changes_notes(design: Design, term: Term) -> list[str]:
+    """A caution if fixed effects leave of a main effect only its changes within very few of their groups."""
+    for other in adjusting_terms(design, term) if len(term.atoms) == 1 else ():
+        groups = _groups(design, other.atoms[0]) if len(other.atoms) == 1 else None
+        if groups is None or groups.size < max(_FEWEST_CLUSTERS, _values(design, term.atoms[0]).size + 1):
+            continue
+        if (changing := _n_varying(design, term.atoms[0], groups)) < min(_FEWEST_CLUSTERS, groups.size / 4):
+            return [
+                f"The term {term.label} varies within only {changing} of the {groups.size:,} levels of {other.label}. "
+                f"With {other.label} in the formula, its test rests on those alone. To compare all, fit "
+                f"{_without(design, other.atoms[0])} with cluster={groups.column!r}."
+            ]
+    return []
+
+
+def _groups(design: Design, atom: Atom) -> Grouping | None:
+    """The atom's levels, if they are the values of its one column, which can then be a cluster."""
+    factor = design.factors[atom]
+    if (
+        isinstance(factor, Categorical)
+        and len(atom.columns) == 1
+        and factor.width == design.frame[atom.columns[0]].nunique()
+    ):
+        return Grouping(atom.columns[0], factor.codes(design.frame))
+    return None
+
+
+def _values(design: Design, atom: Atom) -> Grouping:
+    """The documents grouped by their value of the atom."""
+    factor, cells = design.factors[atom], design.cells
+    frame = design.frame.iloc[cells.first_documents]
+    keys = factor.codes(frame) if isinstance(factor, Categorical) else factor.basis(frame).round(11)
+    return Grouping(None, np.unique(keys, axis=0, return_inverse=True)[1].ravel()[cells.of_document])
+
+
+def _n_varying(design: Design, atom: Atom, groups: Grouping) -> int:
+    """In how many of the groups the atom has several values."""
+    return int((pd.Series(_values(design, atom).codes).groupby(groups.codes).nunique() > 1).sum())
+
+
+def _without(design: Design, atom: Atom) -> str:
+    return design.formula.written(term for term in design.terms if atom not in term.atoms)
 
 
 def _free_shares(design: Design, term: Term, given: list[Term]) -> np.ndarray:

@@ -5,24 +5,20 @@ squared length 1 put two levels (or values two standard deviations apart) at squ
 """
 
 import copy
-import datetime
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.materializers.types import FactorValues
-from formulaic.utils.stateful_transforms import stateful_eval
-from pandas.api import types
 
-from socembed.design.formula import Atom
-from socembed.design.transforms import ENVIRONMENT, AsFactor
-from socembed.errors import InputError, UnknownNameError, listing, suggestion
+from socembed.design.earlier import evaluate_as_earlier
+from socembed.design.evaluation import State, evaluate
+from socembed.design.formula import Atom, Meaning
+from socembed.design.vectors import AsFactor, as_factor, is_factor, kind_of, trend, vector
+from socembed.errors import InputError, SocembedWarning, UnknownNameError, listing, suggestion
 
+States = dict[Meaning, State]  # what each atom learnt from the documents
 _FEW_VALUES = 30
-# Code that uses a column as it is: the bare name, or C(), factor() or relevel() around it.
-_KEEPS_CATEGORIES = re.compile(r"((C|factor|as_factor|relevel) \( )*_0( [,)]|$)")
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class Categorical:
     """
 
     atom: Atom
-    state: dict[str, Any]
+    state: State
     levels: list[Any]
     reference: Any
     order: list[Any] | None = None
@@ -44,9 +40,9 @@ class Categorical:
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """The position in `levels` of each row's value, (rows,)."""
-        codes, present = pd.factorize(_as_factor(_evaluate(self.atom, frame, self.state)).values)
+        codes, present = pd.factorize(as_factor(_evaluate(self.atom, frame, self.state)).values)
         if (codes < 0).any():
-            raise InputError(f"{self.atom.label} cannot be missing. Its levels are {listing(self.levels)}.")
+            raise InputError(f"{self.atom.label} would be NA at those values. Its levels are {listing(self.levels)}.")
         return np.array([_position(level, self.levels, self.atom) for level in present.tolist()])[codes]
 
     def basis(self, frame: pd.DataFrame) -> np.ndarray:
@@ -62,7 +58,7 @@ class Numeric:
     """A trend or a curve: centred, orthogonal columns whose variances sum to 1/4."""
 
     atom: Atom
-    state: dict[str, Any]
+    state: State
     center: np.ndarray
     whitening: np.ndarray
     description: str
@@ -86,74 +82,59 @@ class Numeric:
 Factor = Categorical | Numeric
 
 
-def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True) -> Factor:
-    """The coding of an atom, categorical or numeric, as its data decide.
+def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True, learnt: State | None = None) -> Factor:
+    """The coding of an atom, categorical or numeric, as its data decide. What it has `learnt` already stands.
 
     Without `trends`, a number's values are levels.
     """
-    state: dict[str, Any] = {}
+    state = copy.deepcopy(learnt or {})
     values = _evaluate(atom, frame, state, learn=True)
+    if not atom.is_column:
+        _evaluate(atom, frame.head(1), state)  # refuses a list of values that is as long as the table by chance
     if isinstance(values, AsFactor) or (isinstance(values, pd.Series) and not (trends and _is_quantity(values))):
-        return _learn_categorical(atom, state, _as_factor(values))
+        return _learn_categorical(atom, state, as_factor(values))
     return _learn_numeric(atom, state, values)
 
 
-def plain_column(values: pd.Series) -> pd.Series:
-    """The column in the one dtype of its kind, so that object, str, string and nullable columns fit alike."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.remove_unused_categories()
-    kind = types.infer_dtype(values)
-    if kind in ("date", "datetime", "datetime64"):
-        return pd.to_datetime(values, utc=True).dt.tz_localize(None)
-    # Wide numbers, as I(year^2) would overflow a small integer in silence.
-    plain = {"integer": "int64", "boolean": "bool"}
-    plain |= dict.fromkeys(["floating", "mixed-integer-float", "decimal"], "float64")
-    return values if kind.startswith("timedelta") else values.astype(plain.get(kind, object))
+def is_undefined(atom: Atom, frame: pd.DataFrame, state: State) -> np.ndarray:
+    """A mask, (rows,), of those in which the atom is NA. What it learns is added to `state`."""
+    values = _evaluate(atom, frame, state, learn=True)
+    return np.isnan(values).any(axis=1) if isinstance(values, np.ndarray) else vector(values).isna().to_numpy()
 
 
-def _evaluate(atom: Atom, frame: pd.DataFrame, state: dict[str, Any], learn: bool = False) -> Any:
-    """The result of the atom's code on `frame`: a Series, an array, a dict of columns or an `AsFactor`.
+def _evaluate(atom: Atom, frame: pd.DataFrame, state: State, learn: bool = False) -> Any:
+    """The atom's value for each row of `frame`: a Series, an `AsFactor` or an array.
 
-    With `learn`, transforms record in `state` what they estimate, such as a spline's knots.
+    With `learn`, its calls record in `state` what they estimate, such as a spline's knots.
     """
-    columns = {f"_{i}": frame[name].reset_index(drop=True) for i, name in enumerate(atom.columns)}
-    if not _KEEPS_CATEGORIES.match(atom.code):
-        columns = {name: _for_arithmetic(values) for name, values in columns.items()}
+    columns = [frame[name].reset_index(drop=True) for name in atom.columns]
     state = state if learn else copy.deepcopy(state)
     try:
         with np.errstate(all="ignore"):  # _as_matrix reports what is not finite
-            values = stateful_eval(atom.code, ENVIRONMENT | columns, None, state, None)
+            if atom.tree is None:
+                values = evaluate_as_earlier(atom.code, columns, state)
+            else:
+                values = evaluate(atom.tree, columns, state)
+        if len(values if isinstance(values, np.ndarray) else as_factor(values).values) != len(frame):
+            raise ValueError("it must give one value for each row, from that row's columns")
+    except SocembedWarning:  # if the user has made them errors
+        raise
     except Exception as error:
-        categorical = [name for name in atom.columns if not _is_quantity(frame[name])]
+        categorical = [name for name in atom.columns if kind_of(frame[name]) == "text"]
         hint = f" Note that {listing(categorical)} holds categories, not numbers." if categorical else ""
         raise InputError(f"{atom.label} cannot be computed: {str(error).rstrip('.')}.{hint}") from error
-    return values.__wrapped__ if isinstance(values, FactorValues) else values
-
-
-def _for_arithmetic(values: pd.Series) -> pd.Series:
-    """The column with dates as years, durations as days, and categories such as decades as their values."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        values = plain_column(values.astype(object))
-    if types.is_datetime64_any_dtype(values):
-        return 1970 + (values - pd.Timestamp("1970")) / datetime.timedelta(days=365.2425)
-    return values.dt.total_seconds() / 86400 if types.is_timedelta64_dtype(values) else values
+    return values
 
 
 def _is_quantity(values: pd.Series) -> bool:
-    return not isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.kind in "iufMm"
-
-
-def _as_factor(values: Any) -> AsFactor:
-    return values if isinstance(values, AsFactor) else AsFactor(values)
+    return not is_factor(values) and values.dtype.kind in "iufMm"
 
 
 def _as_matrix(values: Any, atom: Atom) -> np.ndarray:
     """An atom's values as finite floats, (rows, raw columns)."""
-    if isinstance(values, dict):
-        values = np.column_stack(list(values.values()))
-    elif isinstance(values, pd.Series):
-        values = _for_arithmetic(values)
     try:
+        if not isinstance(values, np.ndarray):
+            values = vector(values) if kind_of(values) == "text" else trend(values)
         matrix = np.asarray(values, dtype=float).reshape(len(values), -1)
     except (TypeError, ValueError) as error:
         raise InputError(f"{atom.label} is numeric, and needs a number for every row ({error}).") from error
@@ -175,8 +156,12 @@ def _position(level: Any, levels: list[Any], atom: Atom) -> int:
     raise UnknownNameError(f"{level!r} is not a level of {atom.label}.{hint} Its levels are {listing(levels, 40)}.")
 
 
-def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> Categorical:
+def _learn_categorical(atom: Atom, state: State, factor: AsFactor) -> Categorical:
     """The coding of a factor: the levels that occur, its reference, and any order that the user gave."""
+    if missing := int(factor.values.isna().sum()):
+        raise InputError(
+            f"{atom.label} is undefined for {missing:,} of {len(factor.values):,} values. Mend or drop those."
+        )
     present = factor.values.drop_duplicates().tolist()
     try:
         levels = sorted(present)
@@ -189,8 +174,9 @@ def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> C
         )
     order = factor.levels
     if order is None:
-        is_category = isinstance(factor.values.dtype, pd.CategoricalDtype)
-        order = factor.values.cat.categories.tolist() if is_category else levels
+        order = (
+            factor.values.cat.remove_unused_categories().cat.categories.tolist() if is_factor(factor.values) else levels
+        )
     if left_out := set(levels) - set(order):
         raise InputError(f"{atom.label} leaves out {listing(left_out)}. List them, or drop their rows first.")
     first = next(level for level in order if level in levels)
@@ -199,7 +185,7 @@ def _learn_categorical(atom: Atom, state: dict[str, Any], factor: AsFactor) -> C
     return Categorical(atom, state, levels, reference, [x for x in order if x in levels] if declared else None)
 
 
-def _learn_numeric(atom: Atom, state: dict[str, Any], values: Any) -> Numeric:
+def _learn_numeric(atom: Atom, state: State, values: Any) -> Numeric:
     """The coding of numbers: one column is divided by two standard deviations, and several are whitened."""
     matrix = _as_matrix(values, atom)
     varies = np.ptp(matrix, axis=0) > 1e-13 * np.abs(matrix).max(axis=0)
@@ -212,7 +198,7 @@ def _learn_numeric(atom: Atom, state: dict[str, Any], values: Any) -> Numeric:
     if matrix.shape[1] == 1:
         description = f"linear trend, centred at {center[0]:.6g}, per 2 SD = {2 * spread[0]:.4g}"
         distinct = np.unique(matrix)
-        if atom.code == "_0" and 2 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():
+        if atom.is_column and 2 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():
             description += f"; to compare its {len(distinct)} values as levels, write C({atom.label})"
         return Numeric(atom, state, center, 0.5 / spread[:, None], description)
     standardized = (matrix - center) / spread

@@ -1,5 +1,6 @@
 """Ask again with another formula, cluster or kind of contexts, and repeat only the work that depends on it."""
 
+import copy
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import pandas as pd
 
 from socembed.contexts.registry import build_contexts, check_encoder
+from socembed.design.cells import Design
 from socembed.design.clusters import cluster_columns, group_by
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents, check_duplicates, checked_design, copies_in, reviewed
-from socembed.design.formula import Formula, names_in, parse_formula, respelled, updated_source
+from socembed.design.formula import Formula, has_dot, names_in, parse_formula, respelled, updated_source
+from socembed.design.missing import required_columns, undefined_rows
 from socembed.design.table import Table, column_key
+from socembed.design.vectors import is_factor
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, UnknownNameError, counted
 from socembed.fitting.provenance import plain_settings
@@ -67,14 +71,13 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
         table.check_has(name, "cluster=")
     formula = before if change is None else _parsed(before, change, table, by)
     new_columns = [name for name in formula.columns if name not in before.columns]
-    table = _with_complete(table, new_columns + new_clusters)
+    table = _with_complete(table, new_columns + new_clusters + required_columns(formula))
 
     if formula.meaning == before.meaning:
         factors = zip(formula.atoms, old.design.factors.values(), strict=True)
         design = replace(old.design, formula=formula, factors={atom: replace(f, atom=atom) for atom, f in factors})
-    else:  # the old covariates keep the types that they were fitted with
-        covariates = pd.concat([old.design.frame, table.whole(new_columns).reset_index(drop=True)], axis=1)
-        design = checked_design(formula, covariates, trends)
+    else:
+        design = _new_design(old.design, formula, table, trends)
     clusters = group_by(table.frame, by, known=old.clusters.named)
     saved = [g for g in (*old.clusters.named, *old.likely_clusters.values()) if g.column not in [None, *table.frame]]
     documents = reviewed(replace(old, design=design, clusters=clusters, table=table), saved)
@@ -84,10 +87,24 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     return replace(documents, notes=said + documents.notes)
 
 
+def _new_design(old: Design, formula: Formula, table: Table, trends: bool) -> Design:
+    """The old covariates keep the types that they were fitted with, and the old atoms their knots and breaks."""
+    covariates = table.whole(formula.columns).reset_index(drop=True)
+    for name in set(formula.columns) & set(old.frame.columns):
+        if not (is_factor(covariates[name]) and is_factor(old.frame[name])):  # the table has unused categories too
+            covariates[name] = old.frame[name]
+    states = copy.deepcopy(old.states)
+    for atom, rows in undefined_rows(formula, covariates, states).items():
+        raise _incomplete(atom.label, int(rows.sum()))
+    return checked_design(formula, covariates, trends, states)
+
+
 def _parsed(before: Formula, change: str, table: Table, by: list[Hashable]) -> Formula:
+    """The terms that a dot stands for keep their meaning, also if an earlier version gave it to them."""
     columns = pd.DataFrame(columns=[before.text_column, *table.frame.columns])
     try:
-        return parse_formula(updated_source(before, change, columns), columns, by)
+        source = updated_source(before, change, columns)
+        return parse_formula(source, columns, by, before.earlier if has_dot(change) else ())
     except UnknownNameError as error:
         raise table.lacking(error) from None
 
@@ -97,8 +114,12 @@ def _with_complete(table: Table, columns: list[Any]) -> Table:
     table = table.using(columns)
     for name in columns:
         if missing := int(is_missing(table.frame[name]).sum()):
-            raise InputError(
-                f"{name!r} is missing in {counted(missing, 'document')}, and update() keeps the same documents. "
-                "Use fit() on the data, which drops and counts those rows."
-            )
+            raise _incomplete(repr(name), missing)
     return table
+
+
+def _incomplete(what: str, n_missing: int) -> InputError:
+    return InputError(
+        f"{what} is missing in {counted(n_missing, 'document')}, and update() keeps the same documents. "
+        "Use fit() on the data, which drops and counts those rows."
+    )

@@ -8,17 +8,20 @@ from typing import Any
 
 import pandas as pd
 
+from socembed.design.cells import Design
+from socembed.design.checks import earlier_notes
 from socembed.design.table import Doubt, Table
+from socembed.design.versions import is_read_alike_earlier
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning
-from socembed.io.saved import parts, testing
+from socembed.io.saved import parts, privacy, testing
 from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.report.facts import FitFacts, Notes, TextFacts
 from socembed.runtime.archive import damage_reported, read_archive, write_archive
 
-_KIND, FORMAT_VERSION = "socembed model", 2
+_KIND, FORMAT_VERSION = "socembed model", 3
 # A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.
 _READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
 _DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
@@ -36,6 +39,10 @@ def write_model(
     dropping = isinstance(tests, DriftTests) and not with_texts
     if isinstance(tests, DriftTests) and dropping:
         tests = testing.without_texts(tests, embedding)
+    if not with_texts or (isinstance(tests, StoredTests) and facts.text is not None):
+        privacy.warn_of_clusters_kept(embedding.design, facts.text.cluster_columns if facts.text else [])
+        facts, embedding = privacy.without_names(facts, embedding)
+        named["doubts"] = []  # they quote cells and files, and load(data=) finds them again
     text = facts.text and replace(facts.text, cluster=_pack_cluster(facts.text.cluster))
     content = {
         "facts": asdict(replace(facts, text=text)) | {"notes": facts.notes.all},
@@ -51,7 +58,7 @@ def write_model(
         "kept": testing.pack_stored(tests) if isinstance(tests, StoredTests) and text else None,
         "texts": testing.pack_texts(tests) if isinstance(tests, DriftTests) else None,
     }
-    write_archive(path, _KIND, _version_needed(facts, tests), content)
+    write_archive(path, _KIND, _version_needed(facts, embedding.design, tests), content)
 
 
 def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests]:
@@ -68,6 +75,8 @@ def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests
         )
         if facts.text is None:
             return facts, embedding, testing.for_pairs(embedding, facts.sizes["seed"])
+        unsaid = [note for note in earlier_notes(embedding.design) if note not in facts.notes.documents]
+        facts = replace(facts, notes=facts.notes._replace(documents=unsaid + facts.notes.documents))
         table = _unpack_columns(content.get("columns"), embedding.design.frame, facts.notes.reading)
         if content["texts"]:
             return facts, embedding, testing.unpack_texts(content["texts"], facts, embedding, table)
@@ -85,8 +94,10 @@ def _unpack_facts(content: dict[str, Any]) -> FitFacts:
     return FitFacts(**content["facts"] | {"text": text, "notes": Notes(*_split(notes, reading, reading + documents))})
 
 
-def _version_needed(facts: FitFacts, tests: DriftTests | StoredTests) -> int:
-    """Version 1 where that says it all, so that an older release still opens the file."""
+def _version_needed(facts: FitFacts, design: Design, tests: DriftTests | StoredTests) -> int:
+    """The lowest version that says it all, so that an older release still opens the file where it can."""
+    if not is_read_alike_earlier(design, facts.text.cluster_columns if facts.text else []):
+        return 3
     two_columns = facts.text is not None and len(facts.text.cluster_columns) == 2
     other_contexts = facts.settings.get("encoder", "windows") != "windows"
     return 2 if two_columns or other_contexts or (isinstance(tests, DriftTests) and tests.documents.has_copies) else 1

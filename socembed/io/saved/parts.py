@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design, build_design
+from socembed.design.evaluation import State
 from socembed.design.factors import Numeric
 from socembed.design.formula import parse_formula
+from socembed.design.versions import design_as_fitted
 from socembed.errors import FormatError, SocembedError
-from socembed.io.saved.values import pack_frame, pack_label, unpack_frame, unpack_label
+from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
 from socembed.models.embedding import Posterior
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.posterior.linear import LinearPosterior
@@ -63,24 +65,33 @@ def unpack_tokens(packed: dict[str, Any], vocabulary: Vocabulary, n_documents: i
 
 
 def pack_design(design: Design) -> dict[str, Any]:
-    """The formula's text, the covariates, and each numeric atom's centre and whitening."""
+    """The formula's text, the covariates, what its calls learnt, and each numeric atom's centre and whitening."""
     numeric = {atom.label: factor for atom, factor in design.factors.items() if isinstance(factor, Numeric)}
     return {
         "formula": design.formula.source,
         "data_columns": list(design.formula.data_columns),
         "covariates": pack_frame(design.frame),
         "scalings": {label: {"center": f.center, "whitening": f.whitening} for label, f in numeric.items()},
+        "learnt": {atom.label: _pack_state(factor.state) for atom, factor in design.factors.items()},
+        "earlier": design.formula.earlier,
     }
 
 
 def unpack_design(packed: dict[str, Any], clusters: list[Any]) -> Design:
     """The design, rebuilt from the saved formula and covariates.
 
-    The file holds the formula's text and no code, and the parser lets only the known transforms through.
+    The file holds the formula's text and no code, and the parser lets only the known transforms through. A file that
+    does not list its `earlier` atoms was written by an earlier version, and so all may be.
     """
+    source, columns = packed["formula"], pd.DataFrame(columns=packed["data_columns"])
+    covariates, trends = unpack_frame(packed["covariates"]), bool(packed["scalings"])
     try:
-        formula = parse_formula(packed["formula"], pd.DataFrame(columns=packed["data_columns"]), clusters)
-        design = build_design(formula, unpack_frame(packed["covariates"]), trends=bool(packed["scalings"]))
+        if "earlier" in packed:
+            formula = parse_formula(source, columns, clusters, packed["earlier"])
+            states = {atom.meaning: _unpack_state(packed["learnt"][atom.label]) for atom in formula.atoms}
+            design = build_design(formula, covariates, trends, states)
+        else:
+            design = design_as_fitted(source, columns, clusters, covariates, trends)
     except SocembedError as error:
         raise FormatError(f"The saved formula is refused. {error}") from error
     # A decomposition may pick other signs on another machine, and the posterior depends on the saved ones.
@@ -89,6 +100,23 @@ def unpack_design(packed: dict[str, Any], clusters: list[Any]) -> Design:
         for atom, factor in design.factors.items()
     }
     return replace(design, factors=factors)
+
+
+def _pack_state(state: State) -> dict[str, Any]:
+    """Knots, breaks, means and the like. A vector becomes its dtype and values."""
+    packed: dict[str, Any] = {}
+    for call, memory in state.items():
+        values = memory.get("learnt")
+        packed[call] = {"vector": [str(values.dtype), pack_values(values)]} if isinstance(values, pd.Series) else memory
+    return packed
+
+
+def _unpack_state(packed: dict[str, Any]) -> State:
+    state: State = {}
+    for call, memory in packed.items():
+        dtype, values = memory.get("vector", (None, None))
+        state[call] = memory if dtype is None else {"learnt": unpack_column(values, dtype)}
+    return state
 
 
 def pack_posterior(posterior: Posterior) -> dict[str, Any]:

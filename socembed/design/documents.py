@@ -11,9 +11,10 @@ import pandas as pd
 from socembed.design.cells import Design, build_design
 from socembed.design.checks import check_clusters, check_estimable, design_notes, spelling_notes
 from socembed.design.clusters import Clusters, Grouping, cluster_columns, group_by
-from socembed.design.columns import check_column, count_dropped, usable_rows
-from socembed.design.factors import Categorical
+from socembed.design.columns import check_column, count_dropped
+from socembed.design.factors import Categorical, States
 from socembed.design.formula import Formula, names_in, parse_formula
+from socembed.design.missing import usable_documents
 from socembed.design.nesting import cluster_hints, find_nestings, largest_groups
 from socembed.design.table import Table
 from socembed.design.usage import Usage, count_usage
@@ -100,9 +101,9 @@ def read_documents(
     formula = parse_formula(source, table.frame, by)
     needed = list(dict.fromkeys(formula.columns + by))
     table = table.using([formula.text_column, *needed])
-    keep, dropped = usable_rows(table.frame, formula.text_column, needed, missing)
+    keep, dropped, states = usable_documents(table, formula, by, missing)
     table = table.rows(keep)
-    design = checked_design(formula, table.whole(formula.columns), trends)
+    design = checked_design(formula, table.whole(formula.columns), trends, states)
     check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
 
     progress.stage("Reading texts", 15)
@@ -110,7 +111,7 @@ def read_documents(
     if not has_words.all():
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
-        design = checked_design(formula, table.whole(formula.columns), trends)
+        design = checked_design(formula, table.whole(formula.columns), trends, states)
     clusters, copies = group_by(table.frame, by), copies_in(corpus, duplicates)
     return reviewed(Documents(corpus, design, clusters, table.without(formula.text_column), copies, dropped))
 
@@ -123,8 +124,8 @@ def copies_in(corpus: Corpus, duplicates: str) -> np.ndarray | None:
     return find_copies(corpus.tokens) if duplicates == "once" else None
 
 
-def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool) -> Design:
-    design = build_design(formula, covariates, trends)
+def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool, states: States) -> Design:
+    design = build_design(formula, covariates, trends, states)
     check_estimable(design)
     return design
 

@@ -134,7 +134,7 @@ def _term_effects(design: Design, term: Term, at: At) -> np.ndarray:
 
     The other covariates are as `at` says, or else as in the data.
     """
-    rows = design.frame_at(at).value_counts(normalize=True, sort=False)
+    rows = design.frame_at(at).value_counts(normalize=True, sort=False, dropna=False)
     rows = rows[rows > 0]
     bases = design.bases(rows.index.to_frame(index=False))
     steps = []

@@ -51,7 +51,7 @@ def find_nestings(design: Design, columns: Mapping[Hashable, Any], clusters: Clu
         if clusters.columns and (n_groups < _FEWEST_GROUPS or any(_is_within(groups, way) for way in clusters.ways)):
             continue
         for covariate in design.formula.columns:
-            codes = pd.factorize(design.frame[covariate][known])[0]
+            codes = pd.factorize(design.frame[covariate][known], use_na_sentinel=False)[0]
             how = constancy(groups.codes[known], codes)
             if how and (n_groups > codes.max() + 1 > 1 or covariate == name):
                 found.append(Nesting(covariate, groups, n_groups, how))

@@ -55,7 +55,7 @@ def run_placebo(
     """Test `n` shuffles. No refit is needed, since the contexts never saw the labels."""
     rng, design = np.random.default_rng(seed), tests.documents.design
     columns = list(term.atoms[-1].columns)  # shuffling one side of an interaction is enough
-    values = design.frame.groupby(columns, observed=True, sort=False).ngroup().to_numpy()
+    values = design.frame.groupby(columns, observed=True, sort=False, dropna=False).ngroup().to_numpy()
     groups = _assigned_to(tests.documents, columns[0], values) if shuffle is None else _named(tests.documents, shuffle)
     blocks = pd.factorize(groups.crossed(Grouping(None, values)))[0]  # those of one group with one value move together
     firsts = np.unique(blocks, return_index=True)[1]

@@ -10,7 +10,8 @@ import pandas as pd
 from socembed.design.clusters import group_by
 from socembed.design.columns import check_column, usable_rows
 from socembed.design.documents import Documents, copies_in, reviewed
-from socembed.design.factors import plain_column
+from socembed.design.formula import names_in
+from socembed.design.missing import required_columns, rows_defined_in
 from socembed.design.table import Table
 from socembed.drift.table import ask
 from socembed.drift.word_tests import DriftTests, StoredTests
@@ -41,7 +42,7 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | None, vectors: Any) 
         clusters = group_by(table.frame, text.cluster_columns)
         table = table.without(design.formula.text_column)
         for name, values in table.whole(design.formula.columns).items():
-            _require(plain_column(values).tolist() == design.frame[name].tolist(), f"its column {name!r} differs")
+            _require(design.has_values(name, values), f"its column {name!r} differs")
         named = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
         frame = pd.concat([table.frame, pd.DataFrame(named, table.frame.index)], axis=1)
         table = replace(table, frame=frame, notes=saved.facts.notes.reading)
@@ -73,12 +74,17 @@ def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
     formula = saved.embedding.design.formula
     needed = formula.columns + text.cluster_columns
     earlier = [reason.removeprefix("missing ") for reason in text.dropped if reason.startswith("missing ")]
-    table = table.spelled_as([formula.text_column, *needed, *earlier])
+    table = table.spelled_as([*names_in(" + ".join(earlier)), formula.text_column, *needed, *earlier])
     for name in [formula.text_column, *needed]:
         check_column(table.frame, name, "The model given data=")
-    needed = [*needed, *(name for name in table.frame if str(name) in earlier and name != formula.text_column)]
-    table = table.using(needed)
-    return table.rows(usable_rows(table.frame, formula.text_column, needed, "drop")[0])
+    columns = [name for name in table.frame if str(name) in earlier and name != formula.text_column]
+    table = table.using(needed + columns)
+    needed = required_columns(formula) + text.cluster_columns + columns
+    table = table.rows(usable_rows(table.frame, formula.text_column, needed, "drop")[0])
+    if len(table.frame) <= saved.facts.nobs + text.dropped.get("empty text", 0):
+        return table
+    atoms = [label for label in earlier if label not in map(str, table.frame) and label.endswith(")")]
+    return table.rows(rows_defined_in(atoms, saved.embedding.design, table))
 
 
 def _same_corpus(

@@ -189,7 +189,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, _: m.update(format_version=3), "newer socembed"),
+        (lambda m, _: m.update(format_version=4), "newer socembed"),
         (lambda m, _: m.update(format="other"), "not a socembed model"),
         (lambda m, _: m.pop("posterior"), "damaged"),
         (lambda m, _: m["design"].update(formula="text ~ I(__import__('os').mkdir('sprung'))"), "formula is refused"),

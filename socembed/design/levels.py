@@ -44,7 +44,8 @@ def term_levels(design: Design, term: Term, between: Sequence[Any] | None = None
         else:
             order = pd.Series(pd.factorize(column, sort=True)[0]).rank() - 0.5
             own = pd.factorize(order * (ranges if ranges and alone else factor.width + 1) // len(order), sort=True)[0]
-            bounds = [(_shown(min(values)), _shown(max(values))) for _, values in column.groupby(own)]
+            known = [values.dropna().tolist() or [None] for _, values in column.groupby(own)]
+            bounds = [(_shown(min(values)), _shown(max(values))) for values in known]
             levels, starts = [f"{low} to {high}" for low, high in bounds], [low for low, _ in bounds]
         codes, names = codes * len(levels) + own, [(*name, level) for name in names for level in levels]
     if alone:

@@ -258,7 +258,9 @@ class Design:
             if isinstance(value, str) and kind_of(own) == "logical":
                 raise InputError(f"{column!r} takes True or False, not {value!r}.")
             if isinstance(value, str) and kind_of(own) == "number" and pd.isna(value := pd.to_numeric(value, "coerce")):
-                raise InputError(f"{column!r} is numeric, and needs a number.")
+                made = [f for atom, f in self.factors.items() if column in atom.columns and isinstance(f, Categorical)]
+                levels = f", or one of the levels {listing(made[0].levels, 40)}" if made else ""
+                raise InputError(f"{column!r} is numeric, and needs a number{levels}.")
         return plain_column(pd.Series([value], dtype=object))
 
     def _row_at_level(self, column: str, value: Any) -> int | None:

@@ -74,10 +74,10 @@ def design_notes(design: Design, clusters: Clusters) -> list[str]:
         of = f" of {way.column!r}" if len(clusters.named) == 2 else ""
         if design.terms and way.size < _FEW_CLUSTERS:
             notes.append(f"Only {way.size} clusters{of}: the tests have little power, and a word needs 8 to be tested.")
-        inside = [term for term in design.terms if way.column is not None and _is_within(design, term, way)]
+        inside = [term for term in design.terms if _is_within(design, term, way)]
         notes += [_within_cluster_note(design, term, way, inside) for term in inside]
         for atom, factor in design.factors.items():
-            if isinstance(factor, Categorical) and Term((atom,)) not in inside:
+            if isinstance(factor, Categorical) and not _is_within(design, Term((atom,)), way):
                 held_by = pd.Series(way.codes).groupby(factor.codes(design.frame)).nunique()
                 if lone := [factor.levels[code] for code in held_by.index[held_by == 1]]:
                     notes.append(
@@ -128,7 +128,7 @@ def _confounding_advice(design: Design, term: Term, culprits: list[Term]) -> str
 def _is_within(design: Design, term: Term, way: Grouping) -> bool:
     """Whether each level of the term, or combination of levels, lies within one cluster."""
     factors = [factor for atom in term.atoms if isinstance(factor := design.factors[atom], Categorical)]
-    if not factors:
+    if not factors or way.column is None:
         return False
     levels = np.ravel_multi_index([f.codes(design.frame) for f in factors], [f.width for f in factors])
     return Grouping.of(None, levels).lies_within(way)

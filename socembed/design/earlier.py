@@ -23,7 +23,7 @@ from formulaic.transforms.cubic_spline import cubic_spline
 from formulaic.utils.stateful_transforms import stateful_transform
 
 from socembed.design.syntax import Lexeme
-from socembed.design.terms import Terms, TooManyTermsError
+from socembed.design.terms import Terms, TooManyTermsError, expand_terms
 from socembed.design.vectors import AsFactor, Contrasts, kind_of, trend, vector
 
 NAME = re.compile(r"`[^`]+`|[^\W\d][\w.]*")
@@ -98,12 +98,7 @@ def earlier_code(lexemes: list[Lexeme], names: Collection[Any]) -> tuple[str, tu
 
 def earlier_terms(pieces: list[int | str]) -> Terms:
     """As `expand_terms`, but by formulaic's rules, in which `a %in% b` has `b` too."""
-    powers = [int(b) for a, b in pairwise(pieces) if a in ("^", "**") and str(b).isdecimal()]
-    n_variables = sum(isinstance(piece, int) for piece in pieces)
-    if math.prod(powers) * math.log(max(n_variables, 2)) + math.log(2) * pieces.count("*") > 2 * math.log(
-        _MAX_PRODUCTS
-    ):
-        raise TooManyTermsError
+    _check_size(pieces)
     try:
         expanded = formulaic.SimpleFormula.from_spec(" ".join(f"v{p}" if isinstance(p, int) else p for p in pieces))
     except (FormulaicError, TypeError, SyntaxError) as error:
@@ -111,6 +106,28 @@ def earlier_terms(pieces: list[int | str]) -> Terms:
     assert isinstance(expanded, formulaic.SimpleFormula)
     terms = (tuple(int(factor.expr[1:]) for factor in term.factors if factor.expr[0] == "v") for term in expanded)
     return [term for term in dict.fromkeys(terms) if term]
+
+
+def _check_size(pieces: list[int | str]) -> None:
+    """formulaic has no limit, and for a power it goes through every product, also those that repeat."""
+    try:
+        expand_terms(pieces)
+    except TooManyTermsError:
+        raise
+    except ValueError:  # formulaic allows more
+        pass
+    before, n_variables, n_inside = [], 0, 1
+    for piece, following in pairwise(pieces):
+        if isinstance(piece, int):
+            n_variables, n_inside = n_variables + 1, 1
+        elif piece == "(":
+            before.append(n_variables)
+        elif piece == ")" and before:
+            n_inside = n_variables - before.pop()
+        elif piece in ("^", "**") and str(following).isdecimal():
+            n_products = max(n_inside, 2) ** min(int(following), 30)
+            if n_products > _MAX_PRODUCTS:
+                raise TooManyTermsError
 
 
 def evaluate_as_earlier(code: str, columns: list[pd.Series], state: dict[str, Any]) -> Any:

@@ -99,7 +99,7 @@ def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True, learnt: S
 def is_undefined(atom: Atom, frame: pd.DataFrame, state: State) -> np.ndarray:
     """A mask, (rows,), of those in which the atom is NA. What it learns is added to `state`."""
     values = _evaluate(atom, frame, state, learn=True)
-    return np.isnan(values).any(axis=1) if isinstance(values, np.ndarray) else vector(values).isna().to_numpy()
+    return np.asarray(np.isnan(values).any(axis=1) if isinstance(values, np.ndarray) else vector(values).isna())
 
 
 def _evaluate(atom: Atom, frame: pd.DataFrame, state: State, learn: bool = False) -> Any:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import regex
 
 from socembed.errors import InputError
 
-Lexeme = regex.Match
+Lexeme: TypeAlias = regex.Match
 NAME = r"\.?[\p{L}\p{Nl}\p{No}_][\w.\p{N}]*"  # \w has the combining marks, without which Hindi or Thai has no words
 LEXEME = regex.compile(
     rf"""(?P<string>"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')
@@ -122,7 +122,8 @@ class _Parser:
         word = lexeme[0]
         if lexeme.lastgroup == "number":
             digits = word.removesuffix("L")
-            return Constant(int(digits) if digits.isdecimal() and len(digits) < 19 else float(digits))
+            is_whole = digits.isdecimal() and len(digits) < 20 and int(digits) < 2**63
+            return Constant(int(digits) if is_whole else float(digits))
         if lexeme.lastgroup == "string":
             return Constant(_ESCAPE.sub(_unescaped, word[1:-1]))
         if lexeme.lastgroup == "name":

@@ -186,8 +186,13 @@ _OF_NUMBERS = {
     **{name: getattr(np, name) for name in ["floor", "trunc", "sin", "cos", "tan", "tanh"]},
     **{"ceiling": np.ceil, "asinh": np.arcsinh, "qlogis": special.logit, "plogis": special.expit},
 }
-_SUMMARIES = {"median": np.median, "sd": _sd, "var": _variance, "IQR": _iqr}
-_POOLED = {"min": np.min, "max": np.max, "sum": math.fsum, "range": lambda values: [values.min(), values.max()]}
+_SUMMARIES: dict[str, Any] = {"median": np.median, "sd": _sd, "var": _variance, "IQR": _iqr}
+_POOLED: dict[str, Any] = {
+    "min": np.min,
+    "max": np.max,
+    "sum": math.fsum,
+    "range": lambda values: [values.min(), values.max()],
+}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": _identity,

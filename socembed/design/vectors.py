@@ -174,6 +174,8 @@ def dates(value: Any, format: str = "ISO8601") -> pd.Series:
     values = vector(value)
     if kind_of(values) == "date":
         return values
+    if kind_of(values) == "number" and format == "ISO8601":  # which R would take for days since 1970
+        raise ValueError("it has numbers where it needs dates. Say what they are, as in as.Date(x, format='%Y%m%d')")
     written = texts(values)
     written = written.str.replace("/", "-") if format == "ISO8601" else written
     # Without its zone, which may differ from row to row, a time keeps the date as written.
@@ -191,7 +193,7 @@ def each(values: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
 
 
 def of_one_kind(*values: Any) -> list[pd.Series]:
-    """The vectors, converted as R does to compare or join them. A date makes text a date, and a number makes it one."""
+    """The vectors, converted as R does to compare or join them. Text beside a date is read as a date."""
     vectors = [vector(value) for value in values]
     kinds = {kind_of(one) for one in vectors if len(one) > 1 or kind_of(one) != "logical" or one.notna().all()}
     if kinds <= {"logical"}:

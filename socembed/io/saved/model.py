@@ -40,7 +40,7 @@ def write_model(
     if isinstance(tests, DriftTests) and dropping:
         tests = testing.without_texts(tests, embedding)
     if not with_texts or (isinstance(tests, StoredTests) and facts.text is not None):
-        privacy.warn_of_clusters_kept(embedding.design, facts.text.cluster_columns if facts.text else [])
+        privacy.warn_of_ids_kept(facts, embedding.design, tests.table.frame)
         facts, embedding = privacy.without_names(facts, embedding)
         named["doubts"] = []  # they quote cells and files, and load(data=) finds them again
     text = facts.text and replace(facts.text, cluster=_pack_cluster(facts.text.cluster))

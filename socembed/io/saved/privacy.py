@@ -9,6 +9,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from socembed.design.cells import Design
 from socembed.design.factors import Categorical
 from socembed.design.formula import names_in
@@ -34,7 +36,7 @@ _OPTIONS = ["keep", "alc", "gibbs"]  # which those notes quote in their advice
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")""")
 _FILE_NAME = re.compile(r"[/\\]|\w\.[^\W\d]\w*\b")
 _COUNT = re.compile(
-    r"(?<![^\s(])\d{1,3}(,\d{3})* (file|row|cell|line|document|text|value|use|word|page)s?(?=[\s,:;)]|\.?$)"
+    r"(?<![^\s(])\d{1,3}(,\d{3})* (PDF file|file|row|cell|line|document|text|value|use|word|page)s?(?=[\s,:;)]|\.?$)"
 )
 _TOPICS = {
     r"differ only in": "groups that differ only in case, spaces or type",
@@ -47,8 +49,10 @@ _TOPICS = {
     r"read as text": "a column that was read as text",
     r"\bdates?\b|time zone": "dates",
     r"\blabel": "value labels",
+    r"Qualtrics|survey": "a survey's export",
+    r"\bdigits\b": "long numbers",
     r"Excel cuts": "texts that Excel may have cut off",
-    r"repair|mojibake|HTML|line break|escape": "damaged or repaired texts",
+    r"repair|mojibake|HTML|line break|escape|hyphen": "damaged or repaired texts",
     r"no text|scanned": "files without text",
     r"hashtag|handle|emoji": "tags, handles, links or emoji",
     r"stop ?words": "stopwords",
@@ -80,13 +84,22 @@ def without_names(facts: FitFacts, embedding: Embedding) -> tuple[FitFacts, Embe
     return replace(facts, notes=notes, lines=lines, settings=settings), replace(embedding, design=design)
 
 
-def warn_of_clusters_kept(design: Design, clusters: Sequence[Hashable]) -> None:
-    """A model cannot do without its covariates. Years and other numbers name nobody."""
-    if named := [name for name in clusters if name in design.frame and kind_of(design.frame[name]) == "text"]:
-        warn(
-            f"The file holds the values of {listing(named)}, since that cluster column is a covariate too. If they "
-            "must stay private, replace them by codes and fit again."
-        )
+def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> None:
+    """Warn where clusters' names are among what a model cannot do without. Years and other numbers name nobody."""
+    listed = {word.casefold() for setting in ("stopwords", "phrases") for word in facts.settings.get(setting, [])}
+    for name in facts.text.cluster_columns if facts.text else []:
+        if name not in columns or kind_of(columns[name]) != "text":
+            continue
+        if name in design.frame:
+            warn(
+                f"The file holds the values of {name!r}, since that cluster column is a covariate too. If they must "
+                "stay private, replace them by codes and fit again."
+            )
+        elif shared := [value for value in columns[name].unique() if str(value).casefold() in listed]:
+            warn(
+                f"The file holds stopwords= and phrases=, in which are values of {name!r}: {listing(shared, 3)}. If "
+                "they must stay private, take them out of the texts instead, and fit again."
+            )
 
 
 def _known_quotes(design: Design, clusters: Sequence[Hashable]) -> set[str]:

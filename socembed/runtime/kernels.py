@@ -49,6 +49,9 @@ def thread_map(
 
     `on_exit` can tell long items that are under way to stop.
     """
+    if thread_count() == 1:  # handing each item to a lone thread would take a quarter of a small fit's time
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(thread_count())
     try:
         yield from pool.map(function, items)

@@ -8,5 +8,11 @@ def topical():
 
 
 @pytest.fixture(scope="session")
+def few_words():
+    """`topical` with 26 words in place of 74, for comparing whole results: each word's test takes its time."""
+    return topical_corpus(words_per_topic=4)
+
+
+@pytest.fixture(scope="session")
 def fitted(topical):
     return quick_fit("text ~ group + era", topical, cluster="author", epochs=10)

@@ -16,14 +16,14 @@ warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # f
 TOPICS = ["sea", "farm", "law", "war", "bank", "art"]
 
 
-def topical_corpus(n_documents=120, seed=0):
+def topical_corpus(n_documents=120, seed=0, words_per_topic=12):
     """Sentences on one topic each. 'cell' goes with law in group a, farms in b; 'ship' stays at sea."""
     rng = np.random.default_rng(seed)
     rows = []
     for document in range(n_documents):
         group, words = "ab"[document % 2], []
         for topic in rng.choice(TOPICS, 30):
-            sentence = [f"{topic}{i}" for i in rng.integers(0, 12, 10)]
+            sentence = [f"{topic}{i}" for i in rng.integers(0, words_per_topic, 10)]
             if topic == {"a": "law", "b": "farm"}[group]:
                 sentence[5] = "cell"
             elif topic == "sea":

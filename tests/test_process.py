@@ -14,6 +14,8 @@ import torch
 from helpers import quick_fit
 from nbclient import NotebookClient
 
+import socembed as se
+from socembed.cli import main
 from socembed.models.variational.module import BayesByBackprop
 
 SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from helpers import *"
@@ -36,14 +38,34 @@ def test_a_terminal_gets_one_bar_and_nothing_else(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_jupyter_gets_one_bar_and_an_html_summary(tmp_path):
-    cells = [SETUP, "res = quick_fit('text ~ group', topical_corpus(), progress=True)", "res.summary()"]
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": str(tmp_path)}}).execute()
-    (bar,), (summary,) = notebook.cells[1].outputs, notebook.cells[2].outputs
+@pytest.fixture(scope="module")
+def in_jupyter(tmp_path_factory):
+    """The outputs of these cells, run in turn in one kernel."""
+    fit = "res = quick_fit('text ~ group', topical_corpus(), device='cpu', progress=True, devices={})"
+    sources = {
+        "setup": f"{SETUP}; import os; os.environ['OMP_NUM_THREADS'] = '2'",
+        "fit": fit.format(1),
+        "summary": "res.summary()",
+        "threaded work": "import torch; torch.set_num_threads(2); torch.ones(2000, 2000).exp().sum()",
+        "forked fit": f"{fit.format(2)}; res.vectors({{'group': 'b'}}).shape",
+    }
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources.values()])
+    folder = tmp_path_factory.mktemp("jupyter")
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": str(folder)}}).execute()
+    return {name: cell.outputs for name, cell in zip(sources, notebook.cells, strict=True)}
+
+
+def test_jupyter_gets_one_bar_and_an_html_summary(in_jupyter):
+    (bar,), (summary,) = in_jupyter["fit"], in_jupyter["summary"]
     assert "application/vnd.jupyter.widget-view+json" in bar["data"]
     assert "<table" in summary["data"]["text/html"]
     assert "Drift by group" in summary["data"]["text/plain"]
+
+
+def test_a_notebook_forks_workers_after_threaded_work(in_jupyter):
+    bar, shape = in_jupyter["forked fit"]
+    assert "application/vnd.jupyter.widget-view+json" in bar["data"]
+    assert shape["data"]["text/plain"] == "(74, 8)"
 
 
 def test_an_interrupt_raises_and_the_next_one_works_too(topical, monkeypatch):
@@ -72,7 +94,14 @@ def test_importing_loads_no_heavy_library():
     assert out.strip() == "set()"
 
 
-def test_the_demo_prints_the_summary(tmp_path):
-    out, _ = python("-m", "socembed", "demo", cwd=tmp_path)
+def test_the_package_runs_as_a_module():
+    assert "usage: socembed demo" in python("-m", "socembed", "demo", "--help")[0]
+
+
+def test_the_demo_prints_the_summary(sotu, monkeypatch, capsys):
+    """On the openings of the addresses. The first tutorial makes the same fit to the whole of them."""
+    monkeypatch.setattr(se.datasets, "load_sotu", lambda: sotu.assign(text=sotu["text"].str[:800]))
+    assert main(["demo"]) == 0
+    out = capsys.readouterr().out
     for fact in ("237 used", "43, by president", "Drift by decade", "Drift by party", "Convergence: converged"):
         assert fact in out

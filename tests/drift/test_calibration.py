@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import binomial_margin, quick_fit
+from models.untrained import untrained_fit
 from scipy import stats
 
 import socembed as se
@@ -24,14 +25,15 @@ def addresses(sotu):
 
 
 def refit(formula, data, cluster=None, **options):
-    options = {"method": "bbp-paper", "dim": 20, "subsample": 1e-4, "epochs": 1, "max_vocab": 1600, **options}
-    return se.fit(formula, data, cluster=cluster, progress=False, **options)
+    return untrained_fit(formula, data, cluster=cluster, **{"dim": 20, "max_vocab": 1600, **options})
 
 
 def test_p_values_do_not_depend_on_training(addresses):
     data = addresses.tail(80)
-    default = se.fit("text ~ party", data, dim=20, max_vocab=1600, progress=False)
-    pd.testing.assert_frame_equal(default.drift(top=100), refit("text ~ party", data).drift(top=100))
+    expected = refit("text ~ party", data).drift(top=100)
+    for options in ({}, {"method": "bbp-paper", "subsample": 1e-4, "epochs": 1}):
+        trained = se.fit("text ~ party", data, dim=20, max_vocab=1600, progress=False, **options)
+        pd.testing.assert_frame_equal(trained.drift(top=100), expected)
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ from socembed.datasets.nulls import add_form_letters
 
 
 @pytest.fixture(scope="module")
-def data(topical):
+def data(few_words):
     """Row 0 is sent again by three more authors in group a, and by two in group b."""
-    letters = topical.iloc[[2, 4, 6, 1, 3]].assign(text=[f"dear sea{i} {topical['text'][0]}" for i in range(5)])
-    return pd.concat([topical, letters], ignore_index=True)
+    letters = few_words.iloc[[2, 4, 6, 1, 3]].assign(text=[f"dear sea{i} {few_words['text'][0]}" for i in range(5)])
+    return pd.concat([few_words, letters], ignore_index=True)
 
 
 @pytest.fixture(scope="module")
 def res(data):
-    return quick_fit("text ~ group", data, cluster="author")
+    return quick_fit("text ~ group", data, cluster="author", epochs=1)
 
 
 def test_a_set_counts_once_per_level_and_in_one_cluster(res, data):
@@ -39,7 +39,7 @@ def test_leaving_out_much_is_a_warning(topical):
 
 
 def test_update_and_files_keep_the_sets(res, data, tmp_path):
-    kept = quick_fit("text ~ group", data, cluster="author", duplicates="keep")
+    kept = quick_fit("text ~ group", data, cluster="author", duplicates="keep", epochs=1)
     assert_same_result(res.update(duplicates="keep"), kept)
     assert_same_result(kept.update(duplicates="once"), res)
     for one, corpus, version in [(res, True, 2), (res, False, 1), (kept, True, 1)]:

@@ -2,11 +2,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import binomial_margin, quick_fit
+from helpers import binomial_margin
+from models.untrained import untrained_fit
 
 import socembed as se
 from socembed.drift import placebo
 from socembed.drift.placebo import Placebo
+
+
+def fit(formula, data, **options):
+    return untrained_fit(formula, data, dim=8, subsample=None, **options)
 
 
 @pytest.fixture
@@ -18,7 +23,7 @@ def shuffles(monkeypatch):
 
 
 def test_labels_move_with_whole_clusters_and_other_terms_stay(topical, shuffles):
-    res = quick_fit("text ~ group + era", topical, cluster="author")
+    res = fit("text ~ group + era", topical, cluster="author")
     assert set(res.placebo("group", n=4, top=5, progress=False)["shuffled_by"]) == {"author"}
     assert len({tuple(frame["group"]) for frame in shuffles} | {tuple(topical["group"])}) == 5
     for frame in shuffles:
@@ -34,7 +39,7 @@ def test_a_term_that_varies_within_clusters_is_permuted_over_all_blocks_of_one_c
     data = topical.assign(author=np.arange(len(topical)) % n_authors)
     blocks = [data["author"], data["era"]]
     assert set(data.groupby(blocks).size()) == {block_size}
-    res = quick_fit("text ~ group + era", data, cluster="author")
+    res = fit("text ~ group + era", data, cluster="author")
     assert set(res.placebo("era", n=4, top=5, progress=False)["shuffled_by"]) == {shuffled_by}
     assert len({tuple(frame["era"]) for frame in [*shuffles, data]}) == 5
     for frame in shuffles:
@@ -48,14 +53,14 @@ def test_a_term_that_varies_within_clusters_is_permuted_over_all_blocks_of_one_c
 
 
 def test_a_placebo_is_a_refit_with_the_shuffled_labels(topical, shuffles):
-    table = quick_fit("text ~ group + era", topical, cluster="author").placebo("group", n=1, progress=False)
-    refit = quick_fit("text ~ group + era", topical.assign(group=shuffles[0]["group"]), cluster="author")
+    table = fit("text ~ group + era", topical, cluster="author").placebo("group", n=1, progress=False)
+    refit = fit("text ~ group + era", topical.assign(group=shuffles[0]["group"]), cluster="author")
     p_values = refit.drift("group")["p_value"]
     assert table["rate"][:3].tolist() == pytest.approx([(p_values < level).mean() for level in (0.05, 0.01, 0.001)])
 
 
 def test_a_placebo_exposes_a_forgotten_cluster(sotu):
-    fits = (quick_fit("text ~ party", sotu.tail(90), cluster=c, max_vocab=500, epochs=1) for c in ("president", None))
+    fits = (fit("text ~ party", sotu.tail(90), cluster=c, max_vocab=500) for c in ("president", None))
     clustered, forgotten = (res.placebo("party", top=100, progress=False).iloc[0] for res in fits)
     assert clustered["rate"] < 0.05 + max(3.5 * clustered["std_error"], binomial_margin(0.05, 20 * 100))
     assert forgotten["shuffled_by"] == "president"

@@ -126,13 +126,12 @@ def test_the_summary_gives_the_call_and_the_placebo_shows_the_damage(res):
     assert "never varies" not in str(res.summary(top=3))
     assert "45, by speaker; 24, by year" in str(res.summary(top=3))
 
-    def placebo(one, term, **options):
-        return one.placebo(term, n=6, top=None, progress=False, **options).iloc[0]
-
-    assert placebo(by_speaker, "era")["shuffled_by"] == placebo(res, "era")["shuffled_by"] == "year"
-    assert placebo(res, "group")["shuffled_by"] == "speaker"
-    assert placebo(by_speaker, "era")["rate"] > placebo(res, "era")["rate"] + 0.02  # a seventh of the words are tilted
-    assert placebo(res, "era", shuffle="speaker")["shuffled_by"] == "speaker and era"
+    one_way, two_way = (one.placebo("era", n=6, top=None, progress=False).iloc[0] for one in (by_speaker, res))
+    assert one_way["shuffled_by"] == two_way["shuffled_by"] == "year"
+    assert one_way["rate"] > two_way["rate"] + 0.02  # a seventh of the words are tilted
+    briefly = {"n": 2, "top": 3, "progress": False}
+    assert res.placebo("group", **briefly)["shuffled_by"][0] == "speaker"
+    assert res.placebo("era", shuffle="speaker", **briefly)["shuffled_by"][0] == "speaker and era"
     with pytest.raises(se.SocembedError, match=r"shuffle= names the column 'yaer'"):
         res.placebo("era", shuffle="yaer")
     with pytest.raises(se.SocembedError, match="only 2 groups"):
@@ -173,7 +172,9 @@ def test_intervals_of_positions_allow_for_both_columns(res):
     assert (width(BOTH, "era") > 1.1 * width("speaker", "era")).all()
 
 
-def test_two_columns_in_update_files_and_the_command_line(res, panel, tmp_path, capsys):
+def test_two_columns_in_update_files_and_the_command_line(panel, tmp_path, capsys):
+    panel = panel.assign(text=panel["text"].str.replace(r"\d+", lambda n: str(int(n[0]) % 3), regex=True))  # few words
+    res = quick_fit("text ~ group + era", panel, cluster=BOTH, epochs=1)
     assert_same_result(quick_fit("text ~ group + era", panel, epochs=1).update(cluster=("speaker", "year")), res)
     assert res.update(cluster=BOTH[::-1]).drift(top=9).equals(res.drift(top=9))
     for corpus in (False, True):

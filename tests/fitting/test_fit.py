@@ -7,20 +7,23 @@ from helpers import quick_fit
 import socembed as se
 from socembed.models.bbp import training
 from socembed.models.variational.likelihood import PlainLikelihood
+from socembed.runtime import kernels
 
 
 def test_the_seed_decides_the_result(topical, monkeypatch):
+    monkeypatch.setattr(kernels, "thread_count", lambda: 3)
     first = quick_fit("text ~ group", topical, subsample=1e-2)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # our own loops do not depend on the number of threads
+    drift = first.drift()
+    monkeypatch.setattr(kernels, "thread_count", lambda: 1)  # our own loops do not depend on the number of threads
     again, other = (quick_fit("text ~ group", topical, subsample=1e-2, seed=seed) for seed in (0, 1))
-    pd.testing.assert_frame_equal(first.drift(), again.drift(), check_exact=True)
+    pd.testing.assert_frame_equal(drift, again.drift(), check_exact=True)
     pd.testing.assert_frame_equal(first.vectors(), again.vectors(), check_exact=True)
     assert not first.vectors().equals(other.vectors())
 
 
-def test_the_form_of_the_input_changes_nothing(topical):
-    expected = quick_fit("text ~ group", topical)
-    data = topical.assign(text=topical["text"].str.split(), group=pd.Categorical(topical["group"], [*"zba"]))
+def test_the_form_of_the_input_changes_nothing(few_words):
+    expected = quick_fit("text ~ group", few_words)
+    data = few_words.assign(text=few_words["text"].str.split(), group=pd.Categorical(few_words["group"], [*"zba"]))
     data.index = ["same"] * len(data)
     before = data.copy()
     found = quick_fit("text ~ group", data)
@@ -29,25 +32,26 @@ def test_the_form_of_the_input_changes_nothing(topical):
     pd.testing.assert_frame_equal(data, before)
 
 
-def test_dropped_rows_are_counted_and_leave_no_trace(topical):
-    data = topical.astype({"year": float})
+def test_dropped_rows_are_counted_and_leave_no_trace(few_words):
+    data = few_words.astype({"year": float})
     data.loc[0, "text"], data.loc[1, "year"], data.loc[2, "author"], data.loc[3, "text"] = (None, np.nan, None, "?!")
     formula = "text ~ group + center(year)"
-    res = quick_fit(formula, data, cluster="author")
+    res = quick_fit(formula, data, cluster="author", epochs=1)
     assert (res.nobs, res.glance()["n_dropped"].item()) == (116, 4)
     assert "4 dropped (1 missing text, 1 missing year, 1 missing author, 1 empty text)" in str(res.summary())
-    pd.testing.assert_frame_equal(res.drift(), quick_fit(formula, topical[4:], cluster="author").drift())
+    pd.testing.assert_frame_equal(res.drift(), quick_fit(formula, few_words[4:], cluster="author", epochs=1).drift())
 
 
 @pytest.mark.parametrize("column", ["group", "author"])
 def test_lookalike_levels_and_clusters_are_not_separated_in_silence(topical, column):
     data = topical.assign(**{column: topical[column].mask(topical.index < 9, topical[column].str.upper() + " ")})
     with pytest.warns(se.SocembedWarning, match="differ only in case"):
-        assert "differ only in case" in str(quick_fit("text ~ group", data, cluster="author").summary(top=5))
+        assert "differ only in case" in str(quick_fit("text ~ group", data, cluster="author", epochs=1).summary(top=5))
 
 
 def test_copies_are_reported(topical):
-    assert "Duplicates: 3 documents" in str(quick_fit("text ~ group", pd.concat([topical, topical[:3]])).summary())
+    res = quick_fit("text ~ group", pd.concat([topical, topical[:3]]), epochs=1)
+    assert "Duplicates: 3 documents" in str(res.summary(top=5))
 
 
 @pytest.mark.parametrize("method", ["bbp", "bbp-paper"])
@@ -73,7 +77,7 @@ def test_defaults_work_on_a_vocabulary_smaller_than_dim(topical):
 
 def test_an_unfinished_fit_says_so(topical):
     res = quick_fit("text ~ group", topical, epochs=1)
-    assert "NOT converged" in str(res.summary())
+    assert "NOT converged" in str(res.summary(top=5))
     assert not res.glance()["converged"].item()
 
 

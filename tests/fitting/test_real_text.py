@@ -10,6 +10,8 @@ import socembed as se
 def test_planted_drift_is_found_and_explained(sotu):
     planted = se.datasets.plant_drift(sotu, seed=0)
     res = se.fit("text ~ half", planted.data, progress=False)
+    assert "Convergence: converged" in str(res.summary(top=5))
+    assert "too small to learn" not in str(res.summary(top=5))
     table = res.drift()
     found = table.loc[table["significant"], "word"].isin(planted.truth["target"])
     # The benchmark finds 33.6 of 40 words on average, and seeds 0 to 3 find 31 to 35. Each seed draws its own
@@ -28,8 +30,8 @@ def test_planted_drift_is_found_and_explained(sotu):
 
 
 def test_vectors_agree_with_human_judgements(reference_data):
-    speeches = pd.read_parquet(reference_data / "hansard_1935_2012.parquet").iloc[::8]
-    res = se.fit("text ~ party", speeches, epochs=3, progress=False)
+    speeches = pd.read_parquet(reference_data / "hansard_1935_2012.parquet").iloc[::16]
+    res = se.fit("text ~ party", speeches, dim=50, epochs=3, progress=False)
     assert "cluster='person_id'" in str(res.summary(top=20))
     vectors = res.vectors()
     vectors -= vectors.mean()

@@ -12,8 +12,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture(scope="module")
-def data(topical):
-    data = topical.rename("row {}".format).assign(ward=[f"ward {i % 12}" for i in range(120)])
+def data(few_words):
+    data = few_words.rename("row {}".format).assign(ward=[f"ward {i % 12}" for i in range(120)])
     data.loc["row 0", "text"], data.loc["row 1", "text"], data.loc["row 2", "era"] = None, "?", None
     return data
 
@@ -21,6 +21,17 @@ def data(topical):
 @pytest.fixture(scope="module")
 def res(data):
     return quick_fit("text ~ group + era", data, cluster="author", subsample=0.01, seed=2, stopwords=["art0"])
+
+
+@pytest.fixture(scope="module")
+def by_ward(res):
+    return res.update(cluster="ward")
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["with texts", "without texts"])
+def saved(res, request, tmp_path_factory):
+    res.save(path := tmp_path_factory.mktemp("saved") / "model", corpus=request.param)
+    return path
 
 
 @pytest.fixture
@@ -43,10 +54,10 @@ def test_other_columns_are_saved_only_if_named(res, path, with_texts):
     pd.testing.assert_frame_equal(se.load(path).data, expected if with_texts else expected.reset_index(drop=True))
 
 
-def test_a_saved_column_can_be_the_cluster_and_a_missing_one_asks_for_data(res, path):
+def test_a_saved_column_can_be_the_cluster_and_a_missing_one_asks_for_data(res, by_ward, path):
     res.save(path, columns=["ward"])
     loaded = se.load(path)
-    assert loaded.update(cluster="ward").drift().equals(res.update(cluster="ward").drift())
+    assert loaded.update(cluster="ward").drift().equals(by_ward.drift())
     for needs_more in (
         lambda: loaded.update(cluster="year"),
         lambda: loaded.update(". ~ . + year"),
@@ -63,15 +74,13 @@ def test_after_load_an_update_keeps_the_clusters_and_can_still_point_to_them(res
     assert "never varies within 'author'" in " ".join(se.load(path).update(cluster=None).summary(top=3).notes)
 
 
-@pytest.mark.parametrize("with_texts", [True, False])
 @pytest.mark.parametrize("form", ["frame", "rows used", "file", "respaced"])
-def test_data_gives_everything_back(res, data, path, with_texts, form):
-    res.save(path, corpus=with_texts)
-    data.to_parquet(file := path.with_suffix(".parquet"))
+def test_data_gives_everything_back(res, by_ward, data, saved, tmp_path, form):
+    data.to_parquet(file := tmp_path / "data.parquet")
     given = {"frame": data, "rows used": data[3:], "file": file, "respaced": data.assign(text=data["text"] + "\r\n")}
-    loaded = se.load(path, data=given[form])
+    loaded = se.load(saved, data=given[form])
     assert_same_result(loaded, res)
-    assert_same_result(loaded.update(cluster="ward"), res.update(cluster="ward"))
+    assert_same_result(loaded.update(cluster="ward"), by_ward)
     assert loaded._tests.documents.corpus.originals[0].strip() == data["text"].iloc[3]
 
 
@@ -91,7 +100,6 @@ def with_one(data, column, value):
     return data.assign(**{column: data[column].mask(data.index == "row 5", value)})
 
 
-@pytest.mark.parametrize("with_texts", [True, False])
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -106,23 +114,22 @@ def with_one(data, column, value):
     ],
     ids=range(8),
 )
-def test_another_corpus_is_refused(res, data, path, with_texts, change, message):
-    res.save(path, corpus=with_texts)
+def test_another_corpus_is_refused(data, saved, change, message):
     with pytest.raises(se.SocembedError, match=message) as caught:
-        se.load(path, data=change(data))
+        se.load(saved, data=change(data))
     assert "data=" in str(caught.value)
 
 
-def test_a_tokenizer_and_given_vectors_are_asked_for_only_when_needed(topical, fitted, path):
-    res = se.fit("text ~ group", topical, method="alc", vectors=fitted, tokenizer=str.split, progress=False)
+def test_a_tokenizer_and_given_vectors_are_asked_for_only_when_needed(few_words, fitted, path):
+    res = se.fit("text ~ group", few_words, method="alc", vectors=fitted, tokenizer=str.split, progress=False)
     res.save(path)
-    assert_same_result(se.load(path, data=topical), res)
+    assert_same_result(se.load(path, data=few_words), res)
     res.save(path, corpus=False)
     with pytest.raises(se.SocembedError, match="tokenizer="):
-        se.load(path, data=topical)
+        se.load(path, data=few_words)
     with pytest.raises(se.SocembedError, match="vectors="):
-        se.load(path, data=topical, tokenizer=str.split)
-    assert_same_result(se.load(path, data=topical, tokenizer=str.split, vectors=fitted), res)
+        se.load(path, data=few_words, tokenizer=str.split)
+    assert_same_result(se.load(path, data=few_words, tokenizer=str.split, vectors=fitted), res)
 
 
 def test_a_file_of_version_1_without_texts_gets_them_back():

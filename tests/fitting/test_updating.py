@@ -29,9 +29,9 @@ def forbid(monkeypatch):
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, "author"), ("author", None), ("author", "year")])
-def test_a_new_cluster_trains_nothing_and_equals_a_fresh_fit(topical, forbid, before, after):
-    data = pd.concat([topical, topical[:2].assign(year=1)], ignore_index=True)  # copies, whose note names clusters
-    old, fresh = (quick_fit("text ~ group + era", data, cluster=cluster) for cluster in (before, after))
+def test_a_new_cluster_trains_nothing_and_equals_a_fresh_fit(few_words, forbid, before, after):
+    data = pd.concat([few_words, few_words[:2].assign(year=1)], ignore_index=True)  # copies, whose note names clusters
+    old, fresh = (quick_fit("text ~ group + era", data, cluster=cluster, epochs=1) for cluster in (before, after))
     table = old.drift()
     forbid()
     assert_same_result(old.update(cluster=after), fresh)
@@ -39,9 +39,9 @@ def test_a_new_cluster_trains_nothing_and_equals_a_fresh_fit(topical, forbid, be
     assert old.drift().equals(table)
 
 
-def test_a_new_formula_reads_no_text_and_equals_a_fresh_fit(topical, forbid):
-    old = quick_fit("text ~ group", topical, subsample=0.01, seed=3, phrases=["sea1 sea2"])
-    fresh = quick_fit("text ~ group + era", topical, cluster="author", subsample=0.01, seed=3, phrases=["sea1 sea2"])
+def test_a_new_formula_reads_no_text_and_equals_a_fresh_fit(few_words, forbid):
+    old = quick_fit("text ~ group", few_words, subsample=0.01, seed=3, phrases=["sea1 sea2"])
+    fresh = quick_fit("text ~ group + era", few_words, cluster="author", subsample=0.01, seed=3, phrases=["sea1 sea2"])
     forbid(training=False)
     new = old.update(". ~ . + era", cluster="author", progress=False)
     assert_same_result(new, fresh)
@@ -49,10 +49,10 @@ def test_a_new_formula_reads_no_text_and_equals_a_fresh_fit(topical, forbid):
 
 
 @pytest.mark.parametrize("method", OPTIONS)
-def test_every_method_is_updated_with_its_own_options_also_after_load(topical, fitted, method, tmp_path):
+def test_every_method_is_updated_with_its_own_options_also_after_load(few_words, fitted, method, tmp_path):
     options = OPTIONS[method] | ({"vectors": fitted} if method == "alc" else {"subsample": 0.05})
     old, fresh = (
-        se.fit(formula, topical.head(16), method=method, dim=3, min_count=5, progress=False, **options)
+        se.fit(formula, few_words.head(16), method=method, dim=3, min_count=5, progress=False, **options)
         for formula in ("text ~ year" if method != "dbe" else "text ~ C(year)", "text ~ group")
     )
     old.save(tmp_path / "model", columns=["group"])
@@ -63,7 +63,7 @@ def test_every_method_is_updated_with_its_own_options_also_after_load(topical, f
 
 
 def test_an_update_leaves_the_fits_checkpoint_alone(topical, tmp_path):
-    old = quick_fit("text ~ group", topical, checkpoint=tmp_path / "state")
+    old = quick_fit("text ~ group", topical, checkpoint=tmp_path / "state", epochs=1)
     before = (tmp_path / "state").read_bytes()
     assert old.update(". ~ . + era", progress=False).settings["checkpoint"] is None
     assert (tmp_path / "state").read_bytes() == before
@@ -96,12 +96,17 @@ def test_writing_a_formula_out_keeps_its_meaning(terms):
     assert parse_formula(updated_source(old, ". ~ .", columns), columns).meaning == old.meaning
 
 
-def test_the_terms_of_a_dot_do_not_follow_the_cluster(topical, forbid, tmp_path):
-    data = topical.drop(columns="year").rename(columns={"era": "the era"})
-    old = quick_fit("text ~ .", data, cluster="author")
+def test_the_terms_of_a_dot_do_not_follow_the_cluster(few_words, forbid, tmp_path):
+    data = few_words.drop(columns="year").rename(columns={"era": "the era"})
+    old = quick_fit("text ~ .", data, cluster="author", epochs=1)
     forbid()
     old.update(cluster=None).save(tmp_path / "model")
     assert se.load(tmp_path / "model").drift()["term"].unique().tolist() == ["group", "`the era`"]
+
+
+@pytest.fixture(scope="module")
+def with_gaps(topical):
+    return quick_fit("text ~ group", topical.assign(gaps=["x", "y", " "] * 40, same=1), epochs=1)
 
 
 @pytest.mark.parametrize(
@@ -121,11 +126,10 @@ def test_the_terms_of_a_dot_do_not_follow_the_cluster(topical, forbid, tmp_path)
         (None, {"encoder": "bag"}, "'windows'"),
     ],
 )
-def test_what_cannot_be_updated_is_refused(topical, forbid, formula, options, message):
-    old = quick_fit("text ~ group", topical.assign(gaps=["x", "y", " "] * 40, same=1), epochs=1)
+def test_what_cannot_be_updated_is_refused(with_gaps, forbid, formula, options, message):
     forbid()
     with pytest.raises(se.SocembedError, match=message):
-        old.update(formula, **options)
+        with_gaps.update(formula, **options)
 
 
 def test_data_has_the_rows_used_and_belongs_to_nobody_else(topical):
@@ -139,8 +143,10 @@ def test_data_has_the_rows_used_and_belongs_to_nobody_else(topical):
     assert res._tests.documents.corpus.originals[0] == topical["text"][2]
 
 
-def test_a_files_other_columns_are_whole_and_are_checked_when_first_used(topical, tmp_path):
-    data = topical.assign(essay=topical["author"] * 40, day=["01/02/1990", "03/04/1990"] * 60, age=["NA", *range(119)])
+def test_a_files_other_columns_are_whole_and_are_checked_when_first_used(few_words, tmp_path):
+    data = few_words.assign(
+        essay=few_words["author"] * 40, day=["01/02/1990", "03/04/1990"] * 60, age=["NA", *range(119)]
+    )
     data.rename(columns=str.title).to_csv(tmp_path / "a.csv", index=False)
     res = quick_fit("text ~ group", tmp_path / "a.csv")
     assert res.data["Essay"].tolist() == data["essay"].tolist()

@@ -81,8 +81,8 @@ def reloaded(res, folder, **options):
 
 
 @pytest.mark.parametrize("method", REFUSED)
-def test_a_loaded_model_gives_the_same_answers(topical, fitted, method, tmp_path):
-    data = topical.head(30).set_index(["author", "year"], drop=False)
+def test_a_loaded_model_gives_the_same_answers(few_words, fitted, method, tmp_path):
+    data = few_words.head(30).set_index(["author", "year"], drop=False)
     options = {"vectors": fitted} if method == "alc" else {"subsample": None, **OPTIONS.get(method, {"epochs": 2})}
     formula = "text ~ group" + " + bs(year, df=3)" * (method in ("bbp", "alc"))
     res = se.fit(formula, data, method=method, dim=3, min_count=5, progress=False, **options)

@@ -145,8 +145,7 @@ def test_gensim_loads_the_export(topical, tmp_path, binary):
     assert np.array_equal(loaded.vectors, expected.to_numpy(np.float32))
 
 
-def test_bbp_points_to_alc_when_the_corpus_is_small(topical, recent):
+def test_bbp_points_to_alc_when_the_corpus_is_small(topical):
     with pytest.warns(se.SocembedWarning, match="36,000 tokens the corpus is too small.*method='alc'"):
-        res = quick_fit("text ~ group", topical)
-    assert "too small to learn" in str(res.summary())
-    assert "too small to learn" not in str(recent.summary(top=10))
+        res = quick_fit("text ~ group", topical, epochs=1)
+    assert "too small to learn" in str(res.summary(top=5))

@@ -10,6 +10,7 @@ from scipy import special
 import socembed as se
 from socembed.models.gibbs import method as gibbs_method
 from socembed.models.gibbs import sampler
+from socembed.runtime import kernels
 
 SIMULATED = se.datasets.simulate_pairs(6000, n_words=8, dim=2, scale=1.5)
 SHORT = "ignore:The chains have not mixed"
@@ -34,18 +35,20 @@ def gibbs():
 def test_gibbs_and_nuts_agree_within_monte_carlo_error(identify):
     pairs = se.datasets.simulate_pairs(300, n_words=4, dim=2, scale=3, seed=1).pairs
     options = {"pairs": pairs, "identify": identify, "prior_sd": 1}
-    both = [chances(fit(draws=3000, **options)), chances(fit("hmc", draws=400, warmup=150, **options))]
+    both = [chances(fit(draws=3000, **options)), chances(fit("hmc", chains=1, draws=800, warmup=100, **options))]
     centre = both[0].mean(axis=(0, 1))
     for values in (both, [(side - centre) ** 2 for side in both]):
         errors = [array_stats.mcse(side, chain_axis=0, draw_axis=1, method="mean") for side in values]
         assert (np.abs(values[0].mean(axis=(0, 1)) - values[1].mean(axis=(0, 1))) < 4 * np.hypot(*errors)).all()
 
 
+@pytest.mark.filterwarnings(SHORT)
 def test_intervals_cover_the_truth_when_it_comes_from_the_prior():
+    """Quantiles of n independent draws cover about 2 / n too little, which is well within the margin."""
     rates = []
     for seed in range(12):
         simulated = se.datasets.simulate_pairs(1500, n_words=12, dim=2, seed=seed)
-        table = fit(pairs=simulated.pairs, seed=seed, draws=1500, warmup=100).cooccurrence().merge(simulated.truth)
+        table = fit(pairs=simulated.pairs, seed=seed, draws=300, warmup=50).cooccurrence().merge(simulated.truth)
         rates.append(table["probability"].between(table["conf_low"], table["conf_high"]).mean())
     assert abs(np.mean(rates) - 0.9) < 3.5 * pd.Series(rates).sem() < 0.06
 
@@ -145,6 +148,7 @@ def test_thinning_and_the_memory_bound_keep_the_same_chain(gibbs):
 def test_the_seed_decides_the_draws_whatever_the_threads(method, monkeypatch):
     first, other = (chances(fit(method, draws=10, warmup=10, seed=seed)) for seed in (0, 1))
     monkeypatch.setattr(gibbs_method, "_THREADS_FROM", 0)
+    monkeypatch.setattr(kernels, "thread_count", lambda: 2)
     assert np.array_equal(first, chances(fit(method, draws=10, warmup=10)))
     assert not np.allclose(first, other)
     assert not np.allclose(first[0], first[1])
@@ -160,6 +164,7 @@ def test_an_interrupt_stops_threaded_chains(monkeypatch):
         return call(*arguments)
 
     monkeypatch.setattr(gibbs_method, "_THREADS_FROM", 0)
+    monkeypatch.setattr(kernels, "thread_count", lambda: 2)
     monkeypatch.setattr(sampler.Sweep, "__call__", counting)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

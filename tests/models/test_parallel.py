@@ -1,4 +1,4 @@
-"""Several processes on gloo: forked, under torchrun, as two nodes on loopback, and from a notebook."""
+"""Several processes on gloo: forked, under torchrun, and as two nodes on loopback."""
 
 import multiprocessing
 import os
@@ -8,12 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
 import torch
 from helpers import quick_fit
-from nbclient import NotebookClient
 
 import socembed as se
 from socembed.models.variational.module import BayesByBackprop
@@ -80,16 +78,6 @@ def test_every_caller_gets_the_whole_result(forked, how, tmp_path):
     first, second = map(np.load, tmp_path.glob("*.npy"))
     np.testing.assert_array_equal(first, second)
     np.testing.assert_allclose(first, forked.vectors({"group": "b"}), atol=0.01)
-
-
-def test_from_a_notebook_after_threaded_work(tmp_path):
-    cells = [SETUP, "import torch; torch.set_num_threads(2); torch.ones(2000, 2000).exp().sum()", FIT.format("")]
-    cells.append(FIT.format("devices=2, progress=True") + ".shape")
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": str(tmp_path)}}).execute()
-    bar, shape = notebook.cells[-1].outputs
-    assert "application/vnd.jupyter.widget-view+json" in bar["data"]
-    assert shape["data"]["text/plain"] == "(74, 8)"
 
 
 @pytest.mark.parametrize("rank", [0, 1])

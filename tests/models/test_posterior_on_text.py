@@ -6,7 +6,7 @@ import socembed as se
 from socembed.models.method import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains have not mixed")
-SHORT = {"gibbs": {"draws": 40, "warmup": 20}, "hmc": {"draws": 10, "warmup": 15, "chains": 1}}
+SHORT = {"gibbs": {"draws": 40, "warmup": 20}, "hmc": {"draws": 10, "warmup": 15, "chains": 1}, "mfvi": {"epochs": 200}}
 
 
 def fit(formula, data, method, **options):
@@ -14,9 +14,14 @@ def fit(formula, data, method, **options):
     return se.fit(formula, data, method=method, progress=False, **options)
 
 
+@pytest.fixture(scope="module")
+def default_drift(few_words):
+    return quick_fit("text ~ group", few_words, cluster="author", epochs=1).drift()
+
+
 @pytest.mark.parametrize("method", ["gibbs", "hmc", "laplace", "mfvi", "map"])
-def test_every_method_finds_the_sense_in_each_group(topical, method):
-    res = fit("text ~ group", topical, method, cluster="author")
+def test_every_method_finds_the_sense_in_each_group(few_words, default_drift, method):
+    res = fit("text ~ group", few_words, method, cluster="author")
     for group, topic in {"a": "law", "b": "farm"}.items():
         assert res.neighbors("cell", at={"group": group}, k=3)["word"].str.startswith(topic).all()
     in_a, in_b = res.similarity("cell", "farm0", by="group").to_dict("records")
@@ -26,8 +31,7 @@ def test_every_method_finds_the_sense_in_each_group(topical, method):
         assert in_a["conf_low"] < in_a["estimate"] < in_a["conf_high"] < in_b["conf_low"]
         assert res.drift(test="paper")["word"][0] == "cell"
         assert "treats word pairs as independent" in str(res.summary())
-    same = quick_fit("text ~ group", topical, cluster="author", epochs=1).drift()
-    assert res.drift().equals(same)
+    assert res.drift().equals(default_drift)
 
 
 def test_plain_embeddings_and_the_block_approximation_is_labelled(topical):

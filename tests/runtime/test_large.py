@@ -40,9 +40,9 @@ def test_a_streamed_file_gives_the_dataframes_result(topical, name, shrink, tmp_
         data.to_parquet(tmp_path / name)
     else:
         data.to_csv(tmp_path / name, sep="\t" if "tsv" in name else ",", index=False)
-    expected = quick_fit("text ~ group + year", data, phrases=["sea1 sea2"])
+    expected = quick_fit("text ~ group + year", data, phrases=["sea1 sea2"], epochs=1)
     shrink()
-    res = quick_fit("text ~ group + year", tmp_path / name, phrases=["sea1 sea2"])
+    res = quick_fit("text ~ group + year", tmp_path / name, phrases=["sea1 sea2"], epochs=1)
     assert res.vectors().equals(expected.vectors())
     assert str(res.summary()) == str(expected.summary())
     pd.testing.assert_frame_equal(

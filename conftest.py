@@ -15,8 +15,25 @@ os.environ.setdefault("SOCEMBED_HANSARD_PART", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# Long files go first, so that parallel workers end together. The poster needs few of the compiled loops for texts,
+# so it runs while the other worker compiles those.
+FIRST = (
+    "notebooks/posterior",
+    "tests/drift",
+    "notebooks",
+    "tutorials",
+    "tests/test_process",
+    "socembed",
+    "tests/models",
+)
+
+
+def place_in_order(item: pytest.Item) -> int:
+    return next((place for place, start in enumerate(FIRST) if item.nodeid.startswith(start)), len(FIRST))
+
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    items.sort(key=place_in_order)
     for item in items:
         if item.path.name == "han_hansard.ipynb" and not os.environ.get("SOCEMBED_REFERENCE_DATA"):
             item.add_marker(pytest.mark.skip("SOCEMBED_REFERENCE_DATA is not set, so there is no Hansard file"))

@@ -51,6 +51,7 @@ def test_a_new_formula_reads_no_text_and_equals_a_fresh_fit(few_words, forbid):
 @pytest.mark.parametrize("method", OPTIONS)
 def test_every_method_is_updated_with_its_own_options_also_after_load(few_words, fitted, method, tmp_path):
     options = OPTIONS[method] | ({"vectors": fitted} if method == "alc" else {"subsample": 0.05})
+    options |= {"chains": 1} if method == "hmc" else {}
     old, fresh = (
         se.fit(formula, few_words.head(16), method=method, dim=3, min_count=5, progress=False, **options)
         for formula in ("text ~ year" if method != "dbe" else "text ~ C(year)", "text ~ group")

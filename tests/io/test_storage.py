@@ -19,7 +19,13 @@ from socembed.runtime.archive import read_archive, write_archive
 pytestmark = pytest.mark.filterwarnings("ignore:The chains have not mixed", "ignore:Training did not converge")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SHORT = {"draws": 8, "warmup": 5}
-OPTIONS = {"gibbs": SHORT, "hmc": SHORT, "laplace": {"draws": 8}, "mfvi": {"epochs": 8, "draws": 8}, "map": {}}
+OPTIONS = {
+    "gibbs": SHORT,
+    "hmc": SHORT | {"chains": 1},
+    "laplace": {"draws": 8},
+    "mfvi": {"epochs": 8, "draws": 8},
+    "map": {},
+}
 WITHOUT_TEXTS = {
     "summary": lambda res: str(res.summary()),
     "html": lambda res: res.summary(top=20, correction="holm").as_html(),

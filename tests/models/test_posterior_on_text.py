@@ -15,13 +15,13 @@ def fit(formula, data, method, **options):
 
 
 @pytest.fixture(scope="module")
-def default_drift(few_words):
-    return quick_fit("text ~ group", few_words, cluster="author", epochs=1).drift()
+def default_drift(topical):
+    return quick_fit("text ~ group", topical, cluster="author", epochs=1).drift()
 
 
 @pytest.mark.parametrize("method", ["gibbs", "hmc", "laplace", "mfvi", "map"])
-def test_every_method_finds_the_sense_in_each_group(few_words, default_drift, method):
-    res = fit("text ~ group", few_words, method, cluster="author")
+def test_every_method_finds_the_sense_in_each_group(topical, default_drift, method):
+    res = fit("text ~ group", topical, method, cluster="author")
     for group, topic in {"a": "law", "b": "farm"}.items():
         assert res.neighbors("cell", at={"group": group}, k=3)["word"].str.startswith(topic).all()
     in_a, in_b = res.similarity("cell", "farm0", by="group").to_dict("records")

@@ -27,10 +27,11 @@ test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder $(TEST_FLAGS)
 
 # The tests, with every dependency at its lower bound in pyproject.toml. The oldest versions need Python 3.11 or 3.12.
+# The first release's recorded numbers follow the rounding of the pinned libraries, so `make test` alone checks those.
 test-lowest:
 	@mkdir -p build
 	$(LOWER_BOUNDS) > build/lowest.txt
-	$(MAKE) test VENV=build/lowest CONSTRAINTS=build/lowest.txt
+	$(MAKE) test VENV=build/lowest CONSTRAINTS=build/lowest.txt TEST_FLAGS='-k "not gives_the_released_answers"'
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -59,7 +59,7 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
     """A file's bytes, decompressed if need be."""
     with reading(path), open(path, "rb") as file:
         if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(file) as archive, archive.open(_only_member(archive, path)) as member:
+            with zipfile.ZipFile(file) as archive, open_member(archive, _only_member(archive, path)) as member:
                 yield member
             return
         start = file.peek(6)
@@ -67,6 +67,21 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
         if path.suffix.lower() == ".bz2":
             opener = bz2.open
         yield file if opener is None else opener(file)
+
+
+def open_member(archive: zipfile.ZipFile, member: str) -> IO[bytes]:
+    """A file within a zip archive. A password, or a compression that Python lacks, is named."""
+    info, name = archive.getinfo(member), Path(str(archive.filename)).name
+    if info.flag_bits & 1:
+        raise FileError(f"{name!r} is locked with a password. Unpack it yourself, and name the file or the folder.")
+    try:
+        return archive.open(info)
+    except NotImplementedError as error:
+        method = "Deflate64, as Windows does for large files" if info.compress_type == 9 else "a rare method"
+        raise FileError(
+            f"{name!r} was compressed with {method}, which Python cannot unpack. Unpack it yourself, and name the "
+            "file or the folder."
+        ) from error
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> str:

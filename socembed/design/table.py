@@ -1,5 +1,6 @@
 """The user's table, with whatever a reader found out about it."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -13,8 +14,8 @@ from socembed.text.originals import Originals, Shelf
 
 
 def column_key(name: Any) -> str:
-    """Equal for headers that differ only in case, spaces or underscores."""
-    return " ".join(str(name).replace("_", " ").casefold().split())
+    """Equal for headers that differ only in case, spaces or underscores, or in how their accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("_", " ").casefold().split())
 
 
 class Doubt(NamedTuple):
@@ -54,7 +55,9 @@ class Table:
         """A file's columns that differ from `names` only in case, spaces or underscores, under those names."""
         if not self.from_file:
             return self
-        asked = {column_key(name): str(name) for name in names}
+        # Of several spellings, the column's own wins: `treatment` must not follow the function `Treatment`.
+        own_last = sorted(map(str, names), key=lambda name: name in self.frame.columns)
+        asked = {column_key(name): name for name in own_last}
         keys = {name: column_key(name) for name in self.frame.columns}
         new = {name: asked[key] for name, key in keys.items() if key in asked and list(keys.values()).count(key) == 1}
         doubts = [doubt._replace(column=new.get(doubt.column, doubt.column)) for doubt in self.doubts]

@@ -36,6 +36,13 @@ def _is_mostly_utf_8(sample: bytes) -> bool:
     return accents.count("\ufffd") <= len(accents) / 2
 
 
+def check_encoding(encoding: str) -> None:
+    try:
+        "".encode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"encoding={encoding!r} is not known. Try 'utf-8', 'cp1252' or 'utf-16'.") from error
+
+
 def telling_sample(path: Path) -> bytes:
     """The file's first block that is not plain ASCII, up to the end of a character."""
     with unpacked(path) as file:
@@ -53,10 +60,7 @@ class TextFile:
         self._path, self._name = path, name
         self._encoding = encoding or find_encoding(telling_sample(path))
         self.guessed = not encoding and self._encoding == GUESSED
-        try:
-            "".encode(self._encoding)
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"encoding={encoding!r} is not known. Try 'utf-8', 'cp1252' or 'utf-16'.") from error
+        check_encoding(self._encoding)
 
     def __iter__(self) -> Iterator[str]:
         with unpacked(self._path) as file, io.TextIOWrapper(file, self._encoding, "surrogateescape", "") as lines:

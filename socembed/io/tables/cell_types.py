@@ -1,19 +1,26 @@
-"""Decide whether a column of strings holds numbers, dates or text."""
+"""Decide whether a column holds numbers, dates or text. Every format's cells come through here."""
 
+import datetime
 import re
-import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_scalar
 
 from socembed.design.table import Doubt, column_key
 from socembed.errors import NA_SPELLINGS, InputError, UnknownNameError, counted, listing
+from socembed.io.tables.dates import DATE, AmbiguousError, formatted_dates, has_format, spell_dates, usual_dates
 from socembed.io.tables.options import ReadOptions
 
 _LONGEST_VALUE = 60
 _MOSTLY = 0.8
+_PROBED = 20  # distinct values, of which one must be of a kind for the others to be tried
+_LONG_ID = 10**15  # a spreadsheet keeps 15 digits, and a float not always 16
+_NUMERIC = ("integer", "floating", "mixed-integer-float")
+_CODE = re.compile(r"0\d+|[-+]?\d{16,}")
+_WHOLE = re.compile(r"[-+]?\d{1,18}")
 _GROUPING = "[ \u00a0\u202f'\u2019]"
 _NUMBER = {
     mark: re.compile(
@@ -22,19 +29,9 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
-_TIME = r"(?:(?:T|,? +)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY, _WEEKDAY = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-_DIGITS = r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?"
-_NAMED = rf"{_WEEKDAY}(?:{_DAY}[- ]?{_MONTH}|{_MONTH} {_DAY}|{_MONTH}(?= \d{{4}})),?[- ]?"
-# Its groups: the first number, the separator, the second number and the year; or the year after a month's name.
-_DATE = re.compile(
-    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DIGITS}(\d{{4}}|\d\d)|{_NAMED}(\d{{4}}|\d\d)){_TIME}", re.IGNORECASE
-)
 
-
-class _AmbiguousError(InputError):
-    pass
+# For each kind, a test of one value and a parser of a list.
+Parsers = dict[str, tuple[Callable[[str], object], Callable[[list[str]], Any]]]
 
 
 def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep: str = "") -> pd.DataFrame:
@@ -46,58 +43,138 @@ def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep:
             raise UnknownNameError(f"{argument}= names {listing(unknown)}, but the columns are {known}.")
     columns, short = {}, {}
     for name, values in table.items():
-        if pd.api.types.infer_dtype(values) in ("string", "empty"):
+        columns[name] = values = values if _holds_strings(values) else _stored(name, values, options, typed)
+        if _holds_strings(values):
             values = values.astype(object)
-            columns[name] = values.mask(values.map(str.strip, na_action="ignore").isin(options.missing_values(name)))
+            # Series.map would copy them all to Arrow, which refuses the half of an emoji that ends a cut tweet.
+            cells = [cell.strip() if isinstance(cell, str) else cell for cell in values.tolist()]
+            stripped = pd.Series(cells, values.index, object)
+            missing = stripped.isin(options.missing_values(name))
+            columns[name] = values.mask(missing)
             long_share = (columns[name].dropna().map(len) > _LONGEST_VALUE).mean()  # NaN if all are missing
             if options.kind(name) or not long_share > 1 - _MOSTLY:
-                short[name] = columns[name].map(str.strip, na_action="ignore")
-        elif declared := options.missing_values(name)[1:]:
-            columns[name] = values.mask(values.astype(str).str.removesuffix(".0").isin(declared))
+                short[name] = stripped.mask(missing)
     # Columns that can be read in one way only show which mark the whole file uses.
-    marks = {fit[0] for values in short.values() if len(fit := _decimal_marks(values)) == 1}
+    marks = {fit[0] for values in short.values() if len(fit := _decimal_marks(_real(values))) == 1}
     mark = options.decimal or (marks.pop() if len(marks) == 1 else None)
     for name, values in short.items():
-        parsers: dict[str, tuple[Callable[[str], object], Callable[[list[str]], list[object]]]] = {
-            "number": (_is_number, partial(_numbers, name, options, mark, sep)),
-            "date": (_DATE.fullmatch, partial(_dates, name, options)),
-        }
-        if typed and options.kind(name) != "number":
-            del parsers["number"]
-        if options.date_format and not (options.kind(name) is None and _decimal_marks(values)):
-            parsers["date"] = (partial(_has_format, options.date_format), parsers["date"][1])
+        number = (_is_number, partial(_numbers, name, options, mark, sep))
+        parsers: Parsers = {"number": number} if not typed or options.kind(name) == "number" else {}
+        parsers["date"] = (DATE.fullmatch, partial(usual_dates, name, options.dayfirst))
+        if (form := options.date_format) and _follows_format(name, _real(values), form, options):
+            parsers = {"date": (partial(has_format, form), partial(formatted_dates, form))}
         columns[name] = _converted(name, values, parsers, options, columns[name])
-    return pd.DataFrame({name: columns.get(name, table[name]) for name in table}).infer_objects()
+    columns = {name: own if _holds_strings(own) else own.infer_objects() for name, own in columns.items()}
+    table = pd.DataFrame(columns, table.index)
+    options.doubts.extend(_rounded_ids(table))
+    return table
 
 
-def _converted(name: str, values: pd.Series, parsers: dict, options: ReadOptions, text: pd.Series) -> pd.Series:
+def cell_text(cell: Any) -> str:
+    """A stored number or date as a string, so that it goes through the same parser as one that was typed in."""
+    if isinstance(cell, float):
+        if cell.is_integer():
+            return str(int(cell)) if abs(cell) < _LONG_ID else f"{cell:.16e}"
+        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell))  # 1.234 could be read as thousands, and 1.2340 cannot
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+
+
+def _holds_strings(values: pd.Series) -> bool:
+    return infer_dtype(values) in ("string", "empty")
+
+
+def _as_strings(values: pd.Series) -> pd.Series:
+    return values.astype(object).map(cell_text, na_action="ignore").astype(object)
+
+
+def _stored(name: str, values: pd.Series, options: ReadOptions, typed: bool) -> pd.Series:
+    """A column that the format stores as more than strings. It becomes strings if it has yet to be parsed."""
+    if declared := options.missing_values(name)[1:]:
+        missing = values.astype(str).str.removesuffix(".0").isin(declared)
+        is_whole = values.dtype.kind in "iu" and missing.any()
+        values = (values.astype(object) if is_whole else values).mask(missing)
+    found = infer_dtype(values)
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        return values.dt.tz_localize(None)
+    if found == "datetime":
+        return values.map(lambda time: time.replace(tzinfo=None), na_action="ignore")
+    if found in ("mixed", "mixed-integer") and not typed and all(map(is_scalar, values)):
+        return _as_strings(values)
+    if found not in _NUMERIC:
+        return values
+    if options.kind(name) in ("text", "date"):
+        return _as_strings(values)
+    if (form := options.date_format) and _follows_format(name, _real(_as_strings(values)), form, options):
+        return _as_strings(values)
+    if values.dtype != object or values.infer_objects().dtype.kind in "iu":
+        return values
+    if any(isinstance(value, int) and abs(value) >= _LONG_ID for value in values):
+        return _as_strings(values)  # as floats, two ids could become one
+    return pd.to_numeric(values).astype(float)
+
+
+def _real(values: pd.Series) -> list[str]:
+    """The distinct strings that are no spelling of a missing value."""
+    return [value for value in values.dropna().unique().tolist() if value.casefold() not in NA_SPELLINGS]
+
+
+def _follows_format(name: str, real: list[str], form: str, options: ReadOptions) -> bool:
+    """Whether `date_format` is meant for this column. Numbers such as 201611 must all be dates to the digit."""
+    if options.kind(name) not in (None, "date") or not any(has_format(form, value) for value in real[:_PROBED]):
+        return False
+    if options.kind(name) == "date" or not _decimal_marks(real):
+        return True
+    numbers = pd.Series(real)
+    odd = numbers[~spell_dates(form, numbers)].tolist()
+    if 0 < len(odd) <= len(real) / 2:
+        doubt = f"Column {name!r} mostly fits date_format={form!r}, but has no dates because of {listing(odd, 4)}."
+        options.doubts.append(Doubt(name, f"{doubt} If those mean missing, list them in na_values= of read_corpus()."))
+    return not odd
+
+
+def _rounded_ids(table: pd.DataFrame) -> list[Doubt]:
+    """Doubts about columns of floats that are too long to have kept all their digits."""
+    sizes = {name: values.abs() for name, values in table.items() if values.dtype.kind == "f"}
+    counts = {name: int(own.between(_LONG_ID, 1e25).sum()) for name, own in sizes.items()}
+    remedy = "If they are ids, several may have become one: export them again as text."
+    return [
+        Doubt(name, f"Column {name!r} has {counted(count, 'number')} of over 15 digits, saved rounded. {remedy}")
+        for name, count in counts.items()
+        if count
+    ]
+
+
+def _converted(name: str, values: pd.Series, parsers: Parsers, options: ReadOptions, text: pd.Series) -> pd.Series:
     """The column as booleans, or as the first kind in `parsers` that fits all its values, or else `text`.
 
-    `parsers` maps a kind to a test of one value and a parser of a list. Near misses go to `options.doubts`.
+    Near misses go to `options.doubts`.
     """
     kind, distinct = options.kind(name), values.dropna().unique().tolist()
     real = [value for value in distinct if value.casefold() not in NA_SPELLINGS]
     if kind is None and real and {value.casefold() for value in distinct} <= {"true", "false"}:
         return values.map(lambda value: value.casefold() == "true", na_action="ignore")
     for found, (matches, parse) in parsers.items():
-        if kind not in (None, found) or not real or (kind is None and not any(map(matches, real[:20]))):
+        if kind not in (None, found) or not real or (kind is None and not any(map(matches, real[:_PROBED]))):
             continue
         odd = [value for value in real if not matches(value)]
         if odd:
             if kind == found:
-                shown = listing(odd, 4)
-                raise InputError(f"Column {name!r} has values that are no {found}: {shown}. List them in na_values=.")
+                remedy = "List them in na_values=" + (", or pass date_format=." if found == "date" else ".")
+                raise InputError(f"Column {name!r} has values that are no {found}: {listing(odd, 4)}. {remedy}")
             if values.isin(odd).sum() <= (1 - _MOSTLY) * values.count():
                 doubt = f"Column {name!r} is mostly {found}s, but was read as text because of {listing(odd, 4)}."
                 remedy = "If those mean missing, list them in na_values= of read_corpus()."
+                if values.isin(odd).iloc[0]:
+                    remedy += " If the first row is a second header, pass skip=1."
                 options.doubts.append(Doubt(name, f"{doubt} {remedy}"))
             continue
-        if found == "number" and kind is None and any(re.fullmatch(r"0\d+|\d{16,}", value) for value in real):
+        if found == "number" and kind is None and any(map(_CODE.fullmatch, real)):
             return text  # codes, which would lose digits
         try:
-            result = values.map(pd.Series(parse(real), index=real))
-        except _AmbiguousError as error:
-            options.doubts.append(Doubt(name, str(error), fatal=True))
+            result = values.map(pd.Series(parse(real)).set_axis(pd.Index(real, object)))
+        except AmbiguousError as error:
+            is_other_date = found == "date" and kind is None and options.date_format is not None
+            options.doubts.append(Doubt(name, str(error), fatal=not is_other_date))
             return text
         if lost := int(values.count() - result.count()):
             spellings = listing(sorted(set(distinct) - set(real)))
@@ -112,70 +189,22 @@ def _is_number(value: str) -> bool:
     return any(pattern.fullmatch(value) for pattern in _NUMBER.values())
 
 
-def _decimal_marks(values: pd.Series) -> list[str]:
+def _decimal_marks(real: list[str]) -> list[str]:
     """The decimal marks under which all values are numbers."""
-    real = [value for value in values.dropna().unique() if value.casefold() not in NA_SPELLINGS]
     return [mark for mark, pattern in _NUMBER.items() if all(map(pattern.fullmatch, real))]
 
 
 def _numbers(name: str, options: ReadOptions, usual: str | None, sep: str, values: list[str]) -> list[object]:
     """The values as ints and floats. `usual` is the file's decimal mark, if known, and `sep` its separator."""
-    marks = [mark for mark in _decimal_marks(pd.Series(values)) if options.decimal in (None, mark)]
+    marks = [mark for mark in _decimal_marks(values) if options.decimal in (None, mark)]
     marked = [value for value in values if "." in value or "," in value]
     if len(marks) == 2 and (usual or not marked or ("." in marked[0] and sep != ";")):
         marks = [usual or "."]
     if len(marks) != 1:
-        raise _AmbiguousError(
+        raise AmbiguousError(
             f"Column {name!r} has numbers such as {listing(marked, 3)}, whose marks differ, or could be for "
             f"decimals or thousands. Pass decimal='.' or ',' to read_corpus(), or types={{{name!r}: 'text'}}."
         )
-    plain = [re.sub(rf"[^\d{marks[0]}eE+-]", "", value.replace("\u2212", "-")).replace(",", ".") for value in values]
-    return [int(value) if re.fullmatch(r"[-+]?\d{1,18}", value) else float(value) for value in plain]
-
-
-def _has_format(form: str, value: str) -> bool:
-    try:
-        return not pd.isna(pd.to_datetime(value, format=form))
-    except ValueError:
-        return False
-
-
-def _dates(name: str, options: ReadOptions, values: list[str]) -> list[object]:
-    """The values as timestamps in UTC, without a zone. Ambiguous or impossible dates raise `_AmbiguousError`."""
-    form = options.date_format or "mixed"
-    if form == "mixed":
-        found = [match for value in values if (match := _DATE.fullmatch(value))]
-        if brief := [match[0] for match in found if len(match[4] or match[5] or "") == 2]:
-            raise _AmbiguousError(
-                f"Column {name!r} has dates without a century, such as {brief[0]!r}. Write the years in full, or, if "
-                "all are from 1969 to 2068, pass a date_format= such as '%d/%m/%y' to read_corpus()."
-            )
-        dayfirst = _day_first(name, [match for match in found if match[1]], options.dayfirst)
-        reordered = r"\4-\3-\1" if dayfirst else r"\4-\1-\3"
-        values = [re.sub(rf"^{_DIGITS}(\d{{4}})", reordered, value) for value in values]
-        # A parser would swap an impossible month with the day, in silence.
-        values = [f"{value}?" if re.match(r"\d{4}\D(1[3-9]|[2-9]\d)\D", value) else value for value in values]
-    with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(pd.Series(values), format=form, errors="coerce", utc=True).dt.tz_localize(None)
-    if dates.isna().any():
-        raise _AmbiguousError(
-            f"Column {name!r} has impossible dates, read as {listing(np.array(values)[dates.isna()].tolist(), 3)}. "
-            "Mend them, or pass dayfirst=, date_format= or na_values= to read_corpus()."
-        )
-    return list(dates.dt.as_unit("us"))
-
-
-def _day_first(name: str, dates: list[re.Match[str]], given: bool | None) -> bool:
-    """Whether dates such as 03/04/1970 have the day first: as `given`, or else as their values show."""
-    firsts, seconds = ([int(match[i]) for match in dates] for i in (1, 3))
-    if given is not None or firsts == seconds:
-        return bool(given)
-    if (max(firsts) > 12) != (max(seconds) > 12):
-        return max(firsts) > 12
-    if all(match[2] == "." for match in dates):  # no country writes the month first with dots
-        return True
-    example = next(match[0] for match in dates if int(match[1]) != int(match[3]))
-    raise _AmbiguousError(
-        f"Column {name!r} has dates such as {example!r}, and its values do not settle whether the day or the "
-        "month comes first. Pass dayfirst=True or False to read_corpus()."
-    )
+    ornament = re.compile(rf"[^\d{marks[0]}eE+-]")
+    plain = [ornament.sub("", value.replace("\u2212", "-")).replace(",", ".") for value in values]
+    return [int(value) if _WHOLE.fullmatch(value) else float(value) for value in plain]

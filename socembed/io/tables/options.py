@@ -6,10 +6,10 @@ from typing import Any
 
 from socembed.design.formula import names_in
 from socembed.design.table import Doubt, column_key
-from socembed.errors import InputError, check_choice, check_count, warn
+from socembed.errors import InputError, check_choice, check_count, listing, warn
 from socembed.text.originals import Shelf
 
-FORMATS = ["delimited", "excel", "parquet", "json", "stata"]
+FORMATS = ["delimited", "excel", "parquet", "json", "stata", "spss", "r", "feather"]
 KINDS = ["text", "number", "date"]
 
 
@@ -32,6 +32,7 @@ class ReadOptions:
     date_format: str | None = None
     na_values: Any = ()
     types: Mapping[str, Any] = field(default_factory=dict)
+    skip: int | Collection[int] | None = None
     text: str | None = None
     shelf: Shelf | None = None
     notes: list[str] = field(default_factory=list)
@@ -49,6 +50,13 @@ class ReadOptions:
             check_choice("decimal", self.decimal, [".", ","])
         if self.header is not None:
             check_count("header", self.header)
+        if isinstance(self.skip, Collection) and not isinstance(self.skip, str):
+            for line in self.skip:
+                check_count("skip", line)
+        elif self.skip is not None:
+            check_count("skip", self.skip, 0)
+        if self.date_format is not None and not isinstance(self.date_format, str):
+            raise InputError(f"date_format= takes one string such as '%Y%m', not {self.date_format!r}.")
         if self.sep is not None and (not isinstance(self.sep, str) or len(self.sep) != 1 or self.sep in '"\r\n'):
             raise InputError(f"sep={self.sep!r} must be one character, such as ';' or '\\t'.")
         if not isinstance(self.types, Mapping):
@@ -60,6 +68,20 @@ class ReadOptions:
         """Tell of a guess now, and again in the summary of a fit."""
         self.notes.append(message)
         warn(message)
+
+    @property
+    def skipped_lines(self) -> set[int]:
+        return set(self.skip) if isinstance(self.skip, Collection) else set()
+
+    def chosen(self, titles: list[str], usable: list[str], file: str, what: str) -> str:
+        """Of a file's sheets or tables, the one that `sheet` names or counts to; by default, the only `usable` one."""
+        if self.sheet is not None:
+            by_name = [title for title in titles if title == str(self.sheet)]
+            by_position = [title for position, title in enumerate(titles) if str(position) == str(self.sheet)]
+            usable = (by_name or by_position) if isinstance(self.sheet, str) else (by_position or by_name)
+        if len(usable) != 1:
+            raise InputError(f"{file!r} has the {what} {listing(titles)}. Name one with sheet= in read_corpus().")
+        return usable[0]
 
     def kind(self, column: Any) -> str | None:
         return {column_key(name): kind for name, kind in self.types.items()}.get(column_key(column))

@@ -1,14 +1,18 @@
-"""Whatever the user gave as data, as a `Table`: a DataFrame, a file or a folder."""
+"""Whatever the user gave as data, as a `Table`: a table in memory, a file or a folder."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from socembed.design.table import Table
 from socembed.errors import InputError
+from socembed.io.tables.cell_types import convert_columns
 from socembed.io.tables.folders import read_folder
 from socembed.io.tables.formats import read_file
+from socembed.io.tables.listings import files_in, is_zipped_folder
+from socembed.io.tables.memory import as_pandas
 from socembed.io.tables.options import ReadOptions
 from socembed.runtime.files import PathLike, existing
 
@@ -16,11 +20,25 @@ _NOTES = "socembed_notes"  # in `DataFrame.attrs`, the only place that the resul
 
 
 def read_path(path: PathLike, options: ReadOptions, metadata: Any = None, pattern: str | None = None) -> Table:
-    found = existing(path)
-    if not found.is_dir() and (metadata is not None or pattern is not None):
-        raise InputError(f"metadata= and pattern= are for a folder of texts, and {found.name!r} is a file. Drop them.")
-    frame = read_folder(found, metadata, pattern, options) if found.is_dir() else read_file(found, options)
+    frame = _read(existing(path), options, metadata, pattern)
+    if options.date_format is not None and not any(dtype.kind == "M" for dtype in frame.dtypes):
+        options.notice(
+            f"No column has dates that all fit date_format={options.date_format!r}. To see which values do not, "
+            "give the column as 'date' in types=."
+        )
     return Table(frame, options.notes, options.doubts, options.shelf, from_file=True)
+
+
+def _read(path: Path, options: ReadOptions, metadata: Any, pattern: str | None) -> pd.DataFrame:
+    wants_folder = metadata is not None or pattern is not None
+    if path.is_dir() or is_zipped_folder(path, wants_folder):
+        if isinstance(metadata, str) and path.is_dir() and (path / metadata).exists():
+            metadata = path / metadata
+        with files_in(path) as paths:
+            return read_folder(paths, path.resolve().name, metadata, pattern, options)
+    if wants_folder:
+        raise InputError(f"metadata= and pattern= are for a folder of texts, and {path.name!r} is a file. Drop them.")
+    return read_file(path, options)
 
 
 def as_frame(table: Table) -> pd.DataFrame:
@@ -36,8 +54,12 @@ def as_table(data: Any, formula: Any) -> Table:
         return read_path(data, ReadOptions.streaming(formula))
     if isinstance(data, pd.DataFrame):
         return Table(data, list(data.attrs.get(_NOTES, [])), from_file=_NOTES in data.attrs)
-    if not isinstance(data, Table):
+    if isinstance(data, Table):
+        return data
+    if not isinstance(frame := as_pandas(data), pd.DataFrame):
         raise InputError(
-            f"data must be a pandas DataFrame with a row per document, or a path, not a {type(data).__name__}."
+            "data must be a table with a row per document (a pandas or polars DataFrame, a pyarrow table, a dict of "
+            f"lists or a list of dicts) or a path, not a {type(data).__name__}."
         )
-    return data
+    options = ReadOptions()
+    return Table(convert_columns(frame, options, typed=True), options.notes, options.doubts)

@@ -14,6 +14,7 @@ from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, train_on_documents, train_on_pairs
 from socembed.io.pretrained import pretrained_table
 from socembed.io.saved.model import read_model
+from socembed.io.tables.memory import as_pandas
 from socembed.io.tables.options import ReadOptions
 from socembed.io.tables.sources import as_frame, as_table, read_path
 from socembed.models.bilinear.method import TEXT_ONLY, Map
@@ -56,7 +57,7 @@ def fit(
         As in R, with the column of texts on the left: "text ~ decade + party".
     data : DataFrame or path
         A row per document. A text is a string or a list of tokens. A path is read as by `read_corpus`, but
-        its texts are never all in memory.
+        its texts are never all in memory. A polars or pyarrow table, a dict of lists or a list of dicts will do too.
     method : str
         "bbp-paper" is the model of Han et al. (2018). "bbp" adds a deviation per word, without which
         one word can hardly move alone. "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
@@ -182,7 +183,7 @@ def fit_pairs(
     own = {name: value for name, value in vars(chosen).items() if name not in TEXT_ONLY}
     settings = plain_settings({"method": method, "dim": dim, "seed": seed, **own})
     with progress_bar(progress) as bar, running_out_explained():
-        return Results(train_on_pairs(chosen, pairs, settings, device, bar))
+        return Results(train_on_pairs(chosen, as_pandas(pairs), settings, device, bar))
 
 
 def read_corpus(
@@ -200,6 +201,7 @@ def read_corpus(
     date_format: str | None = None,
     na_values: Collection[Any] | Mapping[str, Any] = (),
     types: Mapping[str, str] | None = None,
+    skip: int | Collection[int] | None = None,
     metadata: PathLike | pd.DataFrame | None = None,
     pattern: str | None = None,
 ) -> pd.DataFrame:
@@ -208,8 +210,9 @@ def read_corpus(
     Parameters
     ----------
     path : str or Path
-        Delimited text (also compressed), Excel, Parquet, JSON Lines, Stata, or a folder of .txt files.
-    format : {"delimited", "excel", "parquet", "json", "stata"}, optional
+        Delimited text (also compressed), Excel, Parquet, Feather, JSON, Stata, SPSS or R; or a folder or zip file
+        of .txt, .docx or .pdf files, or of Parquet parts.
+    format : {"delimited", "excel", "parquet", "feather", "json", "stata", "spss", "r"}, optional
     encoding, sep : str, optional
         Such as "cp1250" and ";".
     quoted : bool, optional
@@ -219,7 +222,7 @@ def read_corpus(
     fill : bool
         Take cells that are absent from the end of a row as empty.
     sheet : str or int, optional
-        A spreadsheet's name, or its position from 0.
+        A sheet's name, or its position from 0. Likewise a data frame of an .RData file, or an array of a JSON file.
     decimal : {".", ","}, optional
     dayfirst : bool, optional
         Whether 01/02/1990 is in February.
@@ -229,6 +232,9 @@ def read_corpus(
         What means missing, beside an empty cell.
     types : dict, optional
         "text", "number" or "date", by column.
+    skip : int or list of int, optional
+        How many rows under the header are no data, or the lines on which such rows begin, counted from 1. If just
+        so many lines stand above the header, it means those, as in R.
     metadata : str, Path or DataFrame, optional
         For a folder: a table in which one column names the files. By default, the folder's only table.
     pattern : str, optional
@@ -241,9 +247,8 @@ def read_corpus(
     >>> read_corpus(folder / "speeches.csv").to_dict("records")
     [{'text': 'Peace, at last', 'share': 0.5, 'region': 'NA'}]
     """
-    options = ReadOptions(
-        format, encoding, sep, quoted, header, fill, sheet, decimal, dayfirst, date_format, na_values, types or {}
-    )
+    cells = (decimal, dayfirst, date_format, na_values, types or {})
+    options = ReadOptions(format, encoding, sep, quoted, header, fill, sheet, *cells, skip=skip)
     return as_frame(read_path(path, options, metadata, pattern))
 
 
@@ -291,7 +296,7 @@ def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float
     >>> se.d_co(se.fit_pairs(simulated.pairs, dim=2, method="map", progress=False), simulated.truth) < 0.06
     True
     """
-    tables = [side.cooccurrence() if isinstance(side, Results) else side for side in (first, second)]
+    tables = [side.cooccurrence() if isinstance(side, Results) else as_pandas(side) for side in (first, second)]
     return cooccurrence_distance(*tables)
 
 

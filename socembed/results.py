@@ -1,7 +1,7 @@
 """The object that `fit` returns. Each method is a docstring and a call."""
 
 import copy
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ from socembed.fitting.robustness import robustness_table
 from socembed.fitting.training import Parts
 from socembed.fitting.updating import update
 from socembed.io.saved.model import write_model
+from socembed.io.tables.memory import as_pandas
 from socembed.io.vector_files import write_word2vec
 from socembed.queries.coefficients import coefficient_table, norm_table
 from socembed.queries.dictionary import Dictionary, dictionary_table
@@ -670,6 +671,7 @@ class Results:
         >>> res.dictionary_ranks({"fiscal": ["tax", "taxes", "budget", "zzz*"]})["n_words"].item()
         3
         """
+        dictionary = dictionary if isinstance(dictionary, Mapping) else as_pandas(dictionary)
         return dictionary_table(self._embedding, dictionary, at, metric, top, by_word)
 
     def graph(
@@ -814,7 +816,7 @@ class Results:
         >>> res.log_likelihood(pd.DataFrame({"word": ["tax"], "context": ["income"], "y": [1]})) < 0
         True
         """
-        return log_likelihood(self._embedding, pairs, at, self._tests.seed)
+        return log_likelihood(self._embedding, as_pandas(pairs), at, self._tests.seed)
 
     def diagnostics(self) -> pd.DataFrame:
         """Evidence on convergence: a row per `quantity` and what it is `of`, with its `value`.

@@ -7,6 +7,7 @@ import pandas as pd
 
 from socembed.design.columns import check_column, check_texts
 from socembed.errors import InputError, check_between, check_count
+from socembed.io.tables.memory import as_pandas
 from socembed.runtime.progress import Progress
 from socembed.text.numbering import number_texts
 from socembed.text.vocabulary import build_vocabulary
@@ -70,6 +71,7 @@ def plant_drift(
     check_count("seed", seed, 0)
     if share != 1:
         check_between("share", share, 0, 1)
+    data = as_pandas(data)
     check_column(data, text, "text=")
     if "half" in data.columns:
         raise InputError("The data already has a column 'half', which plant_drift writes. Rename it first.")

@@ -12,6 +12,7 @@ from socembed.design.cells import Design, build_design
 from socembed.design.checks import check_clusters, check_estimable, design_notes, spelling_notes
 from socembed.design.clusters import Clusters, Grouping, cluster_columns, group_by
 from socembed.design.columns import check_column, count_dropped
+from socembed.design.date_codes import date_code_notes
 from socembed.design.factors import Categorical, States
 from socembed.design.formula import Formula, names_in, parse_formula
 from socembed.design.missing import usable_documents
@@ -140,6 +141,7 @@ def reviewed(documents: Documents, saved: Sequence[Grouping] = ()) -> Documents:
         f"cluster={name!r}": frame[name].drop_duplicates().tolist() for name in clusters.columns if name in frame
     }
     notes = [note for name, own in levels.items() for note in spelling_notes(name, own)]
+    notes += date_code_notes(design)
     notes += cluster_hints(nestings, clusters) + _copy_notes(documents) + design_notes(design, clusters)
     if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
         notes.append(f"Too short to give a word pair: {counted(too_short, 'document')} of those used.")

@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _fit_arguments(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("formula", metavar="FORMULA", help="in quotes, as in 'text ~ decade + party'")
-    fit.add_argument("file", metavar="FILE", help="CSV, Excel, Parquet, JSON Lines, Stata, or a folder of .txt files")
+    fit.add_argument("file", metavar="FILE", help="a table (CSV, Excel, SPSS, R, ...), or a folder or zip of documents")
     fit.add_argument("-o", "--output", metavar="MODEL", help="save the model there")
     fit.add_argument("--no-corpus", action="store_true", help="leave the texts out of the saved model")
     fit.add_argument("--quiet", action="store_true", help="show no progress bar")
@@ -91,6 +91,7 @@ def _fit_arguments(fit: argparse.ArgumentParser) -> None:
     for name in _READING:
         reading.add_argument(f"--{name.replace('_', '-')}", metavar="VALUE")
     reading.add_argument("--header", type=int, metavar="LINE")
+    reading.add_argument("--skip", type=count_or_lines, metavar="N", help="rows under the header, or lines as in 2,3")
     for name in ("dayfirst", "quoted", "fill"):
         reading.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
     reading.add_argument("--na-values", action="append", metavar="VALUE")
@@ -99,6 +100,10 @@ def _fit_arguments(fit: argparse.ArgumentParser) -> None:
 
 def count_or_all(text: str) -> int | None:
     return None if text == "all" else int(text)
+
+
+def count_or_lines(text: str) -> int | list[int]:
+    return [int(line) for line in text.split(",") if line] if "," in text else int(text)
 
 
 def _given(parsed: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
@@ -115,7 +120,7 @@ def _fit(parsed: argparse.Namespace) -> None:
 
     if parsed.output:
         _check_output(parsed.output, parsed.file)
-    reading = _given(parsed, [*_READING, "header", "dayfirst", "quoted", "fill", "na_values"])
+    reading = _given(parsed, [*_READING, "header", "skip", "dayfirst", "quoted", "fill", "na_values"])
     reading |= {"sep": "\t"} if parsed.sep in ("\\t", "tab") else {}
     folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
     types = dict(item.rpartition("=")[::2] for item in parsed.types)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -26,6 +27,25 @@ def test_fit_then_summary_and_drift(capsys):
     pd.testing.assert_frame_equal(pd.read_csv("out.csv").drop(columns="note"), expected.drop(columns="note"))
     assert main(["drift", "m", "--words", "cell"]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "texts"),
+    [
+        (["--sheet", "0"], ["unit", "a", "b"]),
+        (["--sheet", "2020"], ["c"]),
+        (["--sheet", "0", "--skip", "1"], ["a", "b"]),
+        (["--sheet", "0", "--skip", "2,4"], ["a"]),
+    ],
+)
+def test_sheets_by_position_or_name_and_skipped_rows(monkeypatch, flags, texts):
+    with pd.ExcelWriter("a.xlsx") as writer:
+        pd.DataFrame({"text": ["unit", "a", "b"], "x": 1}).to_excel(writer, sheet_name="2019", index=False)
+        pd.DataFrame({"text": ["c"], "x": 1}).to_excel(writer, sheet_name="2020", index=False)
+    fit = mock.Mock()
+    monkeypatch.setattr(se, "fit", fit)
+    assert main(["fit", "text ~ x", "a.xlsx", *flags]) == 0
+    assert fit.call_args.args[1].frame["text"].tolist() == texts
 
 
 def test_exported_words_are_not_formulas(topical):

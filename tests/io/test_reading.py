@@ -30,15 +30,6 @@ def same(table, expected=CLEAN):
     assert [dtype.kind for dtype in table.dtypes] == [dtype.kind for dtype in expected.dtypes]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="a.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return se.read_corpus(tmp_path / name, **options)
-
-    return read
-
-
 def zipped(data):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

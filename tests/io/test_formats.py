@@ -301,3 +301,8 @@ def test_word_pairs_may_be_any_table():
 def test_what_is_no_table_is_named(data, message):
     with pytest.raises(se.SocembedError, match=message):
         se.fit("text ~ x", data)
+
+
+def test_documents_of_other_kinds_are_not_passed_over_for_their_metadata(read):
+    with pytest.raises(se.SocembedError, match=r"no .txt files.*only 'a.doc'"):
+        read(zipped({"a.doc": "x", "meta.csv": "file,year\na.doc,1990\n"}), "a.zip")

@@ -147,10 +147,13 @@ def _parse(lines: Iterable[str], dialect: _Dialect, limit: int | None = None, sh
         source = (line.replace('\\"', _ESCAPED_QUOTE) for line in source)
     if dialect.bare_na:
         source = (line.replace('"NA"', f'"NA{_WAS_QUOTED}"') for line in source)
-    quoting = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        source, delimiter=dialect.sep, quoting=quoting, skipinitialspace=dialect.sep != " ", strict=True
-    )  # type: ignore[arg-type]
+        source,
+        delimiter=dialect.sep,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+        skipinitialspace=dialect.sep != " ",
+        strict=True,
+    )
     rows, line, failure = [], 1, ""
     try:
         for cells in reader:

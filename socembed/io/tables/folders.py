@@ -22,6 +22,7 @@ from socembed.runtime.files import existing
 _EXAMPLE = "{year}_{party}.txt"
 _PLAIN = re.compile(r"\.(txt|text|md)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _TEXT = re.compile(rf"{_PLAIN.pattern}|\.(docx|pdf)$", re.IGNORECASE)
+_UNREAD = re.compile(r"\.(doc|rtf|odt|html?)$", re.IGNORECASE)  # documents, though no library here reads them
 _ABOUT = re.compile(r"(^|/)(read_?me|licen[cs]e|codebook)[^/]*$", re.IGNORECASE)
 _BOOKKEEPING = re.compile(r"(^|/)_")  # as Spark's _SUCCESS and _temporary, beside Parquet parts
 
@@ -35,7 +36,7 @@ def read_folder(
     """
     tables = [name for name in paths if PurePosixPath(name).suffix.lower() in SUFFIXES]
     if metadata is None and pattern is None and tables:
-        if all(_ABOUT.search(name) for name in paths if _TEXT.search(name)):
+        if all(_ABOUT.search(name) for name in paths if _TEXT.search(name) or _UNREAD.search(name)):
             return _only_table(paths, tables, title, options)
         # An R workspace or another export may lie beside the table that was always meant.
         tables = [name for name in tables if _format(name) not in ("r", "spss", "feather")] or tables

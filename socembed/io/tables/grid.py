@@ -183,9 +183,14 @@ def string_table(rows: list[Row], name: str, options: ReadOptions) -> pd.DataFra
             )
     if repeats := sum(row.cells == header.cells for row in body):
         options.notice(f"Skipped {counted(repeats, 'row')} of {name!r} that repeated the header.")
-    padded = [(row.cells + [""] * width)[:width] for row in body if row.cells != header.cells]
-    table = pd.DataFrame(padded, columns=range(width), dtype=object)
-    kept = [i for i, cell in enumerate(header.cells) if cell or table[i].any()]
+    body = [row for row in body if row.cells != header.cells]
+    # A column without a name is kept only if it has values. There may be thousands, left by a spreadsheet.
+    unnamed = {i for i, cell in enumerate(header.cells) if not cell}
+    in_use = {i for row in body for i, cell in enumerate(row.cells) if cell and i in unnamed} if unnamed else set()
+    kept = [i for i in range(width) if i not in unnamed or i in in_use]
+    end = kept[-1] + 1
+    padded = [(row.cells + [""] * (end - len(row.cells)))[:end] for row in body]
+    table = pd.DataFrame(padded, columns=range(end), dtype=object)
     table = table[kept].set_axis([header.cells[i] or f"column_{i + 1}" for i in kept], axis=1)
     if cut := sum(len(cell) == EXCEL_CELL for row in body for cell in row.cells):
         options.notice(f"{name!r} has {counted(cut, 'cell')} of {EXCEL_CELL:,} characters, where Excel cuts texts off.")

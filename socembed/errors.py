@@ -105,7 +105,13 @@ def check_between(argument: str, value: Any, low: float, high: float = math.inf)
 
 
 def as_list(value: Any) -> list[Any]:
-    """An argument that takes one name or several, as a list."""
+    """An argument that takes one name or several, as a list. A table of one column gives its values."""
     if value is None:
         return []
+    if len(shape := getattr(value, "shape", ())) == 2:
+        import numpy as np
+
+        if shape[1] != 1:
+            raise InputError(f"Expected a list, but got a table with {shape[1]:,} columns. Give one of its columns.")
+        return list(np.asarray(value)[:, 0].tolist())
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import regex
 
-from socembed.text.tokenizer import plain_word
+from socembed.text.tokenizer import normalize, plain_word
 
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")
 _ENDS_SENTENCE = regex.compile(r"[.!?:][\p{Pe}\p{Pf}\"']*$")
@@ -29,6 +29,11 @@ class NameFinder:
         self._chunks: list[str] = []
         self._closes, self._capital = np.zeros(0, bool), np.zeros(0, bool)
         self._counts = np.zeros((3, 0), np.int64)
+
+    @property
+    def uses(self) -> np.ndarray:
+        """How often each chunk was used, (chunks,)."""
+        return np.asarray(self._counts[0])
 
     def add(self, new_chunks: list[str], ids: np.ndarray, starts: np.ndarray) -> None:
         """Count the chunks `ids` (uses,) of documents that begin at `starts`. `new_chunks` spells the new ids."""
@@ -59,7 +64,7 @@ class NameFinder:
         careless = min(lower_openings, _MOST_CARELESS) if lower_openings >= _CARELESS_FROM else 0
         as_part = np.bincount(token, beside) >= _AS_PART * upper.clip(min=1)
         allowed = np.where(as_part, _LOWER_AS_PART, _LOWER_ALONE) + careless
-        capitalised = (np.bincount(token, capital) > 0) & (lower <= allowed * (upper + lower))
+        capitalised = (np.bincount(token, capital * uses) > 0) & (lower <= allowed * (upper + lower))
 
         short = np.fromiter(map(len, tokens), np.int64) <= _ABBREVIATION_LENGTH
         dotted = np.zeros(len(token), bool)
@@ -75,5 +80,5 @@ def _capitalised(chunk: str, tokens: Sequence[str]) -> list[bool]:
         return [False] * len(tokens)
     if word := plain_word(chunk):
         return [word[0].isupper()]
-    capitals = [word.lower() for word in _WORD.findall(chunk, concurrent=False) if word[0].isupper()]
+    capitals = [normalize(word) for word in _WORD.findall(chunk, concurrent=False) if word[0].isupper()]
     return [token.split("'")[0] in capitals for token in tokens]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from socembed.contexts.registry import check_encoder
 from socembed.design.documents import read_documents
-from socembed.errors import InputError, check_choice, check_count
+from socembed.errors import InputError, as_list, check_choice, check_count, listing, warn
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, train_on_documents, train_on_pairs
@@ -26,6 +26,9 @@ from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
 from socembed.text.corpus import TextOptions
 
+# The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.
+_LIMITS = {"dim": (5_000, "50 to 300"), "window": (1_000, "2 to 10"), "negatives": (1_000, "2 to 20")}
+
 
 def fit(
     formula: str,
@@ -40,7 +43,8 @@ def fit(
     negatives: int = 6,
     min_count: int = 10,
     max_vocab: int | None = 25_000,
-    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    tokenizer: Callable[[str], Iterable[str]] | str | None = None,
+    repair: bool = True,
     stopwords: Iterable[str] | None = None,
     phrases: Iterable[str] | None = None,
     missing: str = "drop",
@@ -78,13 +82,18 @@ def fit(
     window : int
         Context words on each side. Windows never cross documents.
     negatives : int
-        Negative samples per pair.
+        Negative samples per pair. "bbp-paper" averages them and trains on that mean's expectation, so there the
+        number has no effect, unless negative_reduction="sum".
     min_count, max_vocab : int
         The vocabulary has the `max_vocab` most frequent words that occur at least `min_count` times.
-    tokenizer : callable, optional
-        From a string to its tokens. The default lowers the case and keeps words and numbers.
+    tokenizer : "social" or callable, optional
+        The default lowers the case and keeps words and numbers. "social" also keeps hashtags, handles and emoji,
+        and drops links. A function goes from a string to its tokens.
+    repair : bool
+        Whether to undo the damage of scraping, such as "&amp;" and wrong encodings, before a built-in tokeniser
+        reads the texts. The summary counts it; see docs/texts.md.
     stopwords : list of str, optional
-        Words to remove before windows are formed.
+        Words to remove before windows are formed. They go through the tokeniser.
     phrases : list of str, optional
         Runs of words to treat as one word, such as "social security".
     missing : {"drop", "raise"}
@@ -111,8 +120,10 @@ def fit(
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
     for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
         check_count(name, sizes[name], minimum)
+    for name in _LIMITS:
+        _check_limit(name, sizes[name])
     reading = TextOptions(
-        tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab
+        tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab, repair
     )
     arguments = {
         "formula": formula,
@@ -135,6 +146,11 @@ def fit(
         if chosen.takes_vectors:
             bar.stage("Reading vectors", 50)
             given = pretrained_table(options.get("vectors"), documents.corpus.vocabulary)
+        elif (n_words := documents.corpus.vocabulary.size) < dim:
+            warn(
+                f"The vocabulary has {n_words:,} words, fewer than dim={dim}, so it cannot fill vectors of that "
+                "length. Check that the tokens are words; then lower min_count or dim, or add text."
+            )
         return Results(train_on_documents(chosen, documents, settings, given, device, bar))
 
 
@@ -179,6 +195,7 @@ def fit_pairs(
     chosen = build_method(method, options | {"prior_sd": prior_sd}, inspect.signature(fit_pairs).parameters, TEXT_ONLY)
     assert isinstance(chosen, Map)
     check_count("dim", dim)
+    _check_limit("dim", dim)
     check_count("seed", seed, 0)
     own = {name: value for name, value in vars(chosen).items() if name not in TEXT_ONLY}
     settings = plain_settings({"method": method, "dim": dim, "seed": seed, **own})
@@ -256,7 +273,7 @@ def load(
     path: PathLike,
     data: pd.DataFrame | PathLike | None = None,
     *,
-    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    tokenizer: Callable[[str], Iterable[str]] | str | None = None,
     vectors: Any = None,
 ) -> Results:
     """Open a file that `Results.save` wrote. No code from the file is run.
@@ -300,11 +317,21 @@ def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float
     return cooccurrence_distance(*tables)
 
 
+def _check_limit(argument: str, value: int) -> None:
+    most, usual = _LIMITS[argument]
+    if value > most:
+        raise InputError(f"{argument}={value} is too large: the most is {most:,}, and {usual} is usual. Lower it.")
+
+
 def _word_list(argument: str, value: Any) -> list[str]:
     if value is None:
         return []
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        words = list(value)
-        if all(isinstance(word, str) for word in words):
-            return words
-    raise InputError(f"{argument}= takes a list of words, each a string, not {value!r}.")
+    if isinstance(value, str) or not (isinstance(value, Iterable) or hasattr(value, "shape")):
+        raise InputError(f"{argument}= takes a list of words, each a string, not {value!r}.")
+    words = as_list(value)
+    if others := [word for word in words if not isinstance(word, str)]:
+        raise InputError(
+            f"{argument}= takes a list of words, each a string, but has {listing(others, 3)}. pandas reads the words "
+            "'null' and 'nan' as missing, unless it is given keep_default_na=False."
+        )
+    return list(map(str, words))

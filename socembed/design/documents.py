@@ -113,6 +113,7 @@ def read_documents(
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends, states)
+    table = replace(table, notes=table.notes + corpus.notes)
     clusters, copies = group_by(table.frame, by), copies_in(corpus, duplicates)
     return reviewed(Documents(corpus, design, clusters, table.without(formula.text_column), copies, dropped))
 

@@ -26,11 +26,12 @@ from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
 from socembed.text.targets import word_targets
+from socembed.text.tokenizer import FIRST_RELEASE, SOCIAL
 
 _CHECKED_WORDS = 20
 
 
-def restore(saved: Parts, data: Any, tokenizer: Tokenizer | None, vectors: Any) -> Parts:
+def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors: Any) -> Parts:
     text, design = saved.facts.text, saved.embedding.design
     if text is None:
         raise InputError("data= gives texts back to a model, and this one was fitted to word pairs. Leave it out.")
@@ -88,31 +89,37 @@ def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
 
 
 def _same_corpus(
-    texts: Originals, saved: Parts, text: TextFacts, tokenizer: Tokenizer | None
+    texts: Originals, saved: Parts, text: TextFacts, tokenizer: Tokenizer | str | None
 ) -> tuple[Corpus, np.ndarray]:
     """The corpus with its originals, and which of the texts it has. Checksums spare the tokeniser, where they match."""
     n_rows, settings = saved.facts.nobs, saved.facts.settings
     counts_match = n_rows <= len(texts) <= n_rows + text.dropped.get("empty text", 0)
     _require(counts_match, f"it has {len(texts):,} usable rows, not {n_rows:,}")
+    vocabulary, repair = saved.embedding.vocabulary, settings.get("repair", False)
     kept = saved.tests.documents.corpus if isinstance(saved.tests, DriftTests) else None
     if kept is not None and kept.checksums is not None:
         checksums = texts.checksums()
         used = np.isin(checksums, kept.checksums)
         if np.array_equal(checksums[used], kept.checksums):
-            return replace(kept, at_hand=Originals(texts.column[used], texts.shelf)), used
+            originals = Originals(texts.column[used], texts.shelf, repaired=repair and vocabulary.normalized)
+            return replace(kept, at_hand=originals), used
+    if settings["tokenizer"] == SOCIAL:
+        tokenizer = SOCIAL
     if settings["tokenizer"] is not None and tokenizer is None:
         raise InputError(
             "To check that data= is this model's corpus, its texts must be tokenised again, and a file holds no "
             f"function. Pass the fit's own, {settings['tokenizer']}, as load(path, data, tokenizer=...)."
         )
-    options = TextOptions(tokenizer, *(settings[name] for name in ("stopwords", "phrases", "min_count", "max_vocab")))
-    corpus, used = build_corpus(texts, options, Progress(), METHODS[saved.facts.method].takes_vectors)
-    vocabulary = saved.embedding.vocabulary
+    as_fitted = {name: settings[name] for name in ("stopwords", "phrases", "min_count", "max_vocab")}
+    options = TextOptions(tokenizer, **as_fitted, repair=repair)
+    keep_places = METHODS[saved.facts.method].takes_vectors
+    corpus, used = build_corpus(texts, options, Progress(), keep_places, as_first=vocabulary.rules == FIRST_RELEASE)
     same = used.sum() == n_rows and len(corpus.tokens.ids) == text.n_tokens
     same = same and corpus.vocabulary.types[: len(vocabulary.types)] == vocabulary.types
     if kept is not None:
         same = same and np.array_equal(corpus.tokens.ids, kept.tokens.ids)
         same = same and np.array_equal(corpus.tokens.starts, kept.tokens.starts)
+        same = same and np.array_equal(corpus.tokens.pads, kept.tokens.pads)
     _require(same, "its texts differ")
     return corpus, used
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,24 @@ from socembed.runtime.kernels import kernel, offsets
 
 @dataclass(frozen=True)
 class Chunks:
-    """Text `t` of a batch is `distinct[i] for i in ids[starts[t]:starts[t + 1]]`."""
+    """Text `t` of a batch is `distinct[i] for i in ids[starts[t]:starts[t + 1]]`. `encoded` is `distinct` in UTF-8."""
 
     distinct: list[str]
     ids: np.ndarray
     starts: np.ndarray
+    encoded: pa.Array
+
+    def matching(self, pattern: str) -> np.ndarray:
+        """The numbers of the distinct chunks whose bytes have a match for a regular expression."""
+        return np.flatnonzero(compute.match_substring_regex(self.encoded, pattern).to_numpy(zero_copy_only=False))
+
+    def emptied(self, texts: list[int]) -> "Chunks":
+        """The batch with no chunks in these texts."""
+        if not texts:
+            return self
+        lengths, kept = np.diff(self.starts), np.ones(len(self.starts) - 1, bool)
+        kept[texts] = False
+        return replace(self, ids=self.ids[np.repeat(kept, lengths)], starts=offsets(lengths * kept))
 
     def expanded(self, tokens: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
         """Each text's tokens, given those of the distinct chunks in a row, and how many each chunk has."""
@@ -33,11 +46,12 @@ def split_texts(texts: Sequence[str]) -> Chunks:
     strings = pa.array([text or None for text in stripped], pa.large_binary()).view(pa.large_string())
     lists = compute.ascii_split_whitespace(strings)
     numbered = lists.flatten().dictionary_encode()
-    distinct = numbered.dictionary.view(pa.large_binary()).to_pylist()
+    encoded = numbered.dictionary.view(pa.large_binary())
     return Chunks(
-        distinct=[chunk.decode("utf-8", "surrogatepass") for chunk in distinct],
+        distinct=[chunk.decode("utf-8", "surrogatepass") for chunk in encoded.to_pylist()],
         ids=numbered.indices.to_numpy(),
         starts=lists.offsets.to_numpy().astype(np.int64),
+        encoded=encoded,
     )
 
 

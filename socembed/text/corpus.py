@@ -1,18 +1,21 @@
 """A corpus ready for counting: its vocabulary, its tokens as ids, and the way back to its texts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from socembed.errors import InputError, check_count
+from socembed.errors import InputError, check_count, counted
+from socembed.runtime.kernels import offsets
 from socembed.runtime.large import looked_up
 from socembed.runtime.progress import Progress
 from socembed.text.numbering import Tokenizer, number_texts
 from socembed.text.originals import Originals
 from socembed.text.phrases import join_phrases
+from socembed.text.stopwords import stop_tokens
 from socembed.text.stream import TokenStream
+from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL
 from socembed.text.vocabulary import Vocabulary, build_vocabulary
 
 
@@ -20,18 +23,29 @@ from socembed.text.vocabulary import Vocabulary, build_vocabulary
 class TextOptions:
     """The arguments of `fit` that decide the tokens and the vocabulary."""
 
-    tokenizer: Tokenizer | None = None
+    tokenizer: Tokenizer | str | None = None
     stopwords: Sequence[str] = ()
     phrases: Sequence[str] = ()
     min_count: int = 1
     max_vocab: int | None = None
+    repair: bool = True
 
     def __post_init__(self) -> None:
         check_count("min_count", self.min_count)
         if self.max_vocab is not None:
             check_count("max_vocab", self.max_vocab, 2)
-        if self.tokenizer is not None and not callable(self.tokenizer):
-            raise InputError(f"tokenizer= takes a function from a string to its tokens, not {self.tokenizer!r}.")
+        is_social = isinstance(self.tokenizer, str) and self.tokenizer == SOCIAL
+        if not (self.tokenizer is None or is_social or callable(self.tokenizer)):
+            raise InputError(
+                f"tokenizer= takes 'social', or a function from a string to its tokens, not {self.tokenizer!r}."
+            )
+        if not isinstance(self.repair, bool | np.bool_):
+            raise InputError(f"repair={self.repair!r} must be True or False.")
+
+    @property
+    def function(self) -> Tokenizer | None:
+        """The user's own tokeniser, if there is one."""
+        return self.tokenizer if callable(self.tokenizer) else None
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,7 @@ class Corpus:
     """`tokens` has every token, as an id into `vocabulary.types`.
 
     With `keep_places`, a word outside the vocabulary keeps its place in a window. A corpus from a saved model has no
-    texts `at_hand`, and may have their `checksums`.
+    texts `at_hand`, and may have their `checksums`. `notes` say what reading the texts found.
     """
 
     vocabulary: Vocabulary
@@ -47,6 +61,7 @@ class Corpus:
     keep_places: bool = False
     at_hand: Originals | None = None
     checksums: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def originals(self) -> Originals:
@@ -88,14 +103,30 @@ class Corpus:
 
 
 def build_corpus(
-    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False
+    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False, as_first: bool = False
 ) -> tuple[Corpus, np.ndarray]:
-    """The corpus of the texts that have any words, and a mask (texts,) of those."""
-    numbered = join_phrases(number_texts(texts, options.tokenizer, progress), options.phrases, options.tokenizer)
-    has_words = numbered.lengths > 0
+    """The corpus of the texts that have any words, and a mask (texts,) of those.
+
+    With `as_first` they are read as by the first release, which matched stop words whole and knew no padding.
+    """
+    rules = FIRST_RELEASE if as_first else SOCIAL if options.tokenizer == SOCIAL else DEFAULT
+    numbered = number_texts(texts, options.function, progress, rules, options.repair)
+    numbered = join_phrases(numbered, options.phrases, options.function)
+    stream, notes = TokenStream(numbered.ids, numbered.starts, len(numbered.types)), numbered.notes
+    if "" in numbered.types and not as_first:
+        stream = stream.padded_by(numbered.types.index(""))
+        n_pads = len(numbered.ids) - len(stream.ids)
+        notes = [*notes, f"Took {counted(n_pads, 'empty token')} as padding, which holds a place and is no word."]
+
+    lengths = np.diff(stream.starts)
+    has_words = lengths > 0
     if not has_words.any():
         raise InputError(f"Column {texts.column.name!r} has no text. Check that it holds words.")
-    numbered = numbered.without_empty()
-    vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, options.stopwords)
-    tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types))
-    return Corpus(vocabulary, tokens, keep_places, Originals(texts.column[has_words], texts.shelf)), has_words
+    numbered = replace(numbered, ids=stream.ids, starts=offsets(lengths[has_words]))
+    stops, stop_notes = (
+        (set(options.stopwords), []) if as_first else stop_tokens(numbered, options.stopwords, options.function)
+    )
+    vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, stops)
+    tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types), stream.pads)
+    originals = Originals(texts.column[has_words], texts.shelf, repaired=options.repair and numbered.normalized)
+    return Corpus(vocabulary, tokens, keep_places, originals, notes=notes + stop_notes), has_words

@@ -45,7 +45,14 @@ def count_and_factorize(
             "there is nothing to learn from. Use longer documents, lower min_count, or pass subsample=None."
         )
     progress.advance(0.5)
-    return counts, factorize(pool_cells(counts), dim - 1, rng)
+    pmi = factorize(pool_cells(counts), dim - 1, rng)
+    if not pmi.contexts.any():
+        raise InputError(
+            f"No two of the vocabulary's {stream.n_words:,} words stand together more often than by chance, so there "
+            f"is nothing to learn vectors of dim={dim} from. Check that the tokens are words, lower min_count, add "
+            "text, or pass subsample=None."
+        )
+    return counts, pmi
 
 
 def factorize(pooled: PairCounts, dim: int, rng: np.random.Generator) -> Factorization:

@@ -1,9 +1,9 @@
 """Turn texts into one array of token ids."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,13 @@ from socembed.errors import InputError, warn
 from socembed.runtime.kernels import expand_ranges, offsets, one_ahead
 from socembed.runtime.large import read_back, scratch_errors, scratch_file, tally
 from socembed.runtime.progress import Progress
+from socembed.text import repairs
 from socembed.text.chunks import Chunks, split_texts
+from socembed.text.hyphens import Breaks, cut_at_hyphens
 from socembed.text.originals import Originals
-from socembed.text.tokenizer import is_unspaced, plain_word, tokenize
+from socembed.text.signs import Sign, Survey, by_document
+from socembed.text.stream import TokenStream
+from socembed.text.tokenizer import DEFAULT, SOCIAL, is_unspaced, tokenize, tokenize_chunks
 from socembed.text.word_classes import NameFinder
 
 Tokenizer = Callable[[str], Iterable[str]]
@@ -23,20 +27,30 @@ _BATCH_CHARACTERS, _TOKEN_CHARACTERS = 2**23, 6
 
 @dataclass(frozen=True)
 class NumberedTexts:
-    """Document `d` is `types[i] for i in ids[starts[d]:starts[d + 1]]`."""
+    """Document `d` is `types[i] for i in ids[starts[d]:starts[d + 1]]`. Some types may not occur."""
 
     types: list[str]
     ids: np.ndarray
     starts: np.ndarray
-    normalized: bool  # whether the default tokeniser made any of the tokens
+    normalized: bool  # whether a built-in tokeniser made any of the tokens
     names: frozenset[str]  # of those, the ones that were capitalised like names
+    rules: str = DEFAULT  # that tokeniser's
+    notes: list[str] = field(default_factory=list)  # on what was repaired, and on what looks wrong
 
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    def without_empty(self) -> "NumberedTexts":
-        return replace(self, starts=offsets(self.lengths[self.lengths > 0]))
+    def split(self, text: str, tokenizer: Tokenizer | None) -> list[str]:
+        """The tokens of a phrase or a stop word, made as those of the texts were."""
+        if tokenizer is not None:
+            return list(tokenizer(text))
+        return tokenize(text, self.rules) if self.normalized else text.split()
+
+    def select(self, keep: np.ndarray) -> "NumberedTexts":
+        """Only the tokens marked in `keep`, (tokens,)."""
+        kept = TokenStream(self.ids, self.starts, len(self.types)).select(keep)
+        return replace(self, ids=kept.ids, starts=kept.starts)
 
 
 class _Encoder:
@@ -49,32 +63,60 @@ class _Encoder:
         return np.fromiter(map(self.index.__getitem__, tokens), np.int32)
 
 
-def number_texts(texts: Sequence[Any] | Originals, tokenizer: Tokenizer | None, progress: Progress) -> NumberedTexts:
-    """The texts as token ids. Strings go through the tokeniser, and token lists are taken as they are."""
-    words = _Encoder()
-    strings = _Strings(words)
-    lengths: list[int] = []
-    normalized = False
+def number_texts(
+    texts: Sequence[Any] | Originals,
+    tokenizer: Tokenizer | None,
+    progress: Progress,
+    rules: str = DEFAULT,
+    repair: bool = False,
+) -> NumberedTexts:
+    """The texts as token ids. Token lists are taken as they are.
 
-    def is_plain(text: Any) -> bool:
-        return tokenizer is None and isinstance(text, str)
+    Strings go to the user's `tokenizer`, or else to the built-in one with these `rules`, and only then are repaired.
+    """
+    words, survey = _Encoder(), Survey()
+    strings = _Strings(words, rules)
+    reader = _Reader(strings, survey, repair and tokenizer is None)
+    lengths: list[int] = []
+    has_strings = False
 
     with scratch_file() as file:
-        for batch, chunks in one_ahead(lambda some: split_texts(list(filter(is_plain, some))), _batches(texts)):
-            normalized = normalized or len(chunks.starts) > 1
-            plain = iter(strings(chunks))
-            documents = [next(plain) if is_plain(text) else _encode_text(text, tokenizer, words) for text in batch]
+        for batch, chunks in one_ahead(lambda some: split_texts(_strings_in(some)), _batches(texts)):
+            numbers = [number for number, text in enumerate(batch, len(lengths)) if isinstance(text, str)]
+            has_strings = has_strings or len(numbers) > 0
+            changed = reader.inspect(_strings_in(batch), chunks)
+            if tokenizer is None:
+                encoded = iter(reader.encode(chunks, changed, numbers))
+                documents = [next(encoded) if isinstance(t, str) else _encode_text(t, None, words) for t in batch]
+            else:
+                documents = [_encode_text(text, tokenizer, words) for text in batch]
             lengths += map(len, documents)
             with scratch_errors():
                 file.write(np.concatenate(documents).data)
             progress.advance(len(lengths) / len(texts))
         ids = read_back(file, np.int32)
 
-    starts = offsets(np.array(lengths, np.int64))
-    encoded = NumberedTexts(_checked_types(words.index), ids, starts, normalized, strings.names())
+    starts, normalized = offsets(np.array(lengths, np.int64)), has_strings and tokenizer is None
+    numbered = NumberedTexts(_checked_types(words.index), ids, starts, normalized, strings.names(), rules)
     if normalized:
-        _warn_if_unspaced(encoded)
-    return encoded
+        _warn_if_unspaced(numbered)
+    if not has_strings:
+        _inspect_tokens(numbered, survey)
+    survey.count_odd_tokens(numbered.types, ids, starts)
+    notes = survey.repair_notes(repaired=repair and normalized, wanted=repair)
+    n_joined, hyphen_notes = reader.breaks.rejoin(numbered.types, ids, starts, strings.count_pairs)
+    if n_joined:
+        numbered = numbered.select(ids >= 0)
+
+    ignored = Sign(0) if normalized and rules != SOCIAL else Sign.SOCIAL
+    if not (repair and normalized):  # the note on what was not repaired covers these
+        ignored |= Sign.BACKSLASH | Sign.LOST_LETTERS if notes else Sign.BACKSLASH
+    notes += survey.notes(len(lengths), ignored, warn=repair)
+    return replace(numbered, notes=notes + hyphen_notes)
+
+
+def _strings_in(batch: list[Any]) -> list[str]:
+    return [text for text in batch if isinstance(text, str)]
 
 
 def _batches(texts: Iterable[Any]) -> Iterator[list[Any]]:
@@ -91,22 +133,22 @@ def _batches(texts: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 class _Strings:
-    """Encodes strings with the default tokeniser.
+    """Encodes strings with a built-in tokeniser.
 
     A corpus has far fewer distinct chunks between spaces than tokens, so each chunk is tokenised once.
     """
 
-    def __init__(self, words: _Encoder) -> None:
-        self._words, self._chunks = words, _Encoder()
+    def __init__(self, words: _Encoder, rules: str) -> None:
+        self._words, self._chunks, self._rules = words, _Encoder(), rules
         self._finder = NameFinder()
-        self._pieces: list[tuple[str, ...]] = []  # tuples, which the garbage collector need not visit
+        self._pieces: list[tuple[str, ...]] = []
         self._sizes, self._tokens = np.empty(0, np.int64), np.empty(0, np.int32)
 
     def __call__(self, batch: Chunks) -> list[np.ndarray]:
         """An array of token ids for each document of the batch."""
         numbers = self._chunks(batch.distinct)
         new = [batch.distinct[i] for i in np.flatnonzero(numbers >= len(self._pieces))]
-        pieces = [(word.lower(),) if (word := plain_word(chunk)) else tuple(tokenize(chunk)) for chunk in new]
+        pieces = tokenize_chunks(new, self._rules)
         self._finder.add(new, numbers.astype(np.intp).take(batch.ids), batch.starts)
         self._pieces += pieces
         self._sizes = np.append(self._sizes, np.fromiter(map(len, pieces), np.int64))
@@ -116,6 +158,61 @@ class _Strings:
 
     def names(self) -> frozenset[str]:
         return self._finder.names(self._pieces)
+
+    def count_pairs(self, pairs: set[tuple[str, str]]) -> dict[tuple[str, ...], int]:
+        """How often each pair of tokens was a chunk by itself, as the two of 'well-being' are."""
+        found: Counter[tuple[str, ...]] = Counter()
+        for chunk in np.flatnonzero(self._sizes == 2).tolist():
+            if self._pieces[chunk] in pairs:
+                found[self._pieces[chunk]] += int(self._finder.uses[chunk])
+        return found
+
+
+class _Reader:
+    """Looks for damage in batches of strings. With `repair`, it encodes the mended strings in place of those."""
+
+    def __init__(self, strings: _Strings, survey: Survey, repair: bool) -> None:
+        self._strings, self._survey, self._repair = strings, survey, repair
+        self.breaks = Breaks()
+
+    def inspect(self, texts: list[str], chunks: Chunks) -> dict[int, str]:
+        """Count the batch's damage. Returns the texts that must be split again, by their place in it."""
+        signs, changed = self._survey.look(chunks), {}
+        for place in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist():
+            mended, kinds = repairs.repair(texts[place])
+            self._survey.repairs.update(kinds)
+            if kinds and self._repair:
+                changed[place] = mended
+        if changed:
+            signs[list(changed)] = self._survey.look(split_texts(list(changed.values())))
+        self._survey.count(signs)
+        self._survey.count_printed(texts)
+        if not self._repair:
+            return {}
+        return {place: texts[place] for place in np.flatnonzero(signs & Sign.HYPHEN.value).tolist()} | changed
+
+    def encode(self, chunks: Chunks, changed: dict[int, str], numbers: list[int]) -> list[np.ndarray]:
+        """An array of token ids for each text of the batch. `numbers` are the texts' own in the corpus."""
+        documents = self._strings(chunks.emptied(list(changed)))
+        if changed:
+            cuts = {place: cut_at_hyphens(text) for place, text in changed.items()}
+            encoded = iter(self._strings(split_texts([part for parts, _ in cuts.values() for part in parts])))
+            for place, (parts, end_lines) in cuts.items():
+                own = list(itertools.islice(encoded, len(parts)))
+                documents[place] = np.concatenate(own)
+                self.breaks.add(numbers[place], list(map(len, own)), end_lines)
+        return documents
+
+
+def _inspect_tokens(texts: NumberedTexts, survey: Survey) -> None:
+    """Count the damage in lists of tokens."""
+    signs = survey.look(split_texts(texts.types))
+    survey.count(by_document(signs, texts.ids, texts.starts))
+    kinds = {i: repairs.repair(texts.types[i])[1] for i in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist()}
+    for kind in set().union(*kinds.values()):
+        damaged = np.zeros(len(signs), np.uint16)
+        damaged[[i for i, own in kinds.items() if kind in own]] = 1
+        survey.repairs[kind] += int(by_document(damaged, texts.ids, texts.starts).sum())
 
 
 def _encode_text(text: Any, tokenizer: Tokenizer | None, words: _Encoder) -> np.ndarray:

@@ -6,13 +6,14 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from socembed.runtime.large import scratch_errors, scratch_file
+from socembed.text.repairs import repair
 
 _LONG, _SHOWN = 200, 60
 EXCEL_CELL = 32_767
@@ -62,10 +63,14 @@ class Shelf:
 
 @dataclass(frozen=True)
 class Originals:
-    """Each document's string or list of tokens, by position. Those on the shelf are fetched one at a time."""
+    """Each document's string or list of tokens, by position. Those on the shelf are fetched one at a time.
+
+    With `repaired`, a string comes as it was tokenised: repaired, but with any hyphens at the ends of its lines.
+    """
 
     column: pd.Series
     shelf: Shelf | None = None
+    repaired: bool = False
 
     def __len__(self) -> int:
         return len(self.column)
@@ -77,9 +82,11 @@ class Originals:
         return self._fetch(self.column.iloc[document])
 
     def checksums(self) -> np.ndarray:
-        """A number per document, by which a saved model knows its texts again."""
-        strings = (text if isinstance(text, str) else "\0".join(map(str, text)) for text in self)
+        """A number per document, by which a saved model knows its texts again. It is of the text before any repair."""
+        raw = replace(self, repaired=False)
+        strings = (text if isinstance(text, str) else "\0".join(map(str, text)) for text in raw)
         return np.array([zlib.crc32(text.encode(errors="surrogatepass")) for text in strings], np.uint32)
 
     def _fetch(self, cell: Any) -> Any:
-        return cell if self.shelf is None else self.shelf.get(cell)
+        text = cell if self.shelf is None else self.shelf.get(cell)
+        return repair(text)[0] if self.repaired and isinstance(text, str) else text

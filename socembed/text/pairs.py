@@ -12,17 +12,19 @@ from scipy import sparse
 from socembed.runtime import large
 from socembed.runtime.kernels import kernel, offsets, scalar, split_by_cost, thread_map
 from socembed.runtime.prefetch import prefetch
-from socembed.text.stream import TokenStream
+from socembed.text.stream import TokenStream, distance
 
 # A count per word, a bit for each count in use, and a bit for each 32 of those. The bits give the words in order.
 _Tally = tuple[np.ndarray, np.ndarray, np.ndarray]
+_EXACT_IN_SINGLE = 2**24  # up to here, float32 holds every whole number
 
 
 @dataclass(frozen=True)
 class PairCounts:
     """A sparse matrix in CSR form: a row per (word, cell) that occurs, a column per context word.
 
-    Rows are ordered by word, then cell. Within a row, contexts are ascending.
+    Rows are ordered by word, then cell. Within a row, contexts are ascending. `count` is float32, unless that
+    would round one.
     """
 
     word: np.ndarray
@@ -41,7 +43,10 @@ class PairCounts:
         """The number of pairs in each row, (rows,)."""
         if self.n_rows == 0:
             return np.zeros(0)
-        return np.add.reduceat(self.count, self.indptr[:-1]).astype(np.float64)
+        totals = np.add.reduceat(self.count, self.indptr[:-1]).astype(np.float64)
+        for row in np.flatnonzero(totals >= _EXACT_IN_SINGLE):
+            totals[row] = self.count[self.indptr[row] : self.indptr[row + 1]].sum(dtype=np.float64)
+        return totals
 
     @cached_property
     def word_totals(self) -> np.ndarray:
@@ -79,7 +84,7 @@ def count_pairs(stream: TokenStream, window: int, document_cells: np.ndarray | N
         n_cells = int(document_cells.max()) + 1
         token_rows, keys = _number_rows(stream, document_cells, n_cells)
         rows = TokenStream(token_rows, stream.starts, len(keys))
-    walk = (rows.word_starts, rows.positions, stream.ids, stream.documents, window)
+    walk = (rows.word_starts, rows.positions, stream.ids, stream.documents, stream.pads, window)
     sizes, context, count = _tallied(_count_rows, rows.word_starts, stream.n_words, *walk)
     word, cell = np.divmod(keys[sizes > 0], n_cells)
     return PairCounts(word, cell, offsets(sizes[sizes > 0]), context, count, stream.n_words)
@@ -117,12 +122,13 @@ def _tallied(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's number of distinct contexts, (rows,), and all rows' contexts and counts, each (entries,).
 
-    The kernel `tally_rows` runs twice: to find the sizes, and to fill the arrays.
+    The kernel `tally_rows` runs twice: to find the sizes, and to fill the arrays. For a count that float32
+    may have rounded, it fills them once more.
     """
 
     def run(cursors: np.ndarray, context: np.ndarray, count: np.ndarray) -> None:
         def one(ends: tuple[int, int]) -> None:
-            totals = np.zeros(n_words, np.float32)
+            totals = np.zeros(n_words, count.dtype)
             marks, groups = np.zeros(n_words // 32 + 1, np.int64), np.zeros(n_words // 1024 + 1, np.int64)
             tally_rows(*ends, *inputs, (totals, marks, groups), cursors, context, count)
 
@@ -132,6 +138,9 @@ def _tallied(
     run(sizes, np.empty(0, np.int32), np.empty(0, np.float32))
     context, count = large.zeros(sizes.sum(), np.int32), large.zeros(sizes.sum(), np.float32)
     run(offsets(sizes), context, count)
+    if count.max(initial=0) >= _EXACT_IN_SINGLE:
+        count = large.zeros(sizes.sum(), np.float64)
+        run(offsets(sizes), context, count)
     return sizes, context, count
 
 
@@ -143,6 +152,7 @@ def _count_rows(
     positions: np.ndarray,
     ids: np.ndarray,
     documents: np.ndarray,
+    pads: np.ndarray,
     window: int,
     tally: _Tally,
     cursors: np.ndarray,
@@ -157,7 +167,7 @@ def _count_rows(
             prefetch(ids, ahead - window, 2 * window + 1)
             prefetch(documents, ahead - window, 2 * window + 1)
             for other in range(max(0, position - window), min(len(ids), position + window + 1)):
-                if other != position and documents[other] == documents[position]:
+                if documents[other] == documents[position] and 0 < distance(pads, position, other) <= window:
                     word = ids[other]
                     totals[word] += 1
                     marks[word >> 5] |= 1 << (word & 31)

@@ -7,14 +7,11 @@ import numpy as np
 
 from socembed.errors import listing, warn
 from socembed.text.numbering import NumberedTexts, Tokenizer
-from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import tokenize
 
 
 def join_phrases(texts: NumberedTexts, phrases: Iterable[str], tokenizer: Tokenizer | None) -> NumberedTexts:
     """The texts with each run of a phrase's tokens as one token, with spaces inside. Longer phrases go first."""
-    split = tokenizer or (tokenize if texts.normalized else str.split)
-    wanted = {tuple(split(phrase)): phrase for phrase in phrases}
+    wanted = {tuple(texts.split(phrase, tokenizer)): phrase for phrase in phrases}
     if not wanted:
         return texts
     index = {word: position for position, word in enumerate(texts.types)}
@@ -28,8 +25,7 @@ def join_phrases(texts: NumberedTexts, phrases: Iterable[str], tokenizer: Tokeni
         ids[starts] = index.setdefault(" ".join(parts), len(index))
     if unseen:
         warn(f"These phrases never occur, or only inside longer ones: {listing(unseen)}. Check their spelling.")
-    kept = TokenStream(ids, texts.starts, len(index)).select(ids >= 0)
-    return replace(texts, types=list(index), ids=kept.ids, starts=kept.starts)
+    return replace(texts, types=list(index), ids=ids).select(ids >= 0)
 
 
 def _find(ids: np.ndarray, bounds: np.ndarray, parts: list[int | None]) -> np.ndarray:

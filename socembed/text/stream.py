@@ -2,23 +2,27 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from socembed.runtime import large
-from socembed.runtime.kernels import kernel, offsets
+from socembed.runtime.kernels import kernel, offsets, scalar
 
 
 @dataclass(frozen=True)
 class TokenStream:
-    """Document `d` is `ids[starts[d]:starts[d + 1]]`, and every id is below `n_words`."""
+    """Document `d` is `ids[starts[d]:starts[d + 1]]`, and every id is below `n_words`.
+
+    `pads` (tokens,) counts the empty places before each token, which take up room in a window. Without any it is empty.
+    """
 
     ids: np.ndarray
     starts: np.ndarray
     n_words: int
+    pads: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @property
     def n_documents(self) -> int:
@@ -62,7 +66,14 @@ class TokenStream:
             ids[done : done + len(kept)] = self.ids[kept]
             starts[begun] = done + np.searchsorted(kept, self.starts[begun])
             done += len(kept)
-        return TokenStream(ids, starts, n_words or self.n_words)
+        return TokenStream(ids, starts, n_words or self.n_words, self.pads[keep] if len(self.pads) else self.pads)
+
+    def padded_by(self, pad: int) -> "TokenStream":
+        """The stream with an empty place for each token whose id is `pad`."""
+        is_pad = self.ids == pad
+        words = TokenStream(self.ids, self.starts, self.n_words, np.cumsum(is_pad, dtype=np.int64)).select(~is_pad)
+        between_words = (np.diff(words.pads) > 0) & (np.diff(words.documents) == 0)
+        return words if between_words.any() else TokenStream(words.ids, words.starts, self.n_words)
 
     def bags(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Runs of documents, each with its matrix of documents by words: a 1 for every token."""
@@ -100,6 +111,14 @@ def subsample(stream: TokenStream, threshold: float, rng: np.random.Generator) -
     for piece in large.pieces(len(keep)):
         keep[piece] = rng.random(len(keep[piece]), dtype=np.float32) < chance[stream.ids[piece]]
     return stream.select(keep)
+
+
+@scalar
+def distance(pads: np.ndarray, position: int, other: int) -> int:
+    """How many places apart two tokens of a stream are."""
+    if len(pads) == 0:
+        return abs(other - position)
+    return abs(other - position + pads[other] - pads[position])
 
 
 @kernel

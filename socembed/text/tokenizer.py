@@ -1,9 +1,12 @@
-"""The default tokeniser."""
+"""The built-in tokenisers. docs/texts.md describes them."""
 
 import string
 import unicodedata
 
 import regex
+
+# The sets of rules. A model saved by the first release goes on being read by the rules that it was fitted with.
+DEFAULT, SOCIAL, FIRST_RELEASE = "default", "social", "0.1.0"
 
 _APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
 # Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
@@ -11,32 +14,61 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u2060\ufeff\u200e\u200f"))
 _TYPESETTING = {**_APOSTROPHES, **_INVISIBLE}
 _PUNCTUATION = string.punctuation + "\u2018\u2019\u201c\u201d\u2013\u2014"  # with curly quotes and dashes
 
-_TOKEN = regex.compile(
-    r"""
-    # A French, Italian or Catalan elision is a word of its own: l'état, dell'anno.
-    (?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|co|da|de|ne|que|su)ll|quest)'(?=[aeiouhyà-æè-ïò-öù-üœ])
-    |
-    [\p{L}\p{N}]
-    (?:
-        [\p{L}\p{M}\p{N}]
-        | ['\u200c\u200d](?=\p{L})  # apostrophes, and the joiners of Persian and Indic spelling
-        | (?<=\d)[.,](?=\d)         # 1,000 and 3.5
-    )*
-    """,
-    regex.VERBOSE,
+_GERESH, _GERSHAYIM = "\u05f3", "\u05f4"
+# A Hebrew acronym is often typed with a quote mark. It stands before the last letter, or that and an ending.
+_TYPED_GERSHAYIM = regex.compile(
+    r"""(?<=\p{Hebrew})(?:["\u201c\u201d]|'')(?=\p{Hebrew}(?:\u05d9[\u05dd\u05ea]?|\u05d5\u05ea)?(?!\p{L}))"""
 )
+
+# A French, Italian or Catalan elision is a word of its own: l'état, dell'anno.
+_ELISION = r"(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|co|da|de|ne|que|su)ll|quest)'(?=[aeiouhyà-æè-ïò-öù-üœ])"
+_INSIDE_AT_FIRST = r"""
+    [\p{L}\p{M}\p{N}]
+    | ['\u200c\u200d](?=\p{L})  # apostrophes, and the joiners of Persian and Indic spelling
+    | (?<=\d)[.,](?=\d)         # 1,000 and 3.5
+"""
+_INSIDE = rf"""{_INSIDE_AT_FIRST}
+    | \u05f4(?=\p{{Hebrew}})    # the mark of a Hebrew acronym
+    | \u00b7(?<=l.)(?=l)        # Catalan's raised dot
+"""
+_START = r"[\p{L}\p{N}]"
+_WORD = rf"{_ELISION} | {_START}(?:{_INSIDE})*"
+
+HASHTAG = r"\#[\d_]*\p{L}\w*"
+HANDLE = r"(?<!\w)@\w+(?:@[\w-]+(?:\.[\w-]+)+|(?:\.[\w-]+)*\.social\b)?"  # with a Mastodon or Bluesky server
+_PICTURE = r"(?![\u00a9\u00ae])\p{Extended_Pictographic}\p{Emoji_Modifier}?[\U000e0020-\U000e007f]*"
+EMOJI = rf"\p{{Regional_Indicator}}{{2}}|[\d\#*]\u20e3|{_PICTURE}(?:\u200d{_PICTURE})*"
+LINK = (
+    r"(?:https?://|\bwww\.(?=\w)|(?<![\w.-])(?:[a-z\d-]+\.){1,4}(?:com|org|net|gov|edu|co|ly|be|gl|io|tt|uk)/)"
+    r"[\p{L}\p{M}\p{N}!-~]*"
+)
+_LINK, _MARK = regex.compile(LINK), regex.compile("[#@/]")
+
+_TOKENS = {
+    DEFAULT: regex.compile(_WORD, regex.VERBOSE),
+    SOCIAL: regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE),
+    FIRST_RELEASE: regex.compile(f"{_ELISION} | {_START}(?:{_INSIDE_AT_FIRST})*", regex.VERBOSE),
+}
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
-def normalize(text: str) -> str:
+def normalize(text: str, rules: str = DEFAULT) -> str:
     """The text in lower case, without differences of Unicode form and typesetting."""
     if text.isascii():
         return text.lower().replace("`", "'")
-    composed = unicodedata.normalize("NFKC", text.translate(_TYPESETTING))
-    return unicodedata.normalize("NFKC", composed.lower()).translate(_TYPESETTING)
+    lowered = unicodedata.normalize("NFKC", text.translate(_TYPESETTING)).lower()
+    if rules == FIRST_RELEASE:
+        return unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING)
+    lowered = lowered.replace("i\u0307", "i")  # Python lowers the Turkish capital to an i with a second dot
+    if rules == SOCIAL:
+        lowered = lowered.replace("\ufe0e", "").replace("\ufe0f", "")  # these only say how to draw an emoji
+    text = unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING).replace(_GERESH, "'")
+    if '"' in text or "''" in text or "\u201c" in text or "\u201d" in text:
+        text = _TYPED_GERSHAYIM.sub(_GERSHAYIM, text, concurrent=False)
+    return text
 
 
-def tokenize(text: str) -> list[str]:
+def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
     """Split a text into lower-case words and numbers.
 
     No token spans white space, so a corpus can be tokenised one distinct chunk at a time.
@@ -45,8 +77,13 @@ def tokenize(text: str) -> list[str]:
     --------
     >>> tokenize("L'État can't spend $1,000 on well-being.")
     ["l'", 'état', "can't", 'spend', '1,000', 'on', 'well', 'being']
+    >>> tokenize("@Ann: #MeToo https://example.org/a", SOCIAL)
+    ['@ann', '#metoo']
     """
-    return list(_TOKEN.findall(normalize(text), concurrent=False))
+    text = normalize(text, rules)
+    if rules == SOCIAL:
+        text = _LINK.sub(" ", text, concurrent=False)
+    return list(_TOKENS[rules].findall(text, concurrent=False))
 
 
 def token_spans(normalized: str) -> list[tuple[int, int]]:
@@ -57,10 +94,21 @@ def token_spans(normalized: str) -> list[tuple[int, int]]:
 def plain_word(chunk: str) -> str:
     """The chunk without the punctuation around it, if that leaves only ASCII letters and digits; else ''.
 
-    Most chunks are such, and that word in lower case is their only token.
+    Most chunks are such, and that word in lower case is their only token, but for the social tokeniser.
     """
     word = chunk.strip(_PUNCTUATION)
     return word if word.isascii() and word.isalnum() else ""
+
+
+def tokenize_chunks(chunks: list[str], rules: str) -> list[tuple[str, ...]]:
+    """The tokens of each chunk between white space, as by `tokenize`, but faster."""
+    words = list(map(plain_word, chunks))
+    if rules == SOCIAL:
+        words = ["" if _MARK.search(chunk) else word for chunk, word in zip(chunks, words, strict=True)]
+    # Tuples, which the garbage collector need not visit.
+    return [
+        (word.lower(),) if word else tuple(tokenize(chunk, rules)) for chunk, word in zip(chunks, words, strict=True)
+    ]
 
 
 def is_unspaced(token: str) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from socembed.errors import InputError, UnknownNameError, as_list, counted, listing, suggestion
 from socembed.runtime.large import tally
 from socembed.text.numbering import NumberedTexts
-from socembed.text.tokenizer import normalize, tokenize
+from socembed.text.tokenizer import DEFAULT, SOCIAL, normalize, tokenize
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Vocabulary:
     normalized: bool
     names: frozenset[str]
     complete: bool = True  # False once the tokens that are not modelled have been left out
+    rules: str = DEFAULT  # of the built-in tokeniser, if `normalized`
 
     @cached_property
     def words(self) -> list[str]:
@@ -38,6 +39,10 @@ class Vocabulary:
     def _positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.types)}
 
+    def split(self, text: str) -> list[str]:
+        """The tokens of a typed phrase: by the fit's built-in tokeniser, or else between its spaces."""
+        return tokenize(text, self.rules) if self.normalized else text.split()
+
     def spelling(self, word: Any) -> str:
         """The word as the tokeniser would write it. A phrase may be written with underscores."""
         if isinstance(word, Hashable) and word in self._positions:  # the words of `fit_pairs` may be numbers
@@ -45,8 +50,8 @@ class Vocabulary:
         if not isinstance(word, str) and isinstance(self.types[0], str):
             raise InputError(f"A word must be a string, not {word!r}.")
         word = str(word)
-        spelling = normalize(word).strip() if self.normalized else word
-        phrase = " ".join(tokenize(word) if self.normalized else word.split("_"))
+        spelling = normalize(word, self.rules).strip() if self.normalized else word
+        phrase = " ".join(self.split(word) if self.normalized else word.split("_"))
         return phrase if " " in phrase and phrase in self._positions else spelling
 
     def split(self, text: str) -> list[str]:
@@ -83,8 +88,8 @@ class Vocabulary:
         if word in self.stopwords:
             return "it is a stop word. Take it out of stopwords= and fit again."
         if word not in self._positions:
-            if self.normalized and len(parts := tokenize(word)) > 1:
-                return f"the tokeniser splits it into {listing(parts)}. To keep it whole, name it in phrases=."
+            if self.normalized and self.split(word) != [word]:
+                return self._what_the_tokeniser_did(word)
             if not self.complete:
                 return f"it occurs fewer than min_count={self.min_count} times, or max_vocab left it out."
             return "it never occurs in the data."
@@ -94,6 +99,16 @@ class Vocabulary:
             return f"{occurs}, fewer than min_count={self.min_count}. Lower min_count and fit again."
         return f"{occurs}, but max_vocab={self.size} keeps only the most frequent words. Raise max_vocab."
 
+    def _what_the_tokeniser_did(self, word: str) -> str:
+        parts = self.split(word)
+        if len(parts) > 1:
+            did, remedy = f"splits it into {listing(parts)}", " To keep it whole, name it in phrases=."
+        else:
+            did, remedy = f"reads it as {parts[0]!r}" if parts else "drops it", ""
+        if self.rules != SOCIAL and tokenize(word, SOCIAL) == [normalize(word, SOCIAL)]:
+            remedy = " To keep hashtags, handles and emoji, fit with tokenizer='social'."
+        return f"the tokeniser {did}.{remedy}"
+
 
 def build_vocabulary(
     texts: NumberedTexts, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
@@ -102,16 +117,17 @@ def build_vocabulary(
     counts = tally(texts.ids, len(texts.types))
     stops = set(stopwords)
     if texts.normalized:
-        stops |= {normalize(word).strip() for word in stops}
+        stops |= {normalize(word, texts.rules).strip() for word in stops}
     eligible = (counts >= min_count) & np.array([word not in stops for word in texts.types], dtype=bool)
     size = int(eligible.sum()) if max_vocab is None else min(int(eligible.sum()), max_vocab)
     if size < 2:
+        causes = "".join(f" {note}" for note in texts.notes)
         raise InputError(
             f"The vocabulary is {'empty' if size == 0 else 'a single word'}: of "
             f"{counted(int((counts > 0).sum()), 'distinct word')} in {counted(len(texts.ids), 'token')}, "
             f"{int((counts >= min_count).sum()):,} occur at least min_count={min_count} times"
             f"{f', and {size} of those are not stop words' if stops else ''}. "
-            f"Lower min_count{', shorten stopwords' if stops else ''} or add text."
+            f"Lower min_count{', shorten stopwords' if stops else ''} or add text.{causes}"
         )
     # Ties go by spelling, so that the order of the rows does not decide the vocabulary.
     keys = list(zip((~eligible).tolist(), (-counts).tolist(), texts.types, strict=True))
@@ -119,4 +135,7 @@ def build_vocabulary(
     new_ids = np.full(len(texts.types), -1, np.int32)
     new_ids[order] = np.arange(len(order))
     types = [texts.types[i] for i in order]
-    return Vocabulary(types, counts[order], size, frozenset(stops), min_count, texts.normalized, texts.names), new_ids
+    vocabulary = Vocabulary(
+        types, counts[order], size, frozenset(stops), min_count, texts.normalized, texts.names, rules=texts.rules
+    )
+    return vocabulary, new_ids

@@ -5,8 +5,8 @@ from helpers import binomial_margin, stream_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socembed.text.pairs import count_pairs, pool_cells
-from socembed.text.stream import subsample
+from socembed.text.pairs import PairCounts, count_pairs, pool_cells
+from socembed.text.stream import TokenStream, subsample
 
 
 @given(
@@ -37,6 +37,19 @@ def test_a_long_document_is_used_whole():
     length = 300_000
     counts = count_pairs(stream_of([[0] * (length - 1) + [1]], 2), 3)
     assert counts.word_totals.tolist() == [6 * length - 12 - 3, 3]
+
+
+def test_counts_beyond_single_precision_are_exact():
+    length, window = 20_001, 500
+    counts = count_pairs(
+        TokenStream(np.zeros(2 * length, np.int32), np.array([0, length, 2 * length]), 1), window, np.arange(2)
+    )
+    in_one = 2 * window * length - window * (window + 1)
+    assert in_one > 2**24
+    assert counts.count.tolist() == counts.row_totals.tolist() == [in_one, in_one]
+    assert pool_cells(counts).count.tolist() == [2 * in_one]
+    single = PairCounts(*np.zeros((2, 1), int), np.array([0, 2]), np.arange(2), np.float32([2**24 - 1, 2]), 2)
+    assert single.row_totals.tolist() == [2**24 + 1]
 
 
 def test_subsampling_keeps_the_stated_share_and_the_document_bounds():

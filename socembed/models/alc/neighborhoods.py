@@ -3,7 +3,7 @@
 import numpy as np
 
 from socembed.runtime.kernels import kernel
-from socembed.text.stream import TokenStream
+from socembed.text.stream import TokenStream, distance
 
 
 class Neighborhoods:
@@ -14,7 +14,7 @@ class Neighborhoods:
 
     def __init__(self, stream: TokenStream, table: np.ndarray, window: int) -> None:
         self.known = np.asarray(table.any(axis=1))
-        self._inputs = (stream.ids, stream.documents, np.ascontiguousarray(table), self.known, window)
+        self._inputs = (stream.ids, stream.documents, stream.pads, np.ascontiguousarray(table), self.known, window)
 
     def sums(self, positions: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each group's sum of its windows' mean vectors (groups, dim), and its number of windows (groups,).
@@ -28,6 +28,7 @@ class Neighborhoods:
 def _sums(
     ids: np.ndarray,
     documents: np.ndarray,
+    pads: np.ndarray,
     table: np.ndarray,
     known: np.ndarray,
     window: int,
@@ -41,7 +42,8 @@ def _sums(
     for i, position in enumerate(positions):
         n, total = 0, sums[groups[i]]
         for other in range(max(0, position - window), min(len(ids), position + window + 1)):
-            if other != position and known[ids[other]] and documents[other] == documents[position]:
+            is_near = 0 < distance(pads, position, other) <= window and documents[other] == documents[position]
+            if is_near and known[ids[other]]:
                 found[n] = ids[other]
                 n += 1
         counts[groups[i]] += n > 0

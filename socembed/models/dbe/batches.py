@@ -65,6 +65,11 @@ class Batches:
         documents, steps = stream.documents[positions], np.arange(1, self.window + 1)
         places = positions[:, :, None] + np.concatenate([-steps, steps])
         inside = (places >= stream.starts[documents, None]) & (places < stream.starts[documents + 1, None])
+        if len(stream.pads):
+            apart = (
+                places - positions[:, :, None] + stream.pads.take(places, mode="clip") - stream.pads[positions, None]
+            )
+            inside &= np.abs(apart) <= self.window
         contexts = np.where(inside, stream.ids.take(places, mode="clip"), stream.n_words)
         rate = cumulative[-1] / _NEGATIVES  # one draw from each equal slice of the distribution
         points = (np.arange(_NEGATIVES) + self.rng.random((len(positions), _NEGATIVES))) * rate

@@ -26,7 +26,7 @@ class PlainLikelihood(torch.nn.Module):
     def forward(self, block: Block, vectors: Tensor, contexts: Tensor) -> Tensor:
         """Return the loss of the block's pairs and negatives, at `vectors` (rows, dim) and `contexts` (words, dim)."""
         pairs, scores = self._scores(block, vectors, contexts)
-        observed = self.count[pairs] @ functional.softplus(-scores)
+        observed = self.count[pairs].to(scores.dtype) @ functional.softplus(-scores)
         sampled = contexts.index_select(0, block.negatives)
         negative = self.totals[block.rows] @ functional.softplus(vectors @ sampled.T) @ block.negative_rates
         return observed + negative

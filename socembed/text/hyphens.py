@@ -1,0 +1,99 @@
+"""Rejoin words that a hyphen split at the end of a line. Only the whole corpus can say which ones are words."""
+
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from socembed.errors import counted, noted
+from socembed.runtime.large import tally
+
+_HYPHENS = "-\u2010\u2011\u00ad\u00ac"  # with the soft hyphen, and the sign that OCR programs write for it
+_BREAK = re.compile(rf"[{_HYPHENS}](?<=[^\W\d_].)(?:(?P<line>[ \t]*[\r\n\f]\s*)|[ \t])(?=[^\W\d_])")
+# Shares of the tokens. Clean corpora have a stray break or two, and keep their tokens.
+_COMMON, _STRAY = 1 / 2000, 1 / 20_000
+
+
+def ends_in_hyphen(chunk: str) -> bool:
+    return len(chunk) > 1 and chunk[-1] in _HYPHENS and chunk[-2].isalpha()
+
+
+def cut_at_hyphens(text: str) -> tuple[list[str], list[bool]]:
+    """The text in parts, cut where a hyphen and white space stand between letters; and which cuts end a line."""
+    breaks = [match for match in _BREAK.finditer(text) if match["line"] or text[match.end()].islower()]
+    bounds = [0, *(match.end() for match in breaks), len(text)]
+    parts = [text[start:stop] for start, stop in itertools.pairwise(bounds)]
+    return parts, [bool(match["line"]) for match in breaks]
+
+
+@dataclass
+class Breaks:
+    """Each cut's document, the place in it of the token after the cut, and whether the cut ends a line."""
+
+    documents: list[int] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    end_lines: list[bool] = field(default_factory=list)
+
+    def add(self, document: int, lengths: list[int], end_lines: list[bool]) -> None:
+        """`lengths` counts the tokens of each of the document's parts."""
+        place = 0
+        for before, after, ends_line in zip(lengths, lengths[1:], end_lines, strict=False):
+            place += before
+            if before and after:
+                self.documents.append(document)
+                self.places.append(place)
+                self.end_lines.append(ends_line)
+
+    def rejoin(
+        self,
+        types: list[str],
+        ids: np.ndarray,
+        starts: np.ndarray,
+        hyphenated: Callable[[set[tuple[str, str]]], dict[tuple[str, ...], int]],
+    ) -> tuple[int, list[str]]:
+        """Write each rejoined word into `ids`, with -1 after it. Returns their number, and notes.
+
+        The halves are joined if the corpus has them as one word, and no less often than with a hyphen inside a line.
+        `hyphenated` counts the latter, for pairs of halves.
+        """
+        are_stray = sum(self.end_lines) <= _STRAY * len(ids)
+        if are_stray and len(self.places) <= _COMMON * len(ids):
+            return 0, []
+        seconds = starts[self.documents] + self.places
+        halves = [(types[left], types[right]) for left, right in zip(ids[seconds - 1], ids[seconds], strict=True)]
+        index, counts = {word: i for i, word in enumerate(types)}, tally(ids, len(types))
+        compounds = hyphenated(set(halves))
+        joined = unknown = spaced = 0
+        for second, pair, ends_line in zip(seconds.tolist(), halves, self.end_lines, strict=True):
+            word = index.get("".join(pair))
+            as_one, as_two = 0 if word is None else counts[word], compounds.get(pair, 0)
+            if as_two > as_one:
+                continue
+            if not ends_line:
+                spaced += as_one > 0
+            elif as_one > 0 and ids[second - 1] >= 0:
+                ids[second - 1 : second + 1] = word, -1
+                joined += 1
+            else:
+                unknown += 1
+        return joined, _notes(joined, unknown, spaced, len(ids))
+
+
+def _notes(joined: int, unknown: int, spaced: int, n_tokens: int) -> list[str]:
+    notes = []
+    if joined:
+        notes.append(f"Repaired {counted(joined, 'word')} that a hyphen split at the end of a line.")
+    if unknown:
+        note = (
+            f"Left in two: {counted(unknown, 'word')} with a hyphen at the end of a line, which the corpus nowhere "
+            "has whole. If these are no compounds, join them in the texts."
+        )
+        notes += noted(note) if unknown > _COMMON * n_tokens else [note]
+    if spaced > _COMMON * n_tokens:
+        notes += noted(
+            f"Found {counted(spaced, 'word')} split by a hyphen and a space, as in 'govern- ment'. They were left in "
+            "two. Where only some sources have this, it shows as drift. Join them, or keep the source's line breaks."
+        )
+    return notes

@@ -27,9 +27,8 @@ def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
-    identity = {
-        name: repr(value) for name, value in settings.items() if name not in ("checkpoint", "encoder", "duplicates")
-    }
+    ignored = ("checkpoint", "encoder", "duplicates", "repair")  # a repair shows in the data
+    identity = {name: repr(value) for name, value in settings.items() if name not in ignored}
     return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity})
 
 

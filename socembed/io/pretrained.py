@@ -20,7 +20,7 @@ def pretrained_table(source: Any, vocabulary: Vocabulary) -> np.ndarray:
     positions = {word: position for position, word in enumerate(vocabulary.types)}
 
     def spelled(word: str) -> str:
-        return (normalize(word) if vocabulary.normalized else word).replace("_", " ")
+        return (normalize(word, vocabulary.rules) if vocabulary.normalized else word).replace("_", " ")
 
     def wanted(word: str) -> bool:
         return word in positions or spelled(word) in positions

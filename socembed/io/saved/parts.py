@@ -17,6 +17,7 @@ from socembed.models.embedding import Posterior
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.posterior.linear import LinearPosterior
 from socembed.text.stream import TokenStream
+from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL
 from socembed.text.vocabulary import Vocabulary
 
 _LINEAR = ("words", "contexts", "rotations")
@@ -36,11 +37,14 @@ def pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> dict[str, Any]:
         "normalized": vocabulary.normalized,
         "names": sorted(vocabulary.names & parts),
         "complete": vocabulary.complete and rare_words,
+        "rules": vocabulary.rules,
     }
 
 
 def unpack_vocabulary(packed: dict[str, Any]) -> Vocabulary:
     """The vocabulary that `pack_vocabulary` saved."""
+    if (rules := packed.get("rules", FIRST_RELEASE)) not in (DEFAULT, SOCIAL, FIRST_RELEASE):
+        raise ValueError("its tokeniser is unknown")
     return Vocabulary(
         types=[unpack_label(word) for word in packed["types"]],
         type_counts=packed["counts"],
@@ -50,12 +54,17 @@ def unpack_vocabulary(packed: dict[str, Any]) -> Vocabulary:
         normalized=packed["normalized"],
         names=frozenset(packed["names"]),
         complete=packed["complete"],
+        rules=rules,
     )
 
 
 def unpack_tokens(packed: dict[str, Any], vocabulary: Vocabulary, n_documents: int) -> TokenStream:
     """The saved token stream, checked against the vocabulary, since compiled loops trust its numbers."""
     tokens = TokenStream(packed["ids"], packed["starts"], len(vocabulary.types))
+    if (pads := packed.get("pads")) is not None:
+        if pads.shape != tokens.ids.shape or pads.dtype != np.int64 or pads[0] < 0 or (pads[1:] < pads[:-1]).any():
+            raise ValueError("its padding does not match its tokens")
+        tokens = replace(tokens, pads=pads)
     starts = tokens.starts
     if len(starts) != n_documents + 1 or starts[0] != 0 or starts[-1] != len(tokens.ids) or (np.diff(starts) < 0).any():
         raise ValueError("its documents do not match its tokens")

@@ -42,6 +42,7 @@ def pack_texts(tests: DriftTests) -> dict[str, Any]:
     return {
         "ids": corpus.tokens.ids,
         "starts": corpus.tokens.starts,
+        "pads": corpus.tokens.pads if len(corpus.tokens.pads) else None,
         "keep_places": corpus.keep_places,
         "checksums": corpus.checksums if corpus.at_hand is None else corpus.at_hand.checksums(),
         "row_labels": pack_values(documents.table.frame.index.to_flat_index()),

@@ -221,7 +221,9 @@ class Design:
     def check_size(self, bytes_per_column: float, other_bytes: float = 0) -> None:
         """Refuse a model that would not fit in memory, and name its widest term if that is the cause."""
         own = bytes_per_column * sum(map(self.width, self.terms))
-        remedy = self.size_remedy() if own > other_bytes else "Use less text, or lower max_vocab, window or subsample."
+        remedy = (
+            self.size_remedy() if own > other_bytes else "Use less text, or lower max_vocab, dim, window or subsample."
+        )
         check_memory(own + other_bytes, remedy)
 
     def size_remedy(self) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.design.hypotheses import between_values
+from socembed.design.hypotheses import between_values, describe_values
 from socembed.design.usage import Usage
-from socembed.errors import InputError
+from socembed.errors import InputError, counted, listing, warn
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import cosine, euclidean
 
@@ -34,4 +34,15 @@ def distance_table(
     words = [embedding.vocabulary.words[i] for i in ids]
     table = pd.DataFrame({"word": words, "n_first": usage.at(ids, ends[0]), "n_second": usage.at(ids, ends[1])})
     table = table.assign(l2=euclidean(*means), cosine=cosine(*means)).sort_values("l2", ascending=False, kind="stable")
-    return table.reset_index(drop=True).assign(rank=np.arange(1, len(table) + 1))
+    table = table.reset_index(drop=True).assign(rank=np.arange(1, len(table) + 1))
+
+    first, second = (describe_values(end) for end in ends)
+    absent = [table["n_first"] == 0, table["n_second"] == 0]
+    notes = [f"absent from {first} and {second}", f"absent from {first}", f"absent from {second}"]
+    table["note"] = np.select([absent[0] & absent[1], *absent], notes, "")
+    if len(guessed := table.loc[table["note"] != "", "word"]):
+        warn(
+            f"Found {counted(len(guessed), 'word')} with no use in {first} or none in {second}: {listing(guessed, 5)}. "
+            "Their distances rest on the model alone. To leave them out, keep the rows whose note is empty."
+        )
+    return table

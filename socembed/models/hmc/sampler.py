@@ -1,5 +1,6 @@
 """Hamiltonian Monte Carlo, by Pyro's No-U-Turn sampler."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,14 +16,15 @@ from socembed.models.bilinear.symmetry import Start
 from socembed.models.method import Task
 from socembed.models.posterior.linear import LinearPosterior
 
+_PYRO = threading.Lock()  # Pyro draws from torch's global generator, so fits in several threads take turns
+
 
 def sample(
     problem: Problem, start: Start, plan: Plan, target_accept: float, rng: np.random.Generator, task: Task
 ) -> tuple[LinearPosterior, int]:
     """Return the draws, and the number of divergent transitions after warm-up."""
     sampler = _Nuts(problem, start, plan.warmup, target_accept)
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():  # Pyro draws from torch's global generator
-        posterior, states = collect(sampler, problem, replace(plan, warmup=0), rng, task)
+    posterior, states = collect(sampler, problem, replace(plan, warmup=0), rng, task)
     return posterior, sum(state["divergences"] for state in states)
 
 
@@ -54,7 +56,6 @@ class _Nuts:
         self, values: np.ndarray, sd: np.ndarray, steps: int, rng: np.random.Generator, warmup: int, **settings: Any
     ) -> tuple[NUTS, np.ndarray]:
         """Return Pyro's kernel and the flattened parameters, after `steps` transitions from `values`."""
-        torch.default_generator.manual_seed(int(rng.integers(2**63)))
         free = np.flatnonzero(self.start.free)
 
         def moved(position: np.ndarray) -> np.ndarray:
@@ -71,9 +72,11 @@ class _Nuts:
 
         kernel = NUTS(potential_fn=lambda point: _Loss.apply(point["x"], potential), **settings)
         kernel.initial_params = point = {"x": torch.zeros(len(free), dtype=torch.float64)}
-        kernel.setup(warmup)
-        for _ in range(steps):
-            point = kernel.sample(point)
+        with _PYRO, torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.default_generator.manual_seed(int(rng.integers(2**63)))
+            kernel.setup(warmup)
+            for _ in range(steps):
+                point = kernel.sample(point)
         return kernel, moved(point["x"].detach().numpy())
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from socembed.errors import WorkerError
@@ -29,7 +30,7 @@ def run_trainer(
     """Train for a number of epochs within the bounds; past the lower one, the module may ask to stop.
 
     The module keeps `epoch_losses`, and `batches` is an iterable that draws from its `rng`. An interrupt raises
-    KeyboardInterrupt.
+    KeyboardInterrupt, and SIGTERM ends the process.
     """
     resumption = Resumption(checkpoint, module, batches.rng)
     if resumption.finished:
@@ -50,10 +51,18 @@ def run_trainer(
         try:
             with _workers(trainer, hardware), report.relayed():
                 trainer.fit(module, _OwnShare(batches, trainer) if isinstance(batches, Blocks) else batches)
+            terminated = trainer.received_sigterm
+        except SIGTERMException:
+            terminated = True
         except SystemExit:
-            if trainer.interrupted:  # Lightning turns an interrupt into an exit
+            if trainer.interrupted and not trainer.received_sigterm:  # Lightning turns an interrupt into an exit
                 raise KeyboardInterrupt from None
             raise
+    if terminated:
+        # Lightning held the signal back until the step was done. A handler of the user's own has been called already.
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.raise_signal(signal.SIGTERM)
+        raise SystemExit(128 + signal.SIGTERM)
 
 
 @dataclass(frozen=True)

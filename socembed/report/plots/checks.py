@@ -33,7 +33,7 @@ def loss_plot(diagnostics: pd.DataFrame, method: str, convergence: str, ax: Axes
     """A plot of the losses in `diagnostics`, in the order of training."""
     losses = diagnostics.loc[diagnostics["quantity"] == "loss", "value"].to_numpy()
     if len(losses) == 0:
-        raise InputError(f"method={method!r} descends no loss. For chains, use plot_trace().")
+        raise InputError(f"method={method!r} descends no loss. {_what_to_plot(diagnostics)}")
     ax = axes(ax, 6, 3.5)
     marker = "o" if len(losses) < 60 else ""
     sns.lineplot(x=np.arange(len(losses)) + 1, y=losses, color=COLOURS[0], marker=marker, ax=ax)
@@ -45,7 +45,7 @@ def loss_plot(diagnostics: pd.DataFrame, method: str, convergence: str, ax: Axes
 def trace_plot(diagnostics: pd.DataFrame, traces: np.ndarray, quantity: str, method: str, ax: Axes | None) -> Axes:
     """A plot of the chains of that row of `quantity` with the worst R-hat. `traces` is (rows, chains, draws)."""
     if len(traces) == 0:
-        raise InputError(f"method={method!r} runs no chains. Use plot_loss(), or method='gibbs'.")
+        raise InputError(f"method={method!r} runs no chains. {_what_to_plot(diagnostics)}")
     table = diagnostics[: len(traces)]
     check_choice("quantity", quantity, table["quantity"].unique().tolist())
     row = table[table["quantity"] == quantity].sort_values("r_hat", na_position="first").iloc[-1]
@@ -57,6 +57,14 @@ def trace_plot(diagnostics: pd.DataFrame, traces: np.ndarray, quantity: str, met
     finish(ax, title, "Draw", quantity.capitalize())
     legend(ax, lines, [f"Chain {number + 1}" for number in range(len(chains))])
     return ax
+
+
+def _what_to_plot(diagnostics: pd.DataFrame) -> str:
+    if (diagnostics["quantity"] == "loss").any():
+        return "Use plot_loss(), or method='gibbs'."
+    if (diagnostics["quantity"] == "log likelihood").any():
+        return "For its chains, use plot_trace()."
+    return "It is solved in one step, so there is nothing to plot."
 
 
 def scatter_plot(draws: pd.DataFrame, dims: Sequence[int], title: str, ax: Axes | None) -> Axes:

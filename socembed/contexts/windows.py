@@ -75,7 +75,8 @@ class Windows:
         if places.in_text is not None:
             covered = np.sort(expand_ranges(places.starts, places.stops - places.starts))
         ranges = (np.ascontiguousarray(values, np.int64) for values in (places.documents, places.starts, places.stops))
-        words = _words_around(self.stream.ids, self.stream.starts, *ranges, self.window, ignored, covered)
+        stream = self.stream
+        words = _words_around(stream.ids, stream.starts, stream.pads, *ranges, self.window, ignored, covered)
         return WindowUses(words, self.table)
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
@@ -109,6 +110,7 @@ class Windows:
 def _words_around(
     ids: np.ndarray,
     bounds: np.ndarray,
+    pads: np.ndarray,
     documents: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -123,8 +125,14 @@ def _words_around(
                 other = stops[i] + offset if side else starts[i] - 1 - offset
                 if not bounds[document] <= other < bounds[document + 1] or ignored[ids[other]]:
                     continue
+                place = offset
+                if len(pads):
+                    edge = max(starts[i], stops[i] - 1) if side else min(starts[i], stops[i] - 1)
+                    place += abs(pads[other] - pads[edge])
+                if place >= window:
+                    break
                 if len(covered) == 0 or covered[min(np.searchsorted(covered, other), len(covered) - 1)] != other:
-                    contexts[i, side, offset] = ids[other]
+                    contexts[i, side, place] = ids[other]
     return contexts
 
 

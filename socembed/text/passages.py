@@ -60,28 +60,29 @@ def locate(corpus: Corpus, document: int) -> Located:
         ends = np.cumsum(lengths + 1) - 1
         return Located(" ".join(tokens), np.column_stack([ends - lengths, ends]))
     # A phrase that the fit joined has several words.
-    words = [normalize(token).split() or [token] for token in tokens]
+    rules = corpus.vocabulary.rules
+    words = [normalize(token, rules).split() or [token] for token in tokens]
     lasts = np.cumsum([len(own) for own in words]) - 1
-    folded, offsets = _folded(text)
-    spans = _aligned(folded, list(itertools.chain.from_iterable(words)))
+    folded, offsets = _folded(text, rules)
+    spans = _aligned(folded, list(itertools.chain.from_iterable(words)), rules)
     starts, ends = spans[np.append(0, lasts[:-1] + 1), 0], spans[lasts, 1]
     return Located(text, np.column_stack([offsets[starts, 0], offsets[np.maximum(ends - 1, 0), 1]]))
 
 
-def _folded(text: str) -> tuple[str, np.ndarray]:
+def _folded(text: str, rules: str) -> tuple[str, np.ndarray]:
     """The text as the tokeniser normalises it, and (characters + 1, 2): the range in `text` that each came from."""
     if text.isascii():
         return normalize(text), np.arange(len(text) + 1)[:, None] + [0, 1]
     pieces = regex.findall(r"\X", text, concurrent=False)  # a letter with its accents
-    forms = {piece: normalize(piece) for piece in set(pieces)}
+    forms = {piece: normalize(piece, rules) for piece in set(pieces)}
     ends = np.cumsum([len(piece) for piece in pieces])
     ranges = np.repeat(np.column_stack([np.append(0, ends[:-1]), ends]), [len(forms[p]) for p in pieces], axis=0)
     return "".join(forms[piece] for piece in pieces), np.vstack([ranges, [len(text)] * 2])
 
 
-def _aligned(folded: str, words: list[str]) -> np.ndarray:
+def _aligned(folded: str, words: list[str], rules: str) -> np.ndarray:
     """(words, 2): each word's range. A user's tokeniser may have dropped, split, joined or stemmed words."""
-    written = token_spans(folded)
+    written = token_spans(folded, rules)
     own = [folded[start:end] for start, end in written]
     if own == words:
         return np.array(written)

@@ -86,9 +86,11 @@ def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
     return list(_TOKENS[rules].findall(text, concurrent=False))
 
 
-def token_spans(normalized: str) -> list[tuple[int, int]]:
+def token_spans(normalized: str, rules: str = DEFAULT) -> list[tuple[int, int]]:
     """Where the tokens of a normalised text start and end."""
-    return [match.span() for match in _TOKEN.finditer(normalized, concurrent=False)]
+    if rules == SOCIAL:
+        normalized = _LINK.sub(lambda link: " " * len(link[0]), normalized, concurrent=False)
+    return [match.span() for match in _TOKENS[rules].finditer(normalized, concurrent=False)]
 
 
 def plain_word(chunk: str) -> str:

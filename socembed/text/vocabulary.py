@@ -39,10 +39,6 @@ class Vocabulary:
     def _positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.types)}
 
-    def split(self, text: str) -> list[str]:
-        """The tokens of a typed phrase: by the fit's built-in tokeniser, or else between its spaces."""
-        return tokenize(text, self.rules) if self.normalized else text.split()
-
     def spelling(self, word: Any) -> str:
         """The word as the tokeniser would write it. A phrase may be written with underscores."""
         if isinstance(word, Hashable) and word in self._positions:  # the words of `fit_pairs` may be numbers
@@ -56,7 +52,7 @@ class Vocabulary:
 
     def split(self, text: str) -> list[str]:
         """A phrase's words, as the tokeniser would write them."""
-        return tokenize(text) if self.normalized else text.split()
+        return tokenize(text, self.rules) if self.normalized else text.split()
 
     def position(self, spelling: Any) -> int | None:
         """The id of any token, modelled or not."""

@@ -23,6 +23,8 @@ from socembed.runtime.progress import Progress
 from socembed.text.corpus import build_corpus
 from socembed.text.numbering import number_texts
 from socembed.text.pairs import count_pairs
+from socembed.text.passages import locate
+from socembed.text.places import places_at
 from socembed.text.tokenizer import SOCIAL, tokenize
 
 
@@ -66,6 +68,14 @@ def test_social_by_distinct_chunks_equals_whole_texts(texts):
     found = number_texts(texts, None, Progress(), SOCIAL)
     by_text = [[found.types[i] for i in ids] for ids in np.split(found.ids, found.starts[1:-1])]
     assert by_text == [tokenize(text, SOCIAL) for text in texts]
+
+
+def test_tokens_are_found_again_in_the_repaired_text():
+    corpus = read(["See https://t.co/see #MeToo &amp; ❤️ İzmir @Ann"], tokenizer="social")
+    text, spans = locate(corpus, 0)
+    assert [text[start:end] for start, end in spans] == ["See", "#MeToo", "❤️", "İzmir", "@Ann"]
+    text, spans = locate(read(["The govern-\nment is a government"]), 0)
+    assert [text[start:end] for start, end in spans[[0, 2, 3, 4]]] == ["The", "is", "a", "government"]
 
 
 def test_social_stop_words_phrases_and_look_up():
@@ -128,7 +138,11 @@ def test_padding_holds_a_place_in_every_kind_of_window(texts, window):
     assert seen == pairs
 
     for position, (word, near) in enumerate(around):
-        left, right = Windows(stream, np.eye(3), window).uses(np.array([position])).words[0]
+        left, right = (
+            Windows(stream, np.eye(3), window)
+            .uses(places_at(stream, np.array([position]), [words.index(word)]))
+            .words[0]
+        )
         found = {
             sign * (i + 1): words[w] for sign, side in ((-1, left), (1, right)) for i, w in enumerate(side) if w >= 0
         }

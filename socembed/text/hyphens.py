@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,26 @@ def ends_in_hyphen(chunk: str) -> bool:
     return len(chunk) > 1 and chunk[-1] in _HYPHENS and chunk[-2].isalpha()
 
 
-def cut_at_hyphens(text: str) -> tuple[list[str], list[bool]]:
-    """The text in parts, cut where a hyphen and white space stand between letters; and which cuts end a line."""
+class Cut(NamedTuple):
+    """A text in `parts`, and for each place between two of them whether it ends a line."""
+
+    parts: list[str]
+    end_lines: list[bool]
+
+
+def worth_cutting(cuts: dict[int, Cut], n_chunks: int) -> dict[int, Cut]:
+    """Of the cut texts among `n_chunks` chunks, those with a line's end; or all, if cuts are not rare."""
+    if sum(len(cut.end_lines) for cut in cuts.values()) > _COMMON / 2 * n_chunks:
+        return cuts
+    return {place: cut for place, cut in cuts.items() if any(cut.end_lines)}
+
+
+def cut_at_hyphens(text: str) -> Cut:
+    """The text, cut where a hyphen and white space stand between letters."""
     breaks = [match for match in _BREAK.finditer(text) if match["line"] or text[match.end()].islower()]
     bounds = [0, *(match.end() for match in breaks), len(text)]
     parts = [text[start:stop] for start, stop in itertools.pairwise(bounds)]
-    return parts, [bool(match["line"]) for match in breaks]
+    return Cut(parts, [bool(match["line"]) for match in breaks])
 
 
 @dataclass

@@ -14,7 +14,7 @@ from socembed.runtime.large import read_back, scratch_errors, scratch_file, tall
 from socembed.runtime.progress import Progress
 from socembed.text import repairs
 from socembed.text.chunks import Chunks, split_texts
-from socembed.text.hyphens import Breaks, cut_at_hyphens
+from socembed.text.hyphens import Breaks, Cut, cut_at_hyphens, worth_cutting
 from socembed.text.originals import Originals
 from socembed.text.signs import Sign, Survey, by_document
 from socembed.text.stream import TokenStream
@@ -84,9 +84,9 @@ def number_texts(
         for batch, chunks in one_ahead(lambda some: split_texts(_strings_in(some)), _batches(texts)):
             numbers = [number for number, text in enumerate(batch, len(lengths)) if isinstance(text, str)]
             has_strings = has_strings or len(numbers) > 0
-            changed = reader.inspect(_strings_in(batch), chunks)
+            cuts = reader.inspect(_strings_in(batch), chunks)
             if tokenizer is None:
-                encoded = iter(reader.encode(chunks, changed, numbers))
+                encoded = iter(reader.encode(chunks, cuts, numbers))
                 documents = [next(encoded) if isinstance(t, str) else _encode_text(t, None, words) for t in batch]
             else:
                 documents = [_encode_text(text, tokenizer, words) for text in batch]
@@ -175,7 +175,7 @@ class _Reader:
         self._strings, self._survey, self._repair = strings, survey, repair
         self.breaks = Breaks()
 
-    def inspect(self, texts: list[str], chunks: Chunks) -> dict[int, str]:
+    def inspect(self, texts: list[str], chunks: Chunks) -> dict[int, Cut]:
         """Count the batch's damage. Returns the texts that must be split again, by their place in it."""
         signs, changed = self._survey.look(chunks), {}
         for place in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist():
@@ -189,13 +189,14 @@ class _Reader:
         self._survey.count_printed(texts)
         if not self._repair:
             return {}
-        return {place: texts[place] for place in np.flatnonzero(signs & Sign.HYPHEN.value).tolist()} | changed
+        hyphenated = np.flatnonzero(signs & Sign.HYPHEN.value).tolist()
+        cuts = {place: cut_at_hyphens(changed.get(place, texts[place])) for place in hyphenated}
+        return {place: Cut([text], []) for place, text in changed.items()} | worth_cutting(cuts, len(chunks.ids))
 
-    def encode(self, chunks: Chunks, changed: dict[int, str], numbers: list[int]) -> list[np.ndarray]:
+    def encode(self, chunks: Chunks, cuts: dict[int, Cut], numbers: list[int]) -> list[np.ndarray]:
         """An array of token ids for each text of the batch. `numbers` are the texts' own in the corpus."""
-        documents = self._strings(chunks.emptied(list(changed)))
-        if changed:
-            cuts = {place: cut_at_hyphens(text) for place, text in changed.items()}
+        documents = self._strings(chunks.emptied(list(cuts)))
+        if cuts:
             encoded = iter(self._strings(split_texts([part for parts, _ in cuts.values() for part in parts])))
             for place, (parts, end_lines) in cuts.items():
                 own = list(itertools.islice(encoded, len(parts)))

@@ -409,7 +409,7 @@ class Results:
         >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
         [1, 2, 3]
         """
-        return neighbor_table(self._embedding, self._target(word), at, metric, k)
+        return neighbor_table(self._embedding, self._tests.usage, self._target(word), at, metric, k)
 
     def similarity(
         self, a: Word, b: Word, *, by: str | None = None, at: At = None, metric: str = "cosine"
@@ -759,7 +759,7 @@ class Results:
         Returns
         -------
         DataFrame
-            `word`, its uses at each end, `l2`, `cosine`, and `rank` (from 1).
+            `word`, its uses at each end, `l2`, `cosine`, `rank` (from 1), and a `note` if it is absent from an end.
 
         Examples
         --------

@@ -10,7 +10,7 @@ from socembed.design.usage import Usage
 from socembed.drift.hotelling import t_squared
 from socembed.errors import check_between, check_choice, check_count
 from socembed.models.embedding import Embedding
-from socembed.queries.neighbors import Space
+from socembed.queries.neighbors import Space, warn_if_absent
 from socembed.text.targets import Target, word_targets
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def semantic_graph(
     has_variance = embedding.posterior.has_variance
     spaces = {name: Space(embedding, at, name, seeds) for name in ("cosine", "kl" if has_variance else metric)}
     seed_ids = list(dict.fromkeys(spaces[metric].ids))
+    warn_if_absent(usage, seeds, at)
     # Both metrics choose the nodes, so that their graphs can be compared.
     near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
     ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import At
+from socembed.design.hypotheses import describe_values
 from socembed.design.usage import Usage
-from socembed.errors import InputError, check_choice, check_count
+from socembed.errors import InputError, check_choice, check_count, listing, warn
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
 from socembed.text.targets import Target, blend
@@ -78,11 +79,23 @@ def vector_table(embedding: Embedding, at: At) -> pd.DataFrame:
     return pd.DataFrame(embedding.means(at), index=pd.Index(embedding.vocabulary.words, name="word"))
 
 
-def neighbor_table(embedding: Embedding, target: Target, at: At, metric: str, k: int) -> pd.DataFrame:
+def warn_if_absent(usage: Usage, targets: Sequence[Target], at: At) -> None:
+    """Name the targets that never occur at the levels in `at`. The model gives them a vector there all the same."""
+    if not at:
+        return
+    if absent := [target.name for target, n in zip(targets, usage.targets_at(targets, at), strict=True) if n == 0]:
+        warn(
+            f"There is no use of {listing(absent, 5)} in {describe_values(at)}, so the answer there rests on the other "
+            "documents alone. Ask at a level with uses."
+        )
+
+
+def neighbor_table(embedding: Embedding, usage: Usage, target: Target, at: At, metric: str, k: int) -> pd.DataFrame:
     """The `k` nearest neighbours of a word: the columns `word`, `rank` and `score`."""
     check_count("k", k)
     vocabulary, space = embedding.vocabulary, Space(embedding, at, metric, [target])
     (index,) = space.ids
+    warn_if_absent(usage, [target], at)
     nearest = space.nearest(index)[:k]
     words = [vocabulary.words[i] for i in nearest]
     return pd.DataFrame({"word": words, "rank": np.arange(1, len(nearest) + 1), "score": space.scores(index)[nearest]})
@@ -97,5 +110,5 @@ def neighbors_by_level(
     if isinstance(levels, str) or not isinstance(levels, Iterable) or len(levels) == 0:
         raise InputError(f"levels= takes a list of values of {by!r}, not {levels!r}.")
     return pd.concat(
-        neighbor_table(embedding, target, {by: x}, metric, k).assign(level=x) for x in dict.fromkeys(levels)
+        neighbor_table(embedding, usage, target, {by: x}, metric, k).assign(level=x) for x in dict.fromkeys(levels)
     )

@@ -120,11 +120,12 @@ def test_cuda_learns_the_senses_and_repeats_itself(topical):
         ("text ~ group", {}, {"stopwords": "english"}, "list of words"),
         ("text ~ group", {}, {"device": "cuda:99"}, "not available"),
         ("text ~ group", {}, {"device": "mps"}, "not supported"),
-        ("text ~ C(year)", {}, {"dim": 10**9}, r"GB of memory.*C\(year\) alone"),
+        ("text ~ C(year)", {}, {"dim": 5000}, r"GB of memory.*C\(year\) alone"),
     ],
 )
 def test_bad_input_is_refused_before_training(topical, monkeypatch, formula, columns, options, message):
     monkeypatch.setattr(training, "run_trainer", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr("socembed.runtime.memory.memory_limit", lambda: 10**8)
     with pytest.raises(se.SocembedError, match=message) as caught:
         quick_fit(formula, topical.assign(**columns), **options)
     assert isinstance(caught.value, ValueError)

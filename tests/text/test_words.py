@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -230,3 +231,12 @@ def test_a_table_of_one_column_is_its_values(fit, fitted, topical, table):
 def test_bad_arguments_are_refused_before_the_data_is_read(options, message):
     with pytest.raises(se.SocembedError, match=message):
         api.fit("text ~ group", "no such file", **options)
+
+
+def test_the_file_with_social_tokens_and_padding_still_opens(tmp_path):
+    path = Path(__file__).parents[1] / "fixtures" / "version-3-social-padded.socembed"
+    loaded = se.load(path)
+    assert loaded.drift(words=["#MeToo"])["p_value"][0] == pytest.approx(0.82689, rel=2e-3)
+    loaded.save(tmp_path / "again")
+    with zipfile.ZipFile(tmp_path / "again") as file:
+        assert json.loads(file.read("manifest.json"))["format_version"] == 3

@@ -42,6 +42,10 @@ class MissingFileError(FileError, FileNotFoundError):
     """A file does not exist."""
 
 
+class MissingLibraryError(SocembedError, ImportError):
+    """An optional library is not installed."""
+
+
 class WorkerError(SocembedError, RuntimeError):
     """One of the processes of a fit died."""
 

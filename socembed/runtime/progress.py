@@ -18,7 +18,7 @@ class Progress:
     """
 
     def __init__(self, show: bool = False, delay: float = 0) -> None:
-        self._show, self._opens = show, time.monotonic() + delay
+        self.show, self._opens = show, time.monotonic() + delay
         self.bar: Any = None
         self._name = ""
         self._start = self._stop = 0.0
@@ -32,7 +32,7 @@ class Progress:
 
     def advance(self, fraction: float) -> None:
         """Say how much of the current stage is done."""
-        if self.bar is None and self._show and self._name and time.monotonic() >= self._opens:
+        if self.bar is None and self.show and self._name and time.monotonic() >= self._opens:
             self.bar = _open_bar(self._name)
         if self.bar is not None:
             position = int(self._start + fraction * (self._stop - self._start))

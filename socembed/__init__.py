@@ -8,12 +8,14 @@ from socembed.errors import SocembedError, SocembedWarning
 if TYPE_CHECKING:
     from socembed import datasets, studies
     from socembed.api import d_co, fit, fit_pairs, load, read_corpus
+    from socembed.contexts.encoder import Encoder
     from socembed.report.export import write_csv
     from socembed.results import Results
     from socembed.specifications import side_by_side
 
 __version__ = "0.1.0"
 __all__ = [
+    "Encoder",
     "Results",
     "SocembedError",
     "SocembedWarning",
@@ -32,6 +34,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["d_co", "fit", "fit_pairs", "load", "read_corpus"], "socembed.api"),
     "write_csv": "socembed.report.export",
+    "Encoder": "socembed.contexts.encoder",
     "Results": "socembed.results",
     "side_by_side": "socembed.specifications",
 }

@@ -1,5 +1,6 @@
 """What the drift test asks of a way to describe uses, and what follows from that for every kind."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -52,11 +53,16 @@ def profile(uses: Uses, groups: np.ndarray, n_groups: int) -> Profile:
     return Profile(overall, sums / sizes.clip(min=1)[:, None], sizes)
 
 
-def word_distance(contexts: Contexts, stream: TokenStream) -> float:
-    """The median squared distance between the mean contexts of two frequent words."""
+def scale_places(stream: TokenStream, n_words: int = _SCALE_WORDS, n_uses: int = _SCALE_USES) -> Iterator[Places]:
+    """For each of at most `n_words` frequent words, at most `n_uses` of its uses."""
+    for word in evenly(np.arange(min(_SCALE_RANKS, stream.n_words)), n_words):
+        yield places_at(stream, evenly(stream.occurrences(word), n_uses), [word])
+
+
+def word_distance(contexts: Contexts, words: Iterable[Places]) -> float:
+    """The median squared distance between the mean contexts of two of the `words`."""
     halves = []
-    for word in evenly(np.arange(min(_SCALE_RANKS, stream.n_words)), _SCALE_WORDS):
-        places = places_at(stream, evenly(stream.occurrences(word), _SCALE_USES), [word])
+    for places in words:
         by_half = profile(contexts.uses(places), np.arange(len(places)) % 2, 2)
         if (by_half.sizes > 0).all():
             halves.append(by_half.overall + by_half.excess)

@@ -28,7 +28,7 @@ def compare_words(tests: DriftTests, embedding: Embedding, a: Any, b: Any, at: A
         word = spelled(min(shared), embedding.vocabulary)
         raise InputError(f"compare() needs two different words, but got {word!r} twice.")
     inside = documents.design.documents_at(at, trends=False)
-    uses = [documents.places(target, inside) for target in targets]
+    uses = [(documents if test == "paper" else tests.builder).places(target, inside) for target in targets]
     sizes = np.array([[len(found)] for found in uses])
     words = [target.name for target in targets]
     places = [f"{describe_values(at or {}) or 'the texts'} ({word!r})" for word in words]
@@ -37,7 +37,7 @@ def compare_words(tests: DriftTests, embedding: Embedding, a: Any, b: Any, at: A
         means, variances = embedding.target_means(at, targets), embedding.target_variances(at, targets)
         result = published_table(means[:, None], variances[:, None], sizes, places)
     else:
-        units = tests.builder.paired_units(*(tests.builder.places(target, inside) for target in targets))
+        units = tests.builder.paired_units(*uses)
         result = tests.scaled([robust_test(units, _hypothesis(documents.design, at, places))])
         result = result[_COLUMNS].join(change_table(result))
     n_clusters = documents.count_clusters(joined_places(documents.corpus, *uses))

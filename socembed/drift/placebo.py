@@ -65,14 +65,14 @@ def run_placebo(
             f"Name a column with at least {MIN_CLUSTERS}."
         )
     rows = []
+    tests.encode(targets, progress)
     progress.stage("Shuffling labels", 100)
     for done in range(n):
         donors = rng.permutation(firsts)[blocks]
         frame = design.frame.assign(**{c: design.frame[c].iloc[donors].reset_index(drop=True) for c in columns})
         shuffled = replace(tests.documents, design=replace(design, frame=frame))
-        results = run_tests(
-            UnitBuilder(tests.contexts, shuffled, tests.seed), [build_hypothesis(shuffled.design, term)], targets
-        )
+        builder = UnitBuilder(tests.contexts, shuffled, tests.seed, drawn_by=design)  # so no other use is encoded
+        results = run_tests(builder, [build_hypothesis(shuffled.design, term)], targets)
         rows.append([result.p_value for (result,) in results])
         progress.advance((done + 1) / n)
     by = f"{groups.column} and {', '.join(columns)}" if len(firsts) > groups.size else str(groups.column)

@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.protocol import Contexts
+from socembed.design.cells import Design
 from socembed.design.clusters import Grouping
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
+from socembed.drift.drawing import drawn
 from socembed.text.places import Places, joined_places
 from socembed.text.targets import Target
 
 _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
 _MOST_UNITS, _GROUPS_BY_STEP = 800, (128, 96, 72, 56, 44, 36, 30, 24)
+_LEAST_DF = 10
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,12 @@ class CorpusMeans:
     """`means` (cells, dim) is the mean context of all words in each cell; with a trend in the design, the fitted one.
 
     `noise` (cells, any) is F, such that F F' is about the covariance of those means, summed over the dimensions.
+    If they are `sampled`, that noise is the sample's, and no word has a share in it.
     """
 
     means: np.ndarray
     noise: np.ndarray | sparse.csr_array
+    sampled: bool = False
 
     def noise_at(self, cells: np.ndarray) -> np.ndarray:
         """Those cells' rows of F, without the columns that are zero for all of them."""
@@ -63,19 +70,33 @@ class _Merger(NamedTuple):
 
 
 class UnitBuilder:
-    """Turns words into units, for one design and one set of clusters. Threads may share it."""
+    """Turns words into units, for one design and one set of clusters. Threads may share it.
 
-    def __init__(self, contexts: Contexts, documents: Documents, seed: int) -> None:
+    An encoder's uses are drawn by the cells of the design, or by those of the design `drawn_by`.
+    """
+
+    def __init__(self, contexts: Contexts, documents: Documents, seed: int, drawn_by: Design | None = None) -> None:
         self._contexts, self._documents, self._seed = contexts, documents, seed
+        self._drawn_by = drawn_by or documents.design
         self._ways, self._n_cells = documents.tested_clusters.ways, 2 * len(documents.design.cells.sizes)
         self._clusters = documents.tested_clusters.signed[-1][1].astype(np.int64)
         self._main_cells = [_main_cells(documents, way) for way in self._ways]
         self._mergers = list(self._two_way_mergers()) if len(self._ways) == 2 else []
-        self.corpus = _corpus_means(contexts, documents)
+
+    @cached_property
+    def corpus(self) -> CorpusMeans:
+        if isinstance(self._contexts, EncodedContexts):
+            return _sampled_means(self._contexts, self._documents)
+        return _corpus_means(self._contexts, self._documents)
 
     def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
-        """The uses that the target's tests rest on, within the `marked` documents."""
-        return self._documents.places(target, marked)
+        """The uses that the target's tests rest on, within the `marked` documents. An encoder's may be drawn."""
+        if not isinstance(self._contexts, EncodedContexts):
+            return self._documents.places(target, marked)
+        places, rng = self._documents.places(target), np.random.default_rng([self._seed, *min(target.forms), 1])
+        cells = self._drawn_by.coarse_cells.of_document[places.documents]
+        places = drawn(places, cells, self._contexts.encoder.max_uses, rng)
+        return places if marked is None else places[marked[places.documents]]
 
     def units(self, target: Target, places: Places | None = None) -> Units:
         """A target's units, from all its uses or from those at `places`. Clusters are merged if there are very many."""
@@ -97,6 +118,8 @@ class UnitBuilder:
         weight = np.sqrt(np.bincount(unit, uses.sizes[seen]))
         use_weights, use_units = np.zeros(len(seen)), np.zeros(len(seen), np.int64)
         use_weights[seen] = 1 / weight[unit]
+        if places.weights is not None:
+            use_weights[seen], weight = _drawn_weights(unit, places.weights[seen])
 
         cluster, cell = np.divmod(keys, n_cells)
         if len(self._ways) == 1:
@@ -142,6 +165,17 @@ class UnitBuilder:
             yield _Merger(intersections, np.array(merged)[:, places])
 
 
+def _drawn_weights(unit: np.ndarray, stands_for: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of the drawn uses (uses,) and of their units (units,), which stand for those of all uses.
+
+    Undrawn, a use weighs one over the root of its unit's number of uses. That is itself, and as many more as the
+    unit's other drawn uses stand for.
+    """
+    others = np.bincount(unit, stands_for)[unit] - stands_for
+    use_weights = stands_for / np.sqrt(1 + others.clip(min=0))
+    return use_weights, np.bincount(unit, use_weights)
+
+
 def _main_cells(documents: Documents, way: Grouping) -> np.ndarray:
     """(clusters,): the cell that has most of each cluster's tokens."""
     lengths = np.diff(documents.corpus.stream.starts) + 1.0
@@ -165,6 +199,22 @@ def _corpus_means(contexts: Contexts, documents: Documents) -> CorpusMeans:
     if design.is_categorical:
         return CorpusMeans(means, sparse.diags_array((total_sd / sizes).ravel(), format="csr"))
     return CorpusMeans(means, smoother @ np.linalg.qr(total_sd * smoother).R.T)
+
+
+def _sampled_means(contexts: EncodedContexts, documents: Documents) -> CorpusMeans:
+    """The regression of a random sample's passages on the design. It is too small for a mean of its own per cell."""
+    sampled, vectors = contexts.sampled_passages
+    tested, cells = documents.tested[sampled], documents.design.cells
+    if tested.sum() >= _LEAST_DF:
+        sampled, vectors = sampled[tested], vectors[tested]
+    vectors, matrix = vectors - vectors.mean(axis=0), with_intercept(cells.matrix)
+    rows = matrix[cells.of_document[sampled]]
+    basis = orthonormal_basis(rows)
+    to_cells, effects = matrix @ np.linalg.pinv(basis.T @ rows), basis.T @ vectors
+    df = len(rows) - basis.shape[1]
+    total = (vectors**2).sum()
+    variance = max(total - (effects**2).sum(), 0) / df if df >= _LEAST_DF else total / (len(rows) - 1)
+    return CorpusMeans(to_cells @ effects, np.sqrt(variance) * to_cells, sampled=True)
 
 
 def _merge(main_cells: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from socembed.contexts.protocol import Contexts, word_distance
+from socembed.contexts.encoded import EncodedContexts
+from socembed.contexts.protocol import Contexts, scale_places, word_distance
 from socembed.contexts.windows import Windows
 from socembed.design.cells import At, Design
 from socembed.design.documents import Documents
@@ -19,13 +20,14 @@ from socembed.design.table import Table
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.fixed_phrases import PhraseFinder
+from socembed.drift.percentiles import peers, percentiles
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
-from socembed.errors import InputError
+from socembed.errors import InputError, counted, listing
 from socembed.runtime.kernels import thread_map
 from socembed.runtime.progress import Progress
 from socembed.text.kinds import WordKinds
-from socembed.text.targets import Form, Target, TargetFinder
+from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targets
 from socembed.text.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
@@ -53,6 +55,7 @@ class DriftTests:
         self.contexts, self.windows = contexts, windows
         self._known: dict[str, dict[tuple[Form, ...], WordTest]] = {}
         self._known_phrases: dict[str, dict[tuple[Form, ...], str]] = {}
+        self._asked: dict[tuple[Form, ...], Target] = {}
 
     def with_texts(self) -> "DriftTests":
         return self
@@ -84,10 +87,24 @@ class DriftTests:
     def window_builder(self) -> UnitBuilder:
         return self.builder if self.contexts is self.windows else UnitBuilder(self.windows, self.documents, self.seed)
 
-    def counts(self, targets: list[Target], cells: np.ndarray) -> pd.DataFrame:
-        """A row per target: `n` and `n_clusters` in the marked cells."""
+    def encode(self, targets: list[Target], progress: Progress) -> None:
+        """Let an encoder read all the targets' uses in one run, before threads test them one by one."""
+        if isinstance(self.contexts, EncodedContexts) and targets:
+            self._asked |= {target.forms: target for target in targets}
+            self.contexts.prepare(map(self.builder.places, targets), progress.show)
+
+    def encoded_targets(self) -> list[Target]:
+        """The words, and the concepts asked about, that can be tested without any more encoding."""
+        contexts = self.contexts
+        assert isinstance(contexts, EncodedContexts)
+        words = word_targets(self.documents.corpus.vocabulary, contexts.encoded_words())
+        candidates = self._asked | {target.forms: target for target in words}
+        return [target for target in candidates.values() if contexts.has(self.builder.places(target))]
+
+    def counts(self, targets: list[Target], cells: np.ndarray, drawn: bool = True) -> pd.DataFrame:
+        """A row per target: `n` and `n_clusters` in the marked cells, of the uses `drawn` for the test or of all."""
         marked = None if cells.all() else cells[self.documents.design.cells.of_document]
-        found = (self.documents.places(target, marked) for target in targets)
+        found = ((self.builder if drawn else self.documents).places(target, marked) for target in targets)
         return pd.DataFrame(
             [(len(own), self.documents.count_clusters(own)) for own in found], columns=["n", "n_clusters"]
         )
@@ -99,6 +116,7 @@ class DriftTests:
         hypotheses = question.hypotheses
         caches = [self._known.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
         pending = list({t.forms: t for t in targets if any(t.forms not in cache for cache in caches)}.values())
+        self.encode(pending, progress or Progress())
         for target, results in zip(pending, run_tests(self.builder, hypotheses, pending, progress), strict=True):
             for cache, result in zip(caches, results, strict=True):
                 cache[target.forms] = result
@@ -129,17 +147,35 @@ class DriftTests:
 
     @cached_property
     def _word_distance(self) -> float:
-        return word_distance(self.contexts, self.documents.corpus.stream)
+        if isinstance(self.contexts, EncodedContexts):
+            return word_distance(self.contexts, self.contexts.scale_places)
+        return word_distance(self.contexts, scale_places(self.documents.corpus.stream))
 
     def spread(self, space: ContextSpace, word: int) -> Spread:
         return space.spread(word, self.windows, self.documents.design.cells, self.documents.tested_clusters)
 
 
 @dataclass(frozen=True)
+class StoredEncoding:
+    """`forms` are those of the targets that an encoder had read, in the order of their stored rows.
+
+    `by_windows` has by term the statistics that the windows give the most frequent words. They let `load(data=)`
+    know the corpus again without encoding it.
+    """
+
+    forms: list[tuple[Form, ...]]
+    by_windows: dict[str, np.ndarray]
+
+    @cached_property
+    def rows(self) -> dict[tuple[Form, ...], int]:
+        return {forms: row for row, forms in enumerate(self.forms)}
+
+
+@dataclass(frozen=True)
 class StoredTests:
     """What is known without texts. `drift` has the joint tests of the most frequent words, in their order, by term.
 
-    `why` tells the user where the texts are and what to do.
+    With an encoder it has those of the targets in `encoding`. `why` tells the user where the texts are and what to do.
     """
 
     why: str
@@ -149,6 +185,7 @@ class StoredTests:
     drift: dict[str, pd.DataFrame]
     spreads: list[Spread]
     seed: int
+    encoding: StoredEncoding | None = None
 
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")
@@ -164,13 +201,13 @@ class StoredTests:
     def kind(self, target: Target) -> str:
         """As the texts showed it, where that was saved."""
         stored = next(iter(self.drift.values()), pd.DataFrame())
-        word = target.word(len(stored))
+        word = self._row(target, len(stored))
         known = word is not None and isinstance(stored["kind"].iloc[word], str)
         return str(stored["kind"].iloc[word]) if known else self.kinds.of_target(target)
 
-    def counts(self, targets: list[Target], cells: np.ndarray) -> pd.DataFrame:
-        """The clusters of a part of the documents are not known."""
-        if cells.all():
+    def counts(self, targets: list[Target], cells: np.ndarray, drawn: bool = True) -> pd.DataFrame:
+        """The clusters of a part of the documents are not known, nor those of the uses that were not drawn."""
+        if cells.all() and (drawn or self.encoding is None):
             return self.rows(next(iter(self.drift)), targets)[["n", "n_clusters"]]
         uses = [self.usage.of_target(target) @ cells.astype(np.int64) for target in targets]
         return pd.DataFrame({"n": uses, "n_clusters": np.nan})
@@ -179,20 +216,39 @@ class StoredTests:
         return self.spreads[word]
 
     def rows(self, term: str, targets: list[Target]) -> pd.DataFrame:
-        ids = [target.word(len(self.drift[term])) for target in targets]
+        ids = [self._row(target, len(self.drift[term])) for target in targets]
+        if None in ids and self.encoding is not None:
+            names = [" / ".join(spelled(form, self.vocabulary) for form in forms) for forms in self.encoding.forms]
+            raise InputError(
+                f"{targets[ids.index(None)].name!r} had not been encoded when the model was saved. The file has the "
+                f"tests of {counted(len(names), 'word')}, which you can name in words=: [{listing(names)}]. "
+                f"Others need the texts, and {self.why}"
+            )
         if None in ids:
             self.with_texts()
-        return self.drift[term].iloc[ids].reset_index(drop=True)
+        rows = self.drift[term].iloc[ids].reset_index(drop=True)
+        return rows if self.encoding is None else rows.assign(percentile=_percentiles_among(targets, rows["change"]))
+
+    def _row(self, target: Target, n_rows: int) -> int | None:
+        return target.word(n_rows) if self.encoding is None else self.encoding.rows.get(target.forms)
+
+
+def _percentiles_among(targets: list[Target], changes: pd.Series) -> np.ndarray:
+    """With an encoder, a word's peers are among those that were asked for with it."""
+    counts, own = np.array([target.n for target in targets]), changes.to_numpy(float)
+    order = np.argsort(-counts, kind="stable")
+    return percentiles(own, own[order][peers(counts, counts[order])])
 
 
 def run_tests(
     builder: UnitBuilder, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress | None = None
 ) -> Iterator[list[WordTest]]:
     """Each target's test of each hypothesis."""
+    corpus = builder.corpus
 
     def test_target(target: Target) -> list[WordTest]:
         units = builder.units(target)
-        return [robust_test(units, hypothesis, builder.corpus) for hypothesis in hypotheses]
+        return [robust_test(units, hypothesis, corpus) for hypothesis in hypotheses]
 
     return for_each(test_target, targets, progress or Progress())
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.registry import build_contexts
 from socembed.contexts.windows import Windows
 from socembed.design.documents import Documents
@@ -37,8 +38,9 @@ def train_on_documents(
     given_vectors: np.ndarray | None,
     device: str,
     progress: Progress,
+    encoded: EncodedContexts | None = None,
 ) -> Parts:
-    """`settings` are the arguments of `fit`, as plain values."""
+    """`settings` are the arguments of `fit`, as plain values. `encoded` are the contexts of any encoder among them."""
     corpus, cells = documents.corpus, documents.design.cells
     data = [corpus.tokens.ids, corpus.tokens.starts, cells.of_document, cells.matrix]
     sizes = {name: settings[name] for name in ("dim", "window", "negatives", "seed")}
@@ -47,7 +49,7 @@ def train_on_documents(
     if given_vectors is not None:
         sizes = {"dim": given_vectors.shape[1], "window": task.window, "seed": task.seed}
     vectors = trained.count_vectors if given_vectors is None else given_vectors
-    tests = build_tests(documents, count_vectors(corpus, settings) if vectors is None else vectors, settings)
+    tests = build_tests(documents, count_vectors(corpus, settings) if vectors is None else vectors, settings, encoded)
     facts = _facts(method, trained, len(documents.table.frame), sizes, settings)
     return Parts(with_documents(facts, documents), trained.embedding, tests)
 
@@ -63,9 +65,11 @@ def train_on_pairs(
     return Parts(facts, trained.embedding, for_pairs(trained.embedding, sizes["seed"]))
 
 
-def build_tests(documents: Documents, context_vectors: np.ndarray, settings: dict[str, Any]) -> DriftTests:
+def build_tests(
+    documents: Documents, context_vectors: np.ndarray, settings: dict[str, Any], encoded: EncodedContexts | None = None
+) -> DriftTests:
     windows = Windows(documents.corpus.stream, context_vectors, settings["window"])
-    contexts = build_contexts(settings.get("encoder"), documents.corpus, windows)
+    contexts = encoded or build_contexts(settings.get("encoder"), documents.corpus, windows)
     return DriftTests(documents, contexts, windows, settings["seed"])
 
 

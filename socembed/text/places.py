@@ -15,7 +15,8 @@ class Places:
     """Use `i` is in `documents[i]`, and fills `starts[i]:stops[i]` of `corpus.stream`. All three are (uses,).
 
     That range is empty for a word that the stream lacks. `own` has the ids of the target's single words.
-    A concept's places have `in_text` (2, uses), their ranges in `corpus.tokens`.
+    A concept's places have `in_text` (2, uses), their ranges in `corpus.tokens`. Where the uses were drawn from
+    more, `weights` (uses,) has the inverse of each one's chance.
     """
 
     documents: np.ndarray
@@ -23,13 +24,15 @@ class Places:
     stops: np.ndarray
     own: np.ndarray
     in_text: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Places":
         in_text = None if self.in_text is None else self.in_text[:, chosen]
-        return Places(self.documents[chosen], self.starts[chosen], self.stops[chosen], self.own, in_text)
+        weights = None if self.weights is None else self.weights[chosen]
+        return Places(self.documents[chosen], self.starts[chosen], self.stops[chosen], self.own, in_text, weights)
 
     def evenly(self, limit: int) -> "Places":
         """At most `limit` of the uses, evenly spaced."""
@@ -62,7 +65,9 @@ def find_places(corpus: Corpus, target: Target) -> Places:
 
 def joined_places(corpus: Corpus, first: Places, second: Places) -> Places:
     """The first's uses, then the second's."""
-    in_text = None
+    in_text = weights = None
+    if first.weights is not None or second.weights is not None:
+        weights = np.concatenate([np.ones(len(own)) if own.weights is None else own.weights for own in (first, second)])
     if first.in_text is not None or second.in_text is not None:
         in_text = np.hstack([first.token_ranges(corpus), second.token_ranges(corpus)])
     return Places(
@@ -71,4 +76,5 @@ def joined_places(corpus: Corpus, first: Places, second: Places) -> Places:
         np.concatenate([first.stops, second.stops]),
         np.concatenate([first.own, second.own]),
         in_text,
+        weights,
     )

@@ -9,7 +9,9 @@ import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.registry import build_contexts
+from socembed.contexts.store import Store, use_ranges
 from socembed.contexts.windows import Windows
 from socembed.design.clusters import Clusters, Grouping
 from socembed.design.documents import Documents
@@ -19,7 +21,7 @@ from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.explanation import STORY_COLUMNS
 from socembed.drift.findings import with_stories
 from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
-from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests
 from socembed.io.saved.parts import unpack_tokens
 from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_frame, unpack_label, unpack_values
 from socembed.models.embedding import Embedding
@@ -28,9 +30,9 @@ from socembed.report.facts import FitFacts
 from socembed.runtime.kernels import thread_map
 from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus
-from socembed.text.targets import word_targets
+from socembed.text.targets import Target, word_targets
 
-_SUMMARY_WORDS = 2000
+_SUMMARY_WORDS, _CHECKED_WORDS = 2000, 20
 _LEFT_OUT = "this model was saved with corpus=False. Give them back with load(path, data=...), or fit again."
 # For a file that was saved before the table had these columns.
 _NOT_STORED = dict.fromkeys([*READING_COLUMNS, "length"], np.nan) | dict.fromkeys(["phrase", *STORY_COLUMNS], "")
@@ -39,7 +41,7 @@ _NOT_STORED = dict.fromkeys([*READING_COLUMNS, "length"], np.nan) | dict.fromkey
 def pack_texts(tests: DriftTests) -> dict[str, Any]:
     documents, corpus = tests.documents, tests.documents.corpus
     codes = [way.codes for way in documents.clusters.named]
-    return {
+    packed = {
         "ids": corpus.tokens.ids,
         "starts": corpus.tokens.starts,
         "pads": corpus.tokens.pads if len(corpus.tokens.pads) else None,
@@ -51,6 +53,20 @@ def pack_texts(tests: DriftTests) -> dict[str, Any]:
         "groupings": {name: [pack_label(g.column), g.codes] for name, g in documents.likely_clusters.items()},
         "neutral_contexts": tests.windows.context_vectors,
     }
+    if isinstance(tests.contexts, EncodedContexts):
+        store = tests.contexts.store
+        packed["encoded"] = {"keys": store.keys, "vectors": store.vectors, "from_texts": store.from_texts}
+    return packed
+
+
+def _unpack_store(packed: dict[str, Any], corpus: Corpus) -> Store:
+    store, keys, vectors = Store(bool(packed["from_texts"])), packed["keys"], packed["vectors"]
+    ranges = use_ranges(keys)
+    inside = (ranges >= 0).all() and (ranges <= len(corpus.tokens.ids)).all()
+    if not inside or vectors.ndim != 2 or len(vectors) != len(np.unique(keys)) or not np.isfinite(vectors).all():
+        raise ValueError("its encoded uses do not match its texts")
+    store.add(keys, vectors)
+    return store
 
 
 def unpack_texts(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, table: Table) -> DriftTests:
@@ -77,30 +93,48 @@ def unpack_texts(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, 
         dropped=facts.text.dropped,
     )
     contexts = build_contexts(facts.settings.get("encoder"), corpus, windows)
+    if isinstance(contexts, EncodedContexts):
+        contexts.store = _unpack_store(packed["encoded"], corpus)
     return DriftTests(documents, contexts, windows, facts.sizes["seed"])
 
 
 def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
-    """What the default summary and the similarities need from the texts."""
+    """What the default summary and the similarities need from the texts.
+
+    Of an encoder's work it has the tests alone, since a passage could be guessed from its vectors.
+    """
     vocabulary, spreads = embedding.vocabulary, []
     if isinstance(embedding.posterior, GaussianPosterior):
         space = ContextSpace(embedding.posterior.context_mean.astype(float), vocabulary.counts)
         with threadpool_limits(1, user_api="blas"):
             spreads = list(thread_map(partial(tests.spread, space), range(vocabulary.size)))
-    return StoredTests(_LEFT_OUT, vocabulary, tests.table, tests.usage, _tables(tests, embedding), spreads, tests.seed)
+    targets, encoding = word_targets(vocabulary, range(vocabulary.size)[:_SUMMARY_WORDS]), None
+    if isinstance(tests.contexts, EncodedContexts):  # such a file knows no rare word and no phrase
+        targets = [t for t in tests.encoded_targets() if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)]
+        encoding = StoredEncoding([target.forms for target in targets], first_statistics(tests))
+    tables = _tables(tests, embedding, targets)
+    return StoredTests(_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, spreads, tests.seed, encoding)
 
 
-def _tables(tests: DriftTests, embedding: Embedding) -> dict[str, pd.DataFrame]:
-    """By term, all that `drift` and `summary` use of the most frequent words."""
-    targets = word_targets(embedding.vocabulary, range(embedding.vocabulary.size)[:_SUMMARY_WORDS])
+def first_statistics(tests: DriftTests) -> dict[str, np.ndarray]:
+    """By term, the statistics of the most frequent words. The windows stand in for an encoder, which takes long."""
+    if isinstance(tests.contexts, EncodedContexts):
+        tests = DriftTests(tests.documents, tests.windows, tests.windows, tests.seed)
+    vocabulary, question = tests.documents.corpus.vocabulary, ask(tests.documents.design, None)
+    results = tests.robust(question, word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS]))
+    return {term.label: np.array([r.statistic for r in own]) for term, own in zip(question.terms, results, strict=True)}
+
+
+def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> dict[str, pd.DataFrame]:
+    """By term, all that `drift` and `summary` use of the targets."""
     question = ask(embedding.design, None)
-    if not question.terms:
-        return {}
+    if not question.terms or not targets:
+        return {term.label: pd.DataFrame(columns=["term", "kind"]) for term in question.terms}
     counts = tests.counts(targets, np.ones(len(embedding.design.cells.sizes), bool))
     tables = {}
     for term, table in zip(question.terms, robust_tables(tests, targets, question, Progress()), strict=True):
         unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
-        table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
+        table = table.assign(word=[str(target.name) for target in targets], term=term.label, **counts, **unadjusted)
         tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
     return tables
 
@@ -115,7 +149,9 @@ def pack_stored(tests: StoredTests) -> dict[str, Any]:
     uses = tests.usage.counts
     drift = pd.concat(tests.drift.values(), ignore_index=True) if tests.drift else pd.DataFrame()
     first = [column for column in TEST_COLUMNS if column in drift]  # all that version 1 knows of
+    encoding = tests.encoding and {"forms": tests.encoding.forms, "by_windows": tests.encoding.by_windows}
     return {
+        **({"encoding": encoding} if encoding else {}),
         "uses": {"counts": uses.data, "cells": uses.indices, "starts": uses.indptr},
         "drift": pack_frame(drift[first]),
         "drift_reading": pack_frame(drift.drop(columns=first)),
@@ -129,13 +165,18 @@ def unpack_stored(packed: dict[str, Any], facts: FitFacts, embedding: Embedding,
     uses.check_format()
     drift = unpack_frame(packed["drift"])
     reading = unpack_frame(packed["drift_reading"]).items() if "drift_reading" in packed else _NOT_STORED.items()
-    by_term = _by_term(drift.assign(**dict(reading)), embedding)
+    encoding = StoredEncoding(**packed["encoding"]) if "encoding" in packed else None
+    by_term = _by_term(drift.assign(**dict(reading)), embedding, encoding)
     spreads = list(map(Spread, *(packed["spreads"][name] for name in ("axes", "rest", "df"))))
     usage = Usage(embedding.design, uses)
-    return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, facts.sizes["seed"])
+    return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, facts.sizes["seed"], encoding)
 
 
-def _by_term(drift: pd.DataFrame, embedding: Embedding) -> dict[str, pd.DataFrame]:
+def _by_term(drift: pd.DataFrame, embedding: Embedding, encoding: StoredEncoding | None) -> dict[str, pd.DataFrame]:
     words = embedding.vocabulary.words[:_SUMMARY_WORDS]
     own = {term.label: drift[drift["term"] == term.label] for term in embedding.design.terms}
+    if encoding is not None:
+        if any(len(rows) != len(encoding.forms) or label not in encoding.by_windows for label, rows in own.items()):
+            raise ValueError("its tests do not match its words")
+        return {label: rows.reset_index(drop=True) for label, rows in own.items()}
     return {label: rows.set_index("word").loc[words].reset_index() for label, rows in own.items()}

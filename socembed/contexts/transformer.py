@@ -1,0 +1,216 @@
+"""Hugging Face models as encoders. Only this module imports transformers, and it runs no code from a model."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from socembed.contexts.encoder import Encoder
+from socembed.errors import InputError, MissingLibraryError, as_list, listing
+from socembed.text.passages import Passage
+
+try:
+    import transformers
+except ImportError as error:
+    raise MissingLibraryError(
+        'Encoding with a Hugging Face model needs transformers. Install it with: pip install "socembed[encoders]"'
+    ) from error
+
+_BATCH_PIECES = {"cpu": 1024, "gpu": 16_384}
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
+_UNUSED_PARTS = ("pooler", "decoder", "lm_head")
+_LONGEST = 512  # pieces
+
+
+def resolved(encoder: Encoder) -> Encoder:
+    """The encoder with its revision, layers and marks filled in. That reads the model's description, and no weights."""
+    name = str(encoder.model)
+    _device(encoder.device)
+    with _loading(name):
+        if os.path.isdir(_source(name)):
+            revision = _folder_revision(encoder)
+        else:
+            description = transformers.utils.cached_file(name, "config.json", revision=encoder.revision)
+            revision = Path(str(description)).parent.name  # the cache has a folder for each commit
+        config = transformers.AutoConfig.from_pretrained(_source(name), revision=revision, trust_remote_code=False)
+    depth = getattr(config, "num_hidden_layers", None)
+    if not isinstance(depth, int) or not hasattr(config, "vocab_size"):
+        raise InputError(f"{name!r} is no model of text alone. Use one such as 'google-bert/bert-base-uncased'.")
+    marks = encoder.marks or (("<t>", "</t>") if "xl-lexeme" in name.lower() else None)
+    layers = as_list(encoder.layers) or ([depth] if marks else _default_layers(depth))
+    if outside := [layer for layer in layers if not -depth - 1 <= layer <= depth]:
+        raise InputError(f"{name!r} has the layers 0 to {depth}, so layers= cannot have {listing(outside)}.")
+    return replace(encoder, revision=revision, marks=marks, layers=[layer % (depth + 1) for layer in layers])
+
+
+def _default_layers(depth: int) -> list[int]:
+    """7 to 9 of 12."""
+    top = max(round(0.75 * depth), 1)
+    return list(range(min(depth // 2 + 1, top), top + 1))
+
+
+class _Sequence(NamedTuple):
+    """The model's input `ids`, and for each use in it: its number, and the range of pieces to average."""
+
+    ids: list[int]
+    uses: list[tuple[int, int, int]]
+
+
+class Transformer:
+    """A `resolved` encoder's model, without the layers above those that it uses."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        name, self._layers, self._marks = str(encoder.model), as_list(encoder.layers), encoder.marks
+        self._device = _device(encoder.device)
+        options: dict[str, Any] = {"revision": encoder.revision, "trust_remote_code": False}
+        with _loading(name):
+            if os.path.isdir(_source(name)):
+                _folder_revision(encoder)
+            config = transformers.AutoConfig.from_pretrained(_source(name), **options)
+            config.num_hidden_layers, config.use_cache = max(*self._layers, 1), False
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(_source(name), **options)
+            dtype = torch.float32 if self._device.type == "cpu" else torch.float16
+            model, report = transformers.AutoModel.from_pretrained(
+                _source(name), config=config, dtype=dtype, output_loading_info=True, **options
+            )
+        # transformers would go on with random weights, or with a tokeniser that knows no word.
+        if absent := sorted(key for key in report["missing_keys"] if not key.startswith(_UNUSED_PARTS)):
+            raise InputError(f"{name!r} lacks the weights {listing(absent, 3)}. Check that the model is whole.")
+        if not self._tokenizer.is_fast or len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
+            raise InputError(
+                f"{name!r} has no tokeniser that says where each piece stands in the text. Save one with the model, "
+                "or wrap the model in a function(passages, spans)."
+            )
+        self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(self._device).eval()
+        positions = getattr(config, "max_position_embeddings", None) or _LONGEST
+        self._longest = min(self._tokenizer.model_max_length, positions - 2, _LONGEST)  # RoBERTa reserves two
+
+    def batches(self, passages: list[Passage]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some of the uses' numbers with their vectors (those, dim), until all are done. Like lengths go together."""
+        sequences = sorted(self._sequences(passages), key=lambda sequence: -len(sequence.ids))
+        budget = _BATCH_PIECES["cpu" if self._device.type == "cpu" else "gpu"]
+        while sequences:
+            size = max(budget // len(sequences[0].ids), 1)
+            batch, sequences = sequences[:size], sequences[size:]
+            yield np.array([use for sequence in batch for use, _, _ in sequence.uses]), self._vectors(batch)
+
+    def _sequences(self, passages: list[Passage]) -> Iterator[_Sequence]:
+        """One for each distinct passage, unless that is too long for the model."""
+        if self._marks:
+            passages = [_marked(passage, *self._marks) for passage in passages]
+        by_text: dict[str, list[int]] = {}
+        for use, passage in enumerate(passages):
+            by_text.setdefault(passage.text, []).append(use)
+        texts = [text.encode(errors="replace").decode() for text in by_text]  # half a surrogate pair becomes "?"
+        pieces = self._tokenizer(texts, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
+        for row, uses in enumerate(by_text.values()):
+            ids, offsets = pieces["input_ids"][row], np.array(pieces["offset_mapping"][row]).reshape(-1, 2)
+            ordinary = np.flatnonzero(np.array(pieces["special_tokens_mask"][row]) == 0)
+            ranges = [(use, *_pieces_of(passages[use], offsets, ordinary)) for use in uses]
+            whole = _Sequence(ids or [0], ranges)
+            fitting = [whole] if len(ids) <= self._longest else [self._cut(ids, ordinary, *own) for own in ranges]
+            for own_ids, own in fitting:
+                yield _Sequence(own_ids, [(use, 0, len(own_ids)) for use, _, _ in own] if self._marks else own)
+
+    def _cut(self, ids: list[int], ordinary: np.ndarray, use: int, first: int, stop: int) -> _Sequence:
+        """As much around one use as the model takes, between its special pieces."""
+        begin, end = int(ordinary[0]), int(ordinary[-1]) + 1
+        room = self._longest - (len(ids) - (end - begin))
+        start = min(max(first - max(room - (stop - first), 0) // 2, begin), end - room)
+        kept = ids[:begin] + ids[start : start + room] + ids[end:]
+        return _Sequence(kept, [(use, begin + first - start, begin + min(stop - start, room))])
+
+    @torch.inference_mode()
+    def _vectors(self, batch: list[_Sequence]) -> np.ndarray:
+        ids = torch.full((len(batch), len(batch[0].ids)), self._tokenizer.pad_token_id or 0)
+        mask = torch.zeros_like(ids)
+        for row, sequence in enumerate(batch):
+            ids[row, : len(sequence.ids)] = torch.tensor(sequence.ids)
+            mask[row, : len(sequence.ids)] = 1
+        inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.to(self._device)}
+        states = self._model(**inputs, output_hidden_states=True).hidden_states
+        mean = torch.stack([states[layer].float() for layer in self._layers]).mean(dim=0).cpu().numpy()
+        return np.array([mean[row, a:b].mean(axis=0) for row, own in enumerate(batch) for _, a, b in own.uses])
+
+
+@lru_cache(maxsize=1)
+def loaded(encoder: Encoder) -> Transformer:
+    """The latest model stays in memory, and no result holds one."""
+    return Transformer(encoder)
+
+
+def _marked(passage: Passage, opening: str, closing: str) -> Passage:
+    text, start, end = passage
+    before, use = f"{text[:start].rstrip()} ".lstrip(), f"{opening} {text[start:end]} {closing}"
+    return Passage(f"{before}{use} {text[end:].lstrip()}".rstrip(), len(before), len(before) + len(use))
+
+
+def _pieces_of(passage: Passage, offsets: np.ndarray, ordinary: np.ndarray) -> tuple[int, int]:
+    """The range of the pieces that overlap a use. If the tokeniser dropped its characters, the nearest piece."""
+    if len(ordinary) == 0:
+        return 0, 1
+    starts, ends = offsets[ordinary].T
+    own = ordinary[(starts < passage.end) & (ends > passage.start)]
+    if len(own) == 0:
+        own = ordinary[[np.abs(starts - passage.start).argmin()]]
+    return int(own[0]), int(own[-1]) + 1
+
+
+def _source(name: str) -> str:
+    return os.path.expanduser(name)
+
+
+def _folder_revision(encoder: Encoder) -> str:
+    """A digest of the model's files, which must agree with any that the encoder has."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(_source(str(encoder.model))).iterdir()):
+        if path.suffix in _MODEL_FILES and path.is_file():
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    revision = digest.hexdigest()[:40]
+    if encoder.revision not in (None, revision):
+        raise InputError(
+            f"The files in {encoder.model!r} are not those of revision {encoder.revision!r}. To start again with them "
+            f"as they are, use update(encoder={encoder.model!r})."
+        )
+    return revision
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"The encoder's device={name!r} is not available. Use 'auto' or 'cpu'.") from error
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Explain a failure, and keep transformers from listing the layers that were left out on purpose."""
+    log = transformers.utils.logging
+    level = log.get_verbosity()
+    log.set_verbosity(logging.ERROR)
+    hook = log.set_tqdm_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the hub, the tokenisers and the weight formats each have errors of their own
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"Cannot load the encoder {name!r}. encoder= takes 'windows', a model's name on Hugging Face or its "
+            "folder, or an se.Encoder. Check the spelling and the connection. A model that needs its own code is not "
+            f"run. The cause: {reason}"
+        ) from error
+    finally:
+        log.set_verbosity(level)
+        log.set_tqdm_hook(hook)

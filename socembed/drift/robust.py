@@ -1,6 +1,6 @@
 """The robust drift test for one word. docs/methods.md derives it, in the numbered steps that the comments name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -81,7 +81,11 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
         sums = two_way_sums(weights, following.residuals, following.fitting_bias())
     if not sums.spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
-    total = sums.observed[0].sum()
+    total, noise = sums.observed[0].sum(), (shift_noise * weights.times(shift_noise)).sum()
+    if corpus is not None and corpus.sampled:  # docs/encoders.md derives this
+        excess, own_noise = following.sampling_excess(noise), ((tested.T @ following.residuals) ** 2).sum() - total
+        sums = replace(sums, spread=sums.spread * (1 + excess / max(own_noise, sums.spread)))
+        total, noise = total - excess, 0.0
     statistic = total / sums.spread
 
     # Step 6: the p-value.
@@ -93,7 +97,7 @@ def robust_test(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
         positive = min(positive, roots.clip(min=0).sum())
 
     # Steps 7 and 8: the estimate and its interval.
-    estimate = (total - following.lean((shift_noise * weights.times(shift_noise)).sum())) / unit_effect[0].sum()
+    estimate = (total - following.lean(noise)) / unit_effect[0].sum()
     error, error_df = _standard_error(sharing, sums, unit_effect)
     quantile = special.stdtrit(error_df, 0.975)
     high = _upper_bound(estimate, error, quantile, sums.spread / unit_effect[0].sum(), positive)
@@ -150,6 +154,14 @@ class _CorpusShift:
     def fitting_bias(self) -> tuple[np.ndarray, np.ndarray]:
         """x and y, each (units,), such that fitting the amount adds x[u] y[v] + y[u] x[v] to a pair's product."""
         return self._share, self._pull - self._share * self._shift_size / 2
+
+    def sampling_excess(self, shift_noise: float) -> float:
+        """What the total gains if the word follows the true shift, of which a sample gave this noisy estimate."""
+        true_size = self._shift_size - shift_noise
+        if true_size <= 0 or shift_noise <= 0:
+            return 0.0
+        reliability = true_size / self._shift_size
+        return float(min(self._amount / reliability, FOLLOWING[1]) ** 2 * reliability * shift_noise)
 
     def lean(self, shift_noise: float) -> float:
         """Step 7: the total's remaining mean under the null. It is approximate, so only the estimate uses it."""

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from socembed.contexts.registry import check_encoder
+from socembed.contexts.encoder import Encoder, EncodingFunction
+from socembed.contexts.registry import chosen_encoder, encoded_contexts
 from socembed.design.documents import read_documents
 from socembed.errors import InputError, as_list, check_choice, check_count, listing, warn
 from socembed.fitting.provenance import plain_settings
@@ -37,7 +38,7 @@ def fit(
     method: str = "bbp",
     cluster: Hashable | list[Hashable] = None,
     duplicates: str = "once",
-    encoder: str | None = None,
+    encoder: PathLike | Encoder | EncodingFunction | None = None,
     dim: int = 100,
     window: int = 3,
     negatives: int = 6,
@@ -75,8 +76,9 @@ def fit(
     duplicates : {"once", "keep"}
         Of a set of copies or near-copies, tests use one per level of the formula's factors, in one cluster.
         "keep" uses all. Training always does.
-    encoder : str, optional
-        What describes a use of a word in the tests. The default, and only built-in kind, is "windows".
+    encoder : str, Path or Encoder, optional
+        What describes a use of a word in the tests: the built-in "windows", which is the default, or a Hugging Face
+        model's name or folder. `Encoder` has the options, and takes a function too. See docs/encoders.md.
     dim : int
         The length of a word vector.
     window : int
@@ -116,7 +118,7 @@ def fit(
     """
     check_choice("method", method, METHODS)
     chosen = build_method(method, options, inspect.signature(fit).parameters)
-    check_encoder(encoder)
+    encoder = chosen_encoder(encoder)
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
     for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
         check_count(name, sizes[name], minimum)
@@ -151,7 +153,8 @@ def fit(
                 f"The vocabulary has {n_words:,} words, fewer than dim={dim}, so it cannot fill vectors of that "
                 "length. Check that the tokens are words; then lower min_count or dim, or add text."
             )
-        return Results(train_on_documents(chosen, documents, settings, given, device, bar))
+        encoded = encoded_contexts(encoder, documents.corpus)
+        return Results(train_on_documents(chosen, documents, settings, given, device, bar, encoded))
 
 
 def fit_pairs(

@@ -94,7 +94,7 @@ def drift_table(
     for term, result in zip(question.terms, results, strict=True):
         cells = tested_cells(embedding.design, term, question.between, question.at)
         if cells.tobytes() not in counts:
-            counts[cells.tobytes()] = words.join(tests.counts(targets, cells))
+            counts[cells.tobytes()] = words.join(tests.counts(targets, cells, drawn=decision.test == "robust"))
         if decision.min_change and result["length"].count() < result["p_value"].count():  # an older file's table
             tests.with_texts()
         table = _decided(result, decision).assign(**counts[cells.tobytes()], term=term.label).reindex(columns=columns)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from socembed.contexts.encoder import Encoder, as_settings
 from socembed.models.method import Method
 from socembed.runtime.checkpoint import Checkpoint
 
@@ -33,6 +34,8 @@ def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndar
 
 
 def _plain(name: str, value: Any) -> Any:
+    if name == "encoder":
+        return as_settings(value) if isinstance(value, Encoder) else value
     if isinstance(value, os.PathLike) or (name in ("vectors", "checkpoint") and isinstance(value, str)):
         return os.path.basename(value)
     if isinstance(value, np.generic):

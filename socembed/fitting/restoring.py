@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed.contexts.encoded import EncodedContexts
 from socembed.design.clusters import group_by
 from socembed.design.columns import check_column, usable_rows
 from socembed.design.documents import Documents, copies_in, reviewed
 from socembed.design.formula import names_in
 from socembed.design.missing import required_columns, rows_defined_in
 from socembed.design.table import Table
-from socembed.drift.table import ask
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests, count_vectors
 from socembed.io.pretrained import pretrained_table
+from socembed.io.saved.testing import first_statistics
 from socembed.io.tables.sources import as_table
 from socembed.models.registry import METHODS
 from socembed.report.facts import TextFacts
@@ -25,10 +26,7 @@ from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
-from socembed.text.targets import word_targets
 from socembed.text.tokenizer import FIRST_RELEASE, SOCIAL
-
-_CHECKED_WORDS = 20
 
 
 def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors: Any) -> Parts:
@@ -52,7 +50,9 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors:
             for now, then in zip(clusters.named, saved.tests.documents.clusters.named, strict=True):
                 _require(np.array_equal(now.codes, then.codes), f"its column {now.column!r} differs")
             documents = reviewed(Documents(corpus, design, clusters, table, saved.tests.documents.copies, text.dropped))
-            tests = build_tests(documents, saved.tests.windows.context_vectors, saved.facts.settings)
+            old = saved.tests.contexts
+            encoded = EncodedContexts(old.encoder, corpus, old.store) if isinstance(old, EncodedContexts) else None
+            tests = build_tests(documents, saved.tests.windows.context_vectors, saved.facts.settings, encoded)
         else:
             _require([way.size for way in clusters.named] == as_list(text.n_clusters), "its clusters differ")
             copies = copies_in(corpus, saved.facts.settings.get("duplicates", "keep"))
@@ -137,9 +137,7 @@ def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray:
 def _check_against_stored(tests: DriftTests, stored: StoredTests) -> None:
     """Without tokens to compare, the counts by cell must be equal, and the first words must test as they did."""
     _require((tests.usage.counts != stored.usage.counts).nnz == 0, "its texts differ")
-    vocabulary, question = tests.documents.corpus.vocabulary, ask(tests.documents.design, None)
-    targets = word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS])
-    for term, results in zip(question.terms, tests.robust(question, targets), strict=True):
-        now, then = [result.statistic for result in results], stored.rows(term.label, targets)["statistic"]
+    for term, now in first_statistics(tests).items():
+        then = stored.encoding.by_windows[term] if stored.encoding else stored.drift[term]["statistic"][: len(now)]
         same = np.allclose(now, then, rtol=0.01, atol=0.01, equal_nan=True)
         _require(same, "it gives other tests than those saved, so its texts, clusters or vectors differ")

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from socembed.contexts.registry import build_contexts, check_encoder
+from socembed.contexts.encoded import EncodedContexts
+from socembed.contexts.registry import build_contexts, chosen_encoder, encoded_contexts
 from socembed.design.cells import Design
 from socembed.design.clusters import cluster_columns, group_by
 from socembed.design.columns import is_missing
@@ -28,8 +29,10 @@ from socembed.runtime.progress import progress_bar
 def update(old: Parts, change: str | None, arguments: dict[str, Any], device: str | None, progress: bool) -> Parts:
     """`arguments` has `cluster`, `duplicates` and `encoder`, if they were given."""
     tests, kind = old.tests.with_texts(), METHODS[old.facts.method]
-    encoder = arguments.get("encoder", old.facts.settings.get("encoder"))
-    check_encoder(encoder)
+    encoded = tests.contexts if isinstance(tests.contexts, EncodedContexts) else None
+    if "encoder" in arguments:
+        arguments = arguments | {"encoder": chosen_encoder(arguments["encoder"])}
+        encoded = encoded_contexts(arguments["encoder"], tests.documents.corpus, encoded)
     documents, cluster = tests.documents, arguments.get("cluster", tests.documents.clusters.argument)
     if "duplicates" in arguments:
         check_duplicates(arguments["duplicates"])
@@ -45,10 +48,10 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
         given = tests.windows.context_vectors if kind.takes_vectors else None
         settings |= {"checkpoint": None} if "checkpoint" in settings else {}
         with progress_bar(progress) as bar, running_out_explained():
-            return train_on_documents(method, documents, settings, given, device or old.facts.device, bar)
-    contexts = tests.contexts
-    if encoder != old.facts.settings.get("encoder"):
-        contexts = build_contexts(encoder, documents.corpus, tests.windows)
+            return train_on_documents(method, documents, settings, given, device or old.facts.device, bar, encoded)
+    contexts = encoded or tests.contexts
+    if encoded is None and settings.get("encoder") != old.facts.settings.get("encoder"):
+        contexts = build_contexts(settings.get("encoder"), documents.corpus, tests.windows)
     facts = with_documents(replace(old.facts, settings=settings), documents)
     embedding = replace(old.embedding, design=documents.design)
     return Parts(facts, embedding, DriftTests(documents, contexts, tests.windows, tests.seed))

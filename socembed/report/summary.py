@@ -87,7 +87,17 @@ def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
         ("Method", f"{facts.method}: {facts.method_label} ({settings})"),
         *facts.lines,
         ("Convergence", facts.convergence),
+        *_encoder_lines(facts.settings.get("encoder")),
     ]
+
+
+def _encoder_lines(encoder: Any) -> list[tuple[str, str]]:
+    if not isinstance(encoder, dict):
+        return []
+    model, limit = encoder["model"], encoder["max_uses"]
+    if encoder["revision"]:
+        model += f" (revision {encoder['revision'][:7]}; layers {', '.join(map(str, encoder['layers']))})"
+    return [("Encoder", model if limit is None else f"{model}, on at most {limit:,} uses of a word, which n counts")]
 
 
 def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:

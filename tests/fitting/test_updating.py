@@ -124,7 +124,7 @@ def with_gaps(topical):
         ("era ~ .", {}, r"keeps the texts of 'text'.*fit\(\)"),
         ("+ era", {}, "a formula such as"),
         (3, {}, "a formula such as"),
-        (None, {"encoder": "bag"}, "'windows'"),
+        (None, {"encoder": 3}, "'windows'"),
     ],
 )
 def test_what_cannot_be_updated_is_refused(with_gaps, forbid, formula, options, message):

@@ -97,7 +97,8 @@ def _unpack_facts(content: dict[str, Any]) -> FitFacts:
 def _version_needed(facts: FitFacts, design: Design, tests: DriftTests | StoredTests) -> int:
     """The lowest version that says it all, so that an older release still opens the file where it can."""
     is_padded = isinstance(tests, DriftTests) and len(tests.documents.corpus.tokens.pads) > 0
-    if is_padded or facts.settings.get("tokenizer") == "social":
+    is_encoded = isinstance(facts.settings.get("encoder"), dict)
+    if is_padded or is_encoded or facts.settings.get("tokenizer") == "social":
         return 3
     if not is_read_alike_earlier(design, facts.text.cluster_columns if facts.text else []):
         return 3

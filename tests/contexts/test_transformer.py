@@ -1,0 +1,152 @@
+import json
+import re
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import quick_fit
+
+import socembed as se
+from socembed.contexts.registry import chosen_encoder
+from socembed.text.passages import Passage
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "<", ">", "/", "t", ",", ".", "w", "bank", "river", "side"]
+PIECES += ["River", "Side", *(f"##{digit}" for digit in range(10))]
+
+
+@pytest.fixture(scope="module")
+def transformers():
+    return pytest.importorskip("transformers")
+
+
+@pytest.fixture(scope="module")
+def tiny(transformers, tmp_path_factory):
+    """The folder of a BERT with random weights."""
+    folder = tmp_path_factory.mktemp("tiny")
+    transformers.set_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "max_position_embeddings": 48}
+    config = transformers.BertConfig(vocab_size=len(PIECES), num_hidden_layers=4, initializer_range=0.3, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    vocabulary = {piece: number for number, piece in enumerate(PIECES)}
+    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def minilm(transformers):
+    try:
+        for name in ("config.json", "tokenizer.json", "model.safetensors"):
+            transformers.utils.cached_file(MINILM, name)
+    except OSError as error:
+        pytest.skip(f"{MINILM} cannot be had: {str(error).splitlines()[0]}")
+    return MINILM
+
+
+def model_of(encoder):
+    from socembed.contexts.transformer import Transformer
+
+    return Transformer(chosen_encoder(encoder))
+
+
+def vectors_of(encoder, passages):
+    uses, vectors = map(np.concatenate, zip(*model_of(encoder).batches(passages), strict=True))
+    return vectors[np.argsort(uses)]
+
+
+def plain_states(transformers, name, text):
+    """(layers + 1, pieces, dim), from the whole model."""
+    inputs = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")
+    states = transformers.AutoModel.from_pretrained(name)(**inputs, output_hidden_states=True).hidden_states
+    return np.array([state[0].detach().numpy() for state in states])
+
+
+def test_a_vector_is_the_mean_of_the_pieces_over_the_layers(transformers, tiny):
+    text = "w12 River bank, w3."
+    passages = [Passage(text, 0, 3), Passage("bank", 0, 4), Passage(text, 4, 14)]
+    states, short = (plain_states(transformers, tiny, own)[[1, 3]].mean(axis=0) for own in (text, "bank"))
+    expected = [states[1:4].mean(axis=0), short[1], states[4:6].mean(axis=0)]
+    np.testing.assert_allclose(vectors_of(se.Encoder(tiny, layers=[1, -2]), passages), expected, atol=1e-5)
+
+
+def test_a_passage_is_read_once_and_no_higher_layer_is_computed(tiny):
+    model, shapes = model_of(se.Encoder(tiny, layers=2)), []
+    assert len(model._model.encoder.layer) == 2
+    model._model.register_forward_hook(lambda module, inputs, out: shapes.append(out.last_hidden_state.shape))
+    list(model.batches([Passage("river bank", 0, 5), Passage("river bank", 6, 10)]))
+    assert shapes == [(1, 4, 16)]
+
+
+def test_a_sentence_model_gets_marks_and_is_averaged(transformers, tiny, tmp_path):
+    expected = plain_states(transformers, tiny, "river <t> bank </t> , w3")[-1].mean(axis=0)
+    for encoder in (se.Encoder(tiny, marks=("<t>", "</t>")), shutil.copytree(tiny, tmp_path / "xl-lexeme")):
+        np.testing.assert_allclose(vectors_of(encoder, [Passage("river bank, w3", 6, 10)])[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("before", "after", "kept"), [(90, 90, 21), (90, 0, 43), (2, 90, 2)])
+def test_a_passage_that_is_too_long_is_cut_around_its_use(tiny, before, after, kept):
+    passages = [Passage(f"{'.' * a}bank{',' * b}", a, a + 4) for a, b in [(before, after), (kept, 43 - kept)]]
+    np.testing.assert_allclose(*vectors_of(tiny, passages), atol=1e-5)
+
+
+def test_characters_that_the_tokeniser_drops(tiny):
+    assert np.isfinite(vectors_of(tiny, [Passage("bank \0 \ud800", 5, 6), Passage("\0", 0, 1)])).all()
+
+
+def test_a_saved_model_opens_without_transformers_and_goes_on_with_it(plain, texts, tiny, tmp_path, monkeypatch):
+    res = plain.update(encoder=se.Encoder(tiny, corpus_sample=50))
+    table = res.drift(words=["bank"])
+    assert table["p_value"].item() < 0.001
+    res.save(tmp_path / "model")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "transformers", None)
+        patch.delitem(sys.modules, "socembed.contexts.transformer")
+        assert se.load(tmp_path / "model").drift(words=["bank"]).equals(table)
+        with pytest.raises(se.SocembedError, match="data="):
+            se.load(tmp_path / "model").drift(words=["w5"])
+    later = se.load(tmp_path / "model", data=texts).drift(words=["w5"])
+    fresh = plain.update(encoder=se.Encoder(**res.settings["encoder"])).drift(words=["w5"])
+    pd.testing.assert_frame_equal(later, fresh, atol=1e-5)
+
+
+def test_bad_models(plain, tiny, tmp_path):
+    def changed(name, **config):
+        folder = shutil.copytree(tiny, tmp_path / name)
+        (folder / "config.json").write_text(json.dumps(json.loads((tiny / "config.json").read_text()) | config))
+        return folder
+
+    own_code = changed("code", model_type="custom", auto_map={"AutoConfig": "custom.Config"})
+    (own_code / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    no_tokeniser = shutil.copytree(tiny, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
+    for encoder, message in [
+        (tmp_path, "Cannot load the encoder"),
+        (tmp_path / "no" / "such" / "folder", "Cannot load the encoder"),
+        (own_code, "own code is not run"),
+        (no_tokeniser, "tokeniser|Cannot load"),
+        (changed("deeper", num_hidden_layers=12), "lacks the weights"),
+        (se.Encoder(tiny, layers=5), "layers 0 to 4"),
+        (se.Encoder(tiny, revision="other"), "not those of revision"),
+        (se.Encoder(tiny, device="abacus"), "not available"),
+    ]:
+        with pytest.raises(se.SocembedError, match=message):
+            plain.update(encoder=encoder).drift(words=["bank"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_real_model_tells_two_senses_apart(minilm):
+    rng, rows = np.random.default_rng(0), []
+    people = ["Ann", "The farmer", "Our teacher", "His uncle", "A stranger", "The mayor"]
+    senses = [["fished from the river", "sat on the muddy", "rowed to the far"], ["got a loan from the", "robbed the"]]
+    for row in range(80):
+        walk = rng.choice(["walked the", "fed the", "called the"])
+        rows.append((f"{rng.choice(people)} {rng.choice(senses[row % 2])} bank.", "ab"[row % 2]))
+        rows.append((f"{rng.choice(people)} {walk} dog.", "ab"[row % 2]))
+    data = pd.DataFrame(rows, columns=["text", "era"])
+    res = quick_fit("text ~ era", data, encoder=se.Encoder(minilm, corpus_sample=50), min_count=5, epochs=1)
+    table = res.drift(words=["bank", "dog"]).set_index("word")
+    assert table["significant"].to_dict() == {"bank": True, "dog": False}
+    assert table.loc["bank", "change_low"] > table.loc["dog", "change_high"]
+    assert res.settings["encoder"]["model"] == minilm
+    assert re.fullmatch("[0-9a-f]{40}", res.settings["encoder"]["revision"])

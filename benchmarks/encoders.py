@@ -15,7 +15,6 @@ import socembed as se
 from socembed.contexts.encoding import encode
 from socembed.contexts.excerpts import excerpts
 from socembed.contexts.store import Store, use_keys, use_ranges
-from socembed.contexts.transformer import loaded
 
 N_ADDRESSES, N_PLANTED, PLANTED_SHARE = 24, 40, 0.5
 
@@ -66,27 +65,33 @@ def speed(res: se.Results, model: str, n_uses: int) -> dict[str, tuple[float, bo
     encoder, corpus = contexts.encoder, contexts.corpus
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     whole = transformers.AutoModel.from_pretrained(model).eval()
-    ids = corpus.tokens.ids
+
+    def ours(keys: np.ndarray) -> float:
+        begun = time.process_time()
+        encode(encoder, corpus, keys, Store(True), show=False)
+        return time.process_time() - begun
+
+    @torch.inference_mode()
+    def plain(keys: np.ndarray, size: int) -> float:
+        texts = [passage.text for passage in excerpts(corpus, use_ranges(keys), encoder.window)]
+        begun = time.process_time()
+        for first in range(0, len(texts), size):
+            whole(
+                **tokenizer(texts[first : first + size], padding=True, return_tensors="pt"), output_hidden_states=True
+            )
+        return time.process_time() - begun
+
+    ids, targets = corpus.tokens.ids, {}
     cases = {"one word": ids == corpus.vocabulary.index("people"), "the 2,000 most frequent": ids < 2000}
-    loaded(se.Encoder(**vars(encoder) | {"max_uses": None}))
-    targets = {}
     for case, marked in cases.items():
         positions = np.flatnonzero(marked)[:n_uses]
         keys = use_keys(np.array([positions, positions + 1]))
-        texts = [passage.text for passage in excerpts(corpus, use_ranges(keys), encoder.window)]
-        begun = time.process_time()
-        encode(encoder, corpus, keys, Store(True), show=False)
-        ours = time.process_time() - begun
-        for size in (1, 32):
-            begun = time.process_time()
-            with torch.inference_mode():
-                for first in range(0, len(texts), size):
-                    inputs = tokenizer(texts[first : first + size], padding=True, return_tensors="pt")
-                    whole(**inputs, output_hidden_states=True)
-            ratio = (time.process_time() - begun) / ours
-            print(f"{model}, {case}: {len(keys) / ours:.1f} uses a CPU second, {ratio:.2f} times batches of {size}")
-            if size == 1:
-                targets[f"times as fast as a plain loop, for {case}, at least 2"] = (ratio, ratio >= 2)
+        ours(keys[:2]), plain(keys[:2], 1)  # loads the weights
+        # They take turns, so that a change in the machine's load reaches all three.
+        turns = [(ours(part), plain(part, 1), plain(part, 32)) for part in np.split(keys, range(64, len(keys), 64))]
+        own, singly, batched = np.sum(turns, axis=0)
+        print(f"{model}, {case}: {len(keys) / own:.1f} uses a CPU second, {batched / own:.2f} times batches of 32")
+        targets[f"times as fast as a plain loop, for {case}, at least 2"] = (singly / own, singly / own >= 2)
     return targets
 
 
@@ -96,7 +101,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="for the tests and memory")
     parser.add_argument("--labellings", type=int, default=10)
     parser.add_argument("--timed-model", default="google-bert/bert-base-uncased")
-    parser.add_argument("--timed-uses", type=int, default=160)
+    parser.add_argument("--timed-uses", type=int, default=128)
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")
     rng = np.random.default_rng(0)

@@ -18,7 +18,7 @@ from socembed.text.places import Places
 from socembed.text.stream import keep_probabilities
 
 _SCALE_WORDS, _SCALE_USES = 30, 4
-_SAMPLE_SEED = 0
+_SAMPLE_SEED, _SAMPLED_IF_SHARED, _SAMPLED_IF_NOT = 0, 6, 3
 _TOPICAL_ABOVE = 1e-4
 _LEAST_SD = 0.25  # of the typical one: a dimension that hardly varies in the sample must not drown the others
 _ENCODING = threading.RLock()  # one model runs at a time, and a result that held a lock could not be copied
@@ -92,8 +92,8 @@ class EncodedContexts:
 
     @cached_property
     def _sample_keys(self) -> np.ndarray:
-        """(passages, uses in each). Where further uses in a passage cost nothing, several are taken."""
-        each = max(self.encoder.window // 2, 1) if shares_passages(self.encoder) else 1
+        """(passages, uses in each). Where further uses in a passage cost nothing, more are taken."""
+        each = _SAMPLED_IF_SHARED if shares_passages(self.encoder) else _SAMPLED_IF_NOT
         positions = _sampled_positions(self.corpus, self.encoder.corpus_sample, each, self.encoder.window)
         return use_keys(np.array([positions, positions + 1]))
 

@@ -157,11 +157,13 @@ class _CorpusShift:
 
     def sampling_excess(self, shift_noise: float) -> float:
         """What the total gains if the word follows the true shift, of which a sample gave this noisy estimate."""
-        true_size = self._shift_size - shift_noise
-        if true_size <= 0 or shift_noise <= 0:
+        if shift_noise <= 0:
             return 0.0
-        reliability = true_size / self._shift_size
-        return float(min(self._amount / reliability, FOLLOWING[1]) ** 2 * reliability * shift_noise)
+        reliability = max(1 - shift_noise / max(self._shift_size, 1e-300), 1e-9)
+        share = min(self._amount / reliability, FOLLOWING[1]) ** 2 * reliability
+        if self._amount > reliability:  # the word shows more of a shift than the sample does, and may just follow it
+            share = max(share, min(self._amount, 1))
+        return float(share * shift_noise)
 
     def lean(self, shift_noise: float) -> float:
         """Step 7: the total's remaining mean under the null. It is approximate, so only the estimate uses it."""

@@ -218,7 +218,7 @@ class StoredTests:
     def rows(self, term: str, targets: list[Target]) -> pd.DataFrame:
         ids = [self._row(target, len(self.drift[term])) for target in targets]
         if None in ids and self.encoding is not None:
-            names = [" / ".join(spelled(form, self.vocabulary) for form in forms) for forms in self.encoding.forms]
+            names = [spelled_forms(forms, self.vocabulary) for forms in self.encoding.forms]
             raise InputError(
                 f"{targets[ids.index(None)].name!r} had not been encoded when the model was saved. The file has the "
                 f"tests of {counted(len(names), 'word')}, which you can name in words=: [{listing(names)}]. "
@@ -231,6 +231,10 @@ class StoredTests:
 
     def _row(self, target: Target, n_rows: int) -> int | None:
         return target.word(n_rows) if self.encoding is None else self.encoding.rows.get(target.forms)
+
+
+def spelled_forms(forms: tuple[Form, ...], vocabulary: Vocabulary) -> str:
+    return " / ".join(spelled(form, vocabulary) for form in forms)
 
 
 def _percentiles_among(targets: list[Target], changes: pd.Series) -> np.ndarray:

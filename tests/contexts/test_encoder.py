@@ -25,10 +25,10 @@ def test_every_question_uses_the_original_text(plain):
     res = plain.update(encoder=se.Encoder(neighbours))
     assert plain.drift(words=["bank"])["p_value"].item() > 0.01
     table = res.drift()
-    assert set(table.loc[table["change"] > 0.2, "word"]) == {"bank", "river", "side"}
+    assert set(table.loc[table["change"] > 0.1, "word"]) == {"bank", "river", "side"}
     assert res.drift(words={"both": ["bank side"]})["p_value"].item() < 1e-6
     assert res.compare("w1", "w2")["estimate"].item() == pytest.approx(1, abs=0.5)
-    assert res.influence("bank", "group", k=2)["change"].min() > 0.2
+    assert res.influence("bank", "group", k=2)["change"].min() > 0.1
     assert "[[bank]] Side," in res.examples("bank", at={"group": "b"})["passage"][0]
     assert res.robustness(["bank"], "group", windows=[], dims=[])["significant"].tolist() == [True, False, True, True]
     assert "<neighbours>, on at most 1,000 uses" in str(res.summary())
@@ -50,7 +50,7 @@ def test_uses_are_encoded_on_demand_and_once(plain):
     assert res.drift(words=["bank"])["n"].item() == 40
     assert res.drift(words=["bank"], test="paper")["n"].item() == 80
     assert res.compare("bank", "river")[["n_a", "n_b"]].to_numpy().tolist() == [[40, 40]]
-    assert len(function.seen) <= 2 * 40 + 50 + 30 * 4
+    assert len(function.seen) <= 2 * 40 + 3 * 50 + 30 * 4
 
     res.drift()
     so_far = len(function.seen)

@@ -9,7 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
+from socembed.design.hypotheses import Hypothesis
 from socembed.drift.drawing import drawn
+from socembed.drift.robust import robust_test
+from socembed.drift.units import CorpusMeans, Units
 from socembed.text.places import Places
 
 
@@ -76,3 +79,20 @@ def test_a_word_may_follow_a_shift_that_a_small_sample_shows(unchanged):
 
     table = unchanged.update(encoder=se.Encoder(shifted, corpus_sample=100)).drift()
     assert (table["p_value"] < 0.05).mean() < 0.05 + binomial_margin(0.05, 100)
+
+
+def rejections(following, size, sampled, n=200):
+    """The share of p < .05 for words with 100 uses a level, where 100 passages a level show the corpus's shift."""
+    rng, cell, dim, found = np.random.default_rng(0), np.arange(40) % 2, 50, []
+    hypothesis = Hypothesis(np.ones((2, 1)), np.array([[0.0], [1.0]]), {})
+    for _ in range(n):
+        shift = np.outer([-0.5, 0.5], rng.normal(size=dim)) * np.sqrt(size / dim)
+        corpus = CorpusMeans(shift + rng.normal(size=(2, dim)) / np.sqrt(100 * dim), np.eye(2) / 10, sampled)
+        y = following * shift[cell] + rng.normal(size=(40, dim)) / np.sqrt(5 * dim)
+        found.append(robust_test(Units(y, np.ones(40), cell, np.arange(40), 40), hypothesis, corpus).p_value)
+    return np.mean(np.array(found) < 0.05)
+
+
+def test_the_noise_of_a_sampled_shift_is_no_drift():
+    assert rejections(1, 0.1, sampled=True) < 0.05 + binomial_margin(0.05, 200)
+    assert rejections(1, 0.1, sampled=False, n=30) > 0.5

@@ -10,7 +10,7 @@ from contexts.toy_encoder import DIM, Counting, neighbours
 import socembed as se
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-WORDS = ["bank", "w29", {"edge": ["river", "side"]}]
+WORDS = ["bank", "w29", {"river": ["river", "side"]}]  # a concept may have a word's name
 
 
 @pytest.fixture

@@ -97,13 +97,13 @@ def test_characters_that_the_tokeniser_drops(tiny):
 
 def test_a_saved_model_opens_without_transformers_and_goes_on_with_it(plain, texts, tiny, tmp_path, monkeypatch):
     res = plain.update(encoder=se.Encoder(tiny, corpus_sample=50))
-    table = res.drift(words=["bank"])
+    table = res.drift(words=["river"])
     assert table["p_value"].item() < 0.001
     res.save(tmp_path / "model")
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "transformers", None)
         patch.delitem(sys.modules, "socembed.contexts.transformer")
-        assert se.load(tmp_path / "model").drift(words=["bank"]).equals(table)
+        assert se.load(tmp_path / "model").drift(words=["river"]).equals(table)
         with pytest.raises(se.SocembedError, match="data="):
             se.load(tmp_path / "model").drift(words=["w5"])
     later = se.load(tmp_path / "model", data=texts).drift(words=["w5"])

@@ -21,7 +21,7 @@ from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.explanation import STORY_COLUMNS
 from socembed.drift.findings import with_stories
 from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
-from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests
+from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
 from socembed.io.saved.parts import unpack_tokens
 from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_frame, unpack_label, unpack_values
 from socembed.models.embedding import Embedding
@@ -111,6 +111,7 @@ def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
     targets, encoding = word_targets(vocabulary, range(vocabulary.size)[:_SUMMARY_WORDS]), None
     if isinstance(tests.contexts, EncodedContexts):  # such a file knows no rare word and no phrase
         targets = [t for t in tests.encoded_targets() if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)]
+        targets = [replace(t, name=spelled_forms(t.forms, vocabulary)) for t in targets]  # two may have had one name
         encoding = StoredEncoding([target.forms for target in targets], first_statistics(tests))
     tables = _tables(tests, embedding, targets)
     return StoredTests(_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, spreads, tests.seed, encoding)
@@ -134,7 +135,7 @@ def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> d
     tables = {}
     for term, table in zip(question.terms, robust_tables(tests, targets, question, Progress()), strict=True):
         unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
-        table = table.assign(word=[str(target.name) for target in targets], term=term.label, **counts, **unadjusted)
+        table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
         tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
     return tables
 

@@ -1,0 +1,1 @@
+"""A word's senses: groups of its uses, their shares and tests, and a researcher's coding that corrects them."""

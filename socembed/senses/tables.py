@@ -1,0 +1,141 @@
+"""The tables of shares and of tests: senses meet the fit's covariates and clusters."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed.design.cells import Design
+from socembed.design.columns import is_missing
+from socembed.design.documents import Documents
+from socembed.design.factors import Categorical, plain_column
+from socembed.design.formula import Term
+from socembed.design.hypotheses import build_hypothesis
+from socembed.design.levels import term_levels
+from socembed.drift.corrections import adjust
+from socembed.errors import InputError, counted
+from socembed.senses.inventory import Inventory
+from socembed.senses.outcomes import FEW_CODED
+from socembed.senses.regression import sense_tests
+from socembed.senses.shares import shares_by
+from socembed.senses.sheets import ANY
+
+_MOST_VALUES, _RANGES = 500, 10
+_SHARE_COLUMNS = ["sense", "n", "estimate", "conf_low", "conf_high", "note"]
+_TEST_COLUMNS = ["sense", "term", "estimate", "p_value", "p_adjusted", "measure", "df", "note"]
+
+
+def share_table(inventory: Inventory, by: Hashable) -> pd.DataFrame:
+    """A row per sense and level at which the target occurs. Without `by`, all uses are one level."""
+    documents, inside = inventory.uses.tests.documents, inventory.described.documents
+    names, outcomes = inventory.names, inventory.outcomes
+    name, levels, values = (
+        (None, np.zeros(len(inside), np.int64), [None]) if by is None else _levels(documents, by, inside)
+    )
+    ways = documents.tested_clusters.ways
+    found = shares_by(outcomes, levels, inside, [way.codes[inside] for way in ways])
+
+    n_coded = np.bincount(levels[outcomes.coded], minlength=len(values))
+    uncorrected = (n_coded == 0) & (len(outcomes.coded) > 0)
+    found.low[uncorrected], found.high[uncorrected] = 0, 1
+    notes = []
+    for given, n in zip(found.given.T, n_coded, strict=True):
+        lone = [str(way.column or "document") for way, is_lone in zip(ways, given, strict=True) if is_lone]
+        own = [f"one {' and one '.join(lone)}, which the interval takes as given"] if lone else []
+        if len(outcomes.coded) and n < FEW_CODED:
+            own.append(f"only {counted(n, 'coded use')}" if n else "no coded use, so this is an uncorrected prediction")
+        notes.append("; ".join(own))
+
+    counts = np.bincount(levels * len(names) + inventory.senses, minlength=found.estimate.size)
+    columns = [names * len(values), counts, found.estimate.ravel(), found.low.ravel(), found.high.ravel()]
+    table = pd.DataFrame(dict(zip(_SHARE_COLUMNS, [*columns, np.repeat(notes, len(names))], strict=True)))
+    if len(outcomes.coded):
+        table.insert(5, "n_coded", np.repeat(n_coded, len(names)))
+    if by is not None:
+        table.insert(0, f"{name}_level" if name in table else name, pd.Index(values).repeat(len(names)))
+    return table
+
+
+def term_table(inventory: Inventory, name: str | None) -> pd.DataFrame:
+    """For the named term or for each: a row per sense, and one for all of them together."""
+    design = inventory.uses.tests.documents.design
+    terms = design.terms if name is None else [design.find_term(name)]
+    if not terms:
+        raise InputError("The formula has no covariates to test. Add one with update('. ~ . + party').")
+    return pd.concat([_one_term(inventory, term) for term in terms], ignore_index=True)
+
+
+def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
+    documents, inside = inventory.uses.tests.documents, inventory.described.documents
+    design, outcomes = documents.design, inventory.outcomes
+    hypothesis, cells = build_hypothesis(design, term), design.cells.of_document[inside]
+    totals = outcomes.totals(outcomes.strata(term_levels(design, term).of_document[inside]))
+    ways = [way.codes[inside] for way in documents.tested_clusters.ways]
+    found = sense_tests(totals, outcomes.weights, cells, ways, hypothesis)
+
+    step, measure = _step(design, term)
+    if step is None or found.df != 1:
+        estimates, measure = 2 * found.spreads, "twice the SD of the share between levels"
+    else:
+        estimates = found.slopes(step)
+    table = {
+        "sense": [*inventory.names, ANY],
+        "term": term.label,
+        "estimate": [*estimates, np.abs(estimates).sum() / 2],
+        "p_value": found.p_values,
+        "p_adjusted": [*adjust(found.p_values[:-1], "fdr_bh", 0.05), found.p_values[-1]],
+        "measure": [measure] * len(estimates) + ["half the sum of the senses' sizes"],
+        "df": [found.df] * len(estimates) + [found.df * (len(estimates) - 1)],
+        "note": found.notes,
+    }
+    return pd.DataFrame(table)[_TEST_COLUMNS]
+
+
+def _step(design: Design, term: Term) -> tuple[np.ndarray | None, str]:
+    """The term's one column (cells,) as R codes it, and what its coefficient means; or None if it has several."""
+    frame = design.frame.iloc[design.cells.first_documents]
+    column, parts = np.ones(len(frame)), []
+    for atom in term.atoms:
+        factor = design.factors[atom]
+        if isinstance(factor, Categorical) and factor.width == 2:
+            other = 1 - factor.levels.index(factor.reference)
+            column = column * (factor.codes(frame) == other)
+            parts.append(f"{factor.levels[other]} less {factor.reference}")
+        elif not isinstance(factor, Categorical) and len(factor.center) == 1:
+            column = column * (factor.values(frame)[:, 0] - factor.center)
+            is_date = design.frame[atom.columns[0]].dtype.kind == "M"
+            parts.append("per year" if is_date and atom.label in atom.columns else f"per unit of {atom.label}")
+        else:
+            return None, ""
+    return column, ", by ".join(parts)
+
+
+def _levels(documents: Documents, by: Hashable, inside: np.ndarray) -> tuple[Hashable, np.ndarray, Any]:
+    """The column's name, each use's level, and the levels in order. Missing values are a level, and the last."""
+    design, table = documents.design, documents.table
+    if isinstance(by, str) and by in [atom.label for atom in design.factors if len(atom.columns) == 1]:
+        by = design.find_column(by)
+    name = table.own_name(by)
+    table.check_has(name, "by=")
+    column = table.using([name]).whole([name])[name].reset_index(drop=True)
+    present = ~is_missing(column)
+    column = plain_column(column[present])
+    try:
+        codes, values = pd.factorize(column, sort=True)
+    except TypeError:  # values of several types
+        codes, values = pd.factorize(column)
+    for atom, factor in design.factors.items():
+        if isinstance(factor, Categorical) and atom.columns == (name,) and set(factor.order or ()) == set(values):
+            codes, values = pd.Index(factor.order).get_indexer(column), pd.Index(factor.order)
+    of_document = np.full(len(present), len(values))
+    of_document[present] = codes
+    found, levels = np.unique(of_document[inside], return_inverse=True)
+    known = found[found < len(values)]
+    values = values[known]
+    if len(known) > _MOST_VALUES and values.dtype.kind in "iufM":
+        sizes = np.bincount(levels)[: len(known)]
+        ranges = pd.factorize((np.cumsum(sizes) - sizes / 2) * _RANGES // sizes.sum())[0]
+        values = pd.Index([f"{own.iloc[0]} to {own.iloc[-1]}" for _, own in pd.Series(values).groupby(ranges)])
+        levels = np.append(ranges, len(values))[levels]
+    return name, levels, values if len(known) == len(found) else [*values, None]

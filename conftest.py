@@ -26,6 +26,7 @@ FIRST = (
     "socembed",
     "tests/models",
 )
+EXAMPLES_WITH_RESULTS = ("socembed.results", "socembed.word_senses", "socembed.api.load", "socembed.specifications")
 
 
 def place_in_order(item: pytest.Item) -> int:
@@ -62,5 +63,5 @@ def _examples(request: pytest.FixtureRequest) -> None:
     if isinstance(request.node, pytest.DoctestItem):
         names = request.getfixturevalue("doctest_namespace")
         names["folder"] = request.getfixturevalue("tmp_path")
-        if request.node.name.startswith(("socembed.results", "socembed.api.load", "socembed.specifications")):
+        if request.node.name.startswith(EXAMPLES_WITH_RESULTS):
             names["res"] = request.getfixturevalue("recent")

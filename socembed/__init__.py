@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from socembed.report.export import write_csv
     from socembed.results import Results
     from socembed.specifications import side_by_side
+    from socembed.word_senses import Senses
 
 __version__ = "0.1.0"
 __all__ = [
     "Encoder",
     "Results",
+    "Senses",
     "SocembedError",
     "SocembedWarning",
     "d_co",
@@ -37,6 +39,7 @@ _HOMES = {
     "Encoder": "socembed.contexts.encoder",
     "Results": "socembed.results",
     "side_by_side": "socembed.specifications",
+    "Senses": "socembed.word_senses",
 }
 
 

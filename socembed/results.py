@@ -44,7 +44,9 @@ from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
 from socembed.runtime.files import PathLike, check_writable
 from socembed.runtime.progress import LONG, progress_bar
+from socembed.senses.inventory import find_senses
 from socembed.text.targets import Target, Targets, Word
+from socembed.word_senses import Senses
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -637,6 +639,30 @@ class Results:
         """
         tests = self._tests.with_texts()
         return WholeFrame(example_table(tests, self._target(word), at, k, width, as_list(columns)))
+
+    def senses(self, word: Word, *, k: int | None = None, seed: int = 0) -> Senses:
+        """Group the uses of a word or concept by their contexts, without looking at any covariate.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word or a concept.
+        k : int, optional
+            How many groups. By default, the number from 2 to 8 that separates the uses best.
+        seed : int
+            For the random starts of the grouping.
+
+        Returns
+        -------
+        Senses
+            Shows as a table. It has the senses' shares and tests, and takes your own coding of a sample.
+
+        Examples
+        --------
+        >>> res.senses("power", k=3).shares("party").shape
+        (6, 7)
+        """
+        return Senses(find_senses(self._tests.with_texts(), self._target(word), k, seed))
 
     def dictionary_ranks(
         self,

@@ -1,0 +1,110 @@
+"""Through `fit`. In the topical corpus, 'cell' goes with law in group a and with farms in group b."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from contexts.toy_contexts import NextInitial
+from helpers import quick_fit
+
+import socembed as se
+from socembed.contexts.registry import KINDS
+from socembed.senses.uses import WordUses
+
+
+@pytest.fixture(scope="module")
+def senses(fitted):
+    return fitted.senses("cell", k=2)
+
+
+@pytest.fixture(scope="module")
+def sheet(senses):
+    return coded(senses.sample(80))
+
+
+def coded(sheet):
+    return sheet.assign(label=np.where(sheet["passage"].str.contains("]] law"), "prison", "plant"))
+
+
+def test_planted_senses_are_found_and_tested(senses, topical):
+    uses = senses.uses.join(topical["group"], on="row")
+    table = pd.crosstab(uses["group"], uses["sense"], normalize="index")
+    assert table.max(axis=1).min() > 0.95
+    assert {words[:3] for words in senses.table["words"]} == {"law", "far"}
+    np.testing.assert_allclose(senses.shares("group")["estimate"], table.to_numpy().ravel())
+    tests = senses.test().set_index(["term", "sense"])
+    assert tests.loc["group", "p_value"].max() < 1e-5 < 0.01 < tests.loc["era", "p_value"].min()
+    assert tests.loc[("group", "1"), "estimate"] == pytest.approx(table["1"].diff()["b"], abs=0.02)
+
+
+def test_renaming_merges_and_changes_nothing_in_place(fitted, senses):
+    three = fitted.senses({"both": ["cell", "ship"]}, k=3)
+    n, merged = three.table["n"], three.rename({1: "<b>", "3": "<b>"})
+    assert merged.table[["sense", "n"]].to_numpy().tolist() == [["<b>", n[0] + n[2]], ["2", n[1]]]
+    assert "<td" in merged._repr_html_()
+    assert merged._repr_html_().count("<b>") == 1  # the title's
+    assert [text.get_text()[:3] for text in merged.plot("era").get_legend().texts] == ["<b>", "2: "]
+    plt.close("all")
+    assert three.table["sense"].tolist() == ["1", "2", "3"]
+    assert senses.rename({"1": "2"}).test("group")["p_value"].isna().all()
+    with pytest.raises(se.SocembedError, match="'9' is not a sense"):
+        senses.rename({9: "x"})
+
+
+def test_coding_every_use_gives_the_exact_shares(senses, topical):
+    sheet = senses.sample(len(senses.uses))
+    sheet["label"] = np.random.default_rng(0).integers(3, size=len(sheet))
+    expected = pd.crosstab(topical["era"][sheet["row"]].to_numpy(), sheet["label"], normalize="index")
+    found = senses.label(sheet).shares("era").pivot(index="era", columns="sense", values="estimate")
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["csv", "semicolons", "xlsx"])
+def test_a_sheet_comes_back_as_people_edit_it(senses, sheet, tmp_path, kind):
+    edited = sheet.assign(remark="sure?").rename(columns={"label": "Label "})
+    edited.loc[::7, "Label "] = edited["Label "].str.upper() + " "
+    edited.loc[70:74, "Label "], edited.loc[75:, "Label "] = "", "NA"
+    edited, path = edited.sample(frac=1, random_state=0), tmp_path / ("a.xlsx" if kind == "xlsx" else "a.csv")
+    writers = {"csv": lambda: se.write_csv(edited, path), "semicolons": lambda: edited.to_csv(path, sep=";")}
+    writers.get(kind, lambda: edited.to_excel(path))()
+    found = senses.label(path)
+    pd.testing.assert_frame_equal(found.shares("group"), senses.label(sheet.head(70)).shares("group"))
+    assert "10 rows of the sheet with no label" in repr(found)
+
+
+def test_sheets_that_do_not_fit_are_refused(fitted, senses, sheet, topical):
+    wrong = {
+        "another word": coded(fitted.senses("ship", k=2).sample(20)),
+        "another corpus": coded(quick_fit("text ~ 1", topical.head(40)).senses("cell", k=2).sample(20)),
+        "is empty": senses.sample(20),
+        "one column 'use'": sheet.drop(columns="use"),
+        "an id looks like": sheet.assign(use=range(80)),
+        "different labels": pd.concat([sheet, sheet.head(1).assign(label="other")]),
+    }
+    for message, own in wrong.items():
+        with pytest.raises(se.SocembedError, match=message):
+            senses.label(own)
+    with pytest.warns(se.SocembedWarning, match="hardly a random sample"):
+        senses.label(coded(senses.uses.head(80)))
+
+
+def test_a_sheet_outlives_saving_and_a_new_encoder(fitted, senses, sheet, tmp_path, monkeypatch):
+    fitted.save(tmp_path / "model")
+    assert se.load(tmp_path / "model").senses("cell", k=2).label(sheet).test().equals(senses.label(sheet).test())
+    monkeypatch.setitem(KINDS, "initials", NextInitial)
+    other = fitted.update(encoder="initials").senses("cell")
+    assert len(other.table) == 2
+    assert other.sample(80)["use"].equals(sheet["use"])
+    assert other.label(sheet).test("group")["p_value"].max() < 1e-5
+
+
+def test_drawn_uses_stand_for_all(fitted, senses, sheet, topical, monkeypatch):
+    group = topical["group"][senses.uses["row"]].to_numpy()
+    numbers = np.sort(np.append(np.flatnonzero(group == "a")[::4], np.flatnonzero(group == "b")))
+    monkeypatch.setattr(WordUses, "drawn", lambda self: (numbers, np.where(group[numbers] == "a", 4.0, 1.0)))
+    capped = fitted.senses("cell", k=2)
+    assert capped.table["n"].max() > 3 * capped.table["n"].min()
+    np.testing.assert_allclose(capped.table["share"], senses.table["share"], atol=0.03)
+    np.testing.assert_allclose(capped.label(sheet).table["share"], senses.label(sheet).table["share"], atol=0.03)
+    sampled = (topical["group"][capped.sample(200)["row"]] == "a").mean()
+    assert sampled == pytest.approx((group == "a").mean(), abs=0.12)

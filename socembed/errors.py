@@ -112,7 +112,8 @@ def as_list(value: Any) -> list[Any]:
     """An argument that takes one name or several, as a list. A table of one column gives its values."""
     if value is None:
         return []
-    if len(shape := getattr(value, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(value, "shape", ())
+    if len(shape) == 2:
         import numpy as np
 
         if shape[1] != 1:

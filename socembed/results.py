@@ -463,8 +463,8 @@ class Results:
         axis : (list of str, list of str)
             The poles. The first is at -1 and the second at +1. Poles too rare or too alike give a warning.
         by : str or list, optional
-            One covariate or several. The other terms are held equal across its levels, as they are in the word's uses. Uses
-            whose other terms overlap too little with it are left out of that average, and `note` says so.
+            One covariate or several. The other terms are held equal across its levels, as they are in the word's uses.
+            Uses whose other terms overlap too little with it are left out of that average, and `note` says so.
         at : dict, optional
             Values of other covariates, at which to place the words and to test them.
         relative : bool
@@ -902,7 +902,7 @@ class Results:
         from socembed.report.plots.estimates import drift_plot
 
         check_count("k", k)
-        order = {} if options.get("test") == "paper" else {"sort": "change"}
+        order: dict[str, Any] = {} if options.get("test") == "paper" else {"sort": "change"}
         table = self.drift(self._term(term), **order | options)
         shown = table.head(k) if options.get("words") is not None else leading_rows(table, checked_kinds(kinds), k)
         return drift_plot(table, shown, options.get("between"), _where(options.get("at")), ax)

@@ -80,7 +80,7 @@ class Senses:
         return WholeFrame(reading.example_table(self._inventory, k, width))
 
     def shares(self, by: Hashable = None) -> pd.DataFrame:
-        """Each sense's share of the uses, at each level of `by`: any column of the data. Other terms are not held equal.
+        """Each sense's share of the uses at each level of `by`, any column of the data. No term is held equal.
 
         Returns
         -------

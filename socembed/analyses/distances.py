@@ -46,7 +46,8 @@ class Comparer:
 
     def test(self, sides: np.ndarray, without: Sequence[Hashable] = ()) -> WordTest:
         """`sides` (sides, groups) marks the groups on each side. Those on none are left out."""
-        builder, inside = self.builder(without), sides.any(axis=0)[self.design.groups[self.places.documents]]
+        builder = self.builder(without)
+        inside = sides[:, self.design.groups[self.places.documents]].any(axis=0)
         # So scaled, the effect is the squared distance between two sides.
         hypothesis = Hypothesis(
             with_intercept(self.design.adjusters), self.design.indicators @ sides.T / np.sqrt(2), {}
@@ -58,7 +59,8 @@ class Comparer:
 
         There a level is one cluster; or it has a few of its own, as a period has years, and another column remains.
         """
-        ways, given = [way for way in self._documents.clusters.named if way.column is not None], []
+        ways = [way for way in self._documents.clusters.named if way.column is not None]
+        given: list[Hashable] = []
         for way in ways:
             fewest = min(len(pd.unique(way.codes[level])) for level in levels)
             is_nested = len(ways) == 2 and not given and way.lies_within(Grouping(None, split.codes))

@@ -115,7 +115,7 @@ class Groups:
 
     def sample(self, contexts: Contexts, places: Places) -> Sample:
         uses, design = contexts.uses(places), self.design
-        stands_for = np.ones(len(places)) if getattr(places, "weights", None) is None else places.weights
+        stands_for = np.ones(len(places)) if places.weights is None else places.weights
         documents, row = np.unique(places.documents, return_inverse=True)
         sizes = np.bincount(row, stands_for * uses.sizes, len(documents))
         mean, sums = uses.sums(row, stands_for, max(len(documents), 1))

@@ -40,7 +40,8 @@ def encode(encoder: Encoder, corpus: Corpus, keys: np.ndarray, store: Store, sho
     firsts = [*range(0, trials_end, _TRIAL_SIZE), *range(trials_end, n_readings, _SORTED_TOGETHER)]
     parts = [part for part in np.split(keys, np.searchsorted(reading, firsts[1:])) if len(part)]
 
-    done, seconds = 0, []
+    done = 0
+    seconds: list[float] = []
     with progress_bar(show, LONG) as progress:
         progress.stage(f"Encoding {len(keys):,} uses", 100)
         for number, part in enumerate(parts):

@@ -35,7 +35,8 @@ def term_levels(design: Design, term: Term, between: Sequence[Any] | None = None
         ends = between_values(design, term, between)
         sides = [design.documents_at(end) for end in ends]
         return Levels(np.select(sides, [0, 1], -1), [next(iter(end.values())) for end in ends], [])
-    codes, names, alone = np.zeros(len(design.frame), np.int64), [()], len(term.atoms) == 1
+    codes, alone = np.zeros(len(design.frame), np.int64), len(term.atoms) == 1
+    names: list[tuple[Any, ...]] = [()]
     for atom in term.atoms:
         factor, column = design.factors[atom], design.frame[atom.columns[0]]
         if isinstance(factor, Categorical):

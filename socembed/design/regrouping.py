@@ -10,8 +10,9 @@ import pandas as pd
 from socembed.design.cells import Cells, Design
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
-from socembed.design.factors import Categorical, plain_column
+from socembed.design.factors import Categorical
 from socembed.design.formula import Term
+from socembed.design.vectors import plain_column
 from socembed.errors import InputError, UnknownNameError, counted
 
 _MOST_LEVELS = 400

@@ -36,7 +36,7 @@ def explanation_table(
         return pd.DataFrame(columns=_COLUMNS)
     frames = [
         _marking_words(tests, found, level, k).assign(level=levels.names[level], level_share=found.shares[level])
-        for level in np.flatnonzero(found.varies)
+        for level in np.flatnonzero(found.varies).tolist()
     ]
     return pd.concat(frames, ignore_index=True)[_COLUMNS]
 

@@ -86,7 +86,7 @@ def _label(tests: DriftTests, way: Grouping, document: int) -> Any:
 
 def _context_words(tests: DriftTests, found: Departures, n: int) -> Iterator[_Omission]:
     """The `n` words with the largest parts, other than function words. Each goes with the uses that it stands near."""
-    parts = np.sum([found.parts(level) for level in np.flatnonzero(found.varies)], axis=0)
+    parts = np.sum([found.parts(level) for level in np.flatnonzero(found.varies).tolist()], axis=0)
     parts[np.flatnonzero(tests.kinds.is_function)] = 0
     for word in np.argsort(-parts, kind="stable")[: min(n, np.count_nonzero(parts > 0))]:
         uses = (found.uses.words == word).any(axis=(1, 2))

@@ -18,7 +18,8 @@ def two_way_sums(weights: CrossProducts, residuals: np.ndarray, bias: tuple[np.n
     sharing = weights.sharing
     products = debias(sharing, weights.nuisance, residuals, _RESIDUAL_ROUNDS)
     terms = _dense(*weights.factors())
-    by_unit = _finish_terms(terms, _dense(*products.factors()), sharing.ways.astype(np.int32), *np.float32(bias))
+    x, y = np.array(bias, np.float32)
+    by_unit = _finish_terms(terms, _dense(*products.factors()), sharing.ways.astype(np.int32), x, y)
     first, second, both = (_inflated_members(codes, weights) for _, codes in sharing.signed)
     halves = [np.ascontiguousarray((members @ terms).T) for members in (first, second)]
     flips = [(first @ halves[0]).astype(float), (second @ halves[1]).astype(float)]

@@ -141,7 +141,9 @@ class UnitBuilder:
         distinct, cluster = np.unique(cluster, return_inverse=True)
         if len(distinct) <= _MERGE_ABOVE:
             return cluster
-        return merge_clusters(self._main_cells[0][distinct], _MERGE_TO, np.random.default_rng([self._seed, salt]))[cluster]
+        return merge_clusters(self._main_cells[0][distinct], _MERGE_TO, np.random.default_rng([self._seed, salt]))[
+            cluster
+        ]
 
     def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
@@ -158,7 +160,9 @@ class UnitBuilder:
         own = np.array([way.codes[firsts] for way in self._ways])
         yield _Merger(np.arange(len(firsts)), own)
         for n_groups in (n for n in _GROUPS_BY_STEP if n < self._ways[0].size):
-            merged = [merge_clusters(cells, n_groups, rng)[codes] for cells, codes in zip(self._main_cells, own, strict=True)]
+            merged = [
+                merge_clusters(cells, n_groups, rng)[codes] for cells, codes in zip(self._main_cells, own, strict=True)
+            ]
             _, places, intersections = np.unique(
                 merged[0] * len(firsts) + merged[1], return_index=True, return_inverse=True
             )

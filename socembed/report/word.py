@@ -31,6 +31,7 @@ class WordReport:
         from docx.enum.text import WD_ALIGN_PARAGRAPH
 
         page = self._document.sections[0]
+        assert page.page_width and page.left_margin and page.right_margin
         unit = (page.page_width - page.left_margin - page.right_margin) / sum(widths)
         table = self._document.add_table(0, len(align), style="Light Shading" if has_header else None)
         table.autofit = False

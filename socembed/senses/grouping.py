@@ -24,7 +24,7 @@ class Axes:
 
     def points(self, vectors: np.ndarray) -> np.ndarray:
         """(uses, size). A use without context lies at the centre."""
-        return np.asarray((vectors - self.centre) @ self.directions * vectors.any(axis=1)[:, None])
+        return np.asarray((vectors - self.centre) @ self.directions * vectors.any(axis=1, keepdims=True))
 
 
 def learn_axes(vectors: np.ndarray, weights: np.ndarray) -> Axes:

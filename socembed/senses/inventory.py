@@ -25,7 +25,7 @@ _NOT_RANDOM = 1e-5  # a p-value
 
 @dataclass(frozen=True)
 class Described:
-    """The uses with the rising `numbers` stand for `weights` uses each, and lie at `points` (uses, dim) on the `axes`."""
+    """Uses with rising `numbers`. Each stands for `weights` uses, and lies at `points` (uses, dim) on the `axes`."""
 
     uses: WordUses
     axes: Axes

@@ -9,10 +9,11 @@ import pandas as pd
 from socembed.design.cells import Design
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
-from socembed.design.factors import Categorical, plain_column
+from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import term_levels
+from socembed.design.vectors import plain_column
 from socembed.drift.corrections import adjust
 from socembed.errors import InputError, counted
 from socembed.senses.inventory import Inventory

@@ -108,7 +108,7 @@ class WordKinds:
         assert self.stream is not None
         is_grammar = np.array([self._spelling(word) in self._language.grammar for word in range(self.stream.n_words)])
         marked = np.zeros(len(is_grammar), bool)
-        for word in np.flatnonzero(is_grammar):
+        for word in np.flatnonzero(is_grammar).tolist():
             after = self.stream.ids.take(evenly(self.stream.occurrences(word), _SAMPLED_USES) + 1, mode="clip")
             marked[word] = is_grammar[after].mean() < _BEFORE_GRAMMAR
         return marked

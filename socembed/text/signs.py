@@ -108,7 +108,7 @@ _FIRST_TOKENS, _SENTENCE_WORDS = 10, 4
 
 def signs_in(chunk: str) -> int:
     """The signs that one chunk between white space shows."""
-    found = sum(sign for sign, pattern in _PATTERNS.items() if pattern.search(chunk, concurrent=False))
+    found: int = sum(sign for sign, pattern in _PATTERNS.items() if pattern.search(chunk, concurrent=False))
     if shows_damage(chunk):
         found += Sign.REPAIRABLE
     return found + Sign.HYPHEN if ends_in_hyphen(chunk) else found

@@ -18,10 +18,10 @@ def cover_scripts(ax: Axes) -> None:
         for family in families if needed else ():
             needed -= _characters(str(font_manager.findfont(font_manager.FontProperties(family=[family]))))
         for character in sorted(needed):
-            if (family := _family_with(character)) is None:
+            if (covering := _family_with(character)) is None:
                 lacking.add(character)
-            elif family not in families:
-                families.append(family)
+            elif covering not in families:
+                families.append(covering)
         text.set_fontfamily(families)
     if lacking:
         warn(

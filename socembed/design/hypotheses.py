@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ class Hypothesis:
     tested: np.ndarray
     required: dict[str, np.ndarray]
 
+    @cached_property
+    def largest(self) -> float:
+        """The size of the largest entry of `tested`."""
+        return float(np.abs(self.tested).max())
+
     def fingerprint(self) -> str:
         """A hash that is equal for equal hypotheses, however they were asked for."""
         shape = repr((self.nuisance.shape, list(self.required))).encode()
@@ -40,7 +46,7 @@ def orthonormal_basis(matrix: np.ndarray, scale: float | None = None) -> np.ndar
     Directions negligible beside `scale`, by default the matrix's norm, are left out.
     """
     vectors, values, _ = np.linalg.svd(matrix, full_matrices=False)
-    return vectors[:, values > 1e-8 * (np.linalg.norm(matrix) if scale is None else scale)]
+    return vectors[:, : np.count_nonzero(values > 1e-8 * (np.sqrt(values @ values) if scale is None else scale))]
 
 
 def with_intercept(matrix: np.ndarray) -> np.ndarray:

@@ -6,19 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from socembed.design.cells import Design
 from socembed.design.clusters import Grouping
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
-from socembed.design.hypotheses import build_hypothesis
 from socembed.design.nesting import constancy
 from socembed.drift.corrections import adjust
+from socembed.drift.relabelling import relabelled_p_values
 from socembed.drift.robust import MIN_CLUSTERS
-from socembed.drift.units import UnitBuilder
-from socembed.drift.word_tests import DriftTests, run_tests
+from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
 from socembed.runtime.progress import Progress
 from socembed.text.targets import Target
+
+_AT_ONCE = 20  # labellings that share a word's sums; each holds a design in memory
 
 
 @dataclass(frozen=True)
@@ -64,19 +66,20 @@ def run_placebo(
             f"shuffle={shuffle!r} gives only {len(firsts)} groups, so a shuffle would be much like the real labels. "
             f"Name a column with at least {MIN_CLUSTERS}."
         )
-    rows = []
-    tests.encode(targets, progress)
-    progress.stage("Shuffling labels", 100)
-    for done in range(n):
+
+    def shuffled() -> Design:
         donors = rng.permutation(firsts)[blocks]
-        frame = design.frame.assign(**{c: design.frame[c].iloc[donors].reset_index(drop=True) for c in columns})
-        shuffled = replace(tests.documents, design=replace(design, frame=frame))
-        builder = UnitBuilder(tests.contexts, shuffled, tests.seed, drawn_by=design)  # so no other use is encoded
-        results = run_tests(builder, [build_hypothesis(shuffled.design, term)], targets)
-        rows.append([result.p_value for (result,) in results])
-        progress.advance((done + 1) / n)
+        labels = {column: design.frame[column].iloc[donors].reset_index(drop=True) for column in columns}
+        return replace(design, frame=design.frame.assign(**labels))
+
+    tests.encode(targets, progress)
+    p_values = []
+    for done in range(0, n, _AT_ONCE):
+        designs = [shuffled() for _ in range(min(_AT_ONCE, n - done))]
+        progress.stage("Shuffling labels", 100 * (done + len(designs)) / n)
+        p_values.append(relabelled_p_values(tests, designs, term, targets, progress))
     by = f"{groups.column} and {', '.join(columns)}" if len(firsts) > groups.size else str(groups.column)
-    return Placebo(term.label, "document" if len(firsts) == len(blocks) else by, np.array(rows))
+    return Placebo(term.label, "document" if len(firsts) == len(blocks) else by, np.vstack(p_values))
 
 
 def _assigned_to(documents: Documents, covariate: str, values: np.ndarray) -> Grouping:

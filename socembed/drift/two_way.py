@@ -1,10 +1,9 @@
 """Steps 4 and 5 of the robust test with two cluster columns. docs/methods.md derives them."""
 
 import numpy as np
-from scipy import sparse
 
-from socembed.drift.products import CrossProducts, Sums, debias
-from socembed.runtime.kernels import kernel, offsets
+from socembed.drift.products import CrossProducts, Sums, debias, sum_columns, sum_rows
+from socembed.runtime.kernels import kernel
 
 # Debiasing the residuals leaves the total as it is, and serves only its variance. So a few rounds will do.
 _RESIDUAL_ROUNDS = 5
@@ -17,31 +16,33 @@ def two_way_sums(weights: CrossProducts, residuals: np.ndarray, bias: tuple[np.n
     """
     sharing = weights.sharing
     products = debias(sharing, weights.nuisance, residuals, _RESIDUAL_ROUNDS)
-    terms = _dense(*weights.factors())
+    terms = weights.pair_terms(products, np.float32)  # single precision halves the time of the test
     x, y = np.array(bias, np.float32)
-    by_unit = _finish_terms(terms, _dense(*products.factors()), sharing.ways.astype(np.int32), x, y)
-    first, second, both = (_inflated_members(codes, weights) for _, codes in sharing.signed)
-    halves = [np.ascontiguousarray((members @ terms).T) for members in (first, second)]
-    flips = [(first @ halves[0]).astype(float), (second @ halves[1]).astype(float)]
+    by_unit = _finish_terms(terms, sharing.codes.astype(np.int32), x, y)
+
+    # Each grouping is its units' codes, and their clusters' inflation.
+    first, second, both = ((codes, _inflation(codes, weights.nuisance, weights.residuals)) for codes in sharing.codes)
+    halves = [sum_rows(terms, *first), sum_rows(terms, *second)]
+    flips = [sum_columns(halves[0], *first), sum_columns(halves[1], *second)]
     one_way = [2 * _squares(block) for block in flips]
-    variance = sum(one_way) + 4 * _squares(first @ halves[1])
-    variance -= 4 * sum(_squares(both @ half) for half in halves)
-    variance += 2 * _squares_of_blocks(terms, sharing.starts, both.data)
+    variance = sum(one_way) + 4 * _squares(sum_columns(halves[1], *first))
+    variance -= 4 * sum(_squares(sum_columns(half, *both)) for half in halves)
+    variance += 2 * _squares_of_blocks(terms, sharing.starts, both[1])
     return Sums(sharing.sums(by_unit), np.sqrt(max(variance, *one_way)), flips)
 
 
 @kernel
-def _finish_terms(
-    terms: np.ndarray, products: np.ndarray, ways: np.ndarray, x: np.ndarray, y: np.ndarray
-) -> np.ndarray:
-    """Turn the weights in `terms` into W, in place, and return its row sums."""
+def _finish_terms(terms: np.ndarray, ways: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Turn `terms` into W, in place, and return its row sums."""
     sums = np.zeros(len(terms))
     for u in range(len(terms)):
         total = 0.0
+        first, second, own_x, own_y = ways[0, u], ways[1, u], x[u], y[u]
         for v in range(len(terms)):
-            apart = (ways[0, u] != ways[0, v]) & (ways[1, u] != ways[1, v])
-            terms[u, v] = apart * (terms[u, v] * products[u, v] - x[u] * y[v] - y[u] * x[v])
-            total += terms[u, v]
+            is_apart = (first != ways[0, v]) & (second != ways[1, v])
+            term = terms[u, v] - own_x * y[v] - own_y * x[v] if is_apart else np.float32(0)
+            terms[u, v] = term
+            total += term
         sums[u] = total
     return sums
 
@@ -49,15 +50,16 @@ def _finish_terms(
 @kernel
 def _squares_of_blocks(terms: np.ndarray, starts: np.ndarray, inflation: np.ndarray) -> float:
     """The squared norm of Z' W Z for the intersections, without that large matrix. `inflation` is (units,)."""
-    total = 0.0
+    total, row = 0.0, np.empty(len(terms), terms.dtype)
     for g in range(len(starts) - 1):
-        row = terms[starts[g], : starts[g]].copy()
-        for u in range(starts[g] + 1, starts[g + 1]):
-            row += terms[u, : starts[g]]
+        row[:] = 0
+        for u in range(starts[g], starts[g + 1]):
+            for v in range(starts[g]):
+                row[v] += terms[u, v]
         own = 0.0
         for h in range(g):
-            entry = 0.0
-            for v in range(starts[h], starts[h + 1]):
+            entry = row[starts[h]]
+            for v in range(starts[h] + 1, starts[h + 1]):
                 entry += row[v]
             own += (entry * inflation[starts[h]]) ** 2
         total += 2 * own * inflation[starts[g]] ** 2  # W is symmetric, and zero within an intersection
@@ -68,23 +70,21 @@ def _squares(matrix: np.ndarray) -> float:
     return float(np.vdot(matrix, matrix))
 
 
-def _dense(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """(units, units). Single precision halves the time of the test."""
-    return left.astype(np.float32) @ right.astype(np.float32).T
-
-
-def _inflated_members(codes: np.ndarray, weights: CrossProducts) -> sparse.csr_array:
-    """(clusters, units): each cluster's `inflation` at its units, by its leverage along the tested columns."""
-    tested, nuisance, n = weights.residuals, weights.nuisance, len(codes)
-    order, starts = np.argsort(codes, kind="stable"), offsets(np.bincount(codes))
-    inflation = np.maximum(1 - _leverages(starts, nuisance[order], tested[order]), 1e-3) ** -0.5
-    return sparse.csr_array((inflation[codes[order]].astype(np.float32), order, starts), (len(inflation), n))
-
-
 @kernel
-def _leverages(starts: np.ndarray, nuisance: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    leverages = np.empty(len(starts) - 1)
-    for g in range(len(leverages)):
-        own = slice(starts[g], starts[g + 1])
-        leverages[g] = ((nuisance[own].T @ tested[own]) ** 2).sum() / max((tested[own] ** 2).sum(), 1e-30)
-    return leverages
+def _inflation(codes: np.ndarray, nuisance: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """(units,): the `inflation` of each one's cluster, by its leverage along the tested columns."""
+    n_clusters = codes.max() + 1
+    overlaps, sizes = np.zeros((n_clusters, nuisance.shape[1], tested.shape[1])), np.zeros(n_clusters)
+    for u, g in enumerate(codes):
+        for j in range(tested.shape[1]):
+            sizes[g] += tested[u, j] ** 2
+            for i in range(nuisance.shape[1]):
+                overlaps[g, i, j] += nuisance[u, i] * tested[u, j]
+    leverages = np.zeros(n_clusters)
+    for g in range(n_clusters):
+        for overlap in overlaps[g].ravel():
+            leverages[g] += overlap**2 / max(sizes[g], 1e-30)
+    inflation = np.empty(len(codes), np.float32)
+    for u, g in enumerate(codes):
+        inflation[u] = 1 / np.sqrt(max(1 - leverages[g], 1e-3))
+    return inflation

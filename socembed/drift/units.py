@@ -1,6 +1,6 @@
 """Sum the contexts of a word into units: one per cluster and covariate cell in which it occurs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,12 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.protocol import Contexts
-from socembed.design.cells import Design
+from socembed.contexts.protocol import Contexts, Profile, Uses
 from socembed.design.clusters import Grouping
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.drift.drawing import drawn
+from socembed.runtime.kernels import numbered
 from socembed.text.places import Places, joined_places
 from socembed.text.targets import Target
 
@@ -43,23 +43,31 @@ class Units:
     scarce: str = ""
     mean: np.ndarray | float = 0.0
 
+    @cached_property
+    def by_cell(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The cells that occur, and each unit's place among them; and as columns, the root of each cell's weight, and
+        that of each unit's share in it."""
+        cells, place = numbered(self.cell)
+        weights = np.bincount(place, self.weight)
+        return cells, place, np.sqrt(weights)[:, None], np.sqrt(self.weight / weights[place])[:, None]
+
 
 @dataclass(frozen=True)
 class CorpusMeans:
     """`means` (cells, dim) is the mean context of all words in each cell; with a trend in the design, the fitted one.
 
     `noise` (cells, any) is F, such that F F' is about the covariance of those means, summed over the dimensions.
+    Where F is diagonal, `noise` (cells,) is its diagonal.
     If they are `sampled`, that noise is the sample's, and no word has a share in it.
     """
 
     means: np.ndarray
-    noise: np.ndarray | sparse.csr_array
+    noise: np.ndarray
     sampled: bool = False
 
     def noise_at(self, cells: np.ndarray) -> np.ndarray:
-        """Those cells' rows of F, without the columns that are zero for all of them."""
-        rows = self.noise[cells]
-        return rows if isinstance(rows, np.ndarray) else rows[:, np.unique(cells)].toarray()
+        """The rows of F for some distinct cells, without the columns of a diagonal F that are zero for all of them."""
+        return np.diag(self.noise[cells]) if self.noise.ndim == 1 else self.noise[cells]
 
 
 class _Merger(NamedTuple):
@@ -70,89 +78,84 @@ class _Merger(NamedTuple):
 
 
 class UnitBuilder:
-    """Turns words into units, for one design and one set of clusters. Threads may share it.
+    """Turns words into units, for one design and one set of clusters. Threads may share it."""
 
-    An encoder's uses are drawn by the cells of the design, or by those of the design `drawn_by`.
-    """
-
-    def __init__(self, contexts: Contexts, documents: Documents, seed: int, drawn_by: Design | None = None) -> None:
+    def __init__(self, contexts: Contexts, documents: Documents, seed: int) -> None:
         self._contexts, self._documents, self._seed = contexts, documents, seed
-        self._drawn_by = drawn_by or documents.design
         self._ways, self._n_cells = documents.tested_clusters.ways, 2 * len(documents.design.cells.sizes)
         self._clusters = documents.tested_clusters.signed[-1][1].astype(np.int64)
         self._main_cells = [_main_cells(documents, way) for way in self._ways]
         self._mergers = list(self._two_way_mergers()) if len(self._ways) == 2 else []
+        # A unit's key is its cluster and cell. Each is followed by the key that it has for the second of two targets.
+        keys, unit = numbered(self._clusters * self._n_cells + documents.design.cells.of_document)
+        self._unit_keys, self._unit_of_document = (keys[:, None] + [0, self._n_cells // 2]).ravel(), 2 * unit
 
     @cached_property
     def corpus(self) -> CorpusMeans:
         if isinstance(self._contexts, EncodedContexts):
             return _sampled_means(self._contexts, self._documents)
-        return _corpus_means(self._contexts, self._documents)
+        return corpus_means(self._contexts.corpus_profile, self._documents)
 
     def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
         """The uses that the target's tests rest on, within the `marked` documents. An encoder's may be drawn."""
         if not isinstance(self._contexts, EncodedContexts):
             return self._documents.places(target, marked)
         places, rng = self._documents.places(target), np.random.default_rng([self._seed, *min(target.forms), 1])
-        cells = self._drawn_by.coarse_cells.of_document[places.documents]
+        cells = self._documents.design.coarse_cells.of_document[places.documents]
         places = drawn(places, cells, self._contexts.encoder.max_uses, rng)
         return places if marked is None else places[marked[places.documents]]
 
     def units(self, target: Target, places: Places | None = None) -> Units:
         """A target's units, from all its uses or from those at `places`. Clusters are merged if there are very many."""
         places = self.places(target) if places is None else places
-        return self._units(places, np.zeros(len(places), np.int64), min(target.forms)[0])
+        return self.units_of(target, self._contexts.uses(places), places.documents, places.weights)
+
+    def units_of(self, target: Target, uses: Uses, documents: np.ndarray, stands_for: np.ndarray | None) -> Units:
+        """The same from `uses` that are described already. `stands_for` are the weights of those that were drawn."""
+        return self._units(uses, self._unit_of_document[documents], stands_for, min(target.forms)[0])
 
     def paired_units(self, first: Places, second: Places) -> Units:
         """The units of two targets together. The second's cells are numbered after the first's."""
         both = joined_places(self._documents.corpus, first, second)
-        return self._units(both, np.repeat([0, 1], [len(first), len(second)]), 0)
+        sides = np.repeat([0, 1], [len(first), len(second)])
+        return self._units(self._contexts.uses(both), self._unit_of_document[both.documents] + sides, both.weights, 0)
 
-    def _units(self, places: Places, sides: np.ndarray, salt: int) -> Units:
-        uses, n_cells = self._contexts.uses(places), self._n_cells
-        seen = uses.sizes > 0  # a word alone in its document has no contexts
-        documents = places.documents[seen]
-        cells = self._documents.design.cells.of_document[documents] + sides[seen] * (n_cells // 2)
-        unit, keys = pd.factorize(self._clusters[documents] * n_cells + cells, sort=True)
+    def _units(self, uses: Uses, numbers: np.ndarray, stands_for: np.ndarray | None, salt: int) -> Units:
+        """`numbers` (uses,) are those of the uses' units among `_unit_keys`."""
+        n_cells, seen = self._n_cells, np.flatnonzero(uses.sizes)  # a word alone in its document has no contexts
+        present, unit = numbered(numbers[seen])
         # Between counting every use, which suits independent uses, and counting every unit once.
         weight = np.sqrt(np.bincount(unit, uses.sizes[seen]))
-        use_weights, use_units = np.zeros(len(seen)), np.zeros(len(seen), np.int64)
+        use_weights, use_units = np.zeros(len(numbers)), np.zeros(len(numbers), np.int64)
         use_weights[seen] = 1 / weight[unit]
-        if places.weights is not None:
-            use_weights[seen], weight = _drawn_weights(unit, places.weights[seen])
+        if stands_for is not None:
+            use_weights[seen], weight = _drawn_weights(unit, stands_for[seen])
 
-        cluster, cell = np.divmod(keys, n_cells)
+        cluster, cell = np.divmod(self._unit_keys[present], n_cells)
         if len(self._ways) == 1:
-            n_clusters, scarce, ways = len(np.unique(cluster)), "", None
-            cluster = self._merged_one_way(cluster, salt)
+            distinct, cluster = numbered(cluster)
+            n_clusters, scarce, ways = len(distinct), "", None
+            if n_clusters > _MERGE_ABOVE:
+                rng = np.random.default_rng([self._seed, salt])
+                cluster = merge_clusters(self._main_cells[0][distinct], _MERGE_TO, rng)[cluster]
         else:
-            counts = [len(np.unique(codes)) for codes in self._mergers[0].ways[:, cluster]]
+            counts = [np.count_nonzero(np.bincount(codes)) for codes in self._mergers[0].ways[:, cluster]]
             n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
-            cluster, ways = self._merged_two_ways(cluster, cell)
-        keys, merged = np.unique(cluster * n_cells + cell, return_inverse=True)
+            cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > _MERGE_ABOVE)
+        keys, merged = numbered(cluster * n_cells + cell)
         # Weights add up, so the term's fitted effect is the same as without merging.
         use_units[seen], weight = merged[unit], np.bincount(merged, weight)
         mean, sums = uses.sums(use_units, use_weights, max(len(weight), 1))
         y = sums[: len(weight)] / weight[:, None]
         return Units(y, weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
 
-    def _merged_one_way(self, cluster: np.ndarray, salt: int) -> np.ndarray:
-        """Each unit's cluster after any merging, numbered from 0."""
-        distinct, cluster = np.unique(cluster, return_inverse=True)
-        if len(distinct) <= _MERGE_ABOVE:
-            return cluster
-        return merge_clusters(self._main_cells[0][distinct], _MERGE_TO, np.random.default_rng([self._seed, salt]))[
-            cluster
-        ]
-
-    def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray, too_many: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
-        too_many = len(np.unique(self._mergers[0].ways[0, cluster])) > _MERGE_ABOVE
         for merger in self._mergers[1:] if too_many else self._mergers:
             if len(pd.unique(merger.intersections[cluster] * self._n_cells + cell)) <= _MOST_UNITS:
                 break
-        distinct, cluster = np.unique(merger.intersections[cluster], return_inverse=True)
-        return cluster, np.array([np.unique(codes, return_inverse=True)[1] for codes in merger.ways[:, distinct]])
+        distinct, cluster = numbered(merger.intersections[cluster])
+        return cluster, np.array([numbered(codes)[1] for codes in merger.ways[:, distinct]])
 
     def _two_way_mergers(self) -> Iterator[_Merger]:
         """The intersections as they are, then ever coarser ones."""
@@ -187,11 +190,12 @@ def _main_cells(documents: Documents, way: Grouping) -> np.ndarray:
     return np.asarray(tokens.argmax(axis=1)).ravel()
 
 
-def _corpus_means(contexts: Contexts, documents: Documents) -> CorpusMeans:
+def corpus_means(corpus_profile: Callable[[np.ndarray], Profile], documents: Documents) -> CorpusMeans:
+    """`corpus_profile` is that of `Contexts`."""
     design, clusters = documents.design, documents.tested_clusters.ways[-1].codes.astype(np.int64)
     n_cells = len(design.cells.sizes)
     unit, keys = pd.factorize((clusters * n_cells + design.cells.of_document) * 2 + documents.tested)
-    profile, cell = contexts.corpus_profile(unit), keys // 2 % n_cells
+    profile, cell = corpus_profile(unit), keys // 2 % n_cells
     weights = np.where(keys % 2 == 1, profile.sizes, 1e-9)  # not zero, as a cell may have nothing but copies
     sizes = np.bincount(cell, weights)[:, None]
     means = sparse.csr_array((weights, (cell, np.arange(len(cell))))) @ profile.excess / sizes
@@ -201,7 +205,7 @@ def _corpus_means(contexts: Contexts, documents: Documents) -> CorpusMeans:
     squared_errors = ((profile.excess - means[cell]) ** 2).sum(axis=1)
     total_sd = np.sqrt(np.bincount(cell, weights**2 * squared_errors))[:, None]
     if design.is_categorical:
-        return CorpusMeans(means, sparse.diags_array((total_sd / sizes).ravel(), format="csr"))
+        return CorpusMeans(means, (total_sd / sizes).ravel())
     return CorpusMeans(means, smoother @ np.linalg.qr(total_sd * smoother).R.T)
 
 
@@ -225,7 +229,8 @@ def merge_clusters(main_cells: np.ndarray, target: int, rng: np.random.Generator
     """Put clusters into about `target` groups at random, mostly within their main cell."""
     if len(main_cells) <= target:
         return np.arange(len(main_cells))
-    _, cell, sizes = np.unique(main_cells, return_inverse=True, return_counts=True)
+    cell = numbered(main_cells)[1]
+    sizes = np.bincount(cell)
     # Small cells keep several groups: a level that one group held alone could not be tested.
     floor = min(_MIN_GROUPS_PER_CELL, target / len(sizes))
     n_groups = np.clip(target * sizes / len(cell), floor, None).clip(max=sizes)
@@ -233,4 +238,4 @@ def merge_clusters(main_cells: np.ndarray, target: int, rng: np.random.Generator
     share = (n_groups / sizes)[cell[order]]
     groups = np.empty(len(cell), np.int64)
     groups[order] = np.cumsum(share) - share / 2
-    return np.unique(groups, return_inverse=True)[1]
+    return numbered(groups)[1]

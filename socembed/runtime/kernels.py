@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 16
+_TABLE_PER_KEY, _LEAST_TABLE = 30, 10_000
 # Reordering sums lets them vectorise; unlike full fastmath, it keeps NaN and infinity meaningful.
 _FASTMATH = {"reassoc", "contract"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -89,7 +90,32 @@ def run_in_ranges(function: Callable[..., None], cumulative_cost: np.ndarray, *a
 
 def offsets(sizes: np.ndarray) -> np.ndarray:
     """Where each of consecutive runs starts, and where the last one ends, (runs + 1,)."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=bounds[1:])
+    return bounds
+
+
+def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct `keys`, which are whole numbers from 0, in order; and each key's place among them."""
+    if len(keys) == 0 or keys.max() > _TABLE_PER_KEY * len(keys) + _LEAST_TABLE:
+        return np.unique(keys, return_inverse=True)
+    return _numbered_by_table(keys.astype(np.int64, copy=False))
+
+
+@kernel
+def _numbered_by_table(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Several times faster than sorting, where the keys are not much larger than their number."""
+    table = np.zeros(keys.max() + 1, np.int32)
+    for key in keys:
+        table[key] = 1
+    distinct, places, n = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    for key in range(len(table)):
+        if table[key]:
+            table[key], distinct[n] = n, key
+            n += 1
+    for i, key in enumerate(keys):
+        places[i] = table[key]
+    return distinct[:n].copy(), places
 
 
 def expand_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

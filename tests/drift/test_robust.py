@@ -10,7 +10,8 @@ from scipy import linalg
 
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift import robust
-from socembed.drift.robust import robust_test, tail_probability
+from socembed.drift.robust import robust_test
+from socembed.drift.tails import tail_probability
 from socembed.drift.units import CorpusMeans, Units
 
 

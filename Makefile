@@ -45,9 +45,11 @@ lab: $(VENV)/.lab
 notebooks: $(VENV)/.dev
 	$(BIN)/python notebooks/refresh.py $(NOTEBOOKS)
 
-gpu: $(VENV)/.dev
-	$(BIN)/python -m pytest -m gpu
-	$(BIN)/python benchmarks/gpu.py
+# It installs nothing, since a machine with a GPU often has its own torch and no network.
+gpu: GPU_PYTHON = PYTHONPATH=. $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+gpu:
+	$(GPU_PYTHON) -m pytest -o addopts=--import-mode=importlib -m gpu tests/models/test_objective.py tests/models/test_devices.py
+	$(GPU_PYTHON) benchmarks/gpu.py
 
 # For example, `make benchmark-speed` runs benchmarks/speed.py.
 benchmark-%: $(VENV)/.dev

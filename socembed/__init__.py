@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from socembed.errors import SocembedError, SocembedWarning
+from socembed.runtime.interrupts import safely_interrupted
 
 if TYPE_CHECKING:
     from socembed import datasets, studies
@@ -44,10 +45,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "studies"):
-        return import_module(f"socembed.{name}")
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
+    with safely_interrupted():
+        if name in ("datasets", "studies"):
+            return import_module(f"socembed.{name}")
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'socembed' has no attribute {name!r}")
 
 

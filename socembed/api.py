@@ -23,6 +23,7 @@ from socembed.models.registry import METHODS, build_method
 from socembed.queries.draws import cooccurrence_distance
 from socembed.results import Results
 from socembed.runtime.files import PathLike
+from socembed.runtime.interrupts import safely_interrupted
 from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
 from socembed.text.corpus import TextOptions
@@ -31,6 +32,14 @@ from socembed.text.corpus import TextOptions
 _LIMITS = {"dim": (5_000, "50 to 300"), "window": (1_000, "2 to 10"), "negatives": (1_000, "2 to 20")}
 
 
+class _Default(int):
+    """A default that can be told from the same number given by the user."""
+
+
+_NEGATIVES = _Default(6)
+
+
+@safely_interrupted()
 def fit(
     formula: str,
     data: pd.DataFrame | PathLike,
@@ -41,7 +50,7 @@ def fit(
     encoder: PathLike | Encoder | EncodingFunction | None = None,
     dim: int = 100,
     window: int = 3,
-    negatives: int = 6,
+    negatives: int = _NEGATIVES,
     min_count: int = 10,
     max_vocab: int | None = 25_000,
     tokenizer: Callable[[str], Iterable[str]] | str | None = None,
@@ -64,8 +73,9 @@ def fit(
         A row per document. A text is a string or a list of tokens. A path is read as by `read_corpus`, but
         its texts are never all in memory. A polars or pyarrow table, a dict of lists or a list of dicts will do too.
     method : str
-        "bbp-paper" is the model of Han et al. (2018). "bbp" adds a deviation per word, without which
-        one word can hardly move alone. "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
+        "bbp-paper" is the model of Han et al. (2018); add variant="code" for the settings behind their figures.
+        "bbp" adds a deviation per word, without which one word can hardly move alone.
+        "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
         with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`. "dbe" is dynamic
         Bernoulli embeddings over one ordered term. "alc" is embedding regression on pretrained `vectors=`,
         for a corpus too small to train on.
@@ -103,7 +113,7 @@ def fit(
     seed : int
         The same seed gives the same result on the same machine.
     device : {"auto", "cpu", "cuda"}
-        Where to train. "auto" is CUDA if there is one.
+        Where to train. "auto" is CUDA if there is one that works, and else the CPU.
     progress : bool
         Whether to show a progress bar.
     **options
@@ -118,6 +128,8 @@ def fit(
     """
     check_choice("method", method, METHODS)
     chosen = build_method(method, options, inspect.signature(fit).parameters)
+    if negatives is _NEGATIVES:
+        negatives = chosen.usual_negatives or int(negatives)
     encoder = chosen_encoder(encoder)
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
     for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
@@ -157,6 +169,7 @@ def fit(
         return Results(train_on_documents(chosen, documents, settings, given, device, bar, encoded))
 
 
+@safely_interrupted()
 def fit_pairs(
     pairs: pd.DataFrame,
     *,

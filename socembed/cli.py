@@ -61,15 +61,18 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("--top", type=count_or_all, default=2000, help="test this many frequent words, or 'all'")
         own.add_argument("--correction", default="fdr_bh", help="such as BH (the default), BY, holm or none")
         own.add_argument("--alpha", type=float, default=0.05, help="the level for significance (0.05)")
+        own.add_argument("--words", nargs="+", metavar="WORD", help="test these words, globs or phrases only")
+        own.add_argument("--min-change", type=float, default=0, help="test that the change exceeds this (0)")
         own.add_argument(
             "--skip", action="append", default=[], choices=["names", "numbers", "stopwords"], help="words to leave out"
         )
     summary.add_argument("--rows", type=int, default=10, help="words to show per term (10)")
+    summary.add_argument("--kinds", nargs="+", metavar="KIND", help="word (default), phrase, name, number, function")
     summary.add_argument("--format", choices=["text", "html", "latex"], default="text", help="how to print it (text)")
     drift.add_argument("--csv", metavar="FILE", help="write the table there, or with - to standard output")
     drift.add_argument("--term", help="one term of the formula (by default, each)")
     drift.add_argument("--between", nargs=2, metavar=("A", "B"), help="contrast two of the term's values")
-    drift.add_argument("--words", nargs="+", metavar="WORD", help="test these words only")
+    drift.add_argument("--sort", choices=["estimate", "change", "p_value"], help="the order of the rows (estimate)")
     return parser
 
 
@@ -135,7 +138,8 @@ def _fit(parsed: argparse.Namespace) -> None:
 
 
 def _summary(parsed: argparse.Namespace) -> None:
-    summary = se.load(parsed.model).summary(parsed.top, parsed.correction, parsed.alpha, parsed.rows, skip=parsed.skip)
+    options = _given(parsed, ["correction", "alpha", "rows", "skip", "words", "kinds", "min_change"])
+    summary = se.load(parsed.model).summary(parsed.top, **options)
     print(getattr(summary, f"as_{parsed.format}")())
 
 
@@ -146,7 +150,7 @@ def _drift(parsed: argparse.Namespace) -> None:
     if parsed.csv not in (None, "-"):
         _check_output(parsed.csv, parsed.model)
     between = parsed.between and [_value(text) for text in parsed.between]
-    options = _given(parsed, ["term", "words", "correction", "alpha", "skip"])
+    options = _given(parsed, ["term", "words", "correction", "alpha", "skip", "min_change", "sort"])
     table = se.load(parsed.model).drift(top=parsed.top, between=between, **options)
     if parsed.csv is None:
         print(table.assign(word=table["word"].map(printable)).to_string(index=False, float_format="{:.4g}".format))

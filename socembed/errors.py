@@ -17,6 +17,10 @@ NA_SPELLINGS = frozenset({"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "nu
 class SocembedError(Exception):
     """Root of every error that the user can mend."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the traceback, since the message says it all. %debug still has the frames."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class InputError(SocembedError, ValueError):
     """An argument or the data cannot be used as given."""

@@ -708,7 +708,7 @@ class Results:
         metric: str = "kl",
         k: int = 10,
         keep: float = 0.1,
-        t_squared_filter: bool = False,
+        t_squared_filter: bool | str = False,
     ) -> "nx.Graph":
         """The paper's semantic graph around some seed words, as a networkx graph.
 
@@ -722,8 +722,9 @@ class Results:
             The edges' `distance`: the symmetric KL divergence, or the angle. `weight` is higher when nearer.
         keep : float
             The share of all pairs, nearest first, that get an edge.
-        t_squared_filter : bool
-            Keep only those edges that are in the nearest share by the published T-squared too.
+        t_squared_filter : bool or "paper"
+            True keeps the edges that are also in the lowest share `keep` by the published T-squared: the words that
+            are hardest to tell apart. "paper" keeps those in the highest, as the paper's sentence says.
 
         Examples
         --------
@@ -964,7 +965,8 @@ class Results:
         """
         from socembed.report.plots.words import graph_plot
 
-        filtered = ", filtered by T-squared" if options.get("t_squared_filter") else ""
+        side = options.get("t_squared_filter")
+        filtered = f", with {'high' if side == 'paper' else 'low'} T-squared" if side else ""
         return graph_plot(self.graph(seeds, **options), filtered + _where(options.get("at")), ax)
 
     def plot_projection(

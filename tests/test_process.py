@@ -28,13 +28,15 @@ def python(*arguments, cwd=None):
     return done.stdout.decode(), done.stderr.decode()
 
 
-def test_a_terminal_gets_one_bar_and_nothing_else(tmp_path):
-    fits = "[quick_fit('text ~ group', topical_corpus(), progress=show).summary() for show in (False, True)]"
+def test_a_log_gets_a_few_lines_of_progress_and_nothing_else(tmp_path):
+    fits = (
+        "[quick_fit('text ~ group', topical_corpus(), progress=show).summary(progress=False) for show in (False, True)]"
+    )
     out, err = python("-c", f"{SETUP}; {fits}", cwd=tmp_path)
     assert out == ""
-    assert err.count("\n") == 1
-    assert all("%|" in frame for frame in err.split("\r") if frame.strip())
-    assert "100%" in err.rstrip().split("\r")[-1]
+    assert 2 <= len(lines := err.splitlines()) <= 6
+    assert all("%|" in line for line in lines)
+    assert "100%" in lines[-1]
     assert list(tmp_path.iterdir()) == []
 
 
@@ -46,12 +48,13 @@ def in_jupyter(tmp_path_factory):
         "setup": f"{SETUP}; import os; os.environ['OMP_NUM_THREADS'] = '2'",
         "fit": fit.format(1),
         "summary": "res.summary()",
+        "misspelt": "res.drift('gruop')",
         "threaded work": "import torch; torch.set_num_threads(2); torch.ones(2000, 2000).exp().sum()",
         "forked fit": f"{fit.format(2)}; res.vectors({{'group': 'b'}}).shape",
     }
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources.values()])
     folder = tmp_path_factory.mktemp("jupyter")
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": str(folder)}}).execute()
+    NotebookClient(notebook, timeout=300, allow_errors=True, resources={"metadata": {"path": str(folder)}}).execute()
     return {name: cell.outputs for name, cell in zip(sources, notebook.cells, strict=True)}
 
 
@@ -60,6 +63,55 @@ def test_jupyter_gets_one_bar_and_an_html_summary(in_jupyter):
     assert "application/vnd.jupyter.widget-view+json" in bar["data"]
     assert "<table" in summary["data"]["text/html"]
     assert "Drift by group" in summary["data"]["text/plain"]
+
+
+def test_jupyter_shows_an_error_without_its_traceback(in_jupyter):
+    (error,) = in_jupyter["misspelt"]
+    (line,) = error["traceback"]
+    assert line.startswith("UnknownNameError: ")
+    assert "Did you mean 'group'" in line
+
+
+STOPPER = """
+import os, signal
+
+def stop():
+    os.kill(os.getpid(), signal.SIGINT)
+
+class StopsWhileImporting:
+    def find_spec(self, name, path, target=None):
+        if name in moments:
+            moments.remove(name)
+            stop()
+
+moments = {"torch.nn.functional"}
+sys.meta_path.insert(0, StopsWhileImporting())
+"""
+
+
+@pytest.fixture(scope="module")
+def stopped(tmp_path_factory):
+    """A fresh kernel's outputs, when the same fit is stopped at several moments and then left to end."""
+    fit = "res = quick_fit('text ~ group', topical_corpus(), device='cpu', progress=True)"
+    stage = (
+        "from socembed.runtime.progress import Progress; plain = Progress.stage\n"
+        "def stage(self, name, until):\n"
+        "    plain(self, name, until)\n"
+        "    if name in moments: moments.remove(name); stop()\n"
+        "Progress.stage = stage"
+    )
+    sources = [f"{SETUP}\n{STOPPER}\n{stage}", fit]
+    sources += [f"moments.add({name!r}); {fit}" for name in ("Counting pairs", "Training", "Word deviations")]
+    sources += [f"{fit}; res.vectors().shape"]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    folder = str(tmp_path_factory.mktemp("stopped"))
+    NotebookClient(notebook, timeout=300, allow_errors=True, resources={"metadata": {"path": folder}}).execute()
+    return [cell.outputs for cell in notebook.cells[1:]]
+
+
+def test_a_kernel_fits_again_after_stop_is_pressed_at_any_stage(stopped):
+    assert [outputs[-1].get("ename") for outputs in stopped[:-1]] == ["KeyboardInterrupt"] * 4
+    assert stopped[-1][-1]["data"]["text/plain"] == "(74, 8)"
 
 
 def test_a_notebook_forks_workers_after_threaded_work(in_jupyter):

@@ -11,6 +11,7 @@ from socembed.contexts.encoder import Encoder, EncodingFunction, is_function, mo
 from socembed.contexts.excerpts import excerpt_ranges, excerpts
 from socembed.contexts.store import Store, use_keys, use_ranges
 from socembed.errors import InputError, warn
+from socembed.runtime.interrupts import safely_interrupted
 from socembed.runtime.progress import LONG, progress_bar
 from socembed.text.corpus import Corpus
 from socembed.text.passages import Passage
@@ -28,6 +29,7 @@ def shares_passages(encoder: Encoder) -> bool:
     return not is_function(encoder) and encoder.marks is None
 
 
+@safely_interrupted()
 def encode(encoder: Encoder, corpus: Corpus, keys: np.ndarray, store: Store, show: bool) -> None:
     """Add the vectors of the uses with these `keys` to the `store`, batch by batch, so an interrupt loses one batch."""
     _check_source(encoder, corpus, store)

@@ -8,6 +8,7 @@ from socembed.contexts.encoder import Encoder, is_function, model_name, same_vec
 from socembed.contexts.protocol import Contexts
 from socembed.contexts.windows import Windows
 from socembed.errors import InputError, check_choice
+from socembed.runtime.interrupts import safely_interrupted
 from socembed.text.corpus import Corpus
 
 # Each is made from the corpus. Every fit has its built-in windows, which a kind may build on or ignore.
@@ -16,6 +17,7 @@ KINDS: dict[str, Callable[[Corpus, Windows], Contexts]] = {
 }
 
 
+@safely_interrupted()
 def chosen_encoder(given: Any) -> str | Encoder | None:
     """The argument as a kind's name or as an `Encoder`. A model is looked up now, so a wrong name costs no fit."""
     if given is None or (isinstance(given, str) and given in KINDS):

@@ -15,6 +15,7 @@ import torch
 
 from socembed.contexts.encoder import Encoder
 from socembed.errors import InputError, MissingLibraryError, as_list, listing
+from socembed.runtime.devices import choose_device
 from socembed.text.passages import Passage
 
 try:
@@ -33,7 +34,8 @@ _LONGEST = 512  # pieces
 def resolved(encoder: Encoder) -> Encoder:
     """The encoder with its revision, layers and marks filled in. That reads the model's description, and no weights."""
     name = str(encoder.model)
-    _device(encoder.device)
+    if encoder.device != "auto":
+        _device(encoder.device)
     with _loading(name):
         if os.path.isdir(_source(name)):
             revision = _folder_revision(encoder)
@@ -186,7 +188,7 @@ def _folder_revision(encoder: Encoder) -> str:
 
 def _device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return choose_device(name)
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError) as error:

@@ -61,6 +61,16 @@ class Method(ABC):
     def fit(self, documents: Documents, task: Task) -> Trained: ...
 
     @classmethod
+    def with_options(cls, options: Mapping[str, Any]) -> Self:
+        """For a method in which one option sets the defaults of others."""
+        return cls(**options)
+
+    @property
+    def usual_negatives(self) -> int | None:
+        """The default of `negatives`, if it is not that of `fit`."""
+        return None
+
+    @classmethod
     def as_before(cls, settings: Mapping[str, Any], embedding: Embedding) -> Self:
         """The method with the options that made `embedding`. Its checkpoint belongs to that fit, and is left out."""
         names = {option.name for option in fields(cls)} - {"checkpoint"}

@@ -26,4 +26,4 @@ def build_method(name: str, options: dict[str, Any], arguments: Iterable[str], w
         if option not in known:
             near = suggestion(option, [*known, *arguments])
             raise InputError(f"method={name!r} has no option {option!r}.{near} Its options are {listing(known, 20)}.")
-    return METHODS[name](**options)
+    return METHODS[name].with_options(options)

@@ -13,6 +13,7 @@ from socembed.errors import InputError, check_between, listing
 from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.linear import LinearPosterior
+from socembed.runtime.interrupts import safely_interrupted
 from socembed.runtime.memory import check_memory
 from socembed.text.targets import Target, blend
 
@@ -84,6 +85,7 @@ def draw_table(embedding: Embedding, target: Target, at: At, aligned: bool) -> p
     return pd.DataFrame(vectors.reshape(len(index), -1).astype(float), index)
 
 
+@safely_interrupted()
 def arviz_data(embedding: Embedding, aligned: bool) -> Any:
     """The draws as ArviZ's InferenceData, or from ArviZ 1.0 on as a DataTree."""
     posterior, design = _sampled(embedding, "to_arviz()"), embedding.design

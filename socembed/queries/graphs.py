@@ -8,7 +8,7 @@ from scipy import special
 from socembed.design.cells import At
 from socembed.design.usage import Usage
 from socembed.drift.hotelling import t_squared
-from socembed.errors import check_between, check_choice, check_count
+from socembed.errors import InputError, check_between, check_choice, check_count
 from socembed.models.embedding import Embedding
 from socembed.queries.neighbors import Space, warn_if_absent
 from socembed.text.targets import Target, word_targets
@@ -18,16 +18,26 @@ if TYPE_CHECKING:
 
 
 def semantic_graph(
-    embedding: Embedding, usage: Usage, seeds: list[Target], at: At, metric: str, k: int, keep: float, filtered: bool
+    embedding: Embedding,
+    usage: Usage,
+    seeds: list[Target],
+    at: At,
+    metric: str,
+    k: int,
+    keep: float,
+    filtered: bool | str,
 ) -> "nx.Graph":
     """A graph of the seeds and their `k` nearest words, with edges for the nearest share `keep` of all pairs.
 
-    With `filtered`, a pair's T-squared must be in the lowest share `keep` too, and each word be used more than once.
+    With `filtered`, a pair's T-squared must be in the lowest share `keep` too, or for "paper" in the highest; and
+    each word must be used more than once.
     """
     import networkx as nx
 
     check_choice("metric", metric, ["kl", "cosine"])
     check_count("k", k)
+    if isinstance(filtered, str) and filtered != "paper":
+        raise InputError(f"t_squared_filter={filtered!r} is not known. Use False, True or 'paper'.")
     if keep != 1:
         check_between("keep", keep, 0, 1)
     has_variance = embedding.posterior.has_variance
@@ -57,7 +67,8 @@ def semantic_graph(
         statistic = t_squared(means[0] - means[1], space.variances[ends], sizes.clip(min=2)[pairs])
     chosen = distance <= np.quantile(distance, keep)
     if filtered:
-        chosen &= (statistic <= np.quantile(statistic, keep)) & (sizes[pairs] > 1).all(axis=0)
+        ranked = -statistic if filtered == "paper" else statistic
+        chosen &= (ranked <= np.quantile(ranked, keep)) & (sizes[pairs] > 1).all(axis=0)
 
     graph, words = nx.Graph(metric=metric), [node.name for node in nodes]
     for word, index, size in zip(words, ids.tolist(), sizes.tolist(), strict=True):

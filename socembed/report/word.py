@@ -31,8 +31,8 @@ class WordReport:
         from docx.enum.text import WD_ALIGN_PARAGRAPH
 
         page = self._document.sections[0]
-        assert page.page_width and page.left_margin and page.right_margin
-        unit = (page.page_width - page.left_margin - page.right_margin) / sum(widths)
+        whole, left, right = (int(length or 0) for length in (page.page_width, page.left_margin, page.right_margin))
+        unit = (whole - left - right) / sum(widths)
         table = self._document.add_table(0, len(align), style="Light Shading" if has_header else None)
         table.autofit = False
         for column, width in zip(table.columns, widths, strict=True):

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from socembed.runtime.interrupts import safely_interrupted
+
 LONG = 2.0  # seconds, after which a call that is often quick shows its bar
 _LINE_EVERY = 25  # percent
 
@@ -64,10 +66,11 @@ class _Lines:
 
 @contextmanager
 def progress_bar(show: bool, delay: float = 0) -> Iterator[Progress]:
-    """A bar on standard error, or a widget in Jupyter."""
+    """A bar on standard error, or a widget in Jupyter. Long calls are those that users stop, so that is made safe."""
     progress = Progress(show, delay)
     try:
-        yield progress
+        with safely_interrupted():
+            yield progress
         if progress.bar is not None:
             progress.stage("Done", 100)
             progress.advance(1.0)

@@ -10,6 +10,7 @@ from scipy import stats
 
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, UnknownNameError, check_count, counted, listing, noted, suggestion
+from socembed.runtime.interrupts import safely_interrupted
 from socembed.senses.grouping import MOST_SENSES, Axes, count_different, learn_axes, learn_centres, nearest
 from socembed.senses.outcomes import FEW_CODED, Outcomes
 from socembed.senses.prediction import predict_labels
@@ -61,6 +62,7 @@ class Inventory:
         return np.asarray(corrected_shares(self.outcomes, np.zeros(len(self.senses), np.int64))[0])
 
 
+@safely_interrupted()
 def find_senses(tests: DriftTests, target: Target, k: int | None, seed: int) -> Inventory:
     """Groups of the target's uses, named "1", "2" and so on from the largest down."""
     check_count("seed", seed, 0)

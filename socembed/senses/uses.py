@@ -47,7 +47,7 @@ class WordUses:
         """The numbers of the uses that tests rest on, in order, and how many of the `tested` each stands for."""
         places, corpus = self.tests.builder.places(self.target), self.tests.documents.corpus
         numbers = np.searchsorted(self.places.token_ranges(corpus)[0], places.token_ranges(corpus)[0])
-        weights, order = getattr(places, "weights", None), np.argsort(numbers, kind="stable")
+        weights, order = places.weights, np.argsort(numbers, kind="stable")
         return numbers[order], np.ones(len(places)) if weights is None else np.asarray(weights, float)[order]
 
     @cached_property

@@ -47,11 +47,15 @@ class PosterStudy:
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Axes":
         """Figure 3: the distance to the true probabilities, by the size of the data."""
         means = self.runs.groupby(["method", "n"], as_index=False)["d_co"].mean()
-        return _by_size(means.assign(estimate=means["d_co"]), "Distance to the truth", "d_co", ax)
+        ax = _by_size(means.assign(estimate=means["d_co"]), "Distance to the truth", "d_co", ax)
+        ax.set_xscale("log")
+        return ax
 
     def plot_pair(self, *, ax: "Axes | None" = None) -> "Axes":
         """Figure 4: one pair's probability in the first data set, with 90% intervals. The dashes are the truth."""
         first = self.runs[self.runs["dataset"] == self.runs["dataset"].iloc[0]]
+        # Sizes as names set the methods' intervals side by side, where bands would cover each other.
+        first = first.assign(n=first["n"].map("{:,}".format))
         ax = _by_size(first, "One word pair, and its true value (dashed)", "Probability, with 90% interval", ax)
         ax.axhline(first["probability"].iloc[0], color="black", linestyle="--", linewidth=1)
         return ax
@@ -117,9 +121,7 @@ def score_fit(simulated: SimulatedPairs, method: str, dataset: int, draws: int) 
 
 
 def _by_size(table: pd.DataFrame, title: str, measure: str, ax: "Axes | None") -> "Axes":
-    """A plot of each method's `estimate` against the size `n`, on a log scale."""
+    """A plot of each method's `estimate` against the size `n`."""
     from socembed.report.plots.estimates import level_plot
 
-    ax = level_plot(table.assign(series=table["method"], level=table["n"]), (title, "Observations", measure), ax)
-    ax.set_xscale("log")
-    return ax
+    return level_plot(table.assign(series=table["method"], level=table["n"]), (title, "Observations", measure), ax)

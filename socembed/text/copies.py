@@ -9,7 +9,6 @@ import array
 
 import numpy as np
 import pandas as pd
-from rensa import RMinHash
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -58,6 +57,8 @@ def _signatures(tokens: TokenStream, documents: np.ndarray) -> np.ndarray:
 
 def _minhash(ids: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """(spans, slots): for each of the ordered `spans` (spans, 2), the MinHash of the runs of `ids` that begin in it."""
+    from rensa import RMinHash
+
     n = spans[-1, 1]
     ids = ids[: n + RUN - 1].astype(np.uint64)
     hashes = ids[:n].copy()

@@ -6,11 +6,7 @@ one distinct chunk at a time, and a text comes out the same alone as in any corp
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
-
-import ftfy
-from ftfy import fixes
-from ftfy.badness import is_bad
+from typing import Any, NamedTuple
 
 _ROUNDS = 5  # damage comes in layers, as in &amp;amp;
 
@@ -45,12 +41,24 @@ class Repair(NamedTuple):
     mend: Callable[[str], str]
 
 
+def _ftfy() -> Any:
+    """Imported on first use, which a clean corpus never makes."""
+    import ftfy
+
+    return ftfy
+
+
+def _as_windows(data: bytes) -> str:
+    _ftfy()  # which brings this codec
+    return data.decode("sloppy-windows-1252")
+
+
 def _decoded(data: bytes) -> str:
     """Python writes the bytes of UTF-8 and the characters of Latin-1 alike."""
     try:
         return data.decode("utf-8")
     except UnicodeDecodeError:
-        return data.decode("sloppy-windows-1252")
+        return _as_windows(data)
 
 
 def _unescaped_one(match: re.Match[str]) -> str:
@@ -62,7 +70,7 @@ def _unescaped_one(match: re.Match[str]) -> str:
 
 
 def _unescaped(text: str) -> str:
-    return text if _MEANT_BACKSLASH.search(text) else fixes.fix_surrogates(_ESCAPE.sub(_unescaped_one, text))
+    return text if _MEANT_BACKSLASH.search(text) else _ftfy().fixes.fix_surrogates(_ESCAPE.sub(_unescaped_one, text))
 
 
 def _unwrapped(text: str) -> str:
@@ -76,28 +84,34 @@ def _unwrapped(text: str) -> str:
 def _with_characters(text: str) -> str:
     text = _CODE_POINT.sub(lambda match: chr(int(match[1] or match[2], 16)), text)
     text = _BYTES_OF_R.sub(lambda match: _decoded(bytes.fromhex(re.sub("[<>]", "", match[0]))), text)
-    return fixes.fix_surrogates(text)
+    return _ftfy().fixes.fix_surrogates(text)
 
 
 def _shows_mojibake(text: str) -> bool:
     return bool(_MISREAD.search(text)) and any(
-        is_bad(f"{chunk} ") or _SURROGATE_PAIR.search(chunk) for chunk in _CHUNK.findall(text) if _MISREAD.search(chunk)
+        _ftfy().badness.is_bad(f"{chunk} ") or _SURROGATE_PAIR.search(chunk)
+        for chunk in _CHUNK.findall(text)
+        if _MISREAD.search(chunk)
     )
 
 
 def _without_mojibake(text: str) -> str:
-    mended = ftfy.fix_encoding(text)
+    mended = _ftfy().fix_encoding(text)
     if not _LONE_NKO.search(text):
-        mended = _LONE_NKO.sub(lambda match: match[0].encode().decode("sloppy-windows-1252"), mended)
-    return fixes.fix_surrogates(mended)
+        mended = _LONE_NKO.sub(lambda match: _as_windows(match[0].encode()), mended)
+    return _ftfy().fixes.fix_surrogates(mended)
 
 
 REPAIRS = [
     Repair("the wrapping b'...'", re.compile(r"""(?<!\S)b['"]""").search, _unwrapped),
     Repair("escapes such as \\n", re.compile(r"""\\[nrtxuU'"]""").search, _unescaped),
     Repair("codes such as _x000D_", re.compile(r"_x\w{4}_|<U\+|<\w\w><").search, _with_characters),
-    Repair("HTML entities such as &amp;", re.compile(r"&#?\w+;").search, fixes.unescape_html),
-    Repair("a terminal's colour codes", re.compile("\x1b").search, fixes.remove_terminal_escapes),
+    Repair(
+        "HTML entities such as &amp;", re.compile(r"&#?\w+;").search, lambda text: _ftfy().fixes.unescape_html(text)
+    ),
+    Repair(
+        "a terminal's colour codes", re.compile("\x1b").search, lambda text: _ftfy().fixes.remove_terminal_escapes(text)
+    ),
     Repair("letters in the wrong encoding", _shows_mojibake, _without_mojibake),
 ]
 

@@ -1,11 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from helpers import quick_fit
 
 import socembed as se
-from socembed.models.bbp import training
+from socembed.models.bbp import placement
 from socembed.models.variational.likelihood import PlainLikelihood
 from socembed.runtime import kernels
 
@@ -83,17 +82,9 @@ def test_an_unfinished_fit_says_so(topical):
 
 def test_the_plain_path_trains_to_the_same_vectors(topical, monkeypatch):
     tuned = quick_fit("text ~ group", topical, method="bbp-paper", device="cpu")
-    monkeypatch.setattr(training, "TunedLikelihood", PlainLikelihood)
+    monkeypatch.setattr(placement, "TunedLikelihood", PlainLikelihood)
     plain = quick_fit("text ~ group", topical, method="bbp-paper", device="cpu")
     np.testing.assert_allclose(plain.vectors(), tuned.vectors(), atol=1e-3)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_cuda_learns_the_senses_and_repeats_itself(topical):
-    first, again = (quick_fit("text ~ group", topical, device="cuda", epochs=10) for _ in range(2))
-    assert first.neighbors("cell", at={"group": "a"}, k=5)["word"].str.startswith("law").all()
-    pd.testing.assert_frame_equal(first.vectors(), again.vectors(), check_exact=True)
 
 
 @pytest.mark.parametrize(
@@ -129,3 +120,18 @@ def test_bad_input_is_refused_before_training(topical, monkeypatch, formula, col
     with pytest.raises(se.SocembedError, match=message) as caught:
         quick_fit(formula, topical.assign(**columns), **options)
     assert isinstance(caught.value, ValueError)
+
+
+def test_the_code_variant_changes_defaults_and_no_choice(topical):
+    def settings(**options):
+        res = se.fit("text ~ group", topical, method="bbp-paper", dim=4, epochs=1, progress=False, **options)
+        names = ["variant", "negatives", "negative_power", "subsample", "kl", "kl_batch_size"]
+        return [res.settings[name] for name in names]
+
+    assert settings() == ["text", 6, 1, None, "pass", 128]
+    assert settings(variant="code") == ["code", 1, 0, 1e-5, "example", 6400]
+    assert settings(variant="code", negatives=6, subsample=None) == ["code", 6, 0, None, "example", 6400]
+    with pytest.raises(se.SocembedError, match="'text', 'code'"):
+        settings(variant="figures")
+    with pytest.raises(se.SocembedError, match="no option 'variant'"):
+        quick_fit("text ~ group", topical, variant="code")

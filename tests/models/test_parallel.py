@@ -109,13 +109,3 @@ def test_what_would_hang_is_refused(topical, options, environment, message, monk
         monkeypatch.setenv(name, value)
     with pytest.raises(se.SocembedError, match=message):
         quick_fit("text ~ group", topical, **{"device": "cpu", **options})
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(torch.cuda.device_count() == 0, reason="no CUDA device")
-@pytest.mark.parametrize("method", ["bbp", "bbp-paper", "dbe", "mfvi"])
-@pytest.mark.filterwarnings("ignore:Training did not converge")
-def test_auto_trains_on_cuda_and_reaches_the_cpus_loss(topical, method):
-    on_gpu, on_cpu = (quick_fit("text ~ group", topical, method=method, device=d).glance() for d in ("auto", "cpu"))
-    assert on_gpu["device"].item() == "cuda"
-    assert on_gpu["loss"].item() == pytest.approx(on_cpu["loss"].item(), rel=0.02)

@@ -55,3 +55,16 @@ def test_the_filter_drops_edges_with_a_high_t_squared(fitted):
     assert max(kept) < min(dropped)
     a, b, value = next(iter(plain.edges(data="t_squared")))
     assert value == pytest.approx(fitted.compare(a, b, test="paper")["statistic"].item())
+
+
+def test_the_papers_filter_keeps_the_highest_t_squared_and_ours_the_lowest(fitted):
+    def statistics(**options):
+        graph = fitted.graph(["war0", "art0"], metric="cosine", **options)
+        return np.array([value for _, _, value in graph.edges(data="t_squared")])
+
+    everything = statistics(keep=1)
+    low, high = (statistics(keep=0.7, t_squared_filter=side) for side in (True, "paper"))
+    assert low.min() < np.quantile(everything, 0.3) <= high.min()
+    assert low.max() <= np.quantile(everything, 0.7)
+    with pytest.raises(se.SocembedError, match="False, True or 'paper'"):
+        statistics(t_squared_filter="high")

@@ -1,7 +1,8 @@
 """`method="bbp-paper"` and `method="bbp"`. torch takes seconds to load, so it is imported only when they train."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,12 +22,12 @@ if TYPE_CHECKING:
     from socembed.models.variational.batches import Blocks
 
 _SMALL_CORPUS = 200_000  # tokens; docs/benchmarks.md has the measurement
+# The paper does not report its batch size. This one was chosen to give the T-squared of its Table 2 on Hansard.
+_AS_IN_THE_CODE: dict[str, Any] = {"negative_power": 0, "subsample": 1e-5, "kl": "example", "kl_batch_size": 6400}
 
 
 @dataclass(frozen=True)
-class BbpPaper(Method):
-    name = "bbp-paper"
-    label = "Bayes-by-Backprop as published"
+class _BayesByBackprop(Method):
     has_deviations: ClassVar[bool] = False
 
     epochs: int | None = None
@@ -63,7 +64,7 @@ class BbpPaper(Method):
     def fit(self, documents: Documents, task: Task) -> Trained:
         """Count, train, and solve the deviations."""
         self._check_memory(documents, task)
-        from socembed.models.bbp import finishing, training
+        from socembed.models.bbp import finishing, placement, training
         from socembed.models.lightning.hardware import find_hardware
         from socembed.models.variational.priors import ScaleMixture
 
@@ -74,8 +75,9 @@ class BbpPaper(Method):
         blocks = self.blocks(counts, design.coarse_cells.matrix, documents.corpus.stream.counts, task.negatives, rng)
         prior = ScaleMixture(self.prior_weight, self.prior_sd_wide, self.prior_sd_narrow)
         deviation_sd = self.fixed_scale or finishing.BASE_SCALE
+        hardware, likelihood = placement.place(blocks, task.dim, hardware, task.device)
         posterior, losses = training.train(
-            blocks, pmi, self.init, prior, deviation_sd, self.learning_rate, self.epochs, hardware, task
+            blocks, likelihood, pmi, self.init, prior, deviation_sd, self.learning_rate, self.epochs, hardware, task
         )
 
         settled = None
@@ -120,7 +122,29 @@ class BbpPaper(Method):
 
 
 @dataclass(frozen=True)
-class Bbp(BbpPaper):
+class BbpPaper(_BayesByBackprop):
+    """The published model. Its paper's text and its authors' code differ, and `variant` chooses whose defaults hold."""
+
+    name = "bbp-paper"
+    label = "Bayes-by-Backprop as published"
+
+    variant: str = "text"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("variant", self.variant, ["text", "code"])
+
+    @classmethod
+    def with_options(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**_AS_IN_THE_CODE | dict(options)) if options.get("variant") == "code" else cls(**options)
+
+    @property
+    def usual_negatives(self) -> int | None:
+        return 1 if self.variant == "code" else None
+
+
+@dataclass(frozen=True)
+class Bbp(_BayesByBackprop):
     """The published model with a deviation per word, and word2vec's sampling."""
 
     name = "bbp"

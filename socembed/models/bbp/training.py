@@ -10,7 +10,7 @@ from socembed.models.method import Task
 from socembed.models.posterior.convergence import scaled_losses
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
+from socembed.models.variational.likelihood import PlainLikelihood
 from socembed.models.variational.module import BayesByBackprop, Settings
 from socembed.models.variational.priors import ScaleMixture
 from socembed.text.count_vectors import Factorization
@@ -20,6 +20,7 @@ _MAX_EPOCHS = 50
 
 def train(
     blocks: Blocks,
+    likelihood: PlainLikelihood,
     pmi: Factorization,
     init: str,
     prior: ScaleMixture,
@@ -33,8 +34,7 @@ def train(
     n_pairs = float(blocks.counts.row_totals.sum())
     settings = Settings(prior, deviation_sd, learning_rate, int(blocks.rng.integers(2**63)), n_pairs)
     start = initial_posterior(blocks, pmi, init, prior, deviation_sd)
-    likelihood = TunedLikelihood if hardware.device.type == "cpu" else PlainLikelihood
-    module = BayesByBackprop(start, blocks.design, likelihood(blocks.counts), settings)
+    module = BayesByBackprop(start, blocks.design, likelihood, settings)
 
     task.progress.stage("Training", 75 if blocks.with_deviations else 100)
     # An epoch over a small corpus is cheap and makes few updates, so it gets more of them.

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import re
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEn
 from pytorch_lightning.strategies import DDPStrategy
 
 from socembed.errors import InputError
+from socembed.runtime.devices import choose_device
 
 
 @dataclass(frozen=True)
@@ -56,20 +56,8 @@ class Hardware:
 
 
 def find_hardware(device: Any, devices: int = 1, num_nodes: int = 1) -> Hardware:
-    """Return the hardware asked for, or raise InputError if it cannot be used.
-
-    "auto" picks CUDA or the CPU, and never Apple's MPS, which lacks sparse updates and float64.
-    """
-    name, n_cuda = str(device), torch.cuda.device_count()  # unlike is_available(), this leaves forking possible
-    if name == "auto":
-        name = "cuda" if n_cuda > 0 and (devices * num_nodes > 1 or torch.cuda.is_available()) else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
-        raise InputError(f"device={device!r} is not supported. Use 'auto', 'cpu', 'cuda' or 'cuda:1'.")
-    if name != "cpu" and (torch.device(name).index or 0) + devices > n_cuda:
-        asked = f"device={device!r} with devices={devices}" if devices > 1 else f"device={device!r}"
-        remedy = "device='cpu', or fewer devices" if n_cuda > 0 else "device='cpu'"
-        raise InputError(f"{asked} is not available: torch sees {n_cuda} CUDA devices. Use {remedy}.")
-    hardware = Hardware(torch.device(name), int(devices), int(num_nodes))
+    """Return the hardware asked for, or raise InputError if it cannot be used."""
+    hardware = Hardware(choose_device(device, devices, will_fork=devices * num_nodes > 1), int(devices), int(num_nodes))
     _check_launch(hardware)
     return hardware
 

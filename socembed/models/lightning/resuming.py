@@ -27,6 +27,9 @@ class Resumption(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self._state:
             for part, state in zip(_parts(trainer), self._state["parts"], strict=True):
+                # How a step is computed depends on the device, which may be another than the checkpoint's.
+                for saved, own in zip(state.get("param_groups", []), getattr(part, "param_groups", []), strict=True):
+                    saved.update(fused=own["fused"], foreach=own["foreach"])
                 part.load_state_dict(state)
         self._state = self._checkpoint.state = None
 

@@ -7,7 +7,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from socembed.models.lightning.hardware import Hardware
 from socembed.models.lightning.resuming import Resumption
 from socembed.models.variational.batches import Block, Blocks
 from socembed.runtime.checkpoint import Checkpoint
+from socembed.runtime.devices import cuda_hidden
 from socembed.runtime.progress import Progress
 
 
@@ -37,7 +38,7 @@ def run_trainer(
         return
     done = len(module.epoch_losses)
     report = _Report(progress, hardware.forks)
-    with _contained(hardware.device):
+    with _contained(hardware.device), cuda_hidden() if hardware.device.type == "cpu" else nullcontext():
         trainer = pl.Trainer(
             **hardware.trainer_arguments(),
             min_epochs=max(epochs[0] - done, 1),

@@ -69,6 +69,11 @@ class Blocks:
     def __len__(self) -> int:
         return min(self.counts.n_rows, max(self.min_steps, -(-self.counts.n_rows // _MAX_ROWS)))
 
+    @property
+    def n_negatives(self) -> int:
+        """In each block. With few rows a word meets few sets of negatives, so each set is larger."""
+        return min(max(_MIN_NEGATIVES, _SCORES_PER_EPOCH // self.counts.n_rows), len(self.sampler.rates))
+
     def epoch(self, rank: int = 0, world_size: int = 1, device: torch.device | str = "cpu") -> list[Block]:
         """Return one process's share of each block of an epoch, on its device. All processes draw the same blocks."""
         rows = np.array_split(self.rng.permutation(self.counts.n_rows), len(self))
@@ -79,8 +84,7 @@ class Blocks:
     def block(self, rows: np.ndarray, kl_contexts: np.ndarray) -> Block:
         """Return the block of these ascending `rows`, with fresh negatives and the KL terms of `kl_contexts`."""
         words, cells = self.counts.word[rows], self.counts.cell[rows]
-        # With few rows a word meets few sets of negatives, so each set is larger.
-        negatives = self.sampler.draw(max(_MIN_NEGATIVES, _SCORES_PER_EPOCH // self.counts.n_rows), self.rng)
+        negatives = self.sampler.draw(self.n_negatives, self.rng)
         entries = self._sparse_design[cells].tocoo()
         deviations = words[entries.row] * self.design.shape[1] + entries.col
         deviation_kl = 1 / self.deviation_uses.ravel()[deviations]

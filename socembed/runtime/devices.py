@@ -1,0 +1,90 @@
+"""Choose between CUDA and the CPU, so that having a GPU never breaks what would work without one."""
+
+import re
+import subprocess
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, ClassVar
+from unittest import mock
+
+import torch
+
+from socembed.errors import InputError, warn
+
+_TRIAL = "import sys, torch; (torch.ones(1, device=sys.argv[1]) + 1).item()"
+
+
+def choose_device(asked: Any, count: int = 1, will_fork: bool = False) -> torch.device:
+    """The first of `count` devices. "auto" is never Apple's MPS, which lacks sparse updates and float64."""
+    name = str(asked)
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise InputError(f"device={asked!r} is not supported. Use 'auto', 'cpu', 'cuda' or 'cuda:1'.")
+    n_cuda = 0 if name == "cpu" else torch.cuda.device_count()  # unlike is_available(), this leaves forking possible
+    if name == "cpu" or (name == "auto" and n_cuda == 0):
+        return torch.device("cpu")
+    device = torch.device("cuda" if name == "auto" else name)
+    if (device.index or 0) + count > n_cuda:
+        wanted = f"device={asked!r} with devices={count}" if count > 1 else f"device={asked!r}"
+        remedy = "device='cpu', or fewer devices" if n_cuda > 0 else "device='cpu'"
+        raise InputError(f"{wanted} is not available: torch sees {n_cuda} CUDA devices. Use {remedy}.")
+    if failure := _trial_apart(device) if will_fork else _trial(device):
+        return cpu_instead(asked, f"torch cannot use the GPU ({failure}). Update the driver, or install a torch for it")
+    return device
+
+
+def cpu_instead(asked: Any, why: str) -> torch.device:
+    """The CPU with a warning, if the choice was left to us."""
+    if str(asked) != "auto":
+        raise InputError(f"device={asked!r} is not available: {why}. Or use device='cpu'.")
+    warn(f"Using the CPU, since {why}. To skip this check, pass device='cpu'.")
+    return torch.device("cpu")
+
+
+def _trial(device: torch.device) -> str:
+    """Why one tiny operation fails, as it does with an old driver or a card that torch has no kernels for; or ''."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            (torch.ones(1, device=device) + 1).item()
+    except Exception as error:  # torch raises several kinds, with no common root
+        return (str(error).strip() or repr(error)).splitlines()[0][:200]
+    return ""
+
+
+def _trial_apart(device: torch.device) -> str:
+    """The same in another process, since one that has used CUDA cannot fork workers that do."""
+    done = subprocess.run([sys.executable, "-c", _TRIAL, str(device)], capture_output=True, text=True, errors="replace")
+    errors = re.findall(r"^[\w.]*Error: (.{1,200})", done.stderr, re.MULTILINE)
+    return "" if done.returncode == 0 else [*errors, "a trial ended its process"][0]
+
+
+class _Hiding:
+    """Fits in several threads share one patch, which the last to end takes away."""
+
+    lock, patches = threading.Lock(), ExitStack()
+    users: ClassVar[int] = 0
+
+
+def _while_hidden(real: Callable[[], Any], answer: Any) -> Callable[[], Any]:
+    """A module that is imported meanwhile may keep this function, so afterwards it gives the real answer."""
+    return lambda: answer if _Hiding.users else real()
+
+
+@contextmanager
+def cuda_hidden() -> Iterator[None]:
+    """Tell Lightning and torch's optimisers that there is no GPU. They start any that they see, even for the CPU."""
+    with _Hiding.lock:
+        if _Hiding.users == 0:
+            for name, answer in (("is_available", False), ("device_count", 0)):
+                stand_in = _while_hidden(getattr(torch.cuda, name), answer)
+                _Hiding.patches.enter_context(mock.patch.object(torch.cuda, name, stand_in))
+        _Hiding.users += 1
+    try:
+        yield
+    finally:
+        with _Hiding.lock:
+            _Hiding.users -= 1
+            if _Hiding.users == 0:
+                _Hiding.patches.close()

@@ -1,0 +1,52 @@
+"""Let an interrupt wait for an import or a compilation to end.
+
+Stopped halfway, torch or numba would fail on every later use, until the user restarts Python.
+"""
+
+import _thread
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_FRAGILE = ("importlib._bootstrap", "_frozen_importlib", "numba.", "llvmlite.")
+_RETRY_AFTER = 0.02  # seconds
+
+
+@contextmanager
+def safely_interrupted() -> Iterator[None]:
+    """Within this, an interrupt that comes at a fragile moment is repeated until that has passed."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    outer = _fragile_frames(sys._getframe())  # the user's own module may be being imported
+    waiting: list[threading.Timer] = []
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        while waiting:
+            waiting.pop().cancel()
+        if _fragile_frames(frame) <= outer:
+            previous(number, frame)
+        else:
+            waiting.append(threading.Timer(_RETRY_AFTER, _thread.interrupt_main))
+            waiting[0].start()
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if waiting:
+            waiting.pop().cancel()
+            previous(signal.SIGINT, None)
+
+
+def _fragile_frames(frame: FrameType | None) -> int:
+    count = 0
+    while frame is not None:
+        count += str(frame.f_globals.get("__name__")).startswith(_FRAGILE)
+        frame = frame.f_back
+    return count

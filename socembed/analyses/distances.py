@@ -47,7 +47,7 @@ class Comparer:
     def test(self, sides: np.ndarray, without: Sequence[Hashable] = ()) -> WordTest:
         """`sides` (sides, groups) marks the groups on each side. Those on none are left out."""
         builder = self.builder(without)
-        inside = sides[:, self.design.groups[self.places.documents]].any(axis=0)
+        inside = np.asarray(sides[:, self.design.groups[self.places.documents]].any(axis=0))
         # So scaled, the effect is the squared distance between two sides.
         hypothesis = Hypothesis(
             with_intercept(self.design.adjusters), self.design.indicators @ sides.T / np.sqrt(2), {}

@@ -58,7 +58,7 @@ def _squares_of_blocks(terms: np.ndarray, starts: np.ndarray, inflation: np.ndar
                 row[v] += terms[u, v]
         own = 0.0
         for h in range(g):
-            entry = row[starts[h]]
+            entry = float(row[starts[h]])
             for v in range(starts[h] + 1, starts[h + 1]):
                 entry += row[v]
             own += (entry * inflation[starts[h]]) ** 2

@@ -8,13 +8,14 @@ import socembed as se
 from socembed.drift.corrections import adjust, correction_name
 from socembed.drift.hotelling import t_squared
 
+READING = ["change", "change_low", "change_high", "percentile", "kind"]
 COLUMNS = ["word", "term", "n", "n_clusters", "estimate", "conf_low", "conf_high", "statistic", "df"]
 COLUMNS += ["p_value", "p_adjusted", "significant", "note"]
 
 
 def test_the_word_that_drifts_leads_the_table(fitted, topical):
     table = fitted.drift("group")
-    assert list(table.columns) == COLUMNS
+    assert list(table.columns) == [*COLUMNS, *READING]
     first = table.iloc[0]
     assert (first["word"], first["n_clusters"], first["df"], first["significant"]) == ("cell", 40, 1, True)
     assert first["n"] == topical["text"].str.count("cell").sum()
@@ -110,7 +111,7 @@ def test_t_squared_gives_the_papers_p_values():
 def test_the_published_test_agrees_with_the_vectors(topical):
     res = quick_fit("text ~ group", topical, method="bbp-paper")
     table = res.drift(test="paper").set_index("word").loc[res.vocab]
-    assert list(table.columns) == [*COLUMNS[1:], "l2", "cosine", "kl"]
+    assert list(table.columns) == [*COLUMNS[1:], "l2", "cosine", "kl", *READING]
     difference = res.vectors({"group": "a"}) - res.vectors({"group": "b"})
     np.testing.assert_allclose(table["l2"], np.linalg.norm(difference, axis=1))
     np.testing.assert_allclose(table["statistic"], 2 * table["kl"])  # since the variance is shared

@@ -4,7 +4,7 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
-from socembed.models.bbp import placement
+from socembed.models.bbp import placement, training
 from socembed.models.variational.likelihood import PlainLikelihood
 from socembed.runtime import kernels
 

@@ -29,7 +29,8 @@ def test_coefficients_and_norms_match_context(reference_data):
     for word, expected in pd.read_csv(folder / "coefficients.csv").groupby("word"):
         assert list(res.coef(word).index) == ["Intercept", "party[T.R]", "gender[T.M]"]
         assert res.coef(word).to_numpy() == pytest.approx(expected.iloc[:, 2:].to_numpy(), abs=1e-4)
-        assert res.coef_norms(word).to_numpy() == pytest.approx(norms.get_group(word).iloc[:, 2:].to_numpy(), abs=1e-4)
+        found = res.coef_norms(word).drop(columns="std_error")
+        assert found.to_numpy() == pytest.approx(norms.get_group(word).iloc[:, 2:].to_numpy(), abs=1e-4)
 
 
 @pytest.mark.parametrize("cluster", [None, "author", ["author", "year"]])

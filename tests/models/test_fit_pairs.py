@@ -194,7 +194,7 @@ def test_labels_may_be_numbers_and_differ_between_the_sides():
         (lambda p: fit("laplace", chains=2), "no option 'chains'.*'hessian'"),
         (lambda p: fit(subsample=1e-3), "no option 'subsample'"),
         (lambda p: fit(device="cuda"), "runs on the CPU"),
-        (lambda p: fit("laplace", dim=30_000, hessian="full"), "too large.*GB.*method='map'"),
+        (lambda p: fit("laplace", dim=5_000, hessian="full"), "too large.*GB.*method='map'"),
         (lambda p: fit("map").neighbors("w0", metric="kl"), "has none"),
         (lambda p: fit("map").to_arviz(), "keeps none"),
         (lambda p: fit("map").examples("w0"), "needs the texts"),

@@ -42,7 +42,7 @@ def _finish_terms(terms: np.ndarray, ways: np.ndarray, x: np.ndarray, y: np.ndar
             is_apart = (first != ways[0, v]) & (second != ways[1, v])
             term = terms[u, v] - own_x * y[v] - own_y * x[v] if is_apart else np.float32(0)
             terms[u, v] = term
-            total += term
+            total += float(term)
         sums[u] = total
     return sums
 

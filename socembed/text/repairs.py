@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 _ROUNDS = 5  # damage comes in layers, as in &amp;amp;
 
-_BYTES = re.compile(r"""\s*b(['"])((?:(?!\1)[ -\[\]-~]|\\[ -~])*+)\1?\s*""")
+_BYTES = re.compile(r"""\s*b(['"])((?:(?!\1)[ -\[\]-~]|\\[ -~])*)\1?\s*""")
 _ESCAPE = re.compile(
-    r"""(?P<bytes>(?:\\x[0-9a-fA-F]{2})++) | \\u(?P<code>[0-9a-fA-F]{4}) | \\U(?P<long_code>000[0-9a-fA-F]{5})
+    r"""(?P<bytes>(?:\\x[0-9a-fA-F]{2})+) | \\u(?P<code>[0-9a-fA-F]{4}) | \\U(?P<long_code>000[0-9a-fA-F]{5})
     | \\{1,4}(?P<space>[nrt]) | \\(?P<itself>['"/\\])""",
     re.VERBOSE,
 )
@@ -23,7 +23,7 @@ _MEANT_BACKSLASH = re.compile(
     re.VERBOSE,
 )
 _CODE_POINT = re.compile(r"_x([0-9A-Fa-f]{4})_|<U\+((?:000[0-9A-F])?[0-9A-F]{4})>")
-_BYTES_OF_R = re.compile(r"<[c-fC-F][0-9a-fA-F]>(?:<[89abAB][0-9a-fA-F]>)++")
+_BYTES_OF_R = re.compile(r"<[c-fC-F][0-9a-fA-F]>(?:<[89abAB][0-9a-fA-F]>)+")
 
 _CHUNK = re.compile(r"\S+", re.ASCII)
 # One character that was read as several, of which the last may be lost; or a control code in place of a quote mark.

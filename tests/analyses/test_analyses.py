@@ -102,7 +102,9 @@ def test_an_association_follows_the_words_and_its_interval_covers(res):
 
 def test_neighbours_differ_where_the_groups_do(res):
     table = res.contrast_neighbors("apart0", "bloc", k=3)
-    assert table.query("nearer_in == 'west'")["word"].str.startswith("law").tolist() == [True] * 3
+    mostly_about = {"west": "law|step[024]|ramp[135]", "east": "farm|step[135]|ramp[024]"}
+    for bloc, pattern in mostly_about.items():
+        assert table.loc[table["nearer_in"] == bloc, "word"].str.match(pattern).tolist() == [True] * 3
     assert (table["p_adjusted"] < 0.05).all()
     assert few([(res.contrast_neighbors(word, "bloc")["p_adjusted"] < 0.05).any() for word in each("still")])
     with pytest.raises(se.SocembedError, match="between="):

@@ -139,7 +139,7 @@ def test_data_has_the_rows_used_and_belongs_to_nobody_else(topical):
     expected = data.iloc[2:].drop(columns="text")
     res = quick_fit("text ~ group", data, epochs=1)
     data.loc["row 2", ["author", "text"]] = "changed later"
-    res.data.drop(columns="era", inplace=True)
+    res.data.pop("era")
     pd.testing.assert_frame_equal(res.data, expected)
     assert res._tests.documents.corpus.originals[0] == topical["text"][2]
 

@@ -86,6 +86,7 @@ def reloaded(res, folder, **options):
     return se.load(folder / "model")
 
 
+@pytest.mark.filterwarnings("ignore:The poles .* are too alike")  # in three dimensions
 @pytest.mark.parametrize("method", REFUSED)
 def test_a_loaded_model_gives_the_same_answers(few_words, fitted, method, tmp_path):
     data = few_words.head(30).set_index(["author", "year"], drop=False)

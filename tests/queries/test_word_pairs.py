@@ -130,7 +130,7 @@ def test_the_poles_are_at_minus_one_and_one(res):
         (lambda res: res.similarity("twin", "steady", by="party"), "not a covariate"),
         (lambda res: res.similarity("twin", "steady", by="group", at={"group": "a"}), "both name"),
         (lambda res: res.project(["twin"], "law0"), "two poles"),
-        (lambda res: res.project(["twin"], (["law0"], ["law0", "farm0"])), "Both poles"),
+        (lambda res: res.project(["twin"], (["law0"], ["law0", "farm0"])), "Both sides"),
         (lambda res: res.project([], AXIS), "is empty"),
     ],
 )

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import pytest
 from helpers import quick_fit
 
+import socembed as se
 from socembed.report.summary import significance_code
 
 NASTY = ["<script>x</script>", "$a_b$&#%{}~^\\input", "[x]", '*|"`', "esc\x1b[0m\n"]
@@ -16,7 +17,8 @@ def nasty(topical):
     swaps = dict(zip(["cell", "ship", "sea0", "sea1", "sea2", "sea3"], [*NASTY, LONG], strict=True))
     tokens = [[swaps.get(word, word) for word in text.split()] for text in topical["text"]]
     data = topical.assign(text=tokens, **{"<b>&_": topical["group"].map({"a": "<i>50%", "b": "x$"})})
-    return quick_fit("text ~ `<b>&_`", data).summary(rows=100, kinds=None)
+    with pytest.warns(se.SocembedWarning, match="colour codes"):
+        return quick_fit("text ~ `<b>&_`", data).summary(rows=100, kinds=None)
 
 
 def test_the_summary_gives_the_facts(fitted):

@@ -33,7 +33,8 @@ def test_planted_senses_are_found_and_tested(senses, topical):
     assert {words[:3] for words in senses.table["words"]} == {"law", "far"}
     np.testing.assert_allclose(senses.shares("group")["estimate"], table.to_numpy().ravel())
     tests = senses.test().set_index(["term", "sense"])
-    assert tests.loc["group", "p_value"].max() < 1e-5 < 0.01 < tests.loc["era", "p_value"].min()
+    assert tests.loc["group", "p_value"].max() < 1e-5
+    assert tests.loc["era", "note"].str.contains("the same in every cluster").all()  # group leaves nothing to explain
     assert tests.loc[("group", "1"), "estimate"] == pytest.approx(table["1"].diff()["b"], abs=0.02)
 
 

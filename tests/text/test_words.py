@@ -177,7 +177,9 @@ def test_a_social_model_is_saved_and_gets_its_texts_back(fit, scraped, tmp_path,
     assert "Repaired HTML entities" in str(res.update(cluster="era").summary(top=3))
     res.save(tmp_path / "model", corpus=with_texts)
     loaded = se.load(tmp_path / "model", data=scraped)
-    assert str(loaded.summary(top=3)) == str(res.summary(top=3))
+    (found, found_notes), (expected, notes) = (str(own.summary(top=3)).split("Notes:") for own in (loaded, res))
+    assert found == expected
+    assert (found_notes == notes) == with_texts  # a file without texts keeps only their gist
     assert loaded.drift(words=["#MeToo", "ISTANBUL"]).equals(res.drift(words=["#metoo", "İstanbul"]))
     assert list(loaded._tests.documents.corpus.originals) == scraped["text"].str.replace("&amp;", "&").tolist()
 

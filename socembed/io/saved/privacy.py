@@ -72,9 +72,7 @@ def without_names(facts: FitFacts, embedding: Embedding) -> tuple[FitFacts, Embe
         return note if is_harmless and set(_QUOTED.findall(note)) <= known else _gist(note, stage, columns)
 
     notes = Notes(**{stage: [shared(note, stage) for note in own] for stage, own in facts.notes._asdict().items()})
-    lines = [
-        (name, "not saved" if _QUOTED.search(line) or _FILE_NAME.search(line) else line) for name, line in facts.lines
-    ]
+    lines = [(name, line if _names_nothing(line, known) else "not saved") for name, line in facts.lines]
     settings = {name: "<file>" if _names_a_file(name, value) else value for name, value in facts.settings.items()}
 
     # The table's other columns may be named after clusters, as dummies are.
@@ -107,6 +105,10 @@ def _known_quotes(design: Design, clusters: Sequence[Hashable]) -> set[str]:
     levels = [level for factor in design.factors.values() if isinstance(factor, Categorical) for level in factor.levels]
     written = map(repr, [*_OPTIONS, *design.formula.data_columns, *clusters, *levels])
     return {quote for text in [*written, *(atom.label for atom in design.factors)] for quote in _QUOTED.findall(text)}
+
+
+def _names_nothing(line: str, known: set[str]) -> bool:
+    return set(_QUOTED.findall(line)) <= known and not _FILE_NAME.search(_QUOTED.sub("", line))
 
 
 def _gist(note: str, stage: str, columns: list[Any]) -> str:

@@ -1,11 +1,15 @@
 """Fixtures shared by the tests and by the examples in docstrings."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import matplotlib
 import pandas as pd
 import pytest
+from hidden import hidden_cells
 from hypothesis import settings
 
 import socembed as se
@@ -33,8 +37,19 @@ def place_in_order(item: pytest.Item) -> int:
     return next((place for place, start in enumerate(FIRST) if item.nodeid.startswith(start)), len(FIRST))
 
 
+def with_hidden_code(item: pytest.Item) -> Iterator[pytest.Item]:
+    """The item, and for a notebook's cell the solutions and checks in the text between it and the next."""
+    yield item
+    if type(item).__name__ == "IPyNbCell":
+        cells = item.parent.nb.cells
+        texts = takewhile(lambda cell: cell.cell_type != "code", cells[cells.index(item.cell) + 1 :])
+        for number, cell in enumerate(own for text in texts for own in hidden_cells(text)):
+            options = {"cell_num": item.cell_num, "cell": cell, "options": defaultdict(bool, check=False)}
+            yield type(item).from_parent(item.parent, name=f"{item.name}, hidden {number}", **options)
+
+
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    items.sort(key=place_in_order)
+    items[:] = [own for item in sorted(items, key=place_in_order) for own in with_hidden_code(item)]
     for item in items:
         if item.path.name == "han_hansard.ipynb" and not os.environ.get("SOCEMBED_REFERENCE_DATA"):
             item.add_marker(pytest.mark.skip("SOCEMBED_REFERENCE_DATA is not set, so there is no Hansard file"))

@@ -1,5 +1,6 @@
 """The errors and warnings that a user can act on, and the helpers that word them."""
 
+import contextlib
 import difflib
 import math
 import numbers
@@ -60,10 +61,10 @@ class SocembedWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a warning that points at the user's own line."""
-    package = os.path.dirname(__file__) + os.sep
+    ours = (os.path.dirname(__file__) + os.sep, contextlib.__file__)  # the latter runs our decorators
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, SocembedWarning, stacklevel=level)
 

@@ -16,6 +16,7 @@ from socembed.text.targets import Target
 
 _CRITICAL = -2 * np.log(1 - np.sqrt(0.95))  # of the likelihood ratio for a threshold (Hansen 2000)
 _LEAST_SHARE = 0.05  # of the weight, on each side of a split
+_LEAST_CLUSTERS = 4  # on each side: with fewer, one author's habits would win the search and then fail the test
 _NOTES = {
     "none": "no change was found, so the date means nothing",
     "line": "a line fits as well: this may be steady drift, and no change point",
@@ -31,7 +32,8 @@ def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.Da
     if len(present) < 2:
         raise InputError(f"{target.name!r} occurs at fewer than two levels of {split.column!r}, so it has no change.")
     later = (numbers >= present[1:, None]) @ means.weights / means.weights.sum()
-    balance = np.minimum(later, 1 - later)
+    clusters = _fewest_clusters(comparer, present[1:])
+    balance = np.where(clusters >= min(_LEAST_CLUSTERS, clusters.max()), np.minimum(later, 1 - later), -1)
     candidates = present[1:][balance >= min(_LEAST_SHARE, balance.max())]
     after = numbers >= candidates[:, None]
 
@@ -50,6 +52,16 @@ def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.Da
     row = dict(zip(["estimate", "conf_low", "conf_high"], dates, strict=True))
     row |= {"n": len(comparer.places), "p_value": p_value, "change": change_table(pd.DataFrame([test]))["change"][0]}
     return pd.DataFrame([{"word": target.name, **row, "shape": shape, "note": test.note or _NOTES[shape]}])
+
+
+def _fewest_clusters(comparer: Comparer, splits: np.ndarray) -> np.ndarray:
+    """(splits,): the clusters that use the word on the scarcer side of each split, by the scarcer cluster column."""
+    documents, counts = comparer.places.documents, []
+    for way in comparer.tests.documents.tested_clusters.ways:
+        levels = pd.Series(comparer.design.groups[documents]).groupby(way.codes[documents])
+        counts.append((levels.min().to_numpy() < splits[:, None]).sum(axis=1))
+        counts.append((levels.max().to_numpy() >= splits[:, None]).sum(axis=1))
+    return np.asarray(np.min(counts, axis=0))
 
 
 def _own_means(comparer: Comparer) -> Means:

@@ -27,16 +27,23 @@ def use_table(inventory: Inventory) -> pd.DataFrame:
 
 
 def example_table(inventory: Inventory, k: int, width: int) -> pd.DataFrame:
-    """The uses nearest to each sense's mean, from as many documents as possible. Coded ones come first."""
+    """Each sense's most typical uses, from as many documents as possible. Coded ones come first.
+
+    Those nearest to the mean are often bland, so of the nearer half, those lead that are least like any other sense.
+    """
     check_count("k", k)
     check_count("width", width)
-    described, chosen = inventory.described, []
+    described, members, chosen = inventory.described, [], []
+    coded = inventory.outcomes.coded
     for sense in range(len(inventory.names)):
-        coded = inventory.outcomes.coded[inventory.senses[inventory.outcomes.coded] == sense]
-        own = np.union1d(evenly(np.flatnonzero(inventory.senses == sense), max(_READ_USES, 2 * k)), coded)
-        centre = np.average(described.points[own], axis=0, weights=described.weights[own])
-        nearness = -((described.points[own] - centre) ** 2).sum(axis=1)
-        own = own[np.argsort(-nearness, kind="stable")]
+        read = evenly(np.flatnonzero(inventory.senses == sense), max(_READ_USES, 2 * k))
+        members.append(np.union1d(read, coded[inventory.senses[coded] == sense]))
+    centres = [np.average(described.points[own], axis=0, weights=described.weights[own]) for own in members]
+    for sense, own in enumerate(members):
+        distances = [((described.points[own] - centre) ** 2).sum(axis=1) for centre in centres]
+        distance = distances.pop(sense)
+        margin = (np.min(distances, axis=0) if distances else 0) - distance
+        own = own[np.lexsort([-margin, distance > np.median(distance)])]
         turns = pd.Series(own).groupby(inventory.uses.places.documents[described.numbers[own]]).cumcount()
         chosen.append(own[np.lexsort([turns, ~np.isin(own, coded)])[:k]])
     return _uses(inventory, np.concatenate(chosen), width)

@@ -99,7 +99,7 @@ _WORTH_A_LOOK = "|".join(
 _ITEM = r"""(?:np\.str_\()?[bu]?(?:'[^']*'|"[^"]*")\)?,?\s*"""
 _PRINTED = re.compile(
     rf"""(?:array\()?\[(?:{_ITEM}){{1,10}}\.\.\.,?\s*(?:{_ITEM}){{1,10}}\]  # by NumPy
-    | \[(?:[^\s,]+,\ )++[^\s,]*\.\.\.\]?\s*$                               # in a cell, by pandas
+    | \[(?:[^\s,]+,\ )+[^\s,]*\.\.\.\]?\s*$                                # in a cell, by pandas
     | 0\ .*\n(?:.*\n){{4}}\ *\.\.\.\ *\n(?:.*\n){{5}}.*Length:\ \d+,\ dtype  # a Series""",
     re.VERBOSE,
 )

@@ -18,7 +18,7 @@ FIND_TORCH = -c 'import importlib.metadata, sys; \
 	print(torch.locate_file("")) if found >= needed else sys.exit(1)' \
 	$(shell $(LOWER_BOUNDS) | sed -n 's/^torch==//p') 2>/dev/null
 
-.PHONY: demo test test-lowest lint lab notebooks gpu
+.PHONY: demo test test-lowest lint docs lab notebooks gpu
 
 demo: $(VENV)/.core
 	@$(BIN)/socembed demo
@@ -38,6 +38,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/README.html"
 
 lab: $(VENV)/.lab
 	$(BIN)/python -m jupyterlab --notebook-dir=. tutorials/1_first_fit.ipynb $(LAB_FLAGS)
@@ -70,5 +74,5 @@ $(VENV)/.core $(VENV)/.lab: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 # For tests and measurements: the pinned versions, and nothing from outside the environment.
 $(VENV)/.dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	@rm -f "$(TORCH_LINK)" $(VENV)/.lab
-	$(INSTALL) --constraint $(CONSTRAINTS) --editable ".[test,lint,benchmark]"
+	$(INSTALL) --constraint $(CONSTRAINTS) --editable ".[test,lint,docs,benchmark]"
 	@touch $@

@@ -5,9 +5,10 @@ import os
 import platform
 import resource
 import sys
-import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,21 @@ def men_score(vectors: pd.DataFrame) -> float:
 
 
 def in_fresh_process(function: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:
-    """With no compiled code to start from, as on first use."""
-    with tempfile.TemporaryDirectory() as empty_cache:
-        os.environ["NUMBA_CACHE_DIR"] = empty_cache
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(function, *arguments).result()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+class Stopwatch:
+    """`with watch(name):` puts the time of its block in `seconds[name]`."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - start
 
 
 def peak_gb() -> float:

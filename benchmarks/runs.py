@@ -34,7 +34,7 @@ def refit(formula: str, data: pd.DataFrame, seed: int, cluster: str | None = Non
     """A whole fit, with the least training.
 
     The robust test uses the warm start's context vectors, so its p-values are exactly those of a default fit;
-    tests/inference/test_calibration.py checks that.
+    tests/drift/test_calibration.py checks that.
     """
     options = {"method": "bbp-paper", "subsample": 1e-4, "epochs": 1}
     return se.fit(formula, data, cluster=cluster, seed=seed, progress=False, **options)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from socembed.errors import SocembedError, SocembedWarning
+from socembed.runtime.imports import collector_paused
 from socembed.runtime.interrupts import safely_interrupted
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    with safely_interrupted():
+    with safely_interrupted(), collector_paused():
         if name in ("datasets", "studies"):
             return import_module(f"socembed.{name}")
         if name in _HOMES:

@@ -352,7 +352,7 @@ class Results:
 
         Labels move between the groups to which they were assigned (presidents for party, years for decade), whether
         or not those are clusters, and the other terms stay. `shuffle` names another column of `data` for that.
-        Each of the `n` labellings takes as long as `drift(term, top=top)`.
+        The `n` labellings share one reading of each word, so each is quicker than `drift(term, top=top)`.
 
         Returns
         -------

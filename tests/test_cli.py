@@ -29,6 +29,17 @@ def test_fit_then_summary_and_drift(capsys):
     assert len(capsys.readouterr().out.splitlines()) == 3
 
 
+def test_flags_for_reading_the_table(topical, capsys):
+    (res := quick_fit("text ~ group", topical, cluster="author")).save("m")
+    assert main(["drift", "m", "--min-change", "0.2", "--sort", "change", "--csv", "out.csv"]) == 0
+    expected, table = res.drift(min_change=0.2, sort="change"), pd.read_csv("out.csv")
+    assert table["word"].tolist() == expected["word"].tolist()
+    assert table["p_value"].tolist() == pytest.approx(expected["p_value"].tolist(), nan_ok=True)
+    capsys.readouterr()
+    assert main(["summary", "m", "--kinds", "word", "number"]) == 0
+    assert capsys.readouterr().out == f"{res.summary(kinds=['word', 'number'])}\n"
+
+
 @pytest.mark.parametrize(
     ("flags", "texts"),
     [

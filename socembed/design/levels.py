@@ -57,8 +57,9 @@ def term_levels(design: Design, term: Term, between: Sequence[Any] | None = None
 def _in_order(levels: Sequence[Any], column: pd.Series) -> bool:
     """Whether more than two levels are rising numbers or dates, or those of an ordered categorical."""
     index = pd.Index(list(levels))
-    rising = index.dtype.kind in "iufM" and index.is_monotonic_increasing
-    return len(levels) > 2 and bool(rising or getattr(column.dtype, "ordered", False))
+    if getattr(column.dtype, "ordered", False) and index.isin(column.cat.categories).all():
+        index = pd.Index(column.cat.categories.get_indexer(index))  # a formula may have put another level first
+    return len(levels) > 2 and index.dtype.kind in "iufM" and index.is_monotonic_increasing
 
 
 def _shown(value: Any) -> Any:

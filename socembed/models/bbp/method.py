@@ -14,6 +14,7 @@ from socembed.models.method import Method, Task, Trained
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.convergence import Convergence
 from socembed.runtime.files import PathLike
+from socembed.runtime.imports import collector_paused
 from socembed.runtime.large import ON_DISK_FROM
 from socembed.text.pairs import PairCounts
 from socembed.text.stream import expected_pairs
@@ -64,9 +65,10 @@ class _BayesByBackprop(Method):
     def fit(self, documents: Documents, task: Task) -> Trained:
         """Count, train, and solve the deviations."""
         self._check_memory(documents, task)
-        from socembed.models.bbp import finishing, placement, training
-        from socembed.models.lightning.hardware import find_hardware
-        from socembed.models.variational.priors import ScaleMixture
+        with collector_paused():
+            from socembed.models.bbp import finishing, placement, training
+            from socembed.models.lightning.hardware import find_hardware
+            from socembed.models.variational.priors import ScaleMixture
 
         hardware = find_hardware(task.device, self.devices, self.num_nodes)
         notes = _size_notes(len(documents.corpus.tokens.ids))

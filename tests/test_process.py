@@ -17,6 +17,7 @@ from nbclient import NotebookClient
 import socembed as se
 from socembed.cli import main
 from socembed.models.variational.module import BayesByBackprop
+from socembed.runtime.interrupts import safely_interrupted
 
 SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from helpers import *"
 
@@ -127,6 +128,19 @@ def test_an_interrupt_raises_and_the_next_one_works_too(topical, monkeypatch):
         for _ in range(2):
             with pytest.raises(KeyboardInterrupt):
                 quick_fit("text ~ group", topical)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_that_lands_in_a_finalizer_is_not_lost():
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), safely_interrupted():
+            Interrupted()
     finally:
         signal.signal(signal.SIGINT, before)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For imports, which make many objects and little garbage. Searching for that takes a quarter of their time."""
+    """For imports, which make many objects and little garbage. Searching for that takes a seventh of their time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

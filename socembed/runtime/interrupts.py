@@ -24,6 +24,11 @@ def safely_interrupted() -> Iterator[None]:
         return
     outer = _fragile_frames(sys._getframe())  # the user's own module may be being imported
     waiting: list[threading.Timer] = []
+    report_ignored = sys.unraisablehook
+
+    def repeat_later() -> None:
+        waiting.append(threading.Timer(_RETRY_AFTER, _thread.interrupt_main))
+        waiting[-1].start()
 
     def handle(number: int, frame: FrameType | None) -> None:
         while waiting:
@@ -31,14 +36,22 @@ def safely_interrupted() -> Iterator[None]:
         if _fragile_frames(frame) <= outer:
             previous(number, frame)
         else:
-            waiting.append(threading.Timer(_RETRY_AFTER, _thread.interrupt_main))
-            waiting[0].start()
+            repeat_later()
+
+    def handle_ignored(ignored: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised while it cleans up an object, so the work would go on."""
+        if ignored.exc_type is KeyboardInterrupt:
+            repeat_later()
+        else:
+            report_ignored(ignored)
 
     signal.signal(signal.SIGINT, handle)
+    sys.unraisablehook = handle_ignored
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, previous)
+        sys.unraisablehook = report_ignored
         if waiting:
             waiting.pop().cancel()
             previous(signal.SIGINT, None)

@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import re
 import textwrap
 import unicodedata
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from socembed.runtime.files import PathLike
 
 _WIDTH, _WORD_CHARACTERS, _NARROWEST = 100, 90, 8
 _LATEX_CHARACTERS, _LATEX_ROWS, _LONG_WORD = 86, 15, 20  # to a line of an article; to a tabular; to a word left whole
+_PLAIN_WORD = re.compile("[A-Za-z]+,?")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}
 _LATEX |= {character: f"{{{character}}}" for character in "[]*"}  # else read as arguments of a line break
 _LATEX |= {
@@ -154,12 +156,15 @@ def _text_table(table: Table) -> list[str]:
     return ["  ".join(map(pad, line, widths, table.align)).rstrip() for line in lines]
 
 
-def _column_widths(rows: list[list[str]], align: str, room: int) -> list[int]:
+def _column_widths(rows: list[list[str]], align: str, room: int, narrowest_first: int = _NARROWEST) -> list[int]:
     """In characters. Columns that may be wrapped give way, the widest first, until all fit in the `room`."""
     widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
-    flexible = [place for place, letter in enumerate(align) if letter == "w"]
-    while flexible and sum(widths) > room and widths[widest := max(flexible, key=widths.__getitem__)] > _NARROWEST:
-        widths[widest] -= 1
+    narrowest = [narrowest_first] + [_NARROWEST] * (len(widths) - 1)
+    while sum(widths) > room:
+        flexible = [place for place, letter in enumerate(align) if letter == "w" and widths[place] > narrowest[place]]
+        if not flexible:
+            break
+        widths[max(flexible, key=widths.__getitem__)] -= 1
     return widths
 
 
@@ -191,27 +196,34 @@ def _html_table(table: Table) -> str:
     return f"<table {_TABLE_STYLE}><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"
 
 
-def _latex(text: str) -> str:
-    """The text with its special characters escaped. A very long word may be broken anywhere."""
+def _latex(text: str, longest: int = _LONG_WORD) -> str:
+    """The text with its special characters escaped. A word of more than `longest` characters may be broken anywhere."""
     words = ([_LATEX.get(character, character) for character in word] for word in printable(text).split(" "))
-    return " ".join(r"\allowbreak{}".join(word) if len(word) > _LONG_WORD else "".join(word) for word in words)
+    return " ".join(r"\allowbreak{}".join(word) if len(word) > longest else "".join(word) for word in words)
+
+
+def _latex_wrapped(text: str, width: int) -> str:
+    """For a column of this width. LaTeX hyphenates only words of plain letters, so others need places to break."""
+    words = [_latex(word, _LONG_WORD if _PLAIN_WORD.fullmatch(word) else width) for word in text.split(" ")]
+    return r"\raggedright\hspace{0pt}" + " ".join(words)
 
 
 def _latex_table(table: Table) -> list[str]:
     """The lines of LaTeX tabulars that fit the page: several, if the table is long; none, if it has no rows."""
-    widths = _column_widths([table.header, *table.rows], table.align, _LATEX_CHARACTERS - len(table.align))
+    rows, room = [table.header, *table.rows], _LATEX_CHARACTERS - len(table.align)
+    widths = _column_widths(rows, table.align, room, narrowest_first=_LONG_WORD)
     columns = [
         rf"p{{{width / _LATEX_CHARACTERS:.3f}\linewidth}}" if align == "w" else align
         for width, align in zip(widths, table.align, strict=True)
     ]
 
-    def cell(text: str, align: str) -> str:
+    def cell(text: str, align: str, width: int) -> str:
         if align == "r" and text.startswith("-"):  # only numbers are right-aligned, so this is a minus sign
             return "$-$" + _latex(text[1:])
-        return rf"\raggedright\hspace{{0pt}}{_latex(text)}" if align == "w" else _latex(text)
+        return _latex_wrapped(text, width) if align == "w" else _latex(text)
 
     def line(cells: list[str]) -> str:
-        return " & ".join(map(cell, cells, table.align)) + r" \tabularnewline"
+        return " & ".join(map(cell, cells, table.align, widths)) + r" \tabularnewline"
 
     lines = []
     for first in range(0, len(table.rows), _LATEX_ROWS):

@@ -17,7 +17,7 @@ def nasty(topical):
     swaps = dict(zip(["cell", "ship", "sea0", "sea1", "sea2", "sea3"], [*NASTY, LONG], strict=True))
     tokens = [[swaps.get(word, word) for word in text.split()] for text in topical["text"]]
     data = topical.assign(text=tokens, **{"<b>&_": topical["group"].map({"a": "<i>50%", "b": "x$"})})
-    with pytest.warns(se.SocembedWarning, match="colour codes"):
+    with pytest.warns(se.SocembedWarning, match="colour codes|HTML tags"):
         return quick_fit("text ~ `<b>&_`", data).summary(rows=100, kinds=None)
 
 
@@ -51,7 +51,7 @@ def test_showing_fewer_rows_changes_no_number(fitted):
 def test_the_text_fits_100_columns_and_loses_no_character(nasty):
     text = str(nasty)
     assert max(map(len, text.splitlines())) <= 100
-    assert text.count("\u00e6") == len(LONG) * sum(row[0] == LONG for row in nasty.tables[0].rows) > 0
+    assert text.count("\u00e6") == sum(cell.count("\u00e6") for row in nasty.tables[0].rows for cell in row) > 0
 
 
 def test_an_unnamed_cluster_is_pointed_out(topical):

@@ -11,7 +11,7 @@ from typing import Any
 from socembed.report.word import WordReport
 from socembed.runtime.files import PathLike
 
-_WIDTH, _WORD_CHARACTERS, _NARROWEST = 100, 90, 8
+_WIDTH, _WORD_CHARACTERS, _NARROWEST = 100, 112, 8
 _LATEX_CHARACTERS, _LATEX_ROWS, _LONG_WORD = 86, 15, 20  # to a line of an article; to a tabular; to a word left whole
 _PLAIN_WORD = re.compile("[A-Za-z]+,?")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}

@@ -4,7 +4,7 @@ from typing import Any
 
 from socembed.runtime.files import PathLike, atomic_write
 
-_TABLE_POINTS, _NOTE_POINTS = 9, 8
+_FONT, _SMALL_POINTS, _MARGIN_POINTS = "Times New Roman", 8, 72  # a narrow font that every machine has
 
 
 class WordReport:
@@ -15,6 +15,9 @@ class WordReport:
 
         self._document = docx.Document()
         self._document.core_properties.author = self._document.core_properties.comments = ""
+        self._document.styles["Normal"].font.name = _FONT
+        page = self._document.sections[0]
+        page.left_margin = page.right_margin = _points(_MARGIN_POINTS)
         self.heading(title)
 
     def heading(self, text: str) -> None:
@@ -24,7 +27,7 @@ class WordReport:
         paragraph.paragraph_format.space_before = _points(10)
 
     def note(self, text: str) -> None:
-        self._write(self._document.add_paragraph(), text, _NOTE_POINTS)
+        self._write(self._document.add_paragraph(), text)
 
     def table(self, rows: list[list[str]], align: str, widths: list[int], has_header: bool) -> None:
         """`align` has an "r" for each column that is set to the right. The page is shared out by the `widths`."""
@@ -39,7 +42,7 @@ class WordReport:
             column.width = int(unit * width)
         for row in rows:
             for cell, text, letter in zip(table.add_row().cells, row, align, strict=True):
-                self._write(cell.paragraphs[0], text, _TABLE_POINTS)
+                self._write(cell.paragraphs[0], text)
                 cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if letter == "r" else WD_ALIGN_PARAGRAPH.LEFT
 
     def save(self, path: PathLike) -> None:
@@ -47,8 +50,8 @@ class WordReport:
             self._document.save(file)
 
     @staticmethod
-    def _write(paragraph: Any, text: str, size: int) -> None:
-        paragraph.add_run(text).font.size = _points(size)
+    def _write(paragraph: Any, text: str) -> None:
+        paragraph.add_run(text).font.size = _points(_SMALL_POINTS)
         paragraph.paragraph_format.space_after = 0
 
 

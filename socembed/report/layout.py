@@ -11,7 +11,8 @@ from typing import Any
 from socembed.report.word import WordReport
 from socembed.runtime.files import PathLike
 
-_WIDTH, _WORD_CHARACTERS, _NARROWEST = 100, 112, 8
+_WIDTH, _NARROWEST = 100, 8
+_WORD_CHARACTERS, _WORD_PADDING = 108, 4  # to a line of a Word table; of them, to a cell's margins
 _LATEX_CHARACTERS, _LATEX_ROWS, _LONG_WORD = 86, 15, 20  # to a line of an article; to a tabular; to a word left whole
 _PLAIN_WORD = re.compile("[A-Za-z]+,?")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}
@@ -102,8 +103,8 @@ class Summary:
             report.heading(printable(table.title))
             if table.rows:
                 rows = [list(map(printable, row)) for row in [table.header, *table.rows]]
-                widths = _column_widths(rows, table.align, _WORD_CHARACTERS - 3 * len(table.align))
-                report.table(rows, table.align, [width + 3 for width in widths], True)
+                widths = _column_widths(rows, table.align, _WORD_CHARACTERS - _WORD_PADDING * len(table.align))
+                report.table(rows, table.align, [width + _WORD_PADDING for width in widths], True)
             for remark in table.remarks:
                 report.note(printable(remark))
         for line in ["", *self.legend, *self.notes]:

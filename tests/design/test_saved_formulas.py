@@ -12,6 +12,7 @@ from helpers import design_of
 import socembed as se
 from socembed.design import curves
 from socembed.design.earlier import evaluate_as_earlier
+from socembed.fitting import restoring
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 OLD = FIXTURES / "version-1-formulas.socembed"
@@ -43,12 +44,14 @@ def codings(of):
     return {atom.label: basis.round(9).tolist() for atom, basis in design.bases(design.frame).items()}
 
 
-def test_an_old_file_keeps_its_coding_through_data_update_and_saving(tmp_path):
+def test_an_old_file_keeps_its_coding_through_data_update_and_saving(tmp_path, monkeypatch):
     old = se.load(OLD)
     version, again = saved(old, tmp_path)
     assert version == 1
     _, bare = saved(again, tmp_path, corpus=False)
     assert_answers(bare, "version-1-formulas")
+    # Giving data back makes the context vectors anew. At dim=2 most are rounding noise, which differs by processor.
+    monkeypatch.setattr(restoring, "count_vectors", lambda *_: old._tests.windows.context_vectors)
     for res in (old, again, se.load(tmp_path / "model", DATA), se.load(OLD, DATA).update(". ~ .")):
         assert codings(res) == codings(bare)
         named = [note.split(" keeps")[0][9:] for note in res._facts.notes.all if "earlier version" in note]

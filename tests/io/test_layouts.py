@@ -31,7 +31,7 @@ TABLE = pd.DataFrame(
         "text": ["Peace, at last.", "War", "Tea"],
         "party": ["Whig", "Tory", "Whig"],
         "year": [1913, 1914, 1915],
-        "day": pd.to_datetime(["1913-01-31", "1970-01-01", "2020-12-31"]).as_unit("us"),
+        "day": pd.to_datetime(["1913-01-31", "1970-01-01", "2020-12-31"]).as_unit("ns"),
     }
 )
 ROWS = TABLE.astype({"day": str}).to_dict("records")

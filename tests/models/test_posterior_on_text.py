@@ -6,7 +6,7 @@ import socembed as se
 from socembed.models.method import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains have not mixed")
-SHORT = {"gibbs": {"draws": 40, "warmup": 20}, "hmc": {"draws": 10, "warmup": 15, "chains": 1}, "mfvi": {"epochs": 200}}
+SHORT = {"gibbs": {"draws": 40, "warmup": 20}, "hmc": {"draws": 10, "warmup": 15, "chains": 1}, "mfvi": {"epochs": 400}}
 
 
 def fit(formula, data, method, **options):

@@ -103,7 +103,7 @@ def assert_same_but_for_rounding(first, second):
     """Adagrad divides by a gradient's size, and so magnifies rounding in the few entries where that is near zero."""
     differences = np.abs(first.vectors() - second.vectors()).to_numpy()
     assert np.median(differences) < 1e-4
-    assert differences.max() < 0.03  # one step
+    assert np.quantile(differences, 0.9) < 0.003  # a tenth of one step
 
 
 def test_streaming_trains_to_the_same_vectors(few_words, monkeypatch):

@@ -9,7 +9,7 @@ from socembed.analyses.distances import Comparer
 from socembed.analyses.means import Groups, Means, contrast
 from socembed.design.regrouping import Regrouped, other_terms, split_by
 from socembed.drift.change import change_table
-from socembed.drift.robust import FOLLOWING
+from socembed.drift.residuals import FOLLOWING
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
 from socembed.text.targets import Target

@@ -6,23 +6,26 @@ from functools import cached_property
 import numpy as np
 
 from socembed.contexts.protocol import Profile
-from socembed.runtime.kernels import expand_ranges, kernel
+from socembed.contexts.tallies import group_sums, offset_totals, sum_documents
+from socembed.runtime.kernels import expand_ranges, grouped, kernel, offsets, run_in_ranges
+from socembed.runtime.prefetch import prefetch
 from socembed.text.places import Places
 from socembed.text.stream import TokenStream, keep_probabilities
 
 _TOPICAL_ABOVE = 1e-4
+_AHEAD = 8  # uses whose tokens are fetched from memory before they are needed
 
 
 @dataclass(frozen=True)
 class WindowUses:
-    """`words` (uses, 2, window) has the ids to the left and right of each use, nearest first, or -1 for none."""
+    """`words` (uses, 2, window) has the ids to the left and right of each use, nearest first, or -1 for none.
+
+    `sizes` (uses,) counts the ids.
+    """
 
     words: np.ndarray
+    sizes: np.ndarray
     table: np.ndarray
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return (self.words >= 0).sum(axis=(1, 2))
 
     def sums(self, groups: np.ndarray, weights: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean context, and each group's weighted sum of its tokens' differences from it. Nearer ones weigh more.
@@ -31,18 +34,13 @@ class WindowUses:
         and so mistake a change in a word's frequency for drift. Centring each offset by itself does the same
         for the edges of short documents.
         """
-        window, dim = self.words.shape[2], self.table.shape[1] - 1
-        sums, totals = np.zeros((n_groups, 2, dim + 1)), np.zeros((2, window, dim + 1))
-        mass = np.zeros((n_groups, 2, window))
-        _sum_windows(self.words, groups, weights, self.table, sums, totals, mass)
-        nearness = window - np.arange(window)
-        offset_means = totals[:, :, :-1] / totals[:, :, -1:].clip(min=1e-30)
-        expected = ((mass * nearness).swapaxes(0, 1) @ offset_means).swapaxes(0, 1)
-        excess = (sums[:, :, :-1] - expected).reshape(n_groups, 2 * dim)
-        sides = nearness @ totals
-        side_mass = max(sides[:, -1].mean(), 1e-30)
-        mass_per_token = side_mass / max(self.sizes.sum(), 1)
-        return sides[:, :-1].ravel() / side_mass, excess / mass_per_token
+        totals = offset_totals(self.words, self.table)
+        sides = np.arange(self.words.shape[2], 0, -1) @ totals
+        side_mass = max((sides[0, -1] + sides[1, -1]) / 2, 1e-30)
+        offset_means = totals / np.maximum(totals[:, :, -1:], 1e-30)
+        scaled = weights * (max(self.sizes.sum(), 1) / side_mass)
+        excess = group_sums(self.words, *grouped(groups, n_groups), scaled, self.table, offset_means)
+        return sides[:, :-1].ravel() / side_mass, excess
 
 
 @dataclass(frozen=True)
@@ -76,16 +74,16 @@ class Windows:
             covered = np.sort(expand_ranges(places.starts, places.stops - places.starts))
         ranges = (np.ascontiguousarray(values, np.int64) for values in (places.documents, places.starts, places.stops))
         stream = self.stream
-        words = _words_around(stream.ids, stream.starts, stream.pads, *ranges, self.window, ignored, covered)
-        return WindowUses(words, self.table)
+        words, sizes = _words_around(stream.ids, stream.starts, stream.pads, *ranges, self.window, ignored, covered)
+        return WindowUses(words, sizes, self.table)
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
         """The mean of all tokens in each group of documents. It stands for the left side and the right alike."""
-        sums, known = np.zeros((document_groups.max() + 1, self.table.shape[1])), (~self._unknown).astype(np.float32)
-        sizes = np.zeros(len(sums))
-        for documents, tokens in self.stream.bags():
-            np.add.at(sums, document_groups[documents], tokens @ self.table)
-            np.add.at(sizes, document_groups[documents], tokens @ known)
+        stream, n_groups = self.stream, document_groups.max() + 1
+        sums, sizes = np.zeros((n_groups, self.table.shape[1])), np.zeros(n_groups)
+        bounds, documents = grouped(document_groups, n_groups)
+        cost = offsets(np.diff(stream.starts)[documents])[bounds]
+        run_in_ranges(sum_documents, cost, bounds, documents, stream.starts, stream.ids, self.table, sums, sizes)
         sizes = sizes.clip(min=1e-9)
         # The table is centred on the corpus, so the overall mean is zero.
         masses = sizes * sums[:, -1].sum() / sizes.sum()
@@ -117,9 +115,10 @@ def _words_around(
     window: int,
     ignored: np.ndarray,
     covered: np.ndarray,
-) -> np.ndarray:
-    contexts = np.full((len(starts), 2, window), -1, np.int32)
+) -> tuple[np.ndarray, np.ndarray]:
+    contexts, sizes = np.full((len(starts), 2, window), -1, np.int32), np.zeros(len(starts), np.int64)
     for i, document in enumerate(documents):
+        prefetch(ids, starts[min(i + _AHEAD, len(starts) - 1)] - window, 2 * window + 1)
         for side in range(2):
             for offset in range(window):
                 other = stops[i] + offset if side else starts[i] - 1 - offset
@@ -133,28 +132,5 @@ def _words_around(
                     break
                 if len(covered) == 0 or covered[min(np.searchsorted(covered, other), len(covered) - 1)] != other:
                     contexts[i, side, place] = ids[other]
-    return contexts
-
-
-@kernel
-def _sum_windows(
-    contexts: np.ndarray,
-    groups: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-    sums: np.ndarray,
-    totals: np.ndarray,
-    mass: np.ndarray,
-) -> None:
-    window = contexts.shape[2]
-    for i in range(len(contexts)):
-        for side in range(2):
-            for offset in range(window):
-                if contexts[i, side, offset] >= 0:
-                    row = table[contexts[i, side, offset]]
-                    own, total = sums[groups[i], side], totals[side, offset]
-                    factor = weights[i] * (window - offset)
-                    for d in range(len(row)):
-                        own[d] += factor * row[d]
-                        total[d] += row[d]
-                    mass[groups[i], side, offset] += weights[i] * row[-1]
+                    sizes[i] += 1
+    return contexts, sizes

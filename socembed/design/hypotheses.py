@@ -33,6 +33,11 @@ class Hypothesis:
         """The size of the largest entry of `tested`."""
         return float(np.abs(self.tested).max())
 
+    @cached_property
+    def by_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """`nuisance` and `tested` in the layout that kernels take."""
+        return np.ascontiguousarray(self.nuisance, float), np.ascontiguousarray(self.tested, float)
+
     def fingerprint(self) -> str:
         """A hash that is equal for equal hypotheses, however they were asked for."""
         shape = repr((self.nuisance.shape, list(self.required))).encode()

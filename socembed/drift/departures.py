@@ -11,7 +11,7 @@ from socembed.contexts.windows import WindowUses
 from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis, orthonormal_basis
 from socembed.design.levels import Levels
-from socembed.drift.robust import FOLLOWING
+from socembed.drift.residuals import FOLLOWING
 from socembed.drift.word_tests import DriftTests
 from socembed.text.places import Places
 

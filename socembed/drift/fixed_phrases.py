@@ -1,13 +1,17 @@
 """Does a word's drift rest on one fixed phrase, as that of "mass" may on "weapons of mass destruction"?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from socembed.design.documents import Documents
-from socembed.design.hypotheses import Hypothesis, orthonormal_basis
-from socembed.drift.robust import WordTest, robust_test
-from socembed.drift.units import UnitBuilder
+from socembed.design.hypotheses import Hypothesis
+from socembed.drift.residuals import fit_cells
+from socembed.drift.robust import WordTest, robust_estimate
+from socembed.drift.units import UnitBuilder, Units
+from socembed.runtime.kernels import kernel
+from socembed.runtime.prefetch import prefetch
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places
 from socembed.text.targets import Target, spelled
@@ -35,11 +39,11 @@ class PhraseFinder:
         candidates = self._candidates(places, ranges)
         if not candidates:
             return [""] * len(tests)
-        inside = np.column_stack([marked for _, marked in candidates])
+        inside = np.stack([marked for _, marked in candidates], axis=1, dtype=float)
         cells = self.documents.design.cells.of_document[places.documents]
-        found = []
+        shares, found = Units(inside, np.ones(len(cells)), cells, np.zeros(len(cells), np.int64), 1), []
         for hypothesis, test in zip(hypotheses, tests, strict=True):
-            effects = _share_effects(inside, cells, hypothesis)
+            effects = _share_effects(shares, hypothesis)
             offset, marked = candidates[int(effects.argmax())]
             # A phrase's share must itself change for it to matter, and that spares most words a second test.
             rests = effects.max() > _ratio(test) / 20 and self._halves(target, places[~marked], hypothesis, test)
@@ -49,19 +53,18 @@ class PhraseFinder:
     def _candidates(self, places: Places, ranges: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Words that often stand at one offset from the target: the offset, and a mask (uses,) of where they do."""
         corpus, found = self.documents.corpus, []
-        for offset in _OFFSETS:
-            beside = _tokens_at(corpus, places, ranges, offset)
-            counts = np.bincount(beside[beside >= 0], minlength=1)
-            common = np.flatnonzero(counts >= _LEAST_SHARE * len(places))
-            for word in common[np.argsort(-counts[common], kind="stable")][:_CANDIDATES_PER_OFFSET]:
-                lift = counts[word] / len(places) / (corpus.vocabulary.type_counts[word] / len(corpus.tokens.ids))
-                is_function = word < len(self.is_function) and self.is_function[word]
-                if lift >= _LEAST_LIFT and (abs(offset) == 1 or not is_function):
-                    found.append((offset, beside == word))
+        beside, sizes = _tokens_at(corpus, places, ranges, _OFFSETS), corpus.vocabulary.type_counts
+        for row, (words, counts) in enumerate(zip(*_commonest(beside).tolist(), strict=True)):
+            for word, count in zip(words, counts, strict=True):
+                share = count / max(len(places), 1)
+                if share < _LEAST_SHARE or share / (sizes[word] / len(corpus.tokens.ids)) < _LEAST_LIFT:
+                    continue
+                if abs(_OFFSETS[row]) == 1 or not (word < len(self.is_function) and self.is_function[word]):
+                    found.append((_OFFSETS[row], beside[row] == word))
         return found
 
     def _halves(self, target: Target, others: Places, hypothesis: Hypothesis, test: WordTest) -> bool:
-        without = robust_test(self.builder.units(target, others), hypothesis, self.builder.corpus)
+        without = robust_estimate(self.builder.units(target, others), hypothesis, self.builder.corpus)
         return bool(without.note) or _ratio(without) < _ratio(test) / 2
 
     def _quoted(self, places: Places, ranges: np.ndarray, offset: int) -> str:
@@ -70,7 +73,7 @@ class PhraseFinder:
         for step in (-1, 1):
             words: list[int] = []
             for distance in range(1, _LONGEST):
-                beside, counts = np.unique(_tokens_at(corpus, places, ranges, step * distance), return_counts=True)
+                beside, counts = np.unique(_tokens_at(corpus, places, ranges, [step * distance]), return_counts=True)
                 word, needed = int(beside[counts.argmax()]), distance <= step * offset
                 if word < 0 or not (needed or counts.max() >= _PART_OF_PHRASE * len(places)):
                     break
@@ -87,19 +90,52 @@ def _ratio(test: WordTest) -> float:
     return min(test.estimate / test.length, 4)
 
 
-def _tokens_at(corpus: Corpus, places: Places, ranges: np.ndarray, offset: int) -> np.ndarray:
-    """(uses,): the token so many places before or after each use, or -1 if it is rare or beyond the document."""
-    positions, starts = ranges[0] + offset if offset < 0 else ranges[1] - 1 + offset, corpus.tokens.starts
-    inside = (positions >= starts[places.documents]) & (positions < starts[places.documents + 1])
-    words, vocabulary = corpus.tokens.ids[positions * inside], corpus.vocabulary
-    return np.where(inside & (vocabulary.type_counts[words] >= vocabulary.min_count), words, -1)
+def _tokens_at(corpus: Corpus, places: Places, ranges: np.ndarray, offsets: Sequence[int]) -> np.ndarray:
+    """(offsets, uses): the token so many places before or after each, or -1 if it is rare or beyond the document."""
+    tokens, vocabulary = corpus.tokens, corpus.vocabulary
+    uses = (places.documents, np.ascontiguousarray(ranges), np.array(offsets))
+    return np.asarray(_look_up(tokens.ids, tokens.starts, *uses, vocabulary.type_counts, int(vocabulary.min_count)))
 
 
-def _share_effects(inside: np.ndarray, cells: np.ndarray, hypothesis: Hypothesis) -> np.ndarray:
-    """(phrases,): the squared effect of the term on the share of the uses that are `inside` (uses, phrases) each."""
-    present, cell, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-    scale = np.sqrt(sizes)[:, None]
-    shares = np.column_stack([np.bincount(cell, marked) for marked in inside.T]) / sizes[:, None]
-    nuisance, effect = orthonormal_basis(scale * hypothesis.nuisance[present]), scale * hypothesis.tested[present]
-    effect -= nuisance @ (nuisance.T @ effect)
-    return ((orthonormal_basis(effect).T @ (scale * shares)) ** 2).sum(axis=0) / max((effect**2).sum(), 1e-30)
+@kernel
+def _look_up(
+    ids: np.ndarray,
+    starts: np.ndarray,
+    documents: np.ndarray,
+    ranges: np.ndarray,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+    min_count: int,
+) -> np.ndarray:
+    words = np.full((len(offsets), len(documents)), -1, np.int32)
+    for i, document in enumerate(documents):
+        prefetch(ids, ranges[0, min(i + 8, len(documents) - 1)] - 2, 5)
+        for row, offset in enumerate(offsets):
+            position = ranges[0, i] + offset if offset < 0 else ranges[1, i] - 1 + offset
+            if starts[document] <= position < starts[document + 1] and counts[ids[position]] >= min_count:
+                words[row, i] = ids[position]
+    return words
+
+
+@kernel
+def _commonest(beside: np.ndarray) -> np.ndarray:
+    """(2, offsets, candidates): the commonest words in each row of `beside`, and their counts, which may be 0."""
+    found, tally = np.zeros((2, len(beside), _CANDIDATES_PER_OFFSET), np.int64), np.zeros(beside.max() + 2, np.int32)
+    for row in range(len(beside)):
+        words, counts = found[0, row], found[1, row]
+        for word in beside[row]:
+            tally[word] += word >= 0
+        for word in beside[row]:
+            new, count, tally[word] = np.int64(word), np.int64(tally[word]), 0
+            if count == 0 or count < counts[-1]:
+                continue
+            for k in range(len(words)):
+                if count > counts[k] or (count == counts[k] and new < words[k]):
+                    words[k], counts[k], new, count = new, count, words[k], counts[k]
+    return found
+
+
+def _share_effects(shares: Units, hypothesis: Hypothesis) -> np.ndarray:
+    """(phrases,): the squared effect of the term on each one's share of the uses, which is in `y`."""
+    fit = fit_cells(shares, hypothesis, None)
+    return np.asarray(((fit.tested.T @ shares.by_cell.y) ** 2).sum(axis=0) / max((fit.effect**2).sum(), 1e-30))

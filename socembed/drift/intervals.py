@@ -5,27 +5,33 @@ import math
 import numpy as np
 from scipy import special
 
-from socembed.drift.products import Sharing, Sums, sum_rows
-from socembed.drift.units import Units
+from socembed.drift.sharing import cluster_sums, joint_variance, sum_rows, unit_codes
+from socembed.drift.units import ByCell, Units
 from socembed.runtime.kernels import kernel
 
 _BOUND_STEPS = 20
 _ONE_SIDED = special.ndtri(0.05)
 
 
-def standard_error(sums: Sums, unit_effect: list[np.ndarray]) -> tuple[float, float]:
-    """Step 8: the estimate's standard error, and its degrees of freedom."""
-    total, variances = float(unit_effect[0].sum()), []
-    for observed, own in zip(sums.observed, unit_effect, strict=True):
-        rest = total - 2 * own
-        if rest.min() < 0.01 * total:  # one cluster carries the contrast, so nothing shows how it would vary
-            return np.inf, 1.0
-        left_out = (observed.sum() - 2 * observed) / rest
-        left_out -= left_out.sum() / len(left_out)
-        variances.append((1 - 1 / len(left_out)) * (left_out @ left_out))
-    jackknife = math.sqrt(Sharing.variance(variances))
-    effective_clusters = min(total**2 / (own @ own) for own in unit_effect)
-    return max(jackknife, sums.spread / total), max(effective_clusters - 1, 1)
+@kernel
+def standard_error(
+    codes: np.ndarray, observed: np.ndarray, spread: float, unit_effect: np.ndarray
+) -> tuple[float, float]:
+    """Step 8: the estimate's standard error, and its degrees of freedom. `codes` are those of `Sharing`."""
+    total, effect = observed.sum(), unit_effect.sum()
+    variances, effective_clusters = np.zeros(len(codes)), np.inf
+    for way in range(len(codes)):
+        left_out, own, squares = cluster_sums(codes[way], observed), cluster_sums(codes[way], unit_effect), 0.0
+        for g in range(len(own)):
+            if effect - 2 * own[g] < 0.01 * effect:  # one cluster carries the contrast: nothing shows how it would vary
+                return np.inf, 1.0
+            left_out[g] = (total - 2 * left_out[g]) / (effect - 2 * own[g])
+            squares += own[g] ** 2
+        mean = left_out.sum() / len(own)
+        for g in range(len(own)):
+            variances[way] += (1 - 1 / len(own)) * (left_out[g] - mean) ** 2
+        effective_clusters = min(effective_clusters, effect**2 / squares)
+    return max(math.sqrt(joint_variance(variances)), spread / effect), max(effective_clusters - 1, 1)
 
 
 @kernel
@@ -49,22 +55,37 @@ def lower_bound(estimate: float, margin: float, p_value: float) -> float:
     return max(estimate - margin, from_test)
 
 
-def squared_length(units: Units, weights: np.ndarray) -> tuple[float, float]:
+def squared_length(units: Units, effect: np.ndarray) -> tuple[float, float]:
     """Step 9: the squared length of the word's mean context, from products between clusters; and its standard error.
 
-    `weights` (units,) say how much each unit counts in that mean.
+    In that mean a unit weighs by the size of its `effect`, which has a row per cell.
     """
-    shares = weights / weights.sum()
-    centre = shares @ units.y
-    mean = units.mean + centre
-    noises, alongs = [], []
-    for codes in [units.cluster] if units.ways is None else [*units.ways[:, units.cluster], units.cluster]:
-        noise, along = _variances(sum_rows(units.y, codes, shares), np.bincount(codes, shares), centre, mean)
-        noises.append(noise)
-        alongs.append(along)
-    error = max(2 * math.sqrt(Sharing.variance(alongs)), 1e-30)
+    y, overall = np.ascontiguousarray(units.y), np.zeros(units.y.shape[1]) + units.mean
+    length, error = _squared_length(y, overall, units.starts, units.ways_or_none, units.by_cell, effect)
+    return length, error
+
+
+@kernel
+def _squared_length(
+    y: np.ndarray, mean: np.ndarray, starts: np.ndarray, ways: np.ndarray, by_cell: ByCell, effect: np.ndarray
+) -> tuple[float, float]:
+    """`mean` is that from which `y` departs, and is overwritten."""
+    shares, codes = np.empty(len(y)), unit_codes(starts, ways)
+    for u, c in enumerate(by_cell.place):
+        square = 0.0
+        for j in range(effect.shape[1]):
+            square += effect[c, j] ** 2
+        shares[u] = by_cell.share[u] ** 2 * by_cell.root[c] * math.sqrt(square)
+    shares /= shares.sum()
+    centre = shares @ y
+    mean += centre
+    noises, alongs = np.empty(len(codes)), np.empty(len(codes))
+    for way in range(len(codes)):
+        parts, own = sum_rows(y, codes[way], shares), cluster_sums(codes[way], shares)
+        noises[way], alongs[way] = _variances(parts, own, centre, mean)
+    error = max(2 * math.sqrt(joint_variance(alongs)), 1e-30)
     # A length within its error of zero would blow the ratio up.
-    return max(mean @ mean - Sharing.variance(noises), error), error
+    return max(mean @ mean - joint_variance(noises), error), error
 
 
 @kernel

@@ -13,8 +13,8 @@ from socembed.design.cells import Design
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
-from socembed.drift.products import sum_rows
 from socembed.drift.robust import robust_test
+from socembed.drift.sharing import sum_rows
 from socembed.drift.units import UnitBuilder, corpus_means
 from socembed.drift.word_tests import DriftTests, for_each
 from socembed.runtime.kernels import numbered

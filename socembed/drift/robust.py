@@ -1,22 +1,22 @@
 """The robust drift test for one word. docs/methods.md derives it, in the numbered steps that the comments name."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from socembed.design.hypotheses import Hypothesis, orthonormal_basis
+from socembed.design.hypotheses import Hypothesis
+from socembed.drift.following import Following, find_following
 from socembed.drift.intervals import lower_bound, squared_length, standard_error, upper_bound
-from socembed.drift.products import CrossProducts, Sharing, Sums, compress, debias
-from socembed.drift.tails import tail_probability
-from socembed.drift.two_way import two_way_sums
+from socembed.drift.one_way import one_way_sums
+from socembed.drift.products import ROUNDS, CrossProducts, debias, form
+from socembed.drift.residuals import CellFit, Rows, fit_cells, unit_rows
+from socembed.drift.sharing import Sharing, find_sharing, sums_apart
+from socembed.drift.tails import p_value_and_positive
+from socembed.drift.two_way import RESIDUAL_ROUNDS, two_way_sums
 from socembed.drift.units import CorpusMeans, Units
-from socembed.runtime.kernels import kernel, offsets
 
 MIN_CLUSTERS = 8
-FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
 _MIN_INFORMATION = 0.02
 
 
@@ -41,17 +41,6 @@ class WordTest:
     length_error: float = np.nan
 
 
-class _Projected(NamedTuple):
-    """What step 1 gives. Each has a row per unit."""
-
-    nuisance: np.ndarray
-    tested: np.ndarray
-    effect: np.ndarray
-    y: np.ndarray
-    shift: np.ndarray
-    shift_noise: np.ndarray
-
-
 def robust_test(
     units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None = None, with_effect: bool = True
 ) -> WordTest:
@@ -59,153 +48,93 @@ def robust_test(
 
     Without `with_effect`, it stops at the p-value.
     """
-    for description, cells in hypothesis.required.items():
-        if not cells[units.cell].any():
-            return WordTest(note=f"absent from {description}")
-    if units.n_clusters < MIN_CLUSTERS:
-        return WordTest(note=f"too few clusters ({units.n_clusters}{units.scarce}; the test needs {MIN_CLUSTERS})")
-
-    # Step 1: weigh the units, and project the other terms off.
-    projected = _project(units, hypothesis, corpus)
-    if projected.tested.shape[1] == 0:
-        return WordTest(note="confounded: where this word occurs, the term does not vary given the others")
-    design = np.concatenate([projected.nuisance, projected.tested], axis=1)
-    starts, compressed = compress(offsets(np.bincount(units.cluster)), design, *projected)
-    nuisance, tested, effect, y, shift, shift_noise = compressed
-    sharing = Sharing(starts, None if units.ways is None else np.repeat(units.ways, np.diff(starts), axis=1))
-
-    # Step 2: weigh each pair of units from different clusters.
-    weights = debias(sharing, nuisance, tested)
-    unit_effect = sharing.sums(np.vecdot(effect, weights.times(effect)))
-    information = np.vdot(tested, weights.times(tested))
-    if information < _MIN_INFORMATION * tested.shape[1] or unit_effect[0].sum() <= 0:
-        return WordTest(note="confounded: where this word occurs, the term cannot be told from the clusters")
-
-    # Step 3: let the word follow the corpus.
-    following = _CorpusShift(weights, tested, shift, y)
+    word = _weighed(units, hypothesis, corpus)
+    if isinstance(word, str):
+        return WordTest(note=word)
+    fit, rows, sharing, following = word.fit, word.rows, word.sharing, word.following
 
     # Steps 4 and 5: sum the products between clusters, and standardise.
-    if units.ways is None:
-        sums = _one_way_sums(weights, debias(sharing, nuisance, following.residuals), following)
-    else:
-        sums = two_way_sums(weights, following.residuals, following.fitting_bias())
-    if not sums.spread > 1e-20:
+    rounds, summed = (ROUNDS, one_way_sums) if units.ways is None else (RESIDUAL_ROUNDS, two_way_sums)
+    products = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.residuals, units.y.shape[1], rounds)
+    observed, spread, flips = summed(sharing, rows, word.weights, products, following.x, following.y)
+    if not spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
-    total, is_sampled = sums.observed[0].sum(), corpus is not None and corpus.sampled
-    noise = float(np.vdot(shift_noise, weights.times(shift_noise))) if with_effect or is_sampled else 0.0
-    if is_sampled:  # docs/encoders.md derives this
-        excess, own_noise = following.sampling_excess(noise), ((tested.T @ following.residuals) ** 2).sum() - total
-        sums = replace(sums, spread=sums.spread * (1 + excess / max(own_noise, sums.spread)))
-        total, noise = total - excess, 0.0
-    statistic = total / sums.spread
+    total, excess = observed.sum(), word.sampling_excess()
+    if excess > 0:  # docs/encoders.md derives this
+        own_noise = ((rows.tested.T @ rows.residuals) ** 2).sum(dtype=float) - total
+        spread *= 1 + excess / max(own_noise, spread)
+    statistic = (total - excess) / spread
 
     # Step 6: the p-value.
-    p_value, positive = 0.0, np.inf
-    for flips in sums.flips:
-        flips = flips / math.sqrt(2 * np.vdot(flips, flips))
-        roots = np.linalg.eigvalsh(flips)
-        p_value = max(p_value, tail_probability(statistic, flips, roots))
-        positive = min(positive, roots[roots > 0].sum())
-    df = float(tested.shape[1])
+    p_values, positives = zip(*(p_value_and_positive(statistic, own) for own in flips), strict=True)
+    p_value, df = max(p_values), float(fit.tested.shape[1])
     if not with_effect:
         return WordTest(statistic=statistic, df=df, p_value=p_value)
 
     # Steps 7 to 9: the estimate, its interval, and the word's own length.
-    estimate = (total - following.lean(noise)) / unit_effect[0].sum()
-    error, error_df = standard_error(sums, unit_effect)
+    estimate = word.estimate(total)
+    error, error_df = standard_error(sharing.codes, observed, spread, word.unit_effect)
     quantile = special.stdtrit(error_df, 0.975)
-    high = upper_bound(estimate, error, quantile, sums.spread / unit_effect[0].sum(), positive)
+    high = upper_bound(estimate, error, quantile, spread / word.unit_effect.sum(), min(positives))
     low = lower_bound(estimate, quantile * error, p_value)
-    length = squared_length(units, np.sqrt(units.weight * np.vecdot(projected.effect, projected.effect)))
+    length = squared_length(units, fit.effect)
     return WordTest(estimate, low, high, statistic, df, p_value, "", error, error_df, *length)
 
 
-def _project(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None) -> _Projected:
-    """Step 1. All but `y` is the same throughout a cell, so it is worked out for the cells and then shared out."""
-    cells, place, root, share = units.by_cell
-    nuisance = orthonormal_basis(root * hypothesis.nuisance[cells])
-    effect = _residuals(nuisance, root, hypothesis.tested[cells])
-    tested = orthonormal_basis(effect, math.sqrt(np.vdot(root, root)) * hypothesis.largest)
-    if corpus is None:
-        shift, noise = np.zeros((len(cells), units.y.shape[1])), np.zeros_like(root)
-    else:
-        shift, noise = (_residuals(nuisance, root, own) for own in (corpus.means[cells], corpus.noise_at(cells)))
-    nuisance, tested, effect, shift, noise = (
-        _shared_out(own, place, share) for own in (nuisance, tested, effect, shift, noise)
-    )
-    return _Projected(
-        nuisance, tested, effect, _residuals(nuisance, np.sqrt(units.weight)[:, None], units.y), shift, noise
-    )
+def robust_estimate(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None = None) -> WordTest:
+    """Only the test's `estimate` and `length`, or its note. They need no pairs of units, and so take far less time."""
+    word = _weighed(units, hypothesis, corpus)
+    if isinstance(word, str):
+        return WordTest(note=word)
+    bias = 2 * word.following.x @ sums_apart(word.sharing, word.following.y)
+    total = form(word.sharing, word.weights, word.rows.residuals).sum() - bias
+    return WordTest(estimate=word.estimate(total), length=squared_length(units, word.fit.effect)[0])
 
 
-def _one_way_sums(weights: CrossProducts, products: CrossProducts, following: "_CorpusShift") -> Sums:
-    inflation = np.maximum(1 - np.vecdot(weights.nuisance, weights.nuisance), 1e-3) ** -0.5
-    observed, flips = weights.by_clusters(products, inflation)
-    for pairs, scales in ((observed, 1), (flips, inflation)):
-        _subtract_bias(pairs, *(weights.sharing.sums(scales * side)[0] for side in following.fitting_bias()))
-    return Sums([observed.sum(axis=1)], math.sqrt(2 * np.vdot(flips, flips)), [flips])
+@dataclass(frozen=True)
+class _WeighedWord:
+    """A word after steps 1 to 3. `unit_effect` (units,) has each one's part of the total under a unit effect."""
+
+    fit: CellFit
+    rows: Rows
+    sharing: Sharing
+    weights: CrossProducts
+    unit_effect: np.ndarray
+    following: Following
+    is_sampled: bool
+
+    def sampling_excess(self) -> float:
+        """What the total gains because the corpus's shift comes from a sample."""
+        return self.following.sampling_excess(self._shift_noise()) if self.is_sampled else 0.0
+
+    def estimate(self, total: float) -> float:
+        """Step 7."""
+        lean = self.following.lean(0.0 if self.is_sampled else self._shift_noise())
+        return float((total - self.sampling_excess() - lean) / self.unit_effect.sum())
+
+    def _shift_noise(self) -> float:
+        return float(form(self.sharing, self.weights, self.rows.shift_noise).sum())
 
 
-@kernel
-def _subtract_bias(pairs: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    """In place, for `pairs` (clusters, clusters). A cluster's pair with itself becomes zero."""
-    for g in range(len(x)):
-        for h in range(len(x)):
-            pairs[g, h] -= x[g] * y[h] + y[g] * x[h]
-        pairs[g, g] = 0
+def _weighed(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None) -> _WeighedWord | str:
+    """Or else the reason why the word cannot be tested."""
+    for description, cells in hypothesis.required.items():
+        if not cells[units.cell].any():
+            return f"absent from {description}"
+    if units.n_clusters < MIN_CLUSTERS:
+        return f"too few clusters ({units.n_clusters}{units.scarce}; the test needs {MIN_CLUSTERS})"
 
+    # Steps 1 and 3: weigh the units, project the other terms off, and let the word follow the corpus.
+    fit = fit_cells(units, hypothesis, corpus)
+    if (df := fit.tested.shape[1]) == 0:
+        return "confounded: where this word occurs, the term does not vary given the others"
+    rows = unit_rows(units, hypothesis, fit)
 
-class _CorpusShift:
-    """Step 3: the multiple of the corpus's `shift` (units, dim) that a word follows, kept within `FOLLOWING`."""
-
-    def __init__(self, weights: CrossProducts, tested: np.ndarray, shift: np.ndarray, y: np.ndarray) -> None:
-        along = tested.T @ shift
-        fitter = along / max(np.vdot(along, along), 1e-30)  # F, in the basis of the tested columns
-        amount = float(np.vdot(fitter, tested.T @ y))
-        self._amount = min(max(amount, FOLLOWING[0]), FOLLOWING[1])
-        self.residuals = shift * -self._amount
-        self.residuals += y
-        weighted_shift = weights.times(shift)
-        self._shift_size = float(np.vdot(weighted_shift, shift))
-        share = np.vecdot(tested, self.residuals @ fitter.T)
-        self._error = math.sqrt(Sharing.variance([part @ part for part in weights.sharing.sums(share)]))
-        # An amount that was set to a bound does not depend on the noise, and so brings no bias.
-        self._share = share if amount == self._amount else np.zeros_like(share)
-        self._pull = np.vecdot(weighted_shift, self.residuals)
-
-    def fitting_bias(self) -> tuple[np.ndarray, np.ndarray]:
-        """x and y, each (units,), such that fitting the amount adds x[u] y[v] + y[u] x[v] to a pair's product."""
-        return self._share, self._pull - self._share * self._shift_size / 2
-
-    def sampling_excess(self, shift_noise: float) -> float:
-        """What the total gains if the word follows the true shift, of which a sample gave this noisy estimate."""
-        if shift_noise <= 0:
-            return 0.0
-        reliability = max(1 - shift_noise / max(self._shift_size, 1e-300), 1e-9)
-        share = min(self._amount / reliability, FOLLOWING[1]) ** 2 * reliability
-        if self._amount > reliability:  # the word shows more of a shift than the sample does, and may just follow it
-            share = max(share, min(self._amount, 1))
-        return float(share * shift_noise)
-
-    def lean(self, shift_noise: float) -> float:
-        """Step 7: the total's remaining mean under the null. It is approximate, so only the estimate uses it."""
-        reach = (FOLLOWING[1] - FOLLOWING[0]) / 2
-        z = reach / max(self._error, 1e-9)
-        density = math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
-        from_bounds = 2 * reach * (reach * special.ndtr(-z) - self._error * density) * self._shift_size
-        from_shared_noise = -(min(self._amount, 1) ** 2) * shift_noise
-        return float(from_bounds + from_shared_noise)
-
-
-def _residuals(basis: np.ndarray, scale: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """What the orthonormal columns of `basis` leave of `values`, once those are multiplied by `scale`."""
-    scaled = scale * values
-    scaled -= basis @ (basis.T @ scaled)
-    return scaled
-
-
-def _shared_out(values: np.ndarray, place: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """From a row per cell to a row per unit."""
-    rows = values.take(place, axis=0)
-    rows *= share
-    return rows
+    # Step 2: weigh each pair of units from different clusters.
+    sharing = find_sharing(rows.starts, units.ways_or_none)
+    weights = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.tested, df, ROUNDS)
+    unit_effect, information = form(sharing, weights, rows.effect), form(sharing, weights, rows.tested).sum()
+    if information < _MIN_INFORMATION * df or unit_effect.sum() <= 0:
+        return "confounded: where this word occurs, the term cannot be told from the clusters"
+    following = find_following(sharing, rows, weights, fit.fitter, fit.amount, fit.is_free)
+    return _WeighedWord(fit, rows, sharing, weights, unit_effect, following, corpus is not None and corpus.sampled)

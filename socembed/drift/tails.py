@@ -4,9 +4,21 @@ import math
 
 import numpy as np
 
+from socembed.drift.small_matrices import add, eigenvalues, inner
 from socembed.runtime.kernels import kernel, scalar
 
 _HALVINGS = 70
+
+
+@kernel
+def p_value_and_positive(statistic: float, flips: np.ndarray) -> tuple[float, float]:
+    """The `tail_probability` for `flips` of any scale, and the sum of their positive roots once they are scaled."""
+    products, positive = np.zeros_like(flips), 0.0
+    add(products, 1 / math.sqrt(2 * inner(flips, flips)), flips)
+    roots = eigenvalues(products)
+    for root in roots:
+        positive += max(root, 0)
+    return tail_probability(statistic, products, roots), positive
 
 
 @kernel

@@ -2,33 +2,50 @@
 
 import numpy as np
 
-from socembed.drift.products import CrossProducts, Sums, debias, sum_columns, sum_rows
+from socembed.drift.products import PANEL, CrossProducts, Sums
+from socembed.drift.residuals import Rows
+from socembed.drift.sharing import Sharing, sum_columns, sum_rows
 from socembed.runtime.kernels import kernel
 
 # Debiasing the residuals leaves the total as it is, and serves only its variance. So a few rounds will do.
-_RESIDUAL_ROUNDS = 5
+RESIDUAL_ROUNDS = 5
 
 
-def two_way_sums(weights: CrossProducts, residuals: np.ndarray, bias: tuple[np.ndarray, np.ndarray]) -> Sums:
+def two_way_sums(
+    sharing: Sharing, rows: Rows, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
+) -> Sums:
     """The total over pairs of units that share neither cluster, and its variance by inclusion and exclusion.
 
-    The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v], for `bias` = (x, y).
+    The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
     """
-    sharing = weights.sharing
-    products = debias(sharing, weights.nuisance, residuals, _RESIDUAL_ROUNDS)
-    terms = weights.pair_terms(products, np.float32)  # single precision halves the time of the test
-    x, y = np.array(bias, np.float32)
-    by_unit = _finish_terms(terms, sharing.codes.astype(np.int32), x, y)
+    terms = _pair_terms(*weights, *products)
+    by_unit = _finish_terms(terms, sharing.codes.astype(np.int32), x.astype(np.float32), y.astype(np.float32))
 
     # Each grouping is its units' codes, and their clusters' inflation.
-    first, second, both = ((codes, _inflation(codes, weights.nuisance, weights.residuals)) for codes in sharing.codes)
+    first, second, both = ((codes, _inflation(codes, rows.nuisance, rows.tested)) for codes in sharing.codes)
     halves = [sum_rows(terms, *first), sum_rows(terms, *second)]
     flips = [sum_columns(halves[0], *first), sum_columns(halves[1], *second)]
     one_way = [2 * _squares(block) for block in flips]
     variance = sum(one_way) + 4 * _squares(sum_columns(halves[1], *first))
     variance -= 4 * sum(_squares(sum_columns(half, *both)) for half in halves)
     variance += 2 * _squares_of_blocks(terms, sharing.starts, both[1])
-    return Sums(sharing.sums(by_unit), np.sqrt(max(variance, *one_way)), flips)
+    return Sums(by_unit, np.sqrt(max(variance, *one_way)), flips)
+
+
+@kernel
+def _pair_terms(left: np.ndarray, right: np.ndarray, other_left: np.ndarray, other_right: np.ndarray) -> np.ndarray:
+    """The elementwise product of two symmetric matrices, each given as left right'. Half of it is computed."""
+    terms = np.empty((len(left), len(left)), left.dtype)
+    for first in range(0, len(left), PANEL):
+        stop = min(first + PANEL, len(left))
+        one, other = left[first:stop] @ right[:stop].T, other_left[first:stop] @ other_right[:stop].T
+        for u in range(stop - first):
+            for v in range(stop):
+                terms[first + u, v] = one[u, v] * other[u, v]
+        for v in range(first):
+            for u in range(first, stop):
+                terms[v, u] = terms[u, v]
+    return terms
 
 
 @kernel

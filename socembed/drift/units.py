@@ -15,7 +15,8 @@ from socembed.design.clusters import Grouping
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.drift.drawing import drawn
-from socembed.runtime.kernels import numbered
+from socembed.drift.sharing import ONE_WAY, cluster_sums, sum_rows
+from socembed.runtime.kernels import kernel, numbered, offsets
 from socembed.text.places import Places, joined_places
 from socembed.text.targets import Target
 
@@ -23,6 +24,19 @@ _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
 _MOST_UNITS, _GROUPS_BY_STEP = 800, (128, 96, 72, 56, 44, 36, 30, 24)
 _LEAST_DF = 10
+
+
+class ByCell(NamedTuple):
+    """The `cells` that have a word, the `root` (cells,) of each one's weight, and its mean `y` times that.
+
+    `place` (units,) is each unit's among the cells, and `share` (units,) the root of its share in that one's weight.
+    """
+
+    cells: np.ndarray
+    place: np.ndarray
+    root: np.ndarray
+    share: np.ndarray
+    y: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -44,12 +58,27 @@ class Units:
     mean: np.ndarray | float = 0.0
 
     @cached_property
-    def by_cell(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The cells that occur, and each unit's place among them; and as columns, the root of each cell's weight, and
-        that of each unit's share in it."""
-        cells, place = numbered(self.cell)
-        weights = np.bincount(place, self.weight)
-        return cells, place, np.sqrt(weights)[:, None], np.sqrt(self.weight / weights[place])[:, None]
+    def by_cell(self) -> ByCell:
+        by_cell: ByCell = _by_cell(*numbered(self.cell), np.ascontiguousarray(self.y), np.asarray(self.weight, float))
+        return by_cell
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Cluster `g` has the units from `starts[g]` on."""
+        return offsets(np.bincount(self.cluster))
+
+    @property
+    def ways_or_none(self) -> np.ndarray:
+        """`ways` as kernels take them."""
+        return ONE_WAY if self.ways is None else np.ascontiguousarray(self.ways, np.int64)
+
+
+@kernel
+def _by_cell(cells: np.ndarray, place: np.ndarray, y: np.ndarray, weight: np.ndarray) -> ByCell:
+    root, share, scale = np.sqrt(cluster_sums(place, weight)), np.empty(len(y)), np.empty(len(y))
+    for u, c in enumerate(place):
+        share[u], scale[u] = np.sqrt(weight[u]) / root[c], weight[u] / root[c]
+    return ByCell(cells, place, root, share, sum_rows(y, place, scale))
 
 
 @dataclass(frozen=True)
@@ -122,14 +151,14 @@ class UnitBuilder:
 
     def _units(self, uses: Uses, numbers: np.ndarray, stands_for: np.ndarray | None, salt: int) -> Units:
         """`numbers` (uses,) are those of the uses' units among `_unit_keys`."""
-        n_cells, seen = self._n_cells, np.flatnonzero(uses.sizes)  # a word alone in its document has no contexts
+        n_cells, sizes = self._n_cells, uses.sizes
+        seen = slice(None) if sizes.all() else np.flatnonzero(sizes)  # a word alone in its document has no contexts
         present, unit = numbered(numbers[seen])
-        # Between counting every use, which suits independent uses, and counting every unit once.
-        weight = np.sqrt(np.bincount(unit, uses.sizes[seen]))
-        use_weights, use_units = np.zeros(len(numbers)), np.zeros(len(numbers), np.int64)
-        use_weights[seen] = 1 / weight[unit]
-        if stands_for is not None:
-            use_weights[seen], weight = _drawn_weights(unit, stands_for[seen])
+        if stands_for is None:
+            # Between counting every use, which suits independent uses, and counting every unit once.
+            weight = np.sqrt(np.bincount(unit, sizes[seen]))
+        else:
+            drawn_weights, weight = _drawn_weights(unit, stands_for[seen])
 
         cluster, cell = np.divmod(self._unit_keys[present], n_cells)
         if len(self._ways) == 1:
@@ -144,10 +173,15 @@ class UnitBuilder:
             cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > _MERGE_ABOVE)
         keys, merged = numbered(cluster * n_cells + cell)
         # Weights add up, so the term's fitted effect is the same as without merging.
-        use_units[seen], weight = merged[unit], np.bincount(merged, weight)
-        mean, sums = uses.sums(use_units, use_weights, max(len(weight), 1))
-        y = sums[: len(weight)] / weight[:, None]
-        return Units(y, weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
+        totals = np.bincount(merged, weight)
+        use_weights, use_units = np.zeros(len(numbers)), np.zeros(len(numbers), np.int64)
+        use_units[seen] = merged[unit]
+        if stands_for is None:
+            use_weights[seen] = (1 / (weight * totals[merged]))[unit]
+        else:
+            use_weights[seen] = drawn_weights / totals[use_units[seen]]
+        mean, y = uses.sums(use_units, use_weights, max(len(totals), 1))
+        return Units(y[: len(totals)], totals, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
 
     def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray, too_many: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""

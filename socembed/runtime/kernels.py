@@ -118,6 +118,20 @@ def _numbered_by_table(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct[:n].copy(), places
 
 
+@kernel
+def grouped(groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds (groups + 1,) and members (items,): group `g` has `members[bounds[g]:bounds[g + 1]]`, in order."""
+    bounds, members = np.zeros(n_groups + 2, np.int64), np.empty(len(groups), np.int64)
+    for group in groups:
+        bounds[group + 2] += 1
+    for group in range(n_groups):
+        bounds[group + 2] += bounds[group + 1]
+    for item, group in enumerate(groups):
+        members[bounds[group + 1]] = item
+        bounds[group + 1] += 1
+    return bounds[:-1], members
+
+
 def expand_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Concatenate `arange(start, start + size)` over the ranges."""
     bounds = offsets(sizes)

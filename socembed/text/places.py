@@ -48,7 +48,7 @@ class Places:
 
 def places_at(stream: TokenStream, positions: np.ndarray, own: Sequence[int] = ()) -> Places:
     """The places of single tokens of the stream."""
-    return Places(stream.documents[positions], positions, positions + 1, np.array(own, np.int64))
+    return Places(stream.documents_at(positions), positions, positions + 1, np.array(own, np.int64))
 
 
 def find_places(corpus: Corpus, target: Target) -> Places:

@@ -11,6 +11,8 @@ from scipy import sparse
 from socembed.runtime import large
 from socembed.runtime.kernels import kernel, offsets, scalar
 
+_STRETCH = 128  # tokens
+
 
 @dataclass(frozen=True)
 class TokenStream:
@@ -40,6 +42,15 @@ class TokenStream:
             lengths = np.diff(self.starts[first : stop + 1])
             documents[self.starts[first] : self.starts[stop]] = np.repeat(np.arange(first, stop), lengths)
         return documents
+
+    def documents_at(self, positions: np.ndarray) -> np.ndarray:
+        """`documents[positions]`, from a table that is small enough for the cache."""
+        return _documents_at(positions, self.starts, self._stretch_documents)
+
+    @cached_property
+    def _stretch_documents(self) -> np.ndarray:
+        """The document in which each stretch of tokens begins."""
+        return (np.searchsorted(self.starts, np.arange(0, len(self.ids), _STRETCH), side="right") - 1).astype(np.int32)
 
     @cached_property
     def word_starts(self) -> np.ndarray:
@@ -119,6 +130,17 @@ def distance(pads: np.ndarray, position: int, other: int) -> int:
     if len(pads) == 0:
         return abs(other - position)
     return abs(other - position + pads[other] - pads[position])
+
+
+@kernel
+def _documents_at(positions: np.ndarray, starts: np.ndarray, stretch_documents: np.ndarray) -> np.ndarray:
+    documents = np.empty(len(positions), np.int32)
+    for i, position in enumerate(positions):
+        document = stretch_documents[position // _STRETCH]
+        while starts[document + 1] <= position:
+            document += 1
+        documents[i] = document
+    return documents
 
 
 @kernel

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 from socembed.design.hypotheses import build_hypothesis
-from socembed.drift import robust
+from socembed.drift import residuals
 from socembed.drift.robust import robust_test
 from socembed.drift.tails import tail_probability
 from socembed.drift.units import CorpusMeans, Units
@@ -50,7 +50,7 @@ def noise(data, rng, dim=10):
 @pytest.mark.parametrize("per_cluster", [1, 3, 9])
 @pytest.mark.parametrize("extra", [[], ["age"]])
 def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypatch):
-    monkeypatch.setattr(robust, "compress", lambda starts, _, *arrays: (starts, arrays))
+    monkeypatch.setattr(residuals, "compress", lambda rows, _: rows)
     rng = np.random.default_rng(0)
     data = table(18, per_cluster, rng)
     y, weight = noise(data, rng), rng.uniform(1, 5, len(data))
@@ -93,7 +93,7 @@ def test_compressing_large_clusters_keeps_the_estimate(monkeypatch):
     data = table(18, 30, rng)
     arguments = (data, noise(data, rng), rng.uniform(1, 5, len(data)), "text ~ party + age", "party")
     compressed = run(*arguments)
-    monkeypatch.setattr(robust, "compress", lambda starts, _, *arrays: (starts, arrays))
+    monkeypatch.setattr(residuals, "compress", lambda rows, _: rows)
     assert compressed.estimate == pytest.approx(run(*arguments).estimate, rel=1e-6)
 
 

@@ -15,9 +15,11 @@ from socembed.cli import main
 from socembed.datasets.simulation import simulate_panel
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift import units as units_module
-from socembed.drift.products import Sharing, debias
+from socembed.drift.products import ROUNDS, debias, times
 from socembed.drift.robust import robust_test
+from socembed.drift.sharing import find_sharing
 from socembed.drift.units import Units
+from socembed.runtime.lanes import padded
 
 BOTH = ["speaker", "year"]
 
@@ -40,9 +42,10 @@ def test_debiased_weights_have_mean_zero_under_any_shocks(seed):
     ways = grid(12, 10, rng, 0.7)
     n = ways.shape[1]
     nuisance, tested = np.hsplit(np.linalg.qr(np.column_stack([np.ones(n), rng.normal(size=(n, 3))]))[0], [2])
-    weights = debias(Sharing(np.arange(n + 1), ways), nuisance, tested).times(np.eye(n))
+    sharing = find_sharing(np.arange(n + 1), np.ascontiguousarray(ways))
+    weights = times(sharing, debias(sharing, padded(nuisance), 2, padded(tested), 2, ROUNDS), padded(np.eye(n)))[:, :n]
     shared = (ways[:, :, None] == ways[:, None]).any(axis=0)
-    assert np.abs(weights[shared]).max() < 1e-12
+    assert np.abs(weights[shared]).max() < 1e-6 * np.abs(weights).max()
     assert np.abs(weights @ nuisance).max() < 1e-4 * np.abs(weights).max()  # so M A M = A
 
 

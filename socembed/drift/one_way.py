@@ -1,0 +1,105 @@
+"""Steps 4 and 5 of the robust test with one cluster column. docs/methods.md derives them."""
+
+import itertools
+import math
+
+import numpy as np
+
+from socembed.drift.products import PANEL, CrossProducts, Sums, row_products, times
+from socembed.drift.residuals import Rows
+from socembed.drift.sharing import Sharing, sums_apart
+from socembed.runtime.kernels import kernel
+from socembed.runtime.sparse_products import row_product
+
+
+def one_way_sums(
+    sharing: Sharing, rows: Rows, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
+) -> Sums:
+    """The total over pairs of units from different clusters, and its variance under changes of sign.
+
+    The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
+    """
+    (n_units, width), other_width = weights.left.shape, products.left.shape[1]
+    inflation = _inflation(rows.nuisance)
+    if n_units**2 * (width + other_width) <= 3 * (len(sharing.starts) - 1) ** 2 * width * other_width:
+        observed, flips = _by_units(sharing, inflation, weights, products)
+    else:
+        observed, flips = _by_columns(sharing, inflation, weights, products)
+    return Sums(observed, _subtract_bias(sharing, observed, flips, inflation, x, y), [flips])
+
+
+@kernel
+def _inflation(nuisance: np.ndarray) -> np.ndarray:
+    inflation = np.empty(len(nuisance), np.float32)
+    for u in range(len(nuisance)):
+        inflation[u] = 1 / math.sqrt(max(1 - row_product(nuisance, u, nuisance, u), 1e-3))
+    return inflation
+
+
+@kernel
+def _by_units(
+    sharing: Sharing, inflation: np.ndarray, weights: CrossProducts, products: CrossProducts
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of the elementwise product of the two matrices.
+
+    The first result (units,) sums each row. The second (clusters, clusters) sums each block, with entry [u, v] times
+    inflation[u] inflation[v]. Half of the product is computed, and none of it is kept.
+    """
+    starts, codes, (left, right), (other_left, other_right) = sharing.starts, sharing.codes[0], weights, products
+    n_units, n_clusters, g = len(left), len(starts) - 1, 0
+    observed, flips = np.zeros(n_units), np.zeros((n_clusters, n_clusters))
+    by_column, inflated = np.zeros(n_units, np.float32), np.zeros(n_units, np.float32)  # of a panel, and of a cluster
+    for first in range(0, n_units, PANEL):
+        stop = min(first + PANEL, n_units)
+        one, other = left[first:stop] @ right[:stop].T, other_left[first:stop] @ other_right[:stop].T
+        for u in range(first, stop):
+            of_row, scale = np.float32(0), inflation[u]
+            for v in range(starts[g]):
+                term = one[u - first, v] * other[u - first, v]
+                of_row += term
+                by_column[v] += term
+                inflated[v] += scale * term
+            observed[u] = of_row
+            if u + 1 == starts[g + 1]:
+                for v in range(starts[g]):
+                    flips[g, codes[v]] += inflated[v] * inflation[v]
+                    inflated[v] = 0
+                g += 1
+        for v in range(stop):
+            observed[v] += by_column[v]
+            by_column[v] = 0
+    for g in range(n_clusters):
+        for h in range(g):
+            flips[h, g] = flips[g, h]
+    return observed, flips
+
+
+def _by_columns(
+    sharing: Sharing, inflation: np.ndarray, weights: CrossProducts, products: CrossProducts
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same sums in another order, which is faster where clusters have many units."""
+    left, right = (
+        np.array([(one[a:b].T * inflation[a:b] @ two[a:b]).ravel() for a, b in itertools.pairwise(sharing.starts)])
+        for one, two in zip(weights, products, strict=True)
+    )
+    return row_products(products.left, times(sharing, weights, products.right)), (left @ right.T).astype(float)
+
+
+@kernel
+def _subtract_bias(
+    sharing: Sharing, observed: np.ndarray, flips: np.ndarray, inflation: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> float:
+    """In place. A cluster's pair with itself becomes zero. Returns the total's null SD."""
+    other_x, other_y = sums_apart(sharing, x), sums_apart(sharing, y)
+    inflated_x, inflated_y, squares = np.zeros(len(flips)), np.zeros(len(flips)), 0.0
+    for u, g in enumerate(sharing.codes[0]):
+        observed[u] -= x[u] * other_y[u] + y[u] * other_x[u]
+        inflated_x[g] += inflation[u] * x[u]
+        inflated_y[g] += inflation[u] * y[u]
+    for g in range(len(flips)):
+        for h in range(len(flips)):
+            flips[g, h] -= inflated_x[g] * inflated_y[h] + inflated_y[g] * inflated_x[h]
+        flips[g, g] = 0
+        for h in range(len(flips)):
+            squares += flips[g, h] ** 2
+    return math.sqrt(2 * squares)

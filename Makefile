@@ -52,7 +52,7 @@ notebooks: $(VENV)/.dev
 # It installs nothing, since a machine with a GPU often has its own torch and no network.
 gpu: GPU_PYTHON = PYTHONPATH=. $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 gpu:
-	$(GPU_PYTHON) -m pytest -o addopts=--import-mode=importlib -m gpu tests/models/test_objective.py tests/models/test_devices.py
+	$(GPU_PYTHON) -m pytest -o addopts=--import-mode=importlib -m gpu tests/models/test_objective.py tests/models/test_devices.py tests/models/test_off_the_host.py
 	$(GPU_PYTHON) benchmarks/gpu.py
 
 # For example, `make benchmark-speed` runs benchmarks/speed.py.

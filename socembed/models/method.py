@@ -12,7 +12,7 @@ from socembed.errors import InputError, check_between, check_count
 from socembed.models.embedding import Embedding
 from socembed.runtime.checkpoint import Checkpoint
 from socembed.runtime.progress import Progress
-from socembed.text.count_vectors import Factorization, count_and_factorize
+from socembed.text.count_vectors import Factorization, Iteration, count_and_factorize, subspace_iteration
 from socembed.text.pairs import PairCounts
 
 
@@ -30,11 +30,18 @@ class Task:
     given_vectors: np.ndarray | None = None
 
     def count(
-        self, documents: Documents, threshold: float | None, rng: np.random.Generator, by_cell: bool = True
+        self,
+        documents: Documents,
+        threshold: float | None,
+        rng: np.random.Generator,
+        by_cell: bool = True,
+        iterate: Iteration = subspace_iteration,
     ) -> tuple[PairCounts, Factorization]:
         """Word pairs after subsampling at `threshold`, and the count vectors."""
         cells = documents.design.coarse_cells.of_document if by_cell else None
-        return count_and_factorize(documents.corpus.stream, cells, threshold, self.window, self.dim, rng, self.progress)
+        return count_and_factorize(
+            documents.corpus.stream, cells, threshold, self.window, self.dim, rng, self.progress, iterate
+        )
 
 
 @dataclass(frozen=True)

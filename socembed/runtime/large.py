@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from socembed.errors import FileError
+from socembed.runtime.kernels import kernel
 
 ON_DISK_FROM = 2**28  # bytes
 PIECE = 2**22
@@ -41,15 +42,18 @@ def looked_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """`table[ids]`, without NumPy's 64-bit copy of all the ids."""
     result = zeros(len(ids), table.dtype)
     for piece in pieces(len(ids)):
-        result[piece] = table[ids[piece]]
+        result[piece] = table.take(ids[piece])
     return result
 
 
+@kernel
 def tally(ids: np.ndarray, n: int) -> np.ndarray:
     """How often each id below `n` occurs, (n,): `np.bincount` without its 64-bit copy of the ids."""
     counts = np.zeros(n, np.int64)
-    for piece in pieces(len(ids)):
-        counts += np.bincount(ids[piece], minlength=n)
+    for id_ in ids:
+        if not 0 <= id_ < n:
+            raise IndexError("An id is out of range.")
+        counts[id_] += 1
     return counts
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from socembed.runtime.kernels import kernel, offsets
+from socembed.runtime.large import tally
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Chunks:
 
     def expanded(self, tokens: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
         """Each text's tokens, given those of the distinct chunks in a row, and how many each chunk has."""
-        result, starts = np.empty(sizes.take(self.ids).sum(), np.int32), np.zeros_like(self.starts)
+        result, starts = np.empty(sizes @ tally(self.ids, len(sizes)), np.int32), np.zeros_like(self.starts)
         _expand(self.ids, self.starts, tokens, offsets(sizes), result, starts)
         return [result[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
 

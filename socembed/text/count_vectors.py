@@ -3,7 +3,9 @@
 Training starts from them, and the drift test describes contexts by them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -15,7 +17,7 @@ from socembed.runtime.sparse_products import sparse_product
 from socembed.text.pairs import PairCounts, count_pairs, pool_cells
 from socembed.text.stream import TokenStream, subsample
 
-_POWER_ITERATIONS = 5
+POWER_ITERATIONS = 5
 _OVERSAMPLING = 20
 
 
@@ -27,6 +29,25 @@ class Factorization:
     contexts: np.ndarray
 
 
+class Matrix(NamedTuple):
+    """A symmetric matrix in CSR form."""
+
+    indptr: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+
+Iteration = Callable[[Matrix, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def subspace_iteration(matrix: Matrix, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An orthonormal basis of about the leading eigenvectors (Halko et al. 2011), and the matrix times that."""
+    basis = start
+    for _ in range(POWER_ITERATIONS):
+        basis = linalg.qr(sparse_product(*matrix, basis), mode="economic", check_finite=False)[0]
+    return basis, sparse_product(*matrix, basis)
+
+
 def count_and_factorize(
     stream: TokenStream,
     document_cells: np.ndarray | None,
@@ -35,6 +56,7 @@ def count_and_factorize(
     dim: int,
     rng: np.random.Generator,
     progress: Progress,
+    iterate: Iteration = subspace_iteration,
 ) -> tuple[PairCounts, Factorization]:
     """Counts after subsampling, and their PMI in `dim - 1` dimensions: one is left for negative sampling's offset."""
     progress.stage("Counting pairs", 25)
@@ -45,7 +67,7 @@ def count_and_factorize(
             "there is nothing to learn from. Use longer documents, lower min_count, or pass subsample=None."
         )
     progress.advance(0.5)
-    pmi = factorize(pool_cells(counts), dim - 1, rng)
+    pmi = factorize(pool_cells(counts), dim - 1, rng, iterate)
     if not pmi.contexts.any():
         raise InputError(
             f"No two of the vocabulary's {stream.n_words:,} words stand together more often than by chance, so there "
@@ -55,20 +77,14 @@ def count_and_factorize(
     return counts, pmi
 
 
-def factorize(pooled: PairCounts, dim: int, rng: np.random.Generator) -> Factorization:
+def factorize(
+    pooled: PairCounts, dim: int, rng: np.random.Generator, iterate: Iteration = subspace_iteration
+) -> Factorization:
     """Factorise counts that have one cell. Columns past the matrix's rank are zero."""
-    values = _positive_pmi(pooled)
-
-    def multiply(table: np.ndarray) -> np.ndarray:
-        result = np.zeros(table.shape, np.float32)
-        result[pooled.word] = sparse_product(pooled.indptr, pooled.context, values, table)
-        return result
-
-    # The matrix is symmetric, so subspace iteration (Halko et al. 2011) needs no transpose.
-    basis = rng.standard_normal((pooled.n_words, min(pooled.n_words, dim + _OVERSAMPLING)), np.float32)
-    for _ in range(_POWER_ITERATIONS):
-        basis = linalg.qr(multiply(basis), mode="economic", check_finite=False)[0]
-    eigenvalues, rotation = np.linalg.eigh(basis.T @ multiply(basis))
+    matrix = Matrix(pooled.indptr[pooled.word_starts], pooled.context, _positive_pmi(pooled))
+    start = rng.standard_normal((pooled.n_words, min(pooled.n_words, dim + _OVERSAMPLING)), np.float32)
+    basis, product = iterate(matrix, start)
+    eigenvalues, rotation = np.linalg.eigh(basis.T @ np.ascontiguousarray(product))
     top = np.argsort(-np.abs(eigenvalues))[:dim]
     contexts = basis @ (rotation[:, top] * np.sqrt(np.abs(eigenvalues[top])))
     padding = ((0, 0), (0, dim - len(top)))

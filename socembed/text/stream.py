@@ -69,14 +69,8 @@ class TokenStream:
 
     def select(self, keep: np.ndarray, n_words: int | None = None) -> "TokenStream":
         """The stream of the tokens marked in `keep` (tokens,). The gaps close, and every document keeps its number."""
-        ids, done = large.zeros(int(np.count_nonzero(keep)), self.ids.dtype), 0
-        starts = np.full(len(self.starts), len(ids))
-        for piece in large.pieces(len(keep)):
-            kept = piece.start + np.flatnonzero(keep[piece])
-            begun = slice(*np.searchsorted(self.starts, [piece.start, piece.stop]))  # documents that start here
-            ids[done : done + len(kept)] = self.ids[kept]
-            starts[begun] = done + np.searchsorted(kept, self.starts[begun])
-            done += len(kept)
+        ids, starts = large.zeros(int(np.count_nonzero(keep)), self.ids.dtype), np.zeros(len(self.starts), np.int64)
+        _select(self.ids, self.starts, keep, ids, starts)
         return TokenStream(ids, starts, n_words or self.n_words, self.pads[keep] if len(self.pads) else self.pads)
 
     def padded_by(self, pad: int) -> "TokenStream":
@@ -130,6 +124,17 @@ def distance(pads: np.ndarray, position: int, other: int) -> int:
     if len(pads) == 0:
         return abs(other - position)
     return abs(other - position + pads[other] - pads[position])
+
+
+@kernel
+def _select(ids: np.ndarray, starts: np.ndarray, keep: np.ndarray, kept: np.ndarray, new_starts: np.ndarray) -> None:
+    done = 0
+    for document in range(len(starts) - 1):
+        for position in range(starts[document], starts[document + 1]):
+            if done < len(kept):  # writing every token, and moving on only after those to keep, spares a hard guess
+                kept[done] = ids[position]
+                done += keep[position]
+        new_starts[document + 1] = done
 
 
 @kernel

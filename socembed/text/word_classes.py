@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import regex
 
+from socembed.runtime.large import tally
 from socembed.text.tokenizer import normalize, plain_word
 
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")
@@ -41,11 +42,11 @@ class NameFinder:
         closes = [not c[-1].isalnum() and bool(_ENDS_SENTENCE.search(c, concurrent=False)) for c in new_chunks]
         self._closes = np.append(self._closes, np.array(closes, bool))
         self._capital = np.append(self._capital, np.array([c[0].isupper() for c in new_chunks], bool))
-        opens = np.roll(self._closes[ids], 1)
+        opens = np.roll(self._closes.take(ids), 1)
         opens[starts[starts < len(ids)]] = True
-        inner = self._capital[ids] & ~opens
+        inner = self._capital.take(ids) & ~opens
         beside = inner & (np.roll(inner, 1) | np.roll(inner, -1))
-        counts = np.array([np.bincount(some, minlength=len(self._chunks)) for some in (ids, ids[opens], ids[beside])])
+        counts = np.array([tally(some, len(self._chunks)) for some in (ids, ids[opens], ids[beside])])
         self._counts = np.pad(self._counts, ((0, 0), (0, len(new_chunks)))) + counts
 
     def names(self, pieces: Sequence[Sequence[str]]) -> frozenset[str]:

@@ -66,17 +66,17 @@ class _BayesByBackprop(Method):
         """Count, train, and solve the deviations."""
         self._check_memory(documents, task)
         with collector_paused():
-            from socembed.models.bbp import finishing, placement, training
+            from socembed.models.bbp import deferral, newton, placement, subspace, training
             from socembed.models.lightning.hardware import find_hardware
             from socembed.models.variational.priors import ScaleMixture
 
         hardware = find_hardware(task.device, self.devices, self.num_nodes)
         notes = _size_notes(len(documents.corpus.tokens.ids))
         design, rng = documents.design, np.random.default_rng(task.seed)
-        counts, pmi = task.count(documents, self.subsample, rng)
+        counts, pmi = task.count(documents, self.subsample, rng, iterate=subspace.iteration_on(hardware.own_device))
         blocks = self.blocks(counts, design.coarse_cells.matrix, documents.corpus.stream.counts, task.negatives, rng)
         prior = ScaleMixture(self.prior_weight, self.prior_sd_wide, self.prior_sd_narrow)
-        deviation_sd = self.fixed_scale or finishing.BASE_SCALE
+        deviation_sd = self.fixed_scale or newton.BASE_SCALE
         hardware, likelihood = placement.place(blocks, task.dim, hardware, task.device)
         posterior, losses = training.train(
             blocks, likelihood, pmi, self.init, prior, deviation_sd, self.learning_rate, self.epochs, hardware, task
@@ -86,8 +86,8 @@ class _BayesByBackprop(Method):
         if blocks.with_deviations:
             task.progress.stage("Word deviations", 100)
             blocks = replace(blocks, rng=rng.spawn(1)[0])  # the same whether `rng` was drawn from here or in a worker
-            settled = finishing.finish_deviations(
-                posterior, blocks, design.column_terms, self.fixed_scale, task.progress
+            posterior, settled = deferral.with_deviations(
+                posterior, blocks, design.column_terms, self.fixed_scale, hardware.own_device, task.progress
             )
         diagnostics = Convergence(losses, settled).diagnostics()
         if diagnostics.problem and self.epochs is None:  # someone who fixes the epochs has chosen where to stop

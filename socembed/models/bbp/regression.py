@@ -1,37 +1,39 @@
-"""With the context vectors held fixed, each word is a logistic regression on its design rows."""
+"""With the context vectors held fixed, each word is a logistic regression on its design rows.
+
+Indices are worked out on the host, and vectors on the device.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy import sparse, special
+from torch import Tensor
 
+from socembed.models.bbp.observed import observed_pairs
+from socembed.models.bbp.tensors import SparseMatrix, from_device, on
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.models.variational.pair_loss import observed_pair_loss
 from socembed.runtime.kernels import expand_ranges, offsets
 
 # A row with many pairs would fit the gaps in a small sample of negatives, so its sample grows with its pairs.
 _SAMPLE_SIZES, _NEGATIVES_PER_PAIR, _MOST_POOLED = 2 ** np.arange(8, 16), 3, 2048
 _LEAST_REFERENCE, _REFERENCE_PER_PAIR = 4096, 8  # for the sample that measures the others' error, by the word's pairs
 _SAMPLED_WORDS = 256
+_SCORES_AT_ONCE, _SCORES_ON_A_GPU = 2**17, 2**24
 
 
 class _Negatives:
     """A fixed sample of negative contexts."""
 
-    def __init__(self, contexts: np.ndarray, chosen: np.ndarray, rates: np.ndarray) -> None:
-        self._halved = 0.5 * contexts[chosen]
-        self._weighted = rates[:, None] * self._halved
-        self._total = self._weighted.sum(0, dtype=float).astype(np.float32)
+    def __init__(self, contexts: np.ndarray, chosen: np.ndarray, rates: np.ndarray, device: torch.device) -> None:
+        self._contexts, self._weighted = on(device, contexts[chosen]), on(device, rates[:, None] * contexts[chosen])
+        self._rows_at_once = max(128, (_SCORES_AT_ONCE if device.type == "cpu" else _SCORES_ON_A_GPU) // len(chosen))
 
-    def gradient(self, vectors: np.ndarray) -> np.ndarray:
+    def gradient(self, vectors: Tensor) -> Tensor:
         """Return the gradient (rows, dim) of the negatives' loss per observed pair, at `vectors` (rows, dim)."""
-        # The sigmoid by way of tanh, which NumPy vectorises.
-        sums, step = np.empty_like(vectors), max(128, 2**17 // len(self._halved))
-        for start in range(0, len(vectors), step):
-            scores = vectors[start : start + step] @ self._halved.T
-            np.matmul(np.tanh(scores, out=scores), self._weighted, out=sums[start : start + step])
-        return sums + self._total
+        parts = vectors.split(self._rows_at_once)
+        return torch.cat([(part @ self._contexts.T).sigmoid_() @ self._weighted for part in parts])
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,14 @@ class Geometry:
     scales collapse to zero.
     """
 
-    axes: np.ndarray
-    curvature: np.ndarray
+    axes: Tensor
+    curvature: Tensor
     dispersion: float
-    contexts: np.ndarray
+    contexts: Tensor
     negatives: dict[int, _Negatives]  # by size
 
     @classmethod
-    def measure(cls, posterior: GaussianPosterior, blocks: Blocks) -> "Geometry":
+    def measure(cls, posterior: GaussianPosterior, blocks: Blocks, device: torch.device) -> "Geometry":
         """Return the geometry of a trained posterior, estimated from words sampled by their frequency."""
         totals, rates = blocks.counts.word_totals, blocks.sampler.rates
         words = blocks.rng.choice(len(totals), _SAMPLED_WORDS, p=totals / totals.sum())
@@ -63,10 +65,13 @@ class Geometry:
         variance = second_moment - ((rates * chances @ contexts) ** 2).mean(0)
         dispersion = float(np.median(variance / curvature).clip(0.1, 1))
 
-        axes, curvature, contexts = (array.astype(np.float32) for array in (axes, curvature, contexts))
         sizes = _SAMPLE_SIZES[: np.searchsorted(_SAMPLE_SIZES, len(rates)) + 1]  # none past the whole vocabulary
-        negatives = {size: _Negatives(contexts, *blocks.sampler.draw(size, blocks.rng)) for size in sizes.tolist()}
-        return cls(axes, curvature, dispersion, contexts, negatives)
+        negatives = {n: _Negatives(contexts, *blocks.sampler.draw(n, blocks.rng), device) for n in sizes.tolist()}
+        return cls(on(device, axes), on(device, curvature), dispersion, on(device, contexts), negatives)
+
+    def put(self, array: np.ndarray) -> Tensor:
+        """Return the array on the device."""
+        return on(self.axes.device, array)
 
     def sample_sizes(self, wanted: np.ndarray) -> np.ndarray:
         """Return for each `wanted` number the size of the smallest sample that has as many, or else of the largest."""
@@ -82,21 +87,20 @@ class WordRegressions:
     """
 
     def __init__(self, posterior: GaussianPosterior, blocks: Blocks, geometry: Geometry, words: np.ndarray) -> None:
-        counts = blocks.counts
-        self.geometry, self._counts = geometry, counts
-        self._sizes = counts.word_starts[words + 1] - counts.word_starts[words]
-        self._rows = expand_ranges(counts.word_starts[words], self._sizes)
-        self._totals = counts.row_totals[self._rows].astype(np.float32)[:, None]
-        design = blocks.design[counts.cell[self._rows]].astype(np.float32)
-        inputs = posterior.word_input[counts.word[self._rows]] + design @ posterior.covariate_input
-        self._shared = np.tanh(inputs) @ geometry.axes
+        counts, put = blocks.counts, geometry.put
+        self.geometry, self._sizes = geometry, counts.word_starts[words + 1] - counts.word_starts[words]
+        rows = expand_ranges(counts.word_starts[words], self._sizes)
+        self._observed, self._totals = observed_pairs(counts, rows, geometry.contexts), counts.row_totals[rows]
+        design = blocks.design[counts.cell[rows]].astype(np.float32)
+        inputs = put(posterior.word_input[counts.word[rows]]) + put(design) @ put(posterior.covariate_input)
+        self._shared = inputs.tanh_() @ geometry.axes
 
         used = blocks.deviation_uses[words] > 0
         self.columns = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(1).max()]
         design = np.take_along_axis(design, np.repeat(self.columns, self._sizes, axis=0), axis=1)
         self._entries = sparse.csr_array(design)
-        products = self._spread(np.arange(len(words)))[1].T @ (self._totals * design)
-        self.gram = products.reshape(len(words), design.shape[1], -1) / geometry.dispersion
+        products = self._spread(np.arange(len(words)))[1].T @ (self._totals[:, None] * design)
+        self.gram = put(products.reshape(len(words), design.shape[1], -1) / geometry.dispersion)
         self._samples = geometry.sample_sizes(self._negatives_wanted(used.sum(1)))
         self._error = self._sampling_error()
 
@@ -105,46 +109,49 @@ class WordRegressions:
 
         Where many rows fit one deviation, as under a trend, their pairs count together, up to a limit.
         """
-        own, starts = _NEGATIVES_PER_PAIR * self._totals[:, 0].astype(float), offsets(self._sizes)[:-1]
+        own, starts = _NEGATIVES_PER_PAIR * self._totals, offsets(self._sizes)[:-1]
         rows_per_column = np.add.reduceat(own, starts) ** 2 / np.add.reduceat(own**2, starts) / n_columns
         return np.maximum(own, (own * np.repeat(rows_per_column, self._sizes)).clip(max=_MOST_POOLED))
 
-    def _sampling_error(self) -> np.ndarray:
+    def _sampling_error(self) -> Tensor:
         """Return the error (rows, dim) that each row's sample of negatives makes in its gradient.
 
         The error is nearly the same in all of a word's cells, so it is measured once, at their centre, against a
         larger sample.
         """
-        starts, owners = offsets(self._sizes)[:-1], np.repeat(np.arange(len(self._sizes)), self._sizes)
-        pairs = np.add.reduceat(self._totals, starts)
-        centres = np.add.reduceat(self._totals * self._shared, starts) / pairs
-        larger = self.geometry.sample_sizes(np.maximum(_REFERENCE_PER_PAIR * pairs[:, 0], _LEAST_REFERENCE))
+        bounds, owners = offsets(self._sizes), np.repeat(np.arange(len(self._sizes)), self._sizes)
+        pairs, put = np.add.reduceat(self._totals, bounds[:-1]), self.geometry.put
+        averaging = SparseMatrix(put(bounds), put(np.arange(len(owners))), put(self._totals / pairs[owners]))
+        centres = averaging @ self._shared
+        larger = self.geometry.sample_sizes(np.maximum(_REFERENCE_PER_PAIR * pairs, _LEAST_REFERENCE))
         # Each distinct pair of a sample and a word is computed once.
         keys, places = np.unique(self._samples * len(centres) + owners, return_inverse=True)
-        samples, words = np.divmod(keys, len(centres))
+        samples, words = keys // len(centres), put(keys % len(centres))
         errors = self._negative_gradient(samples, centres[words]) - self._negative_gradient(larger, centres)[words]
-        return errors[places]
+        return errors.index_select(0, put(places))
 
-    def _negative_gradient(self, samples: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    def _negative_gradient(self, samples: np.ndarray, vectors: Tensor) -> Tensor:
         """Return the negatives' gradient (rows, dim), each row using the sample whose size is in `samples`."""
-        gradient = np.empty_like(vectors)
-        for size in np.unique(samples).tolist():
-            gradient[samples == size] = self.geometry.negatives[size].gradient(vectors[samples == size])
-        return gradient
+        order, (sizes, counts) = np.argsort(samples, kind="stable"), np.unique(samples, return_counts=True)
+        parts = vectors.index_select(0, self.geometry.put(order)).split(counts.tolist())
+        found = [self.geometry.negatives[size].gradient(part) for size, part in zip(sizes.tolist(), parts, strict=True)]
+        return torch.cat(found).index_select(0, self.geometry.put(np.argsort(order)))
 
-    def gradient(self, active: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def gradient(self, active: np.ndarray, values: Tensor) -> Tensor:
         """Return the loss's gradient at the `active` words' deviations `values`. Both are (words, columns, dim)."""
-        chosen, spread = self._spread(active)
-        vectors = self._shared[chosen] + spread @ values.reshape(-1, values.shape[2])
-        _, observed, _ = observed_pair_loss(self._counts, self._rows[chosen], vectors, self.geometry.contexts)
-        negative = self._negative_gradient(self._samples[chosen], vectors) - self._error[chosen]
-        by_row = (observed + self._totals[chosen] * negative) / self.geometry.dispersion
-        return (spread.T @ by_row).reshape(values.shape)
+        (chosen, spread), put = self._spread(active), self.geometry.put
+        vectors = SparseMatrix.of(spread, values.device) @ values.flatten(0, 1)
+        vectors += self._shared.index_select(0, put(chosen))
+        negative = self._negative_gradient(self._samples[chosen], vectors)
+        negative -= self._error.index_select(0, put(chosen))
+        by_row = self._observed.gradient(chosen, vectors).addcmul_(put(self._totals[chosen, None]), negative)
+        gathering = SparseMatrix.of(spread.T.tocsr() / self.geometry.dispersion, values.device)
+        return (gathering @ by_row).view(values.shape)
 
-    def reach(self, active: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    def reach(self, active: np.ndarray, steps: Tensor) -> np.ndarray:
         """Return how far `steps` move a typical pair's log odds (words,), in each word's most affected cell."""
-        moves = self._spread(active)[1] @ steps.reshape(-1, steps.shape[2])
-        squares = moves**2 @ self.geometry.curvature
+        moves = SparseMatrix.of(self._spread(active)[1], steps.device) @ steps.flatten(0, 1)
+        squares = from_device(moves.square_() @ self.geometry.curvature)
         return np.sqrt(np.maximum.reduceat(squares, offsets(self._sizes[active])[:-1]))
 
     def _spread(self, active: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:

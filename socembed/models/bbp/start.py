@@ -6,7 +6,7 @@ from scipy import optimize, special
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.variational.batches import Blocks
 from socembed.models.variational.priors import ScaleMixture
-from socembed.runtime import large
+from socembed.runtime.kernels import kernel
 from socembed.text.count_vectors import Factorization
 from socembed.text.pairs import PairCounts
 
@@ -53,13 +53,19 @@ def initial_posterior(
 def _sample_entries(counts: PairCounts, rng: np.random.Generator) -> np.ndarray:
     """Return the numbers of some entries of the counts, drawn in proportion to their counts."""
     points = np.sort(rng.random(_SAMPLED_PAIRS)) * counts.row_totals.sum()
-    entries, before = [], 0.0
-    for piece in large.pieces(len(counts.count)):
-        cumulative = before + np.cumsum(counts.count[piece], dtype=np.float64)
-        inside = points[(before < points) & (points <= cumulative[-1])]
-        entries.append(piece.start + np.searchsorted(cumulative, inside))
-        before = cumulative[-1]
-    return np.concatenate(entries)
+    return np.asarray(_entries_at(points, counts.count))
+
+
+@kernel
+def _entries_at(points: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Return for each of the ascending `points` the first entry at which the counts add up to as much."""
+    entries, entry, total = np.empty(len(points), np.int64), 0, np.float64(count[0])
+    for i, point in enumerate(points):
+        while total < point and entry + 1 < len(count):
+            entry += 1
+            total += count[entry]
+        entries[i] = entry
+    return entries
 
 
 def _as_log_odds(

@@ -27,6 +27,11 @@ class Hardware:
         return self.devices * self.num_nodes
 
     @property
+    def own_device(self) -> torch.device:
+        """Where the work before and after the epochs goes. With several processes, only workers may start CUDA."""
+        return self.device if self.world_size == 1 else torch.device("cpu")
+
+    @property
     def launched(self) -> bool:
         """Whether torchrun or srun has started every process already."""
         by_slurm = SLURMEnvironment.detect() and os.environ["SLURM_NTASKS"] == str(self.world_size)

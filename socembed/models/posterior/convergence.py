@@ -32,11 +32,27 @@ def still_falling(losses: Sequence[float]) -> bool:
 
 
 @dataclass(frozen=True)
+class Settling:
+    """The share of words whose deviations settled: of all, or of a sample."""
+
+    share: float
+    is_sample: bool = False
+
+    @property
+    def problem(self) -> str:
+        remedy = "Fix their scale with deviation_sd=0.1."
+        return f"Some words' deviations did not settle. {remedy}" if self.share < _SETTLED else ""
+
+    def __str__(self) -> str:
+        return f"{math.floor(1000 * self.share) / 10:g}% of {'sampled ' if self.is_sample else ''}words settled"
+
+
+@dataclass(frozen=True)
 class Convergence:
-    """The loss per word pair in each epoch, and the share of words whose deviations settled."""
+    """The loss per word pair in each epoch, and how the deviations `settled`."""
 
     losses: tuple[float, ...]
-    settled: float | None = None
+    settled: Settling | None = None
 
     @property
     def problem(self) -> str:
@@ -46,16 +62,14 @@ class Convergence:
         # The loss is a one-draw estimate, so it may rise a little by chance.
         if self.losses[-1] > (1 + 10 * TOLERANCE) * min(self.losses):
             return "The loss rose during training. Lower learning_rate=, or add text."
-        if self.settled is not None and self.settled < _SETTLED:
-            return "Some words' deviations did not settle. Fix their scale with deviation_sd=0.1."
-        return ""
+        return "" if self.settled is None else self.settled.problem
 
     def diagnostics(self) -> Diagnostics:
         parts = [counted(len(self.losses), "epoch")]
         if len(self.losses) > 1:
             parts.append(f"loss {_last_change(self.losses):+.2%} in the last")
         if self.settled is not None:
-            parts.append(f"{math.floor(1000 * self.settled) / 10:g}% of words settled")
+            parts.append(str(self.settled))
         problem = f"{_CONSEQUENCE} {self.problem}" if self.problem else ""
         return loss_diagnostics(self.losses, "epoch", ", ".join(parts), problem)
 

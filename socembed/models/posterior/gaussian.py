@@ -1,6 +1,7 @@
 """Gaussian word vectors that depend on covariates."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -13,6 +14,16 @@ class Deviations:
 
     mean: np.ndarray
     sd: np.ndarray
+
+
+class AnyDeviations(Protocol):
+    """`Deviations`, or ones that are worked out when they are first read."""
+
+    @property
+    def mean(self) -> np.ndarray: ...
+
+    @property
+    def sd(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class GaussianPosterior:
     word_sd: np.ndarray
     context_mean: np.ndarray
     context_sd: np.ndarray
-    deviations: Deviations | None
+    deviations: AnyDeviations | None
 
     has_variance = True
 

@@ -5,58 +5,88 @@
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel, scalar
+from socembed.runtime.kernels import grouped, kernel, scalar
+from socembed.runtime.prefetch import prefetch
 from socembed.runtime.sparse_products import add_multiples
+
+_AHEAD = 16  # uses that are fetched from memory before they are needed
 
 
 @kernel
-def offset_totals(contexts: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """(2, window, dim + 1): the sum of the words' rows at each offset."""
-    totals = np.zeros((2, contexts.shape[2], table.shape[1]))
-    tally, seen, amounts = _empty_tally(table)
+def window_sums(
+    contexts: np.ndarray, groups: np.ndarray, n_groups: int, weights: np.ndarray, table: np.ndarray, masses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`WindowUses.sums`. `masses` (words,) is the table's last column."""
+    window, dim = contexts.shape[2], table.shape[1] - 1
+    totals, n_tokens = _offset_totals(contexts, table)
+    mean, side_mass = np.zeros((2, dim)), 1e-30
     for side in range(2):
-        for offset in range(contexts.shape[2]):
+        for offset in range(window):
+            side_mass += (window - offset) * totals[side, offset, dim] / 2
+    for side in range(2):
+        for offset in range(window):
+            total, mass = totals[side, offset], max(totals[side, offset, dim], 1e-30)
+            for d in range(dim):
+                mean[side, d] += (window - offset) * total[d] / side_mass
+                total[d] /= mass
+    scale = max(n_tokens, 1) / side_mass
+    return mean.ravel(), _group_sums(contexts, groups, n_groups, weights, scale, table, masses, totals)
+
+
+@kernel
+def _offset_totals(contexts: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, int]:
+    """The sum of the words' rows at each offset, (2, window, dim + 1), and the number of words."""
+    window = contexts.shape[2]
+    totals, n_tokens = np.zeros((2, window, table.shape[1])), 0
+    tally, seen, room = _empty_tally(table)
+    for side in range(2):
+        for offset in range(window):
             n_seen = 0
             for i in range(len(contexts)):
                 word = contexts[i, side, offset]
                 if word >= 0:
-                    n_seen = _note(tally, seen, n_seen, word, 1.0)
-            _add_tallied(totals[side, offset], table, tally, seen[:n_seen], amounts)
-    return totals
+                    n_seen, n_tokens = _note(tally, seen, n_seen, word, 1.0), n_tokens + 1
+            _add_tallied(totals[side, offset], table, tally, seen[:n_seen], room)
+    return totals, n_tokens
 
 
 @kernel
-def group_sums(
+def _group_sums(
     contexts: np.ndarray,
-    bounds: np.ndarray,
-    members: np.ndarray,
+    groups: np.ndarray,
+    n_groups: int,
     weights: np.ndarray,
+    scale: float,
     table: np.ndarray,
+    masses: np.ndarray,
     offset_means: np.ndarray,
 ) -> np.ndarray:
-    """(groups, 2 dim). Group `g` has the uses `members[bounds[g]:bounds[g + 1]]`."""
+    """(groups, 2 dim): `scale` times the weighted sum of the rows, each less its mass times its offset's mean."""
     window, dim = contexts.shape[2], table.shape[1] - 1
-    sums, own, masses = np.empty((len(bounds) - 1, 2 * dim)), np.empty(dim + 1), np.empty(window)
-    tally, seen, amounts = _empty_tally(table)
-    for g in range(len(sums)):
+    bounds, members = grouped(groups, n_groups)
+    sums, own, mass = np.empty((n_groups, 2 * dim)), np.empty(dim + 1), np.empty(window)
+    tally, seen, room = _empty_tally(table)
+    for g in range(n_groups):
         for side in range(2):
-            n_seen, own[:] = 0, 0
-            for offset in range(window):
-                mass = 0.0
-                for k in range(bounds[g], bounds[g + 1]):
-                    word, amount = contexts[members[k], side, offset], weights[members[k]] * (window - offset)
-                    if word >= 0 and amount != 0:
+            n_seen, own[:], mass[:] = 0, 0, 0
+            for k in range(bounds[g], bounds[g + 1]):
+                ahead = members[min(k + _AHEAD, len(members) - 1)]
+                prefetch(contexts, ahead * 2 * window, 2 * window)
+                prefetch(weights, ahead, 1)
+                use, weight = members[k], weights[members[k]]
+                for offset in range(window if weight > 0 else 0):
+                    word, amount = contexts[use, side, offset], weight * (window - offset)
+                    if word >= 0:
                         n_seen = _note(tally, seen, n_seen, word, amount)
-                        mass += amount * table[word, dim]
-                masses[offset] = mass
-            _add_tallied(own, table, tally, seen[:n_seen], amounts)
+                        mass[offset] += amount * masses[word]
+            _add_tallied(own, table, tally, seen[:n_seen], room)
             for offset in range(window):
-                mean, mass = offset_means[side, offset], masses[offset]
+                own_mass = mass[offset]
                 for d in range(dim):
-                    own[d] -= mass * mean[d]
+                    own[d] -= own_mass * offset_means[side, offset, d]
             row = sums[g, side * dim :]
             for d in range(dim):
-                row[d] = own[d]
+                row[d] = scale * own[d]
     return sums
 
 
@@ -87,14 +117,15 @@ def sum_documents(
 @scalar
 def _empty_tally(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """An amount for each word, and room for the words that are seen and for their amounts."""
-    return np.zeros(len(table)), np.empty(len(table) + 1, np.int32), np.empty(len(table))
+    return np.zeros(len(table)), np.empty(len(table) + 1, np.uint32), np.empty(len(table))
 
 
 @scalar
 def _note(tally: np.ndarray, seen: np.ndarray, n_seen: int, word: int, amount: float) -> int:
     """Add a positive amount for a word, and return how many distinct words have been seen."""
-    seen[n_seen], is_new = word, tally[word] == 0
-    tally[word] += amount
+    place = np.uint32(word)  # a signed index is checked for counting from the end
+    seen[np.uint32(n_seen)], is_new = place, tally[place] == 0
+    tally[place] += amount
     return n_seen + is_new
 
 

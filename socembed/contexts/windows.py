@@ -6,26 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from socembed.contexts.protocol import Profile
-from socembed.contexts.tallies import group_sums, offset_totals, sum_documents
+from socembed.contexts.tallies import sum_documents, window_sums
 from socembed.runtime.kernels import expand_ranges, grouped, kernel, offsets, run_in_ranges
 from socembed.runtime.prefetch import prefetch
 from socembed.text.places import Places
 from socembed.text.stream import TokenStream, keep_probabilities
 
 _TOPICAL_ABOVE = 1e-4
-_AHEAD = 8  # uses whose tokens are fetched from memory before they are needed
+_AHEAD = 16  # uses whose tokens are fetched from memory before they are needed
 
 
 @dataclass(frozen=True)
 class WindowUses:
     """`words` (uses, 2, window) has the ids to the left and right of each use, nearest first, or -1 for none.
 
-    `sizes` (uses,) counts the ids.
+    `sizes` (uses,) counts the ids. `masses` is the last column of the `table`.
     """
 
     words: np.ndarray
     sizes: np.ndarray
     table: np.ndarray
+    masses: np.ndarray
 
     def sums(self, groups: np.ndarray, weights: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean context, and each group's weighted sum of its tokens' differences from it. Nearer ones weigh more.
@@ -34,13 +35,9 @@ class WindowUses:
         and so mistake a change in a word's frequency for drift. Centring each offset by itself does the same
         for the edges of short documents.
         """
-        totals = offset_totals(self.words, self.table)
-        sides = np.arange(self.words.shape[2], 0, -1) @ totals
-        side_mass = max((sides[0, -1] + sides[1, -1]) / 2, 1e-30)
-        offset_means = totals / np.maximum(totals[:, :, -1:], 1e-30)
-        scaled = weights * (max(self.sizes.sum(), 1) / side_mass)
-        excess = group_sums(self.words, *grouped(groups, n_groups), scaled, self.table, offset_means)
-        return sides[:, :-1].ravel() / side_mass, excess
+        groups, weights = np.ascontiguousarray(groups, np.int64), np.ascontiguousarray(weights, float)
+        mean, sums = window_sums(self.words, groups, int(n_groups), weights, self.table, self.masses)
+        return mean, sums
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,10 @@ class Windows:
     def _unknown(self) -> np.ndarray:
         return np.asarray(~self.context_vectors.any(axis=1))
 
+    @cached_property
+    def _masses(self) -> np.ndarray:
+        return self.table[:, -1].copy()
+
     def uses(self, places: Places) -> WindowUses:
         """A target is not its own context, or a change in its frequency would count as drift."""
         ignored = self._unknown.copy()
@@ -75,7 +76,7 @@ class Windows:
         ranges = (np.ascontiguousarray(values, np.int64) for values in (places.documents, places.starts, places.stops))
         stream = self.stream
         words, sizes = _words_around(stream.ids, stream.starts, stream.pads, *ranges, self.window, ignored, covered)
-        return WindowUses(words, sizes, self.table)
+        return WindowUses(words, sizes, self.table, self._masses)
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
         """The mean of all tokens in each group of documents. It stands for the left side and the right alike."""

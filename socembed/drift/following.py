@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from socembed.drift.products import CrossProducts, row_products, times
-from socembed.drift.residuals import FOLLOWING, Rows
+from socembed.drift.residuals import FOLLOWING, CellFit, Rows
 from socembed.drift.sharing import Sharing, cluster_sums, joint_variance
 from socembed.runtime.kernels import kernel
 
@@ -45,17 +45,18 @@ class Following(NamedTuple):
 
 
 @kernel
-def find_following(
-    sharing: Sharing, rows: Rows, weights: CrossProducts, fitter: np.ndarray, amount: float, is_free: bool
-) -> Following:
-    """The last three are those of `CellFit`."""
-    weighted_shift = times(sharing, weights, rows.shift)
-    shift_size, pull = row_products(weighted_shift, rows.shift).sum(), row_products(weighted_shift, rows.residuals)
-    share, variances = row_products(rows.tested, rows.residuals @ fitter.T), np.zeros(len(sharing.codes))
+def find_following(sharing: Sharing, fit: CellFit, rows: Rows, weights: CrossProducts) -> Following:
+    directions = np.zeros((rows.residuals.shape[1], rows.shift.shape[1]), np.float32)
+    for j in range(len(fit.directions)):
+        for d in range(fit.directions.shape[1]):
+            directions[d, j] = fit.directions[j, d]
+    residuals, weighted_shift = rows.residuals @ directions, times(sharing, weights, rows.shift)
+    shift_size, pull = row_products(weighted_shift, rows.shift).sum(), row_products(weighted_shift, residuals)
+    share, variances = row_products(rows.fitter, residuals), np.zeros(len(sharing.codes))
     for way in range(len(variances)):
         for part in cluster_sums(sharing.codes[way], share):
             variances[way] += part**2
     for u in range(len(share)):
-        share[u] *= is_free  # an amount that was set to a bound does not depend on the noise, and so brings no bias
+        share[u] *= fit.is_free  # an amount set to a bound does not depend on the noise, and so brings no bias
         pull[u] -= share[u] * shift_size / 2
-    return Following(amount, math.sqrt(joint_variance(variances)), shift_size, share, pull)
+    return Following(fit.amount, math.sqrt(joint_variance(variances)), shift_size, share, pull)

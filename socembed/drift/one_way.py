@@ -1,6 +1,5 @@
 """Steps 4 and 5 of the robust test with one cluster column. docs/methods.md derives them."""
 
-import itertools
 import math
 
 import numpy as np
@@ -21,7 +20,7 @@ def one_way_sums(
     """
     (n_units, width), other_width = weights.left.shape, products.left.shape[1]
     inflation = _inflation(rows.nuisance)
-    if n_units**2 * (width + other_width) <= 3 * (len(sharing.starts) - 1) ** 2 * width * other_width:
+    if n_units**2 * (width + other_width) <= 1.5 * (len(sharing.starts) - 1) ** 2 * width * other_width:
         observed, flips = _by_units(sharing, inflation, weights, products)
     else:
         observed, flips = _by_columns(sharing, inflation, weights, products)
@@ -74,15 +73,33 @@ def _by_units(
     return observed, flips
 
 
+@kernel
 def _by_columns(
     sharing: Sharing, inflation: np.ndarray, weights: CrossProducts, products: CrossProducts
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same sums in another order, which is faster where clusters have many units."""
-    left, right = (
-        np.array([(one[a:b].T * inflation[a:b] @ two[a:b]).ravel() for a, b in itertools.pairwise(sharing.starts)])
-        for one, two in zip(weights, products, strict=True)
-    )
-    return row_products(products.left, times(sharing, weights, products.right)), (left @ right.T).astype(float)
+    left = _cluster_products(sharing.starts, inflation, weights.left, products.left)
+    right = _cluster_products(sharing.starts, inflation, weights.right, products.right)
+    flips = np.zeros((len(left), len(left)))
+    for first in range(0, len(left), PANEL):
+        panel = left[first : first + PANEL] @ right[: first + PANEL].T
+        for g in range(first, first + len(panel)):
+            for h in range(g):
+                flips[g, h] = flips[h, g] = panel[g - first, h]
+    return row_products(products.left, times(sharing, weights, products.right)), flips
+
+
+@kernel
+def _cluster_products(starts: np.ndarray, inflation: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """(clusters, pairs of columns): the sum over a cluster's units of the inflation times both columns."""
+    sums = np.empty((len(starts) - 1, one.shape[1] * other.shape[1]), np.float32)
+    for g in range(len(sums)):
+        own = one[starts[g] : starts[g + 1]].copy()
+        for u in range(len(own)):
+            for j in range(own.shape[1]):
+                own[u, j] *= inflation[starts[g] + u]
+        np.dot(own.T, other[starts[g] : starts[g + 1]], sums[g].reshape((one.shape[1], other.shape[1])))
+    return sums
 
 
 @kernel

@@ -18,9 +18,10 @@ FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corp
 
 
 class CellFit(NamedTuple):
-    """The arrays have a row per cell that has the word, but for `fitter`: F in the basis of `tested`, padded both ways.
+    """The arrays up to `fitted` have a row per cell that has the word.
 
-    The word follows the `shift` by `amount`, which `is_free` unless it had to be kept within `FOLLOWING`.
+    The `shift` is in coordinates along some `directions` (rank, dim). The word follows it by `amount`, which `is_free`
+    unless it had to be kept within `FOLLOWING`. `fitter` is F in those coordinates.
     """
 
     nuisance: np.ndarray
@@ -28,8 +29,9 @@ class CellFit(NamedTuple):
     effect: np.ndarray
     shift: np.ndarray
     shift_noise: np.ndarray
-    fitted: np.ndarray
     fitter: np.ndarray
+    fitted: np.ndarray
+    directions: np.ndarray
     amount: float
     is_free: bool
 
@@ -43,23 +45,30 @@ class Rows(NamedTuple):
     effect: np.ndarray
     shift: np.ndarray
     shift_noise: np.ndarray
+    fitter: np.ndarray
     residuals: np.ndarray
 
 
 def fit_cells(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None) -> CellFit:
     by_cell = units.by_cell
     if corpus is None:
-        means, noise = np.zeros((len(hypothesis.tested), units.y.shape[1])), np.zeros((len(by_cell.cells), 1))
+        means, directions = np.zeros((len(hypothesis.tested), 1)), np.zeros((1, units.y.shape[1]))
+        noise = np.zeros((len(by_cell.cells), 1))
     else:
-        means, noise = corpus.means, corpus.noise_at(by_cell.cells)
-    tables = (np.ascontiguousarray(table, float) for table in (means, noise))
-    fit: CellFit = _fit_cells(by_cell, *hypothesis.by_rows, hypothesis.largest, *tables)
+        (means, directions), noise = corpus.reduced, np.ascontiguousarray(corpus.noise_at(by_cell.cells), float)
+    fit: CellFit = _fit_cells(by_cell, *hypothesis.by_rows, hypothesis.largest, means, directions, noise)
     return fit
 
 
 @kernel
 def _fit_cells(
-    by_cell: ByCell, others: np.ndarray, columns: np.ndarray, largest: float, means: np.ndarray, noise: np.ndarray
+    by_cell: ByCell,
+    others: np.ndarray,
+    columns: np.ndarray,
+    largest: float,
+    means: np.ndarray,
+    directions: np.ndarray,
+    noise: np.ndarray,
 ) -> CellFit:
     """`others`, the tested `columns` and the corpus's `means` have a row for every cell of the design."""
     cells, _, root, _, y = by_cell
@@ -70,17 +79,14 @@ def _fit_cells(
     shift = _left_by(nuisance, _weighted(means, cells, root))
     noise = _left_by(nuisance, _weighted(noise, np.arange(len(cells)), root))
 
-    along = tested.T @ shift
-    size, n_tested = max(inner(along, along), 1e-30), len(along)
-    fitter = blank(n_tested + -n_tested % LANES, y.shape[1])
-    for j in range(len(fitter)):
-        for d in range(y.shape[1]):
-            fitter[j, d] = along[j, d] / size if j < n_tested else 0
-    free = inner(along, tested.T @ y) / size
+    along, fitter = tested.T @ shift, np.zeros_like(shift)
+    size = max(inner(along, along), 1e-30)
+    add(fitter, 1 / size, tested @ along)
+    free = inner(along @ directions, tested.T @ y) / size
     amount = min(max(free, FOLLOWING[0]), FOLLOWING[1])
     fitted = nuisance @ (nuisance.T @ y)
-    add(fitted, amount, shift)
-    return CellFit(nuisance, tested, effect, shift, noise, fitted, fitter, amount, amount == free)
+    add(fitted, amount, shift @ directions)
+    return CellFit(nuisance, tested, effect, shift, noise, fitter, fitted, directions, amount, amount == free)
 
 
 @kernel
@@ -118,7 +124,8 @@ def _unit_rows(starts: np.ndarray, y: np.ndarray, by_cell: ByCell, fit: CellFit)
             residuals[u, d] = share * (root * y[u, d] - fit.fitted[c, d])
     nuisance, tested = _shared_out(fit.nuisance, by_cell), _shared_out(fit.tested, by_cell)
     effect, shift = _shared_out(fit.effect, by_cell), _shared_out(fit.shift, by_cell)
-    return Rows(starts, nuisance, tested, effect, shift, _shared_out(fit.shift_noise, by_cell), residuals)
+    noise, fitter = _shared_out(fit.shift_noise, by_cell), _shared_out(fit.fitter, by_cell)
+    return Rows(starts, nuisance, tested, effect, shift, noise, fitter, residuals)
 
 
 @kernel

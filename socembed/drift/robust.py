@@ -136,5 +136,5 @@ def _weighed(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None) -
     unit_effect, information = form(sharing, weights, rows.effect), form(sharing, weights, rows.tested).sum()
     if information < _MIN_INFORMATION * df or unit_effect.sum() <= 0:
         return "confounded: where this word occurs, the term cannot be told from the clusters"
-    following = find_following(sharing, rows, weights, fit.fitter, fit.amount, fit.is_free)
+    following = find_following(sharing, fit, rows, weights)
     return _WeighedWord(fit, rows, sharing, weights, unit_effect, following, corpus is not None and corpus.sampled)

@@ -94,6 +94,14 @@ class CorpusMeans:
     noise: np.ndarray
     sampled: bool = False
 
+    @cached_property
+    def reduced(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means as coordinates (cells, rank) times orthonormal directions (rank, dim). The rank is often low."""
+        directions = (
+            orthonormal_basis(np.asarray(self.means, float).T) if self.means.any() else np.eye(self.means.shape[1], 1)
+        )
+        return self.means @ directions, np.ascontiguousarray(directions.T)
+
     def noise_at(self, cells: np.ndarray) -> np.ndarray:
         """The rows of F for some distinct cells, without the columns of a diagonal F that are zero for all of them."""
         return np.diag(self.noise[cells]) if self.noise.ndim == 1 else self.noise[cells]

@@ -1,5 +1,6 @@
 """Leave the deviations of a large fit until they are first needed. The drift test and the summary never need them."""
 
+import copy
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -31,7 +32,8 @@ def with_deviations(
     """The posterior with its deviations solved, or about to be when they are read. The values are the same."""
     if device.type != "cpu":
         with suppress(torch.OutOfMemoryError):
-            return posterior, Settling(Finisher(posterior, blocks, column_terms, fixed_scale, device).finish(progress))
+            own = replace(blocks, rng=copy.deepcopy(blocks.rng))  # so that the CPU would draw the same negatives
+            return posterior, Settling(Finisher(posterior, own, column_terms, fixed_scale, device).finish(progress))
     finisher = Finisher(posterior, blocks, column_terms, fixed_scale, torch.device("cpu"))
     if finisher.n_chunks < _MANY_CHUNKS or (share := finisher.sample()) < _SURELY_SETTLED:
         return posterior, Settling(finisher.finish(progress))

@@ -58,7 +58,7 @@ def relabelled_p_values(
         units = (builder.units_of(target, uses, documents, places.weights) for builder in builders)
         return [robust_test(*own, with_effect=False).p_value for own in zip(units, hypotheses, shifts, strict=True)]
 
-    return np.array(list(for_each(p_values, targets, progress))).T
+    return np.array(list(for_each(p_values, targets, progress, tests.builder.is_brief))).T
 
 
 def _pools(labellings: list[Documents]) -> np.ndarray:

@@ -24,6 +24,7 @@ _MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
 _MOST_UNITS, _GROUPS_BY_STEP = 800, (128, 96, 72, 56, 44, 36, 30, 24)
 _LEAST_DF = 10
+_FEW_UNITS = 80
 
 
 class ByCell(NamedTuple):
@@ -132,6 +133,10 @@ class UnitBuilder:
         if isinstance(self._contexts, EncodedContexts):
             return _sampled_means(self._contexts, self._documents)
         return corpus_means(self._contexts.corpus_profile, self._documents)
+
+    def is_brief(self, target: Target) -> bool:
+        """Whether the target's test is too small to gain from a thread. A unit costs as much as a hundred uses."""
+        return min(target.n, len(self._unit_keys) // 2) + target.n / 100 < _FEW_UNITS
 
     def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
         """The uses that the target's tests rest on, within the `marked` documents. An encoder's may be drawn."""

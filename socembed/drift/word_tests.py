@@ -1,5 +1,6 @@
 """Each word's test, computed from the documents on demand, or stored in a file that was saved without them."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +32,7 @@ from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targ
 from socembed.text.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
+_MANY_USES = 20_000
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,14 @@ class DriftTests:
     def counts(self, targets: list[Target], cells: np.ndarray, drawn: bool = True) -> pd.DataFrame:
         """A row per target: `n` and `n_clusters` in the marked cells, of the uses `drawn` for the test or of all."""
         marked = None if cells.all() else cells[self.documents.design.cells.of_document]
-        found = ((self.builder if drawn else self.documents).places(target, marked) for target in targets)
-        return pd.DataFrame(
-            [(len(own), self.documents.count_clusters(own)) for own in found], columns=["n", "n_clusters"]
-        )
+        source = self.builder if drawn else self.documents
+
+        def count(target: Target) -> tuple[int, int]:
+            places = source.places(target, marked)
+            return len(places), self.documents.count_clusters(places)
+
+        found = for_each(count, targets, Progress(), lambda target: target.n < _MANY_USES)
+        return pd.DataFrame(list(found), columns=["n", "n_clusters"])
 
     def robust(
         self, question: Question, targets: list[Target], progress: Progress | None = None
@@ -136,7 +142,9 @@ class DriftTests:
                 for i, phrase in zip(due, found, strict=True):
                     caches[i][target.forms] = phrase
 
-        list(for_each(search, [row for row, target in enumerate(targets) if self.kind(target) == "word"], progress))
+        rows = [row for row, target in enumerate(targets) if any(own[row].p_value < 0.05 for own in tests)]
+        rows = [row for row in rows if self.kind(targets[row]) == "word"]
+        list(for_each(search, rows, progress, lambda row: self.builder.is_brief(targets[row])))
         return [[cache.get(target.forms, "") for target in targets] for cache in caches]
 
     def scaled(self, results: list[WordTest]) -> pd.DataFrame:
@@ -254,12 +262,19 @@ def run_tests(
         units = builder.units(target)
         return [robust_test(units, hypothesis, corpus) for hypothesis in hypotheses]
 
-    return for_each(test_target, targets, progress or Progress())
+    return for_each(test_target, targets, progress or Progress(), builder.is_brief)
 
 
-def for_each(function: Callable[[Any], Result], items: Sequence[Any], progress: Progress) -> Iterator[Result]:
+def for_each(
+    function: Callable[[Any], Result],
+    items: Sequence[Any],
+    progress: Progress,
+    is_brief: Callable[[Any], bool] = lambda _: False,
+) -> Iterator[Result]:
+    """The results in order. Brief items run one by one: threads would spend longer on taking turns at Python."""
+    runs = ((map if brief else thread_map)(function, list(run)) for brief, run in itertools.groupby(items, is_brief))
     # The matrices are small, so threads do better on words than inside BLAS.
     with threadpool_limits(1, user_api="blas"):
-        for done, result in enumerate(thread_map(function, items)):
+        for done, result in enumerate(itertools.chain.from_iterable(runs)):
             progress.advance((done + 1) / len(items))
             yield result

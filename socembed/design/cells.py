@@ -330,10 +330,12 @@ def _distinct_rows(keys: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.
 
     Rows are grouped if they agree in all `keys`.
     """
+    groups = np.zeros(n_rows, np.int64)
     # Rounded, since a matrix product may give equal rows results that differ in the last bit.
-    stacked = np.column_stack([np.zeros(n_rows), *keys]).round(11)
-    _, first, groups, sizes = np.unique(stacked, axis=0, return_index=True, return_inverse=True, return_counts=True)
-    return first, groups.ravel(), sizes
+    for column in np.column_stack([groups, *keys]).round(11).T[1:]:
+        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
+        groups = pd.factorize(groups * len(values) + codes, sort=True)[0]
+    return np.unique(groups, return_index=True)[1], groups, np.bincount(groups)
 
 
 def _bins(values: pd.Series) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from socembed.drift.products import PANEL, CrossProducts, Sums, row_products, times
+from socembed.drift.products import PANEL, CrossProducts, Sums, panel, row_products, times
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sums_apart
 from socembed.runtime.kernels import kernel
@@ -44,13 +44,13 @@ def _by_units(
     The first result (units,) sums each row. The second (clusters, clusters) sums each block, with entry [u, v] times
     inflation[u] inflation[v]. Half of the product is computed, and none of it is kept.
     """
-    starts, codes, (left, right), (other_left, other_right) = sharing.starts, sharing.codes[0], weights, products
-    n_units, n_clusters, g = len(left), len(starts) - 1, 0
+    starts, codes = sharing.starts, sharing.codes[0]
+    n_units, n_clusters, g = len(codes), len(starts) - 1, 0
     observed, flips = np.zeros(n_units), np.zeros((n_clusters, n_clusters))
     by_column, inflated = np.zeros(n_units, np.float32), np.zeros(n_units, np.float32)  # of a panel, and of a cluster
     for first in range(0, n_units, PANEL):
         stop = min(first + PANEL, n_units)
-        one, other = left[first:stop] @ right[:stop].T, other_left[first:stop] @ other_right[:stop].T
+        one, other = panel(weights, first, stop), panel(products, first, stop)
         for u in range(first, stop):
             of_row, scale = np.float32(0), inflation[u]
             for v in range(starts[g]):
@@ -82,10 +82,10 @@ def _by_columns(
     right = _cluster_products(sharing.starts, inflation, weights.right, products.right)
     flips = np.zeros((len(left), len(left)))
     for first in range(0, len(left), PANEL):
-        panel = left[first : first + PANEL] @ right[: first + PANEL].T
-        for g in range(first, first + len(panel)):
+        part = left[first : first + PANEL] @ right[: first + PANEL].T
+        for g in range(first, first + len(part)):
             for h in range(g):
-                flips[g, h] = flips[h, g] = panel[g - first, h]
+                flips[g, h] = flips[h, g] = part[g - first, h]
     return row_products(products.left, times(sharing, weights, products.right)), flips
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from socembed.drift.sharing import Sharing
-from socembed.runtime.kernels import kernel, scalar
+from socembed.runtime.kernels import kernel
 from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
-from socembed.runtime.sparse_products import add_rows, row_product
+from socembed.runtime.sparse_products import row_product
 
 ROUNDS = 30
 PANEL = 64  # rows of a product of all pairs that are made at a time, so that they stay in the cache
@@ -31,11 +31,13 @@ class Sums(NamedTuple):
 class CrossProducts(NamedTuple):
     """The matrix r r' + H E' + E H', with zeros where two units share a cluster.
 
-    Between clusters it is `left` times the transpose of `right`.
+    That is `left` times the transpose of `right`, less the `own` entries of each unit's partners and the `diagonal`.
     """
 
     left: np.ndarray
     right: np.ndarray
+    own: np.ndarray
+    diagonal: np.ndarray
 
 
 @kernel
@@ -46,7 +48,7 @@ def debias(
 
     `nuisance` is H, with `of_h` orthonormal columns, and `residuals` r, with `of_r` columns.
     """
-    correction = _correction(sharing, nuisance, of_h, residuals, rounds)
+    correction, own, diagonal = _correction(sharing, nuisance, of_h, residuals, rounds)
     left, right = blank(len(nuisance), of_r + 2 * of_h), blank(len(nuisance), of_r + 2 * of_h)
     for u in range(len(nuisance)):
         for d in range(0, residuals.shape[1], LANES):
@@ -55,23 +57,21 @@ def debias(
         for j in range(of_h):
             left[u, of_r + j] = right[u, of_r + of_h + j] = nuisance[u, j]
             right[u, of_r + j] = left[u, of_r + of_h + j] = correction[u, j]
-    return CrossProducts(left, right)
+    return CrossProducts(left, right, own, diagonal)
 
 
 @kernel
-def _correction(sharing: Sharing, nuisance: np.ndarray, width: int, residuals: np.ndarray, rounds: int) -> np.ndarray:
-    """E = D H - H (H' D H) / 2, where D is the own blocks of r r' + H E' + E H'."""
-    _, _, bounds, partners, mirrors = sharing
-    n_units, plain = len(nuisance), _own_entries(sharing, residuals, residuals)
-    own, moved, correction = plain.copy(), blank(n_units, width), blank(n_units, width)
+def _correction(
+    sharing: Sharing, nuisance: np.ndarray, width: int, residuals: np.ndarray, rounds: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """E = D H - H (H' D H) / 2, where D is the own blocks of r r' + H E' + E H'; and D, as by `_own_entries`."""
+    n_units, (_, _, bounds, partners) = len(nuisance), sharing
+    plain, plain_diagonal = _own_entries(sharing, residuals, residuals)
+    entries, diagonal = plain.copy(), plain_diagonal.copy()
+    moved, correction = blank(n_units, width), blank(n_units, width)
     correction[:] = 0
     for _ in range(rounds):
-        for d in range(0, nuisance.shape[1], LANES):  # D H
-            for u in range(n_units):
-                row = repeated(0)
-                for k in range(bounds[u], bounds[u + 1]):
-                    row += repeated(own[k]) * load(nuisance, partners[k], d)
-                store(moved, u, d, row)
+        _own_times(sharing, entries, diagonal, nuisance, moved)
         along = nuisance @ (nuisance.T @ moved)
         step = size = repeated(0)
         for d in range(0, nuisance.shape[1], LANES):
@@ -80,47 +80,61 @@ def _correction(sharing: Sharing, nuisance: np.ndarray, width: int, residuals: n
                 change = new - load(correction, u, d)
                 step, size = step + change * change, size + new * new
                 store(correction, u, d, new)
+        for d in range(0, nuisance.shape[1], LANES):
+            before, before_diagonal = (entries, diagonal) if d else (plain, plain_diagonal)
+            for u in range(n_units):
+                h, e = load(nuisance, u, d), load(correction, u, d)
+                diagonal[u] = before_diagonal[u] + np.float32(2) * total(h * e)
+                for k in range(np.uint64(bounds[u]), np.uint64(bounds[u + 1])):
+                    v = partners[k]
+                    entries[k] = before[k] + total(h * load(correction, v, d) + e * load(nuisance, v, d))
         if total(step) <= _TOLERANCE**2 * total(size):
             break
-        for u in range(n_units):
-            for k in range(bounds[u], bounds[u + 1]):
-                if partners[k] > u:
-                    break
-                own[k] = own[mirrors[k]] = plain[k] + _both_ways(nuisance, correction, u, partners[k])
-    return correction
-
-
-@scalar
-def _both_ways(a: np.ndarray, b: np.ndarray, u: int, v: int) -> np.float32:
-    """Entry [u, v] of a b' + b a'."""
-    products = load(a, u, 0) * load(b, v, 0) + load(b, u, 0) * load(a, v, 0)
-    for d in range(LANES, a.shape[1], LANES):
-        products += load(a, u, d) * load(b, v, d) + load(b, u, d) * load(a, v, d)
-    return total(products)
+    return correction, entries, diagonal
 
 
 @kernel
-def _own_entries(sharing: Sharing, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """(pairs,): the entries of the symmetric matrix left right' whose units share a cluster."""
-    _, _, bounds, partners, mirrors = sharing
-    entries = np.empty(len(partners), np.float32)
+def _own_entries(sharing: Sharing, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of the symmetric matrix left right' for each unit's partners, and its diagonal."""
+    entries, diagonal = np.empty(len(sharing.partners), np.float32), np.empty(len(left), np.float32)
     for u in range(len(left)):
-        for k in range(bounds[u], bounds[u + 1]):
-            if partners[k] > u:
-                break
-            entries[k] = entries[mirrors[k]] = row_product(left, u, right, partners[k])
-    return entries
+        diagonal[u] = row_product(left, u, right, u)
+        for k in range(sharing.bounds[u], sharing.bounds[u + 1]):
+            entries[k] = row_product(left, u, right, sharing.partners[k])
+    return entries, diagonal
+
+
+@kernel
+def _own_times(
+    sharing: Sharing, entries: np.ndarray, diagonal: np.ndarray, values: np.ndarray, result: np.ndarray
+) -> None:
+    """Set `result` to the symmetric matrix with these own entries times `values`."""
+    _, _, bounds, partners = sharing
+    for u in range(len(values)):
+        for d in range(0, values.shape[1], LANES):
+            own = load(values, u, d)
+            row = repeated(diagonal[u]) * own
+            for k in range(np.uint64(bounds[u]), np.uint64(bounds[u + 1])):  # unsigned, which spares a check
+                v, entry = partners[k], repeated(entries[k])
+                row += entry * load(values, v, d)
+                store(result, v, d, load(result, v, d) + entry * own)
+            store(result, u, d, row)
+
+
+@kernel
+def panel(matrix: CrossProducts, first: int, stop: int) -> np.ndarray:
+    """Some rows of the matrix, up to their part of the diagonal. Entries within clusters mean nothing."""
+    return np.asarray(matrix.left[first:stop] @ matrix.right[:stop].T)
 
 
 @kernel
 def times(sharing: Sharing, matrix: CrossProducts, values: np.ndarray) -> np.ndarray:
     """The matrix times `values` (units, any)."""
-    result, own = blank(len(values), values.shape[1]), _own_entries(sharing, matrix.left, matrix.right)
-    np.dot(matrix.left, matrix.right.T @ values, result)
-    for k in range(len(own)):
-        own[k] = -own[k]
+    result, whole = blank(len(values), values.shape[1]), matrix.left @ (matrix.right.T @ values)
+    _own_times(sharing, matrix.own, matrix.diagonal, values, result)
     for u in range(len(result)):
-        add_rows(result, u, values, sharing.partners, own, sharing.bounds[u], sharing.bounds[u + 1])
+        for d in range(0, values.shape[1], LANES):
+            store(result, u, d, load(whole, u, d) - load(result, u, d))
     return result
 
 

@@ -13,55 +13,36 @@ class Sharing(NamedTuple):
     """Cluster `g` has the units from `starts[g]` on. With two cluster columns, those are their intersections.
 
     `codes` (1 or 3, units) are those of the clusters; or of both columns, and last of their intersections.
-    Unit `u` shares a cluster with `partners[bounds[u]:bounds[u + 1]]`, which ascend and include itself.
-    `mirrors` has for each such pair the place of the same two units the other way round.
+    The earlier units that share a cluster with unit `u` are `partners[bounds[u]:bounds[u + 1]]`.
     """
 
     starts: np.ndarray
     codes: np.ndarray
     bounds: np.ndarray
     partners: np.ndarray
-    mirrors: np.ndarray
 
 
 @kernel
 def find_sharing(starts: np.ndarray, ways: np.ndarray) -> Sharing:
     """`ways` (2, intersections) has their codes in two cluster columns, or is `ONE_WAY`."""
-    n, codes = starts[-1], unit_codes(starts, ways)
+    n, codes, most = starts[-1], unit_codes(starts, ways), 0
     earlier = np.empty((min(len(codes), 2), n), np.int64)  # by column, the unit before each one in the same cluster
     for way in range(len(earlier)):
-        latest = np.full(codes[way].max() + 1, -1)
-        for u in range(n):
-            earlier[way, u], latest[codes[way, u]] = latest[codes[way, u]], u
+        latest, sizes = np.full(codes[way].max() + 1, -1), np.zeros(codes[way].max() + 1, np.int64)
+        for u, g in enumerate(codes[way]):
+            earlier[way, u], latest[g] = latest[g], u
+            most, sizes[g] = most + sizes[g], sizes[g] + 1
 
-    # Going back through both columns' chains at once meets each partner up to `u` once, in descending order.
-    bounds, below = np.zeros(n + 1, np.int64), np.zeros(n, np.int64)
+    bounds, partners, done = np.zeros(n + 1, np.int64), np.empty(most, np.uint32), 0
     for u in range(n):
-        v = first = second = u
-        while v >= 0:
-            below[u] += 1
-            bounds[v + 1] += v != u
-            v, first, second = _step_back(earlier, v, first, second)
-    for u in range(n):
-        bounds[u + 1] += bounds[u] + below[u]
-
-    partners, mirrors, free = np.empty(bounds[n], np.uint32), np.empty(bounds[n], np.uint32), np.empty(n, np.int64)
-    for u in range(n):
-        v = first = second = u
-        free[u] = k = bounds[u] + below[u] - 1
-        while v >= 0:
-            partners[k], mirrors[k] = v, free[v]
-            partners[free[v]], mirrors[free[v]] = u, k
-            k, free[v] = k - 1, free[v] + 1
-            v, first, second = _step_back(earlier, v, first, second)
-    return Sharing(starts, codes, bounds, partners, mirrors)
-
-
-@scalar
-def _step_back(earlier: np.ndarray, v: int, first: int, second: int) -> tuple[int, int, int]:
-    """The partner before `v`, and the place in each chain."""
-    first, second = earlier[0, v] if first == v else first, earlier[-1, v] if second == v else second
-    return max(first, second), first, second
+        for way in range(len(earlier)):
+            v = earlier[way, u]
+            while v >= 0:
+                if way == 0 or codes[0, v] != codes[0, u]:
+                    partners[done], done = v, done + 1
+                v = earlier[way, v]
+        bounds[u + 1] = done
+    return Sharing(starts, codes, bounds, partners[:done])
 
 
 @kernel
@@ -80,8 +61,10 @@ def sums_apart(sharing: Sharing, values: np.ndarray) -> np.ndarray:
     """(units,): for each one, the sum of the `values` of those that share no cluster with it."""
     sums = np.full(len(values), values.sum())
     for u in range(len(values)):
+        sums[u] -= values[u]
         for k in range(sharing.bounds[u], sharing.bounds[u + 1]):
             sums[u] -= values[sharing.partners[k]]
+            sums[sharing.partners[k]] -= values[u]
     return sums
 
 
@@ -108,14 +91,4 @@ def sum_rows(matrix: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> np.nd
         own, scale = sums[codes[u]], scales[u]
         for v in range(matrix.shape[1]):
             own[v] += scale * matrix[u, v]
-    return sums
-
-
-@kernel
-def sum_columns(matrix: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """(rows, clusters): the same for columns."""
-    sums = np.zeros((matrix.shape[0], codes.max() + 1))
-    for u in range(matrix.shape[0]):
-        for v in range(matrix.shape[1]):
-            sums[u, codes[v]] += scales[v] * matrix[u, v]
     return sums

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from socembed.drift.products import PANEL, CrossProducts, Sums
+from socembed.drift.products import PANEL, CrossProducts, Sums, panel
 from socembed.drift.residuals import Rows
-from socembed.drift.sharing import Sharing, sum_columns, sum_rows
+from socembed.drift.sharing import Sharing, sum_rows
 from socembed.runtime.kernels import kernel
+from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
+from socembed.runtime.sparse_products import row_product
 
 # Debiasing the residuals leaves the total as it is, and serves only its variance. So a few rounds will do.
 RESIDUAL_ROUNDS = 5
@@ -18,69 +20,81 @@ def two_way_sums(
 
     The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
     """
-    terms = _pair_terms(*weights, *products)
-    by_unit = _finish_terms(terms, sharing.codes.astype(np.int32), x.astype(np.float32), y.astype(np.float32))
+    terms = _pair_terms(sharing.codes.astype(np.int32), weights, products, x.astype(np.float32), y.astype(np.float32))
 
     # Each grouping is its units' codes, and their clusters' inflation.
     first, second, both = ((codes, _inflation(codes, rows.nuisance, rows.tested)) for codes in sharing.codes)
-    halves = [sum_rows(terms, *first), sum_rows(terms, *second)]
-    flips = [sum_columns(halves[0], *first), sum_columns(halves[1], *second)]
+    observed, *halves = _halves(terms, *first, *second)
+    flips = [sum_rows(halves[0], *first).astype(float), sum_rows(halves[1], *second).astype(float)]
     one_way = [2 * _squares(block) for block in flips]
-    variance = sum(one_way) + 4 * _squares(sum_columns(halves[1], *first))
-    variance -= 4 * sum(_squares(sum_columns(half, *both)) for half in halves)
+    variance = sum(one_way) + 4 * _squares(sum_rows(halves[1], *first))
+    variance -= 4 * sum(_squares(sum_rows(half, *both)) for half in halves)
     variance += 2 * _squares_of_blocks(terms, sharing.starts, both[1])
-    return Sums(by_unit, np.sqrt(max(variance, *one_way)), flips)
+    return Sums(observed, np.sqrt(max(variance, *one_way)), flips)
 
 
 @kernel
-def _pair_terms(left: np.ndarray, right: np.ndarray, other_left: np.ndarray, other_right: np.ndarray) -> np.ndarray:
-    """The elementwise product of two symmetric matrices, each given as left right'. Half of it is computed."""
-    terms = np.empty((len(left), len(left)), left.dtype)
-    for first in range(0, len(left), PANEL):
-        stop = min(first + PANEL, len(left))
-        one, other = left[first:stop] @ right[:stop].T, other_left[first:stop] @ other_right[:stop].T
+def _pair_terms(
+    ways: np.ndarray, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """W (units, units), padded. It is symmetric, so half of it is computed."""
+    terms = blank(len(x), len(x))
+    for first in range(0, len(x), PANEL):
+        stop = min(first + PANEL, len(x))
+        one, other = panel(weights, first, stop), panel(products, first, stop)
         for u in range(stop - first):
+            in_first, in_second, own_x, own_y = ways[0, first + u], ways[1, first + u], x[first + u], y[first + u]
+            row = terms[first + u]
             for v in range(stop):
-                terms[first + u, v] = one[u, v] * other[u, v]
+                is_apart = (in_first != ways[0, v]) & (in_second != ways[1, v])
+                row[v] = one[u, v] * other[u, v] - own_x * y[v] - own_y * x[v] if is_apart else np.float32(0)
+        made = terms[first:stop]
         for v in range(first):
-            for u in range(first, stop):
-                terms[v, u] = terms[u, v]
+            mirror = terms[v, first:stop]
+            for u in range(len(mirror)):
+                mirror[u] = made[u, v]
     return terms
 
 
 @kernel
-def _finish_terms(terms: np.ndarray, ways: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Turn `terms` into W, in place, and return its row sums."""
-    sums = np.zeros(len(terms))
-    for u in range(len(terms)):
-        total = 0.0
-        first, second, own_x, own_y = ways[0, u], ways[1, u], x[u], y[u]
-        for v in range(len(terms)):
-            is_apart = (first != ways[0, v]) & (second != ways[1, v])
-            term = terms[u, v] - own_x * y[v] - own_y * x[v] if is_apart else np.float32(0)
-            terms[u, v] = term
-            total += float(term)
-        sums[u] = total
-    return sums
+def _halves(
+    terms: np.ndarray, first: np.ndarray, of_first: np.ndarray, second: np.ndarray, of_second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row sums of W, and W Z (units, clusters) for both columns, given their codes and inflation."""
+    n, sums = len(terms), np.empty(len(terms))
+    one, other = blank(first.max() + 1, n), blank(second.max() + 1, n)
+    one[:], other[:] = 0, 0
+    for u in range(n):
+        g, h, for_one, for_other, row = first[u], second[u], repeated(of_first[u]), repeated(of_second[u]), repeated(0)
+        for v in range(0, n, LANES):
+            own = load(terms, u, v)
+            store(one, g, v, load(one, g, v) + for_one * own)
+            store(other, h, v, load(other, h, v) + for_other * own)
+            row += own
+        sums[u] = total(row)
+    return sums, one[:, :n].T.copy(), other[:, :n].T.copy()
 
 
 @kernel
 def _squares_of_blocks(terms: np.ndarray, starts: np.ndarray, inflation: np.ndarray) -> float:
     """The squared norm of Z' W Z for the intersections, without that large matrix. `inflation` is (units,)."""
-    total, row = 0.0, np.empty(len(terms), terms.dtype)
+    squares, row = 0.0, np.empty(len(terms), np.float32)
+    shared = np.flatnonzero(starts[1:] - starts[:-1] > 1)
     for g in range(len(starts) - 1):
-        row[:] = 0
-        for u in range(starts[g], starts[g + 1]):
-            for v in range(starts[g]):
-                row[v] += terms[u, v]
-        own = 0.0
-        for h in range(g):
-            entry = float(row[starts[h]])
+        earlier, own = starts[g], np.float32(0)
+        row[:earlier] = 0
+        for u in range(earlier, starts[g + 1]):
+            for v in range(earlier):
+                row[v] += terms[u, v] * inflation[v]
+        for h in shared:
+            if h >= g:
+                break
             for v in range(starts[h] + 1, starts[h + 1]):
-                entry += row[v]
-            own += (entry * inflation[starts[h]]) ** 2
-        total += 2 * own * inflation[starts[g]] ** 2  # W is symmetric, and zero within an intersection
-    return total
+                row[starts[h]], row[v] = row[starts[h]] + row[v], 0
+        for v in range(earlier):
+            own += row[v] * row[v]
+        squares += 2 * own * inflation[earlier] ** 2  # W is symmetric, and zero within an intersection
+    return squares
 
 
 def _squares(matrix: np.ndarray) -> float:
@@ -90,17 +104,17 @@ def _squares(matrix: np.ndarray) -> float:
 @kernel
 def _inflation(codes: np.ndarray, nuisance: np.ndarray, tested: np.ndarray) -> np.ndarray:
     """(units,): the `inflation` of each one's cluster, by its leverage along the tested columns."""
-    n_clusters = codes.max() + 1
-    overlaps, sizes = np.zeros((n_clusters, nuisance.shape[1], tested.shape[1])), np.zeros(n_clusters)
+    n_clusters, n_tested = codes.max() + 1, tested.shape[1]
+    overlaps, sizes = np.zeros((n_clusters * n_tested, nuisance.shape[1]), np.float32), np.zeros(n_clusters)
     for u, g in enumerate(codes):
-        for j in range(tested.shape[1]):
+        for j in range(n_tested):
             sizes[g] += tested[u, j] ** 2
-            for i in range(nuisance.shape[1]):
-                overlaps[g, i, j] += nuisance[u, i] * tested[u, j]
+            for d in range(0, nuisance.shape[1], LANES):
+                row = g * n_tested + j
+                store(overlaps, row, d, load(overlaps, row, d) + repeated(tested[u, j]) * load(nuisance, u, d))
     leverages = np.zeros(n_clusters)
-    for g in range(n_clusters):
-        for overlap in overlaps[g].ravel():
-            leverages[g] += overlap**2 / max(sizes[g], 1e-30)
+    for row in range(len(overlaps)):
+        leverages[row // n_tested] += row_product(overlaps, row, overlaps, row) / max(sizes[row // n_tested], 1e-30)
     inflation = np.empty(len(codes), np.float32)
     for u, g in enumerate(codes):
         inflation[u] = 1 / np.sqrt(max(1 - leverages[g], 1e-3))

@@ -16,7 +16,7 @@ from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.drift.drawing import drawn
 from socembed.drift.sharing import ONE_WAY, cluster_sums, sum_rows
-from socembed.runtime.kernels import kernel, numbered, offsets
+from socembed.runtime.kernels import exact_kernel, grouped, kernel, numbered, offsets
 from socembed.text.places import Places, joined_places
 from socembed.text.targets import Target
 
@@ -276,13 +276,22 @@ def merge_clusters(main_cells: np.ndarray, target: int, rng: np.random.Generator
     """Put clusters into about `target` groups at random, mostly within their main cell."""
     if len(main_cells) <= target:
         return np.arange(len(main_cells))
-    cell = numbered(main_cells)[1]
-    sizes = np.bincount(cell)
+    return np.asarray(_merge(numbered(main_cells)[1], target, np.argsort(rng.random(len(main_cells)))))
+
+
+@exact_kernel
+def _merge(cell: np.ndarray, target: int, shuffled: np.ndarray) -> np.ndarray:
+    """Take the clusters cell by cell, in their `shuffled` order, and cut that row into groups."""
+    bounds, members = grouped(cell[shuffled], cell.max() + 1)
     # Small cells keep several groups: a level that one group held alone could not be tested.
-    floor = min(_MIN_GROUPS_PER_CELL, target / len(sizes))
-    n_groups = np.clip(target * sizes / len(cell), floor, None).clip(max=sizes)
-    order = np.lexsort([rng.random(len(cell)), cell])
-    share = (n_groups / sizes)[cell[order]]
-    groups = np.empty(len(cell), np.int64)
-    groups[order] = np.cumsum(share) - share / 2
-    return numbered(groups)[1]
+    floor = min(_MIN_GROUPS_PER_CELL, target / (len(bounds) - 1))
+    groups, reached, last, n_groups = np.empty(len(cell), np.int64), 0.0, -1, 0
+    for c in range(len(bounds) - 1):
+        size = bounds[c + 1] - bounds[c]
+        share = min(max(target * size / len(cell), floor), size) / size
+        for member in members[bounds[c] : bounds[c + 1]]:
+            reached += share
+            cut = int(reached - share / 2)
+            n_groups, last = n_groups + (cut != last), cut
+            groups[shuffled[member]] = n_groups - 1
+    return groups

@@ -19,19 +19,25 @@ _FASTMATH = {"reassoc", "contract"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function` with numba, releasing the GIL so that plain threads run it in parallel."""
+def kernel(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
+    """Compile `function` with numba, releasing the GIL so that plain threads run it in parallel.
+
+    numba's cache notices a change only in a kernel's own file: after editing one that others call, delete every
+    `__pycache__`.
+    """
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS | changes)(function)
     except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS | changes)(function)
+
+
+def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that computes in the order written, for results that must round alike on every processor."""
+    return kernel(function, fastmath=False)
 
 
 def scalar(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only kernels call, to be inlined in their loops.
-
-    numba's cache notices a change only in a kernel's own file: after editing one of these, delete `__pycache__`.
-    """
+    """Compile a function that only kernels call, to be inlined in their loops."""
     options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
     return numba.njit(**options)(function)
 
@@ -109,10 +115,9 @@ def _numbered_by_table(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for key in keys:
         table[key] = 1
     distinct, places, n = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
-    for key in range(len(table)):
-        if table[key]:
-            table[key], distinct[n] = n, key
-            n += 1
+    for key in range(len(table)):  # without a branch, which could not be foreseen
+        is_used, table[key], distinct[n] = table[key], n, key
+        n += is_used
     for i, key in enumerate(keys):
         places[i] = table[key]
     return distinct[:n].copy(), places

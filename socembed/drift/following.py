@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from socembed.drift.products import CrossProducts, row_products, times
 from socembed.drift.residuals import FOLLOWING, CellFit, Rows
@@ -39,7 +38,7 @@ class Following(NamedTuple):
         reach = (FOLLOWING[1] - FOLLOWING[0]) / 2
         z = reach / max(self.error, 1e-9)
         density = math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
-        from_bounds = 2 * reach * (reach * special.ndtr(-z) - self.error * density) * self.shift_size
+        from_bounds = 2 * reach * (reach * math.erfc(z / math.sqrt(2)) / 2 - self.error * density) * self.shift_size
         from_shared_noise = -(min(self.amount, 1) ** 2) * shift_noise
         return float(from_bounds + from_shared_noise)
 

@@ -7,13 +7,13 @@ from scipy import special
 
 from socembed.drift.sharing import cluster_sums, joint_variance, sum_rows, unit_codes
 from socembed.drift.units import ByCell, Units
-from socembed.runtime.kernels import kernel
+from socembed.runtime.kernels import brief_kernel, kernel
 
 _BOUND_STEPS = 20
 _ONE_SIDED = special.ndtri(0.05)
 
 
-@kernel
+@brief_kernel
 def standard_error(
     codes: np.ndarray, observed: np.ndarray, spread: float, unit_effect: np.ndarray
 ) -> tuple[float, float]:
@@ -34,7 +34,7 @@ def standard_error(
     return max(math.sqrt(joint_variance(variances)), spread / effect), max(effective_clusters - 1, 1)
 
 
-@kernel
+@brief_kernel
 def upper_bound(estimate: float, error: float, quantile: float, null_error: float, positive: float) -> float:
     """Step 8: the effect from which the estimate would lie `quantile` standard errors below, on the scale of roots."""
     if error == np.inf:
@@ -61,16 +61,16 @@ def squared_length(units: Units, effect: np.ndarray) -> tuple[float, float]:
     In that mean a unit weighs by the size of its `effect`, which has a row per cell.
     """
     y, overall = np.ascontiguousarray(units.y), np.zeros(units.y.shape[1]) + units.mean
-    length, error = _squared_length(y, overall, units.starts, units.ways_or_none, units.by_cell, effect)
+    length, error = _squared_length(y, overall, units.ways_or_none, units.by_cell, effect)
     return length, error
 
 
 @kernel
 def _squared_length(
-    y: np.ndarray, mean: np.ndarray, starts: np.ndarray, ways: np.ndarray, by_cell: ByCell, effect: np.ndarray
+    y: np.ndarray, mean: np.ndarray, ways: np.ndarray, by_cell: ByCell, effect: np.ndarray
 ) -> tuple[float, float]:
     """`mean` is that from which `y` departs, and is overwritten."""
-    shares, codes = np.empty(len(y)), unit_codes(starts, ways)
+    shares, codes = np.empty(len(y)), unit_codes(by_cell.starts, ways)
     for u, c in enumerate(by_cell.place):
         square = 0.0
         for j in range(effect.shape[1]):

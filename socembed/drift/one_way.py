@@ -19,12 +19,9 @@ def one_way_sums(
     The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
     """
     (n_units, width), other_width = weights.left.shape, products.left.shape[1]
-    inflation = _inflation(rows.nuisance)
-    if n_units**2 * (width + other_width) <= 1.5 * (len(sharing.starts) - 1) ** 2 * width * other_width:
-        observed, flips = _by_units(sharing, inflation, weights, products)
-    else:
-        observed, flips = _by_columns(sharing, inflation, weights, products)
-    return Sums(observed, _subtract_bias(sharing, observed, flips, inflation, x, y), [flips])
+    has_few_units = n_units**2 * (width + other_width) <= 1.5 * (len(sharing.starts) - 1) ** 2 * width * other_width
+    observed, spread, flips = (_by_units if has_few_units else _by_columns)(sharing, rows, weights, products, x, y)
+    return Sums(observed, spread, [flips])
 
 
 @kernel
@@ -37,14 +34,10 @@ def _inflation(nuisance: np.ndarray) -> np.ndarray:
 
 @kernel
 def _by_units(
-    sharing: Sharing, inflation: np.ndarray, weights: CrossProducts, products: CrossProducts
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of the elementwise product of the two matrices.
-
-    The first result (units,) sums each row. The second (clusters, clusters) sums each block, with entry [u, v] times
-    inflation[u] inflation[v]. Half of the product is computed, and none of it is kept.
-    """
-    starts, codes = sharing.starts, sharing.codes[0]
+    sharing: Sharing, rows: Rows, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The fields of `Sums`, from the elementwise product of the two matrices. Half of it is made, and none kept."""
+    starts, codes, inflation = sharing.starts, sharing.codes[0], _inflation(rows.nuisance)
     n_units, n_clusters, g = len(codes), len(starts) - 1, 0
     observed, flips = np.zeros(n_units), np.zeros((n_clusters, n_clusters))
     by_column, inflated = np.zeros(n_units, np.float32), np.zeros(n_units, np.float32)  # of a panel, and of a cluster
@@ -70,14 +63,15 @@ def _by_units(
     for g in range(n_clusters):
         for h in range(g):
             flips[h, g] = flips[g, h]
-    return observed, flips
+    return observed, _subtract_bias(sharing, observed, flips, inflation, x, y), flips
 
 
 @kernel
 def _by_columns(
-    sharing: Sharing, inflation: np.ndarray, weights: CrossProducts, products: CrossProducts
-) -> tuple[np.ndarray, np.ndarray]:
+    sharing: Sharing, rows: Rows, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
     """The same sums in another order, which is faster where clusters have many units."""
+    inflation = _inflation(rows.nuisance)
     left = _cluster_products(sharing.starts, inflation, weights.left, products.left)
     right = _cluster_products(sharing.starts, inflation, weights.right, products.right)
     flips = np.zeros((len(left), len(left)))
@@ -86,7 +80,8 @@ def _by_columns(
         for g in range(first, first + len(part)):
             for h in range(g):
                 flips[g, h] = flips[h, g] = part[g - first, h]
-    return row_products(products.left, times(sharing, weights, products.right)), flips
+    observed = row_products(products.left, times(sharing, weights, products.right))
+    return observed, _subtract_bias(sharing, observed, flips, inflation, x, y), flips
 
 
 @kernel

@@ -71,7 +71,7 @@ def _fit_cells(
     noise: np.ndarray,
 ) -> CellFit:
     """`others`, the tested `columns` and the corpus's `means` have a row for every cell of the design."""
-    cells, _, root, _, y = by_cell
+    cells, root, y = by_cell.cells, by_cell.root, by_cell.y
     weighted = _weighted(others, cells, root)
     nuisance = spanning_basis(weighted, math.sqrt(inner(weighted, weighted)))
     effect = _left_by(nuisance, _weighted(columns, cells, root))
@@ -106,17 +106,17 @@ def _left_by(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def unit_rows(units: Units, hypothesis: Hypothesis, fit: CellFit) -> Rows:
-    rows: Rows = _unit_rows(units.starts, np.ascontiguousarray(units.y), units.by_cell, fit)
+    rows: Rows = _unit_rows(np.ascontiguousarray(units.y), units.by_cell, fit)
     if len(units.y) <= max(fit.nuisance.shape[1] + fit.tested.shape[1], 4) * (len(rows.starts) - 1):
         return rows
     # The rotated units' inflation depends a little on the basis of the other terms. It is that of their SVD.
-    cells, place, root, share, _ = units.by_cell
+    cells, place, root, share, *_ = units.by_cell
     nuisance = orthonormal_basis(root[:, None] * hypothesis.nuisance[cells])
     return compress(rows, np.hstack([nuisance, fit.tested])[place] * share[:, None])
 
 
 @kernel
-def _unit_rows(starts: np.ndarray, y: np.ndarray, by_cell: ByCell, fit: CellFit) -> Rows:
+def _unit_rows(y: np.ndarray, by_cell: ByCell, fit: CellFit) -> Rows:
     residuals = blank(len(y), y.shape[1])
     for u, c in enumerate(by_cell.place):  # rounded only after the subtraction, so that a perfect fit leaves nothing
         share, root = by_cell.share[u], by_cell.root[c]
@@ -125,7 +125,7 @@ def _unit_rows(starts: np.ndarray, y: np.ndarray, by_cell: ByCell, fit: CellFit)
     nuisance, tested = _shared_out(fit.nuisance, by_cell), _shared_out(fit.tested, by_cell)
     effect, shift = _shared_out(fit.effect, by_cell), _shared_out(fit.shift, by_cell)
     noise, fitter = _shared_out(fit.shift_noise, by_cell), _shared_out(fit.fitter, by_cell)
-    return Rows(starts, nuisance, tested, effect, shift, noise, fitter, residuals)
+    return Rows(by_cell.starts, nuisance, tested, effect, shift, noise, fitter, residuals)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The robust drift test for one word. docs/methods.md derives it, in the numbered steps that the comments name."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -15,6 +16,7 @@ from socembed.drift.sharing import Sharing, find_sharing, sums_apart
 from socembed.drift.tails import p_value_and_positive
 from socembed.drift.two_way import RESIDUAL_ROUNDS, two_way_sums
 from socembed.drift.units import CorpusMeans, Units
+from socembed.runtime.kernels import kernel
 
 MIN_CLUSTERS = 8
 _MIN_INFORMATION = 0.02
@@ -48,10 +50,11 @@ def robust_test(
 
     Without `with_effect`, it stops at the p-value.
     """
-    word = _weighed(units, hypothesis, corpus)
-    if isinstance(word, str):
-        return WordTest(note=word)
-    fit, rows, sharing, following = word.fit, word.rows, word.sharing, word.following
+    prepared = _prepared(units, hypothesis, corpus)
+    if isinstance(prepared, str):
+        return WordTest(note=prepared)
+    fit, rows, word = prepared
+    sharing, following, effect = word.sharing, word.following, word.unit_effect.sum()
 
     # Steps 4 and 5: sum the products between clusters, and standardise.
     rounds, summed = (ROUNDS, one_way_sums) if units.ways is None else (RESIDUAL_ROUNDS, two_way_sums)
@@ -59,7 +62,7 @@ def robust_test(
     observed, spread, flips = summed(sharing, rows, word.weights, products, following.x, following.y)
     if not spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
-    total, excess = observed.sum(), word.sampling_excess()
+    total, (excess, lean) = observed.sum(), word.corrections(corpus)
     if excess > 0:  # docs/encoders.md derives this
         own_noise = ((rows.tested.T @ rows.residuals) ** 2).sum(dtype=float) - total
         spread *= 1 + excess / max(own_noise, spread)
@@ -72,10 +75,10 @@ def robust_test(
         return WordTest(statistic=statistic, df=df, p_value=p_value)
 
     # Steps 7 to 9: the estimate, its interval, and the word's own length.
-    estimate = word.estimate(total)
+    estimate = (total - excess - lean) / effect
     error, error_df = standard_error(sharing.codes, observed, spread, word.unit_effect)
     quantile = special.stdtrit(error_df, 0.975)
-    high = upper_bound(estimate, error, quantile, spread / word.unit_effect.sum(), min(positives))
+    high = upper_bound(estimate, error, quantile, spread / effect, min(positives))
     low = lower_bound(estimate, quantile * error, p_value)
     length = squared_length(units, fit.effect)
     return WordTest(estimate, low, high, statistic, df, p_value, "", error, error_df, *length)
@@ -83,41 +86,36 @@ def robust_test(
 
 def robust_estimate(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None = None) -> WordTest:
     """Only the test's `estimate` and `length`, or its note. They need no pairs of units, and so take far less time."""
-    word = _weighed(units, hypothesis, corpus)
-    if isinstance(word, str):
-        return WordTest(note=word)
+    prepared = _prepared(units, hypothesis, corpus)
+    if isinstance(prepared, str):
+        return WordTest(note=prepared)
+    fit, rows, word = prepared
     bias = 2 * word.following.x @ sums_apart(word.sharing, word.following.y)
-    total = form(word.sharing, word.weights, word.rows.residuals).sum() - bias
-    return WordTest(estimate=word.estimate(total), length=squared_length(units, word.fit.effect)[0])
+    total = form(word.sharing, word.weights, rows.residuals).sum() - bias - sum(word.corrections(corpus))
+    return WordTest(estimate=total / word.unit_effect.sum(), length=squared_length(units, fit.effect)[0])
 
 
-@dataclass(frozen=True)
-class _WeighedWord:
-    """A word after steps 1 to 3. `unit_effect` (units,) has each one's part of the total under a unit effect."""
+class _Weighing(NamedTuple):
+    """What steps 2 and 3 give. `unit_effect` (units,) has each one's part of the total under a unit effect."""
 
-    fit: CellFit
-    rows: Rows
     sharing: Sharing
     weights: CrossProducts
     unit_effect: np.ndarray
+    information: float
     following: Following
-    is_sampled: bool
+    shift_noise: float
 
-    def sampling_excess(self) -> float:
-        """What the total gains because the corpus's shift comes from a sample."""
-        return self.following.sampling_excess(self._shift_noise()) if self.is_sampled else 0.0
-
-    def estimate(self, total: float) -> float:
-        """Step 7."""
-        lean = self.following.lean(0.0 if self.is_sampled else self._shift_noise())
-        return float((total - self.sampling_excess() - lean) / self.unit_effect.sum())
-
-    def _shift_noise(self) -> float:
-        return float(form(self.sharing, self.weights, self.rows.shift_noise).sum())
+    def corrections(self, corpus: CorpusMeans | None) -> tuple[float, float]:
+        """What the total gains because the corpus's shift comes from a sample; and its remaining mean (step 7)."""
+        if corpus is not None and corpus.sampled:
+            return self.following.sampling_excess(self.shift_noise), self.following.lean(0.0)
+        return 0.0, self.following.lean(self.shift_noise)
 
 
-def _weighed(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None) -> _WeighedWord | str:
-    """Or else the reason why the word cannot be tested."""
+def _prepared(
+    units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
+) -> tuple[CellFit, Rows, _Weighing] | str:
+    """Steps 1 to 3; or else the reason why the word cannot be tested."""
     for description, cells in hypothesis.required.items():
         if not cells[units.cell].any():
             return f"absent from {description}"
@@ -126,15 +124,21 @@ def _weighed(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None) -
 
     # Steps 1 and 3: weigh the units, project the other terms off, and let the word follow the corpus.
     fit = fit_cells(units, hypothesis, corpus)
-    if (df := fit.tested.shape[1]) == 0:
+    if fit.tested.shape[1] == 0:
         return "confounded: where this word occurs, the term does not vary given the others"
     rows = unit_rows(units, hypothesis, fit)
 
-    # Step 2: weigh each pair of units from different clusters.
-    sharing = find_sharing(rows.starts, units.ways_or_none)
-    weights = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.tested, df, ROUNDS)
-    unit_effect, information = form(sharing, weights, rows.effect), form(sharing, weights, rows.tested).sum()
-    if information < _MIN_INFORMATION * df or unit_effect.sum() <= 0:
+    word = _weigh(fit, rows, units.ways_or_none)
+    if word.information < _MIN_INFORMATION * fit.tested.shape[1] or word.unit_effect.sum() <= 0:
         return "confounded: where this word occurs, the term cannot be told from the clusters"
-    following = find_following(sharing, fit, rows, weights)
-    return _WeighedWord(fit, rows, sharing, weights, unit_effect, following, corpus is not None and corpus.sampled)
+    return fit, rows, word
+
+
+@kernel
+def _weigh(fit: CellFit, rows: Rows, ways: np.ndarray) -> _Weighing:
+    """Step 2: weigh each pair of units from different clusters."""
+    sharing = find_sharing(rows.starts, ways)
+    weights = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.tested, fit.tested.shape[1], np.int64(ROUNDS))
+    unit_effect, information = form(sharing, weights, rows.effect), form(sharing, weights, rows.tested).sum()
+    following, shift_noise = find_following(sharing, fit, rows, weights), form(sharing, weights, rows.shift_noise).sum()
+    return _Weighing(sharing, weights, unit_effect, information, following, shift_noise)

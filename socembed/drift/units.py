@@ -16,7 +16,7 @@ from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.drift.drawing import drawn
 from socembed.drift.sharing import ONE_WAY, cluster_sums, sum_rows
-from socembed.runtime.kernels import exact_kernel, grouped, kernel, numbered, offsets
+from socembed.runtime.kernels import exact_kernel, grouped, kernel, numbered
 from socembed.text.places import Places, joined_places
 from socembed.text.targets import Target
 
@@ -31,6 +31,7 @@ class ByCell(NamedTuple):
     """The `cells` that have a word, the `root` (cells,) of each one's weight, and its mean `y` times that.
 
     `place` (units,) is each unit's among the cells, and `share` (units,) the root of its share in that one's weight.
+    Cluster `g` has the units from `starts[g]` on.
     """
 
     cells: np.ndarray
@@ -38,6 +39,7 @@ class ByCell(NamedTuple):
     root: np.ndarray
     share: np.ndarray
     y: np.ndarray
+    starts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,14 @@ class Units:
     scarce: str = ""
     mean: np.ndarray | float = 0.0
 
-    @cached_property
+    @property
     def by_cell(self) -> ByCell:
-        by_cell: ByCell = _by_cell(*numbered(self.cell), np.ascontiguousarray(self.y), np.asarray(self.weight, float))
+        """Worked out once for all terms. In Python 3.11 a `cached_property` would make threads wait for each other."""
+        if "_by_cell" not in vars(self):
+            own = (np.ascontiguousarray(self.y), np.asarray(self.weight, float), np.asarray(self.cluster, np.int64))
+            vars(self)["_by_cell"] = _by_cell(*numbered(self.cell), *own)
+        by_cell: ByCell = vars(self)["_by_cell"]
         return by_cell
-
-    @cached_property
-    def starts(self) -> np.ndarray:
-        """Cluster `g` has the units from `starts[g]` on."""
-        return offsets(np.bincount(self.cluster))
 
     @property
     def ways_or_none(self) -> np.ndarray:
@@ -75,11 +76,11 @@ class Units:
 
 
 @kernel
-def _by_cell(cells: np.ndarray, place: np.ndarray, y: np.ndarray, weight: np.ndarray) -> ByCell:
+def _by_cell(cells: np.ndarray, place: np.ndarray, y: np.ndarray, weight: np.ndarray, cluster: np.ndarray) -> ByCell:
     root, share, scale = np.sqrt(cluster_sums(place, weight)), np.empty(len(y)), np.empty(len(y))
     for u, c in enumerate(place):
         share[u], scale[u] = np.sqrt(weight[u]) / root[c], weight[u] / root[c]
-    return ByCell(cells, place, root, share, sum_rows(y, place, scale))
+    return ByCell(cells, place, root, share, sum_rows(y, place, scale), grouped(cluster, cluster.max() + 1)[0])
 
 
 @dataclass(frozen=True)
@@ -168,10 +169,9 @@ class UnitBuilder:
         seen = slice(None) if sizes.all() else np.flatnonzero(sizes)  # a word alone in its document has no contexts
         present, unit = numbered(numbers[seen])
         if stands_for is None:
-            # Between counting every use, which suits independent uses, and counting every unit once.
-            weight = np.sqrt(np.bincount(unit, sizes[seen]))
+            use_weights, weight = _plain_weights(unit, sizes[seen], len(present))
         else:
-            drawn_weights, weight = _drawn_weights(unit, stands_for[seen])
+            use_weights, weight = _drawn_weights(unit, stands_for[seen])
 
         cluster, cell = np.divmod(self._unit_keys[present], n_cells)
         if len(self._ways) == 1:
@@ -185,16 +185,9 @@ class UnitBuilder:
             n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
             cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > _MERGE_ABOVE)
         keys, merged = numbered(cluster * n_cells + cell)
-        # Weights add up, so the term's fitted effect is the same as without merging.
-        totals = np.bincount(merged, weight)
-        use_weights, use_units = np.zeros(len(numbers)), np.zeros(len(numbers), np.int64)
-        use_units[seen] = merged[unit]
-        if stands_for is None:
-            use_weights[seen] = (1 / (weight * totals[merged]))[unit]
-        else:
-            use_weights[seen] = drawn_weights / totals[use_units[seen]]
-        mean, y = uses.sums(use_units, use_weights, max(len(totals), 1))
-        return Units(y[: len(totals)], totals, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
+        groups, shares, weight = _merged_uses(sizes, unit, use_weights, weight, merged, len(keys))
+        mean, y = uses.sums(groups, shares, max(len(keys), 1))
+        return Units(y[: len(keys)], weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
 
     def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray, too_many: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
@@ -217,6 +210,40 @@ class UnitBuilder:
                 merged[0] * len(firsts) + merged[1], return_index=True, return_inverse=True
             )
             yield _Merger(intersections, np.array(merged)[:, places])
+
+
+@kernel
+def _plain_weights(unit: np.ndarray, sizes: np.ndarray, n_units: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of the uses (uses,) and of their units (units,), which have the root of their size.
+
+    That lies between counting every use, which suits independent uses, and counting every unit once.
+    """
+    use_weights, weights = np.empty(len(unit)), np.zeros(n_units)
+    for i, u in enumerate(unit):
+        weights[u] += sizes[i]
+    for u in range(n_units):
+        weights[u] = np.sqrt(weights[u])
+    for i, u in enumerate(unit):
+        use_weights[i] = 1 / weights[u]
+    return use_weights, weights
+
+
+@kernel
+def _merged_uses(
+    sizes: np.ndarray, unit: np.ndarray, use_weights: np.ndarray, weights: np.ndarray, merged: np.ndarray, n_merged: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each use's merged unit, its share in that, and those units' weights. `unit` skips uses whose size is 0.
+
+    Weights add up, so the term's fitted effect is the same as without merging.
+    """
+    groups, shares, totals, seen = np.zeros(len(sizes), np.int64), np.zeros(len(sizes)), np.zeros(n_merged), 0
+    for u, group in enumerate(merged):
+        totals[group] += weights[u]
+    for i in range(len(sizes)):
+        if sizes[i] != 0:
+            groups[i] = merged[unit[seen]]
+            shares[i], seen = use_weights[seen] / totals[groups[i]], seen + 1
+    return groups, shares, totals
 
 
 def _drawn_weights(unit: np.ndarray, stands_for: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

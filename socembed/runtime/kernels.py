@@ -36,6 +36,11 @@ def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, fastmath=False)
 
 
+def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that keeps the GIL, since getting it back would take longer than the work."""
+    return kernel(function, nogil=False)
+
+
 def scalar(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call, to be inlined in their loops."""
     options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}

@@ -25,9 +25,10 @@ def simulated_corpus(n_tokens: int, n_words: int) -> pd.DataFrame:
 
 
 def timed(data: pd.DataFrame, device: str, **options: int) -> tuple[float, float]:
-    """The fit's seconds and its loss."""
+    """The fit's seconds and its loss. The CPU would leave the words' deviations until a vector is asked for."""
     start = time.perf_counter()
     res = se.fit("text ~ C(decade) + party", data, duplicates="keep", device=device, progress=False, **options)
+    res.vectors()
     return time.perf_counter() - start, res.glance()["loss"].item()
 
 

@@ -18,6 +18,7 @@ def compile_loops() -> dict[str, float]:
 
     res = se.fit(FORMULA, hansard().iloc[::40], cluster="person_id", device="cpu", progress=False)
     res.summary(top=200, progress=False)
+    res.placebo("party", n=2, top=20, progress=False)
     res.update(cluster=["person_id", "year"]).summary(top=50, progress=False)
     return {}
 
@@ -30,7 +31,9 @@ def run_socembed() -> dict[str, float]:
         res = se.fit(FORMULA, speeches, cluster="person_id", device="cpu", progress=False)
     with watch("summary"):
         res.summary(progress=False)
-    figures = {"peak_gb": peak_gb(), "men": men_score(res.vectors())}
+    with watch("first vectors"):  # solves the words' deviations
+        vectors = res.vectors()
+    figures = {"peak_gb": peak_gb(), "men": men_score(vectors)}
     with watch("the other words"):  # the summary's are remembered
         res.drift(top=None, progress=False)
     with watch("update"):
@@ -84,6 +87,9 @@ def main() -> None:
     print(pd.DataFrame({"socembed": ours, "gensim": gensim}).round(3).to_string(na_rep=""))
     print(f"\nA second fit in one process: {sum(stages.values()):.1f} s")
     print(pd.Series(stages).round(1).to_string())
+    print(
+        f"With its first vectors, the fit is {gensim['fit'] / (ours['fit'] + ours['first vectors']):.1f} times faster."
+    )
     speedup, summary = gensim["fit"] / ours["fit"], ours["summary"] / gensim["fit"]
     whole = (ours["summary"] + ours["the other words"]) / gensim["fit"]
     placebo, two_way = (ours[name] / ours["summary"] for name in ("placebo", "two-way summary"))

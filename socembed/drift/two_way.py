@@ -22,8 +22,9 @@ def two_way_sums(
     """
     terms = _pair_terms(sharing.codes.astype(np.int32), weights, products, x.astype(np.float32), y.astype(np.float32))
 
+    tested = np.ascontiguousarray(rows.tested[:, rows.tested.any(axis=0)])  # without its padding
     # Each grouping is its units' codes, and their clusters' inflation.
-    first, second, both = ((codes, _inflation(codes, rows.nuisance, rows.tested)) for codes in sharing.codes)
+    first, second, both = ((codes, _inflation(codes, rows.nuisance, tested)) for codes in sharing.codes)
     observed, *halves = _halves(terms, *first, *second)
     flips = [sum_rows(halves[0], *first).astype(float), sum_rows(halves[1], *second).astype(float)]
     one_way = [2 * _squares(block) for block in flips]

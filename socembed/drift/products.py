@@ -151,3 +151,9 @@ def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     for u in range(len(left)):
         products[u] = row_product(left, u, right, u)
     return products
+
+
+@kernel
+def own_size(tested: np.ndarray, residuals: np.ndarray) -> float:
+    """What each unit's product with itself would add to the total. Debiasing cancels terms of this size."""
+    return float(row_products(tested, tested) @ row_products(residuals, residuals))

@@ -10,7 +10,7 @@ from socembed.design.hypotheses import Hypothesis
 from socembed.drift.following import Following, find_following
 from socembed.drift.intervals import lower_bound, squared_length, standard_error, upper_bound
 from socembed.drift.one_way import one_way_sums
-from socembed.drift.products import ROUNDS, CrossProducts, debias, form
+from socembed.drift.products import ROUNDS, CrossProducts, debias, form, own_size
 from socembed.drift.residuals import CellFit, Rows, fit_cells, unit_rows
 from socembed.drift.sharing import Sharing, find_sharing, sums_apart
 from socembed.drift.tails import p_value_and_positive
@@ -20,6 +20,8 @@ from socembed.runtime.kernels import kernel
 
 MIN_CLUSTERS = 8
 _MIN_INFORMATION = 0.02
+# The total's rounding error was under 5e-6 of `own_size` in simulations. With real noise, its SD is over 5e-3 of that.
+_LEAST_SPREAD = 1e-4
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def robust_test(
     observed, spread, flips = summed(sharing, rows, word.weights, products, following.x, following.y)
     if not spread > 1e-20:
         return WordTest(note="its contexts are the same in every cluster")
+    spread = max(spread, _LEAST_SPREAD * own_size(rows.tested, rows.residuals))  # as where one cluster alone differs
     total, (excess, lean) = observed.sum(), word.corrections(corpus)
     if excess > 0:  # docs/encoders.md derives this
         own_noise = ((rows.tested.T @ rows.residuals) ** 2).sum(dtype=float) - total

@@ -1,5 +1,7 @@
 """The robust test on units, against dense algebra and against simulations with known truth."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 from socembed.design.hypotheses import build_hypothesis
-from socembed.drift import residuals
-from socembed.drift.robust import robust_test
+from socembed.drift import one_way, residuals
+from socembed.drift.robust import robust_estimate, robust_test
 from socembed.drift.tails import tail_probability
 from socembed.drift.units import CorpusMeans, Units
 
@@ -47,12 +49,14 @@ def noise(data, rng, dim=10):
     return spread * (shared + rng.normal(size=shared.shape))
 
 
-@pytest.mark.parametrize("per_cluster", [1, 3, 9])
-@pytest.mark.parametrize("extra", [[], ["age"]])
+@pytest.mark.parametrize(
+    ("per_cluster", "extra"), [(1, []), (3, []), (9, []), (1, ["age"]), (3, ["age"]), (9, ["age"]), (9, ["town"])]
+)
 def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypatch):
     monkeypatch.setattr(residuals, "compress", lambda rows, _: rows)
     rng = np.random.default_rng(0)
     data = table(18, per_cluster, rng)
+    data["town"] = (np.arange(len(data)) % 20).astype(str)  # more columns than the kernels take at a time
     y, weight = noise(data, rng), rng.uniform(1, 5, len(data))
     shift = pd.get_dummies(data[["party", "era"]], dtype=float).to_numpy() @ rng.normal(size=(6, 10))
     y += shift
@@ -204,3 +208,34 @@ def test_a_faint_corpus_shift_cannot_hide_drift_in_its_direction():
     data = table(60, 2, rng)
     drift = rng.normal(size=(3, 10))[pd.factorize(data["era"])[0]]
     assert run(data, noise(data, rng) + drift, np.ones(120), "text ~ era", "era", drift / 50).p_value < 1e-6
+
+
+@pytest.mark.parametrize("formula", ["text ~ party + era", "text ~ party + era + age"])
+def test_one_odd_cluster_among_identical_ones_is_no_evidence(formula):
+    """The true total is zero and its variance nearly so, which must not leave rounding errors to be tested."""
+    rng = np.random.default_rng(0)
+    for per_cluster in rng.integers(1, 12, 15):
+        data = table(240, per_cluster, rng)
+        y = np.outer(data["cluster"] == 1, rng.normal(size=3))
+        assert abs(run(data, y, rng.uniform(1, 5, len(y)), formula, "party").statistic) < 0.2
+
+
+@given(st.integers(1, 6), st.integers(0, 1000))
+def test_both_orders_of_summing_and_the_estimate_alone_agree(per_cluster, seed):
+    rng = np.random.default_rng(seed)
+    data = table(78, per_cluster, rng)
+    design = design_of("text ~ party + era + age", data)
+    cells, clusters = design.cells.of_document, data["cluster"].to_numpy()
+    means = rng.normal(size=(len(design.cells.sizes), 10))
+    units = Units(noise(data, rng) + means[cells], rng.uniform(1, 5, len(data)), cells, clusters, 78)
+    arguments = (units, build_hypothesis(design, design.terms[0]), CorpusMeans(means, np.full(len(means), 0.1)))
+
+    def always(order):
+        with mock.patch.multiple(one_way, _by_units=order, _by_columns=order):
+            return robust_test(*arguments)
+
+    first, second, alone = always(one_way._by_units), always(one_way._by_columns), robust_estimate(*arguments)
+    assert (second.p_value, second.estimate, second.error) == pytest.approx(
+        (first.p_value, first.estimate, first.error), rel=1e-3, abs=1e-4
+    )
+    assert (alone.estimate, alone.length) == pytest.approx((first.estimate, first.length), abs=1e-4)

@@ -1,6 +1,7 @@
 """The SVD and the Newton steps as they run on a GPU: on a simulated card, and on a real one where there is one."""
 
 from contextlib import nullcontext
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -58,7 +59,9 @@ def card(request):
 
 
 def fit(data):
-    return quick_fit("text ~ group", data, duplicates="keep", device="cpu")
+    """The epochs stay on the CPU."""
+    with mock.patch("socembed.models.lightning.hardware.choose_device", return_value=torch.device("cpu")):
+        return quick_fit("text ~ group", data, duplicates="keep", device="auto")
 
 
 def test_the_svd_and_the_drift_test_are_the_same(topical, monkeypatch, card):
@@ -70,6 +73,7 @@ def test_the_svd_and_the_drift_test_are_the_same(topical, monkeypatch, card):
     np.testing.assert_allclose(
         found.drift().set_index("word")["statistic"].sort_index(), expected, atol=1e-3, rtol=1e-3
     )
+    assert not isinstance(card, SimulatedCard) or "linalg_qr" in card.calls
 
 
 def test_the_deviations_are_the_same(topical, monkeypatch, card):
@@ -79,7 +83,7 @@ def test_the_deviations_are_the_same(topical, monkeypatch, card):
     monkeypatch.setattr(newton, "_MAX_STEPS", 400)
     expected = fit(topical)
     monkeypatch.setattr(Hardware, "own_device", CUDA)
-    monkeypatch.setattr(subspace, "iteration_on", lambda _: subspace_iteration)
+    monkeypatch.setattr(subspace, "iterate", lambda _, *arguments: subspace_iteration(*arguments))
     monkeypatch.setattr(observed, "_ENTRIES_AT_ONCE", 5000)
     with card:
         found = fit(topical)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,12 +15,14 @@ from socembed.models.method import Method, Task, Trained
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.convergence import Convergence
 from socembed.runtime.files import PathLike
-from socembed.runtime.imports import collector_paused
+from socembed.runtime.imports import imported_meanwhile
 from socembed.runtime.large import ON_DISK_FROM
+from socembed.text.count_vectors import Factorization, Matrix, subspace_iteration
 from socembed.text.pairs import PairCounts
 from socembed.text.stream import expected_pairs
 
 if TYPE_CHECKING:
+    from socembed.models.lightning.hardware import Hardware
     from socembed.models.variational.batches import Blocks
 
 _SMALL_CORPUS = 200_000  # tokens; docs/benchmarks.md has the measurement
@@ -65,15 +68,12 @@ class _BayesByBackprop(Method):
     def fit(self, documents: Documents, task: Task) -> Trained:
         """Count, train, and solve the deviations."""
         self._check_memory(documents, task)
-        with collector_paused():
-            from socembed.models.bbp import deferral, newton, placement, subspace, training
-            from socembed.models.lightning.hardware import find_hardware
-            from socembed.models.variational.priors import ScaleMixture
-
-        hardware = find_hardware(task.device, self.devices, self.num_nodes)
-        notes = _size_notes(len(documents.corpus.tokens.ids))
         design, rng = documents.design, np.random.default_rng(task.seed)
-        counts, pmi = task.count(documents, self.subsample, rng, iterate=subspace.iteration_on(hardware.own_device))
+        counts, pmi, hardware = self._count_while_loading(documents, task, rng)
+        from socembed.models.bbp import deferral, newton, placement, training
+        from socembed.models.variational.priors import ScaleMixture
+
+        notes = _size_notes(len(documents.corpus.tokens.ids))
         blocks = self.blocks(counts, design.coarse_cells.matrix, documents.corpus.stream.counts, task.negatives, rng)
         prior = ScaleMixture(self.prior_weight, self.prior_sd_wide, self.prior_sd_narrow)
         deviation_sd = self.fixed_scale or newton.BASE_SCALE
@@ -94,6 +94,28 @@ class _BayesByBackprop(Method):
             warn(diagnostics.problem)
         embedding = Embedding(documents.corpus.vocabulary, design, posterior, diagnostics)
         return Trained(embedding, pmi.contexts, str(hardware.device), notes=notes)
+
+    def _count_while_loading(
+        self, documents: Documents, task: Task, rng: np.random.Generator
+    ) -> tuple[PairCounts, Factorization, "Hardware"]:
+        """Loading torch and Lightning takes as long as counting the pairs of 20 million words, and their SVD."""
+        with imported_meanwhile("socembed.models.bbp.training") as wait:
+
+            @cache
+            def hardware() -> "Hardware":
+                wait()
+                from socembed.models.lightning.hardware import find_hardware
+
+                return find_hardware(task.device, self.devices, self.num_nodes)
+
+            def iterate(matrix: Matrix, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                if task.device == "cpu" or hardware().own_device.type == "cpu":
+                    return subspace_iteration(matrix, start)
+                from socembed.models.bbp import subspace
+
+                return subspace.iterate(hardware().own_device, matrix, start)
+
+            return *task.count(documents, self.subsample, rng, iterate=iterate), hardware()
 
     def blocks(
         self, counts: PairCounts, cells: np.ndarray, word_counts: np.ndarray, negatives: int, rng: np.random.Generator

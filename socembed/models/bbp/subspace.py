@@ -1,19 +1,13 @@
 """The SVD's iterations on a GPU. Those on the CPU do without torch, since the drift test needs them too."""
 
-from functools import partial
-
 import numpy as np
 import torch
 
 from socembed.models.bbp.tensors import SparseMatrix, from_device, on
-from socembed.text.count_vectors import POWER_ITERATIONS, Iteration, Matrix, subspace_iteration
+from socembed.text.count_vectors import POWER_ITERATIONS, Matrix, subspace_iteration
 
 
-def iteration_on(device: torch.device) -> Iteration:
-    return subspace_iteration if device.type == "cpu" else partial(_iterate, device)
-
-
-def _iterate(device: torch.device, matrix: Matrix, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def iterate(device: torch.device, matrix: Matrix, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `subspace_iteration`, which takes over if the matrix does not fit on the device."""
     try:
         indptr, columns, values = (on(device, part) for part in matrix)

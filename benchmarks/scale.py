@@ -33,7 +33,9 @@ def run(path: Path) -> dict[str, float]:
     import socembed.models.bbp.training  # loading torch would flatter the ratio
 
     start = time.perf_counter()
-    facts = se.fit("text ~ C(decade) + party", path, device="cpu", progress=False).glance().iloc[0]
+    res = se.fit("text ~ C(decade) + party", path, device="cpu", progress=False)
+    res.vectors()  # solves the words' deviations
+    facts = res.glance().iloc[0]
     return {"seconds": time.perf_counter() - start, "peak_gb": peak_gb(), **facts[["n_tokens", "n_vocab", "epochs"]]}
 
 

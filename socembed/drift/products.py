@@ -16,7 +16,7 @@ from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
 from socembed.runtime.sparse_products import row_product
 
 ROUNDS = 30
-PANEL = 64  # rows of a product of all pairs that are made at a time, so that they stay in the cache
+PANEL = 96  # rows of a product of all pairs that are made at a time, so that they stay in the cache
 _TOLERANCE = 1e-5
 
 

@@ -48,6 +48,8 @@ def relabelled_p_values(
     else:
         by_pool = tests.contexts.corpus_profile(pools)
         shifts = [corpus_means(lambda groups: _merged(by_pool, groups[firsts]), own) for own in labellings]
+        # The shift's noise enters only the estimate, which a placebo does not need.
+        shifts = [replace(shift, noise=np.zeros((len(shift.means), 1))) for shift in shifts]
 
     def p_values(target: Target) -> list[float]:
         places = tests.builder.places(target)

@@ -49,8 +49,9 @@ def hard_designs() -> dict[str, float]:
         with watch(name):
             table = res.drift(top=20 if name == "warm-up" else 500, progress=False)
         watch.seconds[name] /= len(table)
-        units = np.array([len(res._tests.builder.units(res._tests.finder.one(word)).y) for word in table["word"]])
-        print(f"{name}: {units.mean():,.0f} units a word, and {(units**2).mean() / 2:,.0f} pairs of them")
+        if name != "warm-up":
+            units = np.array([len(res._tests.builder.units(res._tests.finder.one(word)).y) for word in table["word"]])
+            print(f"{name}: {units.mean():,.0f} units a word, and {(units**2).mean() / 2:,.0f} pairs of them")
     return watch.seconds
 
 

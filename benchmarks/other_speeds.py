@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import timeit
 import warnings
 from pathlib import Path
 
@@ -31,9 +32,8 @@ def small_corpus(source: str) -> dict[str, float]:
             res.summary()
     with tempfile.TemporaryDirectory() as folder:
         hansard().to_csv(path := Path(folder, "hansard.csv"), index=False)
-        with watch("reading"):
-            se.read_corpus(path)
-    return watch.seconds
+        reading = np.median(timeit.repeat(lambda: se.read_corpus(path), number=1, repeat=5))
+    return watch.seconds | {"reading": reading}
 
 
 def hard_designs() -> dict[str, float]:

@@ -20,7 +20,7 @@ from socembed.runtime.kernels import kernel
 
 MIN_CLUSTERS = 8
 _MIN_INFORMATION = 0.02
-# The total's rounding error was under 5e-6 of `own_size` in simulations. With real noise, its SD is over 5e-3 of that.
+# As a share of `own_size`: the total rounds at a few millionths, and noise gives it an SD near sqrt(2 / (dim df)).
 _LEAST_SPREAD = 1e-4
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -178,8 +178,8 @@ class UnitBuilder:
             distinct, cluster = numbered(cluster)
             n_clusters, scarce, ways = len(distinct), "", None
             if n_clusters > _MERGE_ABOVE:
-                main_cells = numbered(self._main_cells[0][distinct])[1]
-                cluster = _merge(main_cells, _MERGE_TO, _shuffled(n_clusters, self._seed, salt))[cluster]
+                rng = np.random.default_rng([self._seed, salt])
+                cluster = merge_clusters(self._main_cells[0][distinct], _MERGE_TO, rng)[cluster]
         else:
             counts = [int(np.count_nonzero(np.bincount(codes))) for codes in self._mergers[0].ways[:, cluster]]
             n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
@@ -304,11 +304,6 @@ def merge_clusters(main_cells: np.ndarray, target: int, rng: np.random.Generator
     if len(main_cells) <= target:
         return np.arange(len(main_cells))
     return np.asarray(_merge(numbered(main_cells)[1], target, np.argsort(rng.random(len(main_cells)))))
-
-
-@lru_cache(maxsize=32)  # a placebo asks for the same under each of its labellings
-def _shuffled(n_clusters: int, seed: int, salt: int) -> np.ndarray:
-    return np.argsort(np.random.default_rng([seed, salt]).random(n_clusters))
 
 
 @exact_kernel

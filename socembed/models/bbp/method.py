@@ -109,6 +109,7 @@ class _BayesByBackprop(Method):
                 return find_hardware(task.device, self.devices, self.num_nodes)
 
             def iterate(matrix: Matrix, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                # Any other choice of device needs torch to settle it, and so waits for the import.
                 if task.device == "cpu" or hardware().own_device.type == "cpu":
                     return subspace_iteration(matrix, start)
                 from socembed.models.bbp import subspace

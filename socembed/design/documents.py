@@ -78,7 +78,7 @@ class Documents:
 
     def count_clusters(self, places: Places) -> int:
         """Of two columns, the lesser count."""
-        return min(len(pd.unique(way.codes[places.documents])) for way in self.tested_clusters.ways)
+        return min(int(np.count_nonzero(np.bincount(way.codes[places.documents]))) for way in self.tested_clusters.ways)
 
 
 def read_documents(

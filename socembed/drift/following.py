@@ -9,6 +9,7 @@ from socembed.drift.products import CrossProducts, row_products, times
 from socembed.drift.residuals import FOLLOWING, CellFit, Rows
 from socembed.drift.sharing import Sharing, cluster_sums, joint_variance
 from socembed.runtime.kernels import kernel
+from socembed.runtime.thin_products import product, transposed
 
 
 class Following(NamedTuple):
@@ -45,11 +46,9 @@ class Following(NamedTuple):
 
 @kernel
 def find_following(sharing: Sharing, fit: CellFit, rows: Rows, weights: CrossProducts) -> Following:
-    directions = np.zeros((rows.residuals.shape[1], rows.shift.shape[1]), np.float32)
-    for j in range(len(fit.directions)):
-        for d in range(fit.directions.shape[1]):
-            directions[d, j] = fit.directions[j, d]
-    residuals, weighted_shift = rows.residuals @ directions, times(sharing, weights, rows.shift)
+    directions = transposed(fit.directions)
+    residuals = product(rows.residuals[:, : len(directions)], directions)
+    weighted_shift = times(sharing, weights, rows.shift)
     shift_size, pull = row_products(weighted_shift, rows.shift).sum(), row_products(weighted_shift, residuals)
     share, variances = row_products(rows.fitter, residuals), np.zeros(len(sharing.codes))
     for way in range(len(variances)):

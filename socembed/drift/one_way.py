@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 
-from socembed.drift.products import PANEL, CrossProducts, Sums, panel, row_products, times
+from socembed.drift.products import CrossProducts, Sums, row_products, strip, times
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sums_apart
 from socembed.runtime.kernels import kernel
+from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
 from socembed.runtime.sparse_products import row_product
+
+_PANEL = 96  # rows of a product of all pairs of clusters that are made at a time
 
 
 def one_way_sums(
@@ -38,31 +41,33 @@ def _by_units(
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The fields of `Sums`, from the elementwise product of the two matrices. Half of it is made, and none kept."""
     starts, codes, inflation = sharing.starts, sharing.codes[0], _inflation(rows.nuisance)
-    n_units, n_clusters, g = len(codes), len(starts) - 1, 0
-    observed, flips = np.zeros(n_units), np.zeros((n_clusters, n_clusters))
-    by_column, inflated = np.zeros(n_units, np.float32), np.zeros(n_units, np.float32)  # of a panel, and of a cluster
-    for first in range(0, n_units, PANEL):
-        stop = min(first + PANEL, n_units)
-        one, other = panel(weights, first, stop), panel(products, first, stop)
+    n_units, n_clusters = len(codes), len(starts) - 1
+    observed, of_strip = np.zeros(n_units), blank(1, LANES)
+    by_cluster = blank(n_clusters, n_units)  # each unit's inflated sum with each earlier cluster
+    for first in range(0, n_units, LANES):
+        stop = min(first + LANES, n_units)
+        one, other = strip(weights, first), strip(products, first)
         for u in range(first, stop):
-            of_row, scale = np.float32(0), inflation[u]
-            for v in range(starts[g]):
-                term = one[u - first, v] * other[u - first, v]
-                of_row += term
-                by_column[v] += term
-                inflated[v] += scale * term
-            observed[u] = of_row
-            if u + 1 == starts[g + 1]:
-                for v in range(starts[g]):
-                    flips[g, codes[v]] += inflated[v] * inflation[v]
-                    inflated[v] = 0
-                g += 1
-        for v in range(stop):
-            observed[v] += by_column[v]
-            by_column[v] = 0
+            one[starts[codes[u]] :, u - first] = 0
+        plain = repeated(0)
+        for g in range(codes[stop - 1]):
+            inflated = repeated(0)
+            for v in range(starts[g], starts[g + 1]):
+                terms = load(one, v, 0) * load(other, v, 0)
+                observed[v] += total(terms)
+                plain += terms
+                inflated += repeated(inflation[v]) * terms
+            store(by_cluster, g, first, inflated)
+        store(of_strip, 0, 0, plain)
+        for u in range(first, stop):
+            observed[u] += of_strip[0, u - first]
+
+    flips = np.zeros((n_clusters, n_clusters))
     for g in range(n_clusters):
+        for u in range(starts[g + 1], n_units):
+            flips[g, codes[u]] += by_cluster[g, u] * inflation[u]
         for h in range(g):
-            flips[h, g] = flips[g, h]
+            flips[g, h] = flips[h, g]
     return observed, _subtract_bias(sharing, observed, flips, inflation, x, y), flips
 
 
@@ -75,8 +80,8 @@ def _by_columns(
     left = _cluster_products(sharing.starts, inflation, weights.left, products.left)
     right = _cluster_products(sharing.starts, inflation, weights.right, products.right)
     flips = np.zeros((len(left), len(left)))
-    for first in range(0, len(left), PANEL):
-        part = left[first : first + PANEL] @ right[: first + PANEL].T
+    for first in range(0, len(left), _PANEL):
+        part = left[first : first + _PANEL] @ right[: first + _PANEL].T
         for g in range(first, first + len(part)):
             for h in range(g):
                 flips[g, h] = flips[h, g] = part[g - first, h]

@@ -14,9 +14,9 @@ from socembed.drift.sharing import Sharing
 from socembed.runtime.kernels import kernel
 from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
 from socembed.runtime.sparse_products import row_product
+from socembed.runtime.thin_products import product, transposed
 
 ROUNDS = 30
-PANEL = 96  # rows of a product of all pairs that are made at a time, so that they stay in the cache
 _TOLERANCE = 1e-5
 
 
@@ -32,10 +32,12 @@ class CrossProducts(NamedTuple):
     """The matrix r r' + H E' + E H', with zeros where two units share a cluster.
 
     That is `left` times the transpose of `right`, less the `own` entries of each unit's partners and the `diagonal`.
+    Both have `width` columns before their padding.
     """
 
     left: np.ndarray
     right: np.ndarray
+    width: int
     own: np.ndarray
     diagonal: np.ndarray
 
@@ -49,7 +51,8 @@ def debias(
     `nuisance` is H, with `of_h` orthonormal columns, and `residuals` r, with `of_r` columns.
     """
     correction, own, diagonal = _correction(sharing, nuisance, of_h, residuals, rounds)
-    left, right = blank(len(nuisance), of_r + 2 * of_h), blank(len(nuisance), of_r + 2 * of_h)
+    width = of_r + 2 * of_h
+    left, right = blank(len(nuisance), width), blank(len(nuisance), width)
     for u in range(len(nuisance)):
         for d in range(0, residuals.shape[1], LANES):
             store(left, u, d, load(residuals, u, d))
@@ -57,7 +60,7 @@ def debias(
         for j in range(of_h):
             left[u, of_r + j] = right[u, of_r + of_h + j] = nuisance[u, j]
             right[u, of_r + j] = left[u, of_r + of_h + j] = correction[u, j]
-    return CrossProducts(left, right, own, diagonal)
+    return CrossProducts(left, right, width, own, diagonal)
 
 
 @kernel
@@ -72,7 +75,7 @@ def _correction(
     correction[:] = 0
     for _ in range(rounds):
         _own_times(sharing, entries, diagonal, nuisance, moved)
-        along = nuisance @ (nuisance.T @ moved)
+        along = product(nuisance[:, :width], product(nuisance[:, :width].T, moved))
         step = size = repeated(0)
         for d in range(0, nuisance.shape[1], LANES):
             for u in range(n_units):
@@ -122,15 +125,17 @@ def _own_times(
 
 
 @kernel
-def panel(matrix: CrossProducts, first: int, stop: int) -> np.ndarray:
-    """Some rows of the matrix, up to their part of the diagonal. Entries within clusters mean nothing."""
-    return np.asarray(matrix.left[first:stop] @ matrix.right[:stop].T)
+def strip(matrix: CrossProducts, first: int) -> np.ndarray:
+    """`LANES` columns of the matrix, down to their part of the diagonal. Entries within clusters mean nothing."""
+    stop, width = first + LANES, matrix.width
+    return product(matrix.left[:stop, :width], transposed(matrix.right[first:stop, :width]))
 
 
 @kernel
 def times(sharing: Sharing, matrix: CrossProducts, values: np.ndarray) -> np.ndarray:
     """The matrix times `values` (units, any)."""
-    result, whole = blank(len(values), values.shape[1]), matrix.left @ (matrix.right.T @ values)
+    whole = product(matrix.left[:, : matrix.width], product(matrix.right[:, : matrix.width].T, values))
+    result = blank(len(values), values.shape[1])
     _own_times(sharing, matrix.own, matrix.diagonal, values, result)
     for u in range(len(result)):
         for d in range(0, values.shape[1], LANES):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from socembed.drift.products import PANEL, CrossProducts, Sums, panel
+from socembed.drift.products import CrossProducts, Sums, strip
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sum_rows
 from socembed.runtime.kernels import kernel
@@ -20,7 +20,7 @@ def two_way_sums(
 
     The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
     """
-    terms = _pair_terms(sharing.codes.astype(np.int32), weights, products, x.astype(np.float32), y.astype(np.float32))
+    terms = _pair_terms(sharing, weights, products, x, y)
 
     tested = np.ascontiguousarray(rows.tested[:, rows.tested.any(axis=0)])  # without its padding
     # Each grouping is its units' codes, and their clusters' inflation.
@@ -36,24 +36,27 @@ def two_way_sums(
 
 @kernel
 def _pair_terms(
-    ways: np.ndarray, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
+    sharing: Sharing, weights: CrossProducts, products: CrossProducts, x: np.ndarray, y: np.ndarray
 ) -> np.ndarray:
     """W (units, units), padded. It is symmetric, so half of it is computed."""
-    terms = blank(len(x), len(x))
-    for first in range(0, len(x), PANEL):
-        stop = min(first + PANEL, len(x))
-        one, other = panel(weights, first, stop), panel(products, first, stop)
-        for u in range(stop - first):
-            in_first, in_second, own_x, own_y = ways[0, first + u], ways[1, first + u], x[first + u], y[first + u]
-            row = terms[first + u]
-            for v in range(stop):
-                is_apart = (in_first != ways[0, v]) & (in_second != ways[1, v])
-                row[v] = one[u, v] * other[u, v] - own_x * y[v] - own_y * x[v] if is_apart else np.float32(0)
-        made = terms[first:stop]
-        for v in range(first):
-            mirror = terms[v, first:stop]
-            for u in range(len(mirror)):
-                mirror[u] = made[u, v]
+    terms, x_and_y = blank(len(x), len(x)), blank(2, len(x))
+    for u in range(len(x)):
+        x_and_y[0, u], x_and_y[1, u] = x[u], y[u]
+    for first in range(0, len(x), LANES):
+        stop = min(first + LANES, len(x))
+        one, other = strip(weights, first), strip(products, first)
+        for v in range(stop):
+            terms_of_v = load(one, v, 0) * load(other, v, 0)
+            bias = repeated(x[v]) * load(x_and_y, 1, first) + repeated(y[v]) * load(x_and_y, 0, first)
+            store(one, v, 0, terms_of_v - bias)
+            store(terms, v, first, terms_of_v - bias)
+        for u in range(first, stop):
+            for v in range(first):
+                terms[u, v] = one[v, u - first]
+    for u in range(len(x)):
+        terms[u, u] = 0
+        for v in sharing.partners[sharing.bounds[u] : sharing.bounds[u + 1]]:
+            terms[u, v] = terms[v, u] = 0
     return terms
 
 

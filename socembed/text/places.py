@@ -57,7 +57,7 @@ def find_places(corpus: Corpus, target: Target) -> Places:
         return places_at(corpus.stream, corpus.stream.occurrences(word), [word])
     starts, which = find_forms(corpus.tokens, target.forms)
     in_text = np.array([starts, starts + np.array([len(form) for form in target.forms])[which]])
-    documents = (np.searchsorted(corpus.tokens.starts, starts, side="right") - 1).astype(np.int32)
+    documents = np.searchsorted(corpus.tokens.starts, starts, side="right") - 1
     own = [form[0] for form in target.forms if len(form) == 1 and form[0] < corpus.stream.n_words]
     in_stream = np.searchsorted(corpus.stream_positions, in_text.astype(corpus.stream_positions.dtype))
     return Places(documents, in_stream[0], in_stream[1], np.array(own, np.int64), in_text)

@@ -139,7 +139,7 @@ def _select(ids: np.ndarray, starts: np.ndarray, keep: np.ndarray, kept: np.ndar
 
 @kernel
 def _documents_at(positions: np.ndarray, starts: np.ndarray, stretch_documents: np.ndarray) -> np.ndarray:
-    documents = np.empty(len(positions), np.int32)
+    documents = np.empty(len(positions), np.int64)  # NumPy indexes fastest with these
     for i, position in enumerate(positions):
         document = stretch_documents[position // _STRETCH]
         while starts[document + 1] <= position:

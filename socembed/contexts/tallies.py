@@ -133,5 +133,6 @@ def _note(tally: np.ndarray, seen: np.ndarray, n_seen: int, word: int, amount: f
 def _add_tallied(total: np.ndarray, table: np.ndarray, tally: np.ndarray, seen: np.ndarray, room: np.ndarray) -> None:
     """Add the tallied words' rows to `total`, and clear the tally."""
     for j, word in enumerate(seen):
+        prefetch(table, word * table.shape[1], table.shape[1])
         room[j], tally[word] = tally[word], 0
     add_multiples(total, room, table, seen)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from socembed.drift.products import CrossProducts, Sums, row_products, strip, times
+from socembed.drift.products import CrossProducts, Sums, row_products, strip, swapped, times
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sums_apart
 from socembed.runtime.kernels import kernel
@@ -21,7 +21,7 @@ def one_way_sums(
 
     The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
     """
-    (n_units, width), other_width = weights.left.shape, products.left.shape[1]
+    (n_units, width), other_width = weights.factors.shape, products.factors.shape[1]
     has_few_units = n_units**2 * (width + other_width) <= 1.5 * (len(sharing.starts) - 1) ** 2 * width * other_width
     observed, spread, flips = (_by_units if has_few_units else _by_columns)(sharing, rows, weights, products, x, y)
     return Sums(observed, spread, [flips])
@@ -77,16 +77,25 @@ def _by_columns(
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The same sums in another order, which is faster where clusters have many units."""
     inflation = _inflation(rows.nuisance)
-    left = _cluster_products(sharing.starts, inflation, weights.left, products.left)
-    right = _cluster_products(sharing.starts, inflation, weights.right, products.right)
+    other_weights, other_products = _second_factor(weights), _second_factor(products)
+    left = _cluster_products(sharing.starts, inflation, weights.factors, products.factors)
+    right = _cluster_products(sharing.starts, inflation, other_weights, other_products)
     flips = np.zeros((len(left), len(left)))
     for first in range(0, len(left), _PANEL):
         part = left[first : first + _PANEL] @ right[: first + _PANEL].T
         for g in range(first, first + len(part)):
             for h in range(g):
                 flips[g, h] = flips[h, g] = part[g - first, h]
-    observed = row_products(products.left, times(sharing, weights, products.right))
+    observed = row_products(products.factors, times(sharing, weights, other_products))
     return observed, _subtract_bias(sharing, observed, flips, inflation, x, y), flips
+
+
+@kernel
+def _second_factor(matrix: CrossProducts) -> np.ndarray:
+    """(r, E, H)."""
+    factor = matrix.factors.copy()
+    swapped(matrix, factor.T)
+    return factor
 
 
 @kernel

@@ -31,13 +31,13 @@ class Sums(NamedTuple):
 class CrossProducts(NamedTuple):
     """The matrix r r' + H E' + E H', with zeros where two units share a cluster.
 
-    That is `left` times the transpose of `right`, less the `own` entries of each unit's partners and the `diagonal`.
-    Both have `width` columns before their padding.
+    `factors` is (r, H, E), with `of_r`, `of_h` and `of_h` columns. The matrix is that times the transpose of
+    (r, E, H), less the `own` entries of each unit's partners and the `diagonal`.
     """
 
-    left: np.ndarray
-    right: np.ndarray
-    width: int
+    factors: np.ndarray
+    of_r: int
+    of_h: int
     own: np.ndarray
     diagonal: np.ndarray
 
@@ -51,16 +51,14 @@ def debias(
     `nuisance` is H, with `of_h` orthonormal columns, and `residuals` r, with `of_r` columns.
     """
     correction, own, diagonal = _correction(sharing, nuisance, of_h, residuals, rounds)
-    width = of_r + 2 * of_h
-    left, right = blank(len(nuisance), width), blank(len(nuisance), width)
+    factors = blank(len(nuisance), of_r + 2 * of_h)
     for u in range(len(nuisance)):
         for d in range(0, residuals.shape[1], LANES):
-            store(left, u, d, load(residuals, u, d))
-            store(right, u, d, load(residuals, u, d))
+            store(factors, u, d, load(residuals, u, d))
         for j in range(of_h):
-            left[u, of_r + j] = right[u, of_r + of_h + j] = nuisance[u, j]
-            right[u, of_r + j] = left[u, of_r + of_h + j] = correction[u, j]
-    return CrossProducts(left, right, width, own, diagonal)
+            factors[u, of_r + j] = nuisance[u, j]
+            factors[u, of_r + of_h + j] = correction[u, j]
+    return CrossProducts(factors, of_r, of_h, own, diagonal)
 
 
 @kernel
@@ -127,14 +125,25 @@ def _own_times(
 @kernel
 def strip(matrix: CrossProducts, first: int) -> np.ndarray:
     """`LANES` columns of the matrix, down to their part of the diagonal. Entries within clusters mean nothing."""
-    stop, width = first + LANES, matrix.width
-    return product(matrix.left[:stop, :width], transposed(matrix.right[first:stop, :width]))
+    factors = matrix.factors[: first + LANES, : matrix.of_r + 2 * matrix.of_h]
+    return product(factors, swapped(matrix, transposed(factors[first:])))
+
+
+@kernel
+def swapped(matrix: CrossProducts, table: np.ndarray) -> np.ndarray:
+    """The `table`, with a row for each column of (r, H, E), rearranged in place for (r, E, H)."""
+    for of_h in range(matrix.of_r, matrix.of_r + matrix.of_h):
+        of_e = of_h + matrix.of_h
+        for j in range(table.shape[1]):
+            table[of_h, j], table[of_e, j] = table[of_e, j], table[of_h, j]
+    return table
 
 
 @kernel
 def times(sharing: Sharing, matrix: CrossProducts, values: np.ndarray) -> np.ndarray:
     """The matrix times `values` (units, any)."""
-    whole = product(matrix.left[:, : matrix.width], product(matrix.right[:, : matrix.width].T, values))
+    factors = matrix.factors[:, : matrix.of_r + 2 * matrix.of_h]
+    whole = product(factors, swapped(matrix, product(factors.T, values)))
     result = blank(len(values), values.shape[1])
     _own_times(sharing, matrix.own, matrix.diagonal, values, result)
     for u in range(len(result)):

@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from socembed.drift.products import CrossProducts, Sums, row_products, strip, swapped, times
+from socembed.drift.products import CrossProducts, Sums, row_products, strip, swapped, swapped_column, times, width_of
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sums_apart
 from socembed.runtime.kernels import kernel
 from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
 from socembed.runtime.sparse_products import row_product
-
-_PANEL = 96  # rows of a product of all pairs of clusters that are made at a time
+from socembed.runtime.thin_products import product, transposed
 
 
 def one_way_sums(
@@ -21,8 +20,9 @@ def one_way_sums(
 
     The fitting bias of a pair (u, v) is x[u] y[v] + y[u] x[v].
     """
-    (n_units, width), other_width = weights.factors.shape, products.factors.shape[1]
-    has_few_units = n_units**2 * (width + other_width) <= 1.5 * (len(sharing.starts) - 1) ** 2 * width * other_width
+    n_units, n_clusters = len(rows.nuisance), len(sharing.starts) - 1
+    width, other_width = weights.factors.shape[1], products.factors.shape[1]
+    has_few_units = n_units**2 * (width + other_width) <= (n_clusters**2 + 8 * n_units) * width * other_width
     observed, spread, flips = (_by_units if has_few_units else _by_columns)(sharing, rows, weights, products, x, y)
     return Sums(observed, spread, [flips])
 
@@ -77,37 +77,41 @@ def _by_columns(
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The same sums in another order, which is faster where clusters have many units."""
     inflation = _inflation(rows.nuisance)
-    other_weights, other_products = _second_factor(weights), _second_factor(products)
-    left = _cluster_products(sharing.starts, inflation, weights.factors, products.factors)
-    right = _cluster_products(sharing.starts, inflation, other_weights, other_products)
-    flips = np.zeros((len(left), len(left)))
-    for first in range(0, len(left), _PANEL):
-        part = left[first : first + _PANEL] @ right[: first + _PANEL].T
-        for g in range(first, first + len(part)):
-            for h in range(g):
-                flips[g, h] = flips[h, g] = part[g - first, h]
-    observed = row_products(products.factors, times(sharing, weights, other_products))
+    sums, width = _cluster_products(sharing.starts, inflation, weights, products), width_of(products)
+    n_clusters = len(sharing.starts) - 1
+    flips = np.zeros((n_clusters, n_clusters))
+    for j in range(len(sums)):
+        left, right = sums[j, :, :width], sums[swapped_column(weights, j), :, :width]
+        for first in range(0, n_clusters, LANES):
+            part = product(left[: first + LANES], swapped(products, transposed(right[first : first + LANES])))
+            for g in range(len(part)):
+                row = flips[g, first : first + LANES]
+                for h in range(len(row)):
+                    row[h] += part[g, h]
+    for g in range(n_clusters):
+        for h in range(g):
+            flips[g, h] = flips[h, g]
+    weighted = times(sharing, weights, products.factors)
+    swapped(products, weighted.T)
+    observed = row_products(products.factors, weighted)
     return observed, _subtract_bias(sharing, observed, flips, inflation, x, y), flips
 
 
 @kernel
-def _second_factor(matrix: CrossProducts) -> np.ndarray:
-    """(r, E, H)."""
-    factor = matrix.factors.copy()
-    swapped(matrix, factor.T)
-    return factor
-
-
-@kernel
-def _cluster_products(starts: np.ndarray, inflation: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """(clusters, pairs of columns): the sum over a cluster's units of the inflation times both columns."""
-    sums = np.empty((len(starts) - 1, one.shape[1] * other.shape[1]), np.float32)
-    for g in range(len(sums)):
-        own = one[starts[g] : starts[g + 1]].copy()
+def _cluster_products(
+    starts: np.ndarray, inflation: np.ndarray, weights: CrossProducts, products: CrossProducts
+) -> np.ndarray:
+    """(the weights' columns, clusters, the products' columns): a cluster's sum of the inflation times both columns."""
+    sums = np.empty((width_of(weights), len(starts) - 1, products.factors.shape[1]), np.float32)
+    for g in range(len(starts) - 1):
+        own = weights.factors[starts[g] : starts[g + 1]].copy()
         for u in range(len(own)):
             for j in range(own.shape[1]):
                 own[u, j] *= inflation[starts[g] + u]
-        np.dot(own.T, other[starts[g] : starts[g + 1]], sums[g].reshape((one.shape[1], other.shape[1])))
+        both = product(own[:, : len(sums)].T, products.factors[starts[g] :])
+        for j in range(len(sums)):
+            for d in range(0, both.shape[1], LANES):
+                store(sums[j], g, d, load(both, j, d))
     return sums
 
 

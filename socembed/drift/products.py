@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from socembed.drift.sharing import Sharing
-from socembed.runtime.kernels import kernel
+from socembed.runtime.kernels import kernel, scalar
 from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
 from socembed.runtime.sparse_products import row_product
 from socembed.runtime.thin_products import product, transposed
@@ -125,24 +125,38 @@ def _own_times(
 @kernel
 def strip(matrix: CrossProducts, first: int) -> np.ndarray:
     """`LANES` columns of the matrix, down to their part of the diagonal. Entries within clusters mean nothing."""
-    factors = matrix.factors[: first + LANES, : matrix.of_r + 2 * matrix.of_h]
+    factors = matrix.factors[: first + LANES, : width_of(matrix)]
     return product(factors, swapped(matrix, transposed(factors[first:])))
+
+
+@scalar
+def width_of(matrix: CrossProducts) -> int:
+    """The number of columns of (r, H, E)."""
+    return matrix.of_r + 2 * matrix.of_h
+
+
+@scalar
+def swapped_column(matrix: CrossProducts, j: int) -> int:
+    """The column of (r, H, E) that is column `j` of (r, E, H)."""
+    if j < matrix.of_r:
+        return j
+    return j + matrix.of_h if j < matrix.of_r + matrix.of_h else j - matrix.of_h
 
 
 @kernel
 def swapped(matrix: CrossProducts, table: np.ndarray) -> np.ndarray:
     """The `table`, with a row for each column of (r, H, E), rearranged in place for (r, E, H)."""
-    for of_h in range(matrix.of_r, matrix.of_r + matrix.of_h):
-        of_e = of_h + matrix.of_h
-        for j in range(table.shape[1]):
-            table[of_h, j], table[of_e, j] = table[of_e, j], table[of_h, j]
+    for j in range(matrix.of_r, matrix.of_r + matrix.of_h):
+        other = swapped_column(matrix, j)
+        for d in range(table.shape[1]):
+            table[j, d], table[other, d] = table[other, d], table[j, d]
     return table
 
 
 @kernel
 def times(sharing: Sharing, matrix: CrossProducts, values: np.ndarray) -> np.ndarray:
     """The matrix times `values` (units, any)."""
-    factors = matrix.factors[:, : matrix.of_r + 2 * matrix.of_h]
+    factors = matrix.factors[:, : width_of(matrix)]
     whole = product(factors, swapped(matrix, product(factors.T, values)))
     result = blank(len(values), values.shape[1])
     _own_times(sharing, matrix.own, matrix.diagonal, values, result)

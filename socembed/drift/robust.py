@@ -56,7 +56,7 @@ def robust_test(
     if isinstance(prepared, str):
         return WordTest(note=prepared)
     fit, rows, word = prepared
-    sharing, following, effect = word.sharing, word.following, word.unit_effect.sum()
+    sharing, following, effect = word.sharing, word.following, word.effect
 
     # Steps 4 and 5: sum the products between clusters, and standardise.
     rounds, summed = (ROUNDS, one_way_sums) if units.ways is None else (RESIDUAL_ROUNDS, two_way_sums)
@@ -95,14 +95,15 @@ def robust_estimate(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | 
     fit, rows, word = prepared
     bias = 2 * word.following.x @ sums_apart(word.sharing, word.following.y)
     total = form(word.sharing, word.weights, rows.residuals).sum() - bias - sum(word.corrections(corpus))
-    return WordTest(estimate=total / word.unit_effect.sum(), length=squared_length(units, fit.effect)[0])
+    return WordTest(estimate=total / word.effect, length=squared_length(units, fit.effect)[0])
 
 
 class _Weighing(NamedTuple):
-    """What steps 2 and 3 give. `unit_effect` (units,) has each one's part of the total under a unit effect."""
+    """What steps 2 and 3 give. `effect` is the total under a unit effect, and `unit_effect` each one's part."""
 
     sharing: Sharing
     weights: CrossProducts
+    effect: float
     unit_effect: np.ndarray
     information: float
     following: Following
@@ -132,7 +133,7 @@ def _prepared(
     rows = unit_rows(units, hypothesis, fit)
 
     word = _weigh(fit, rows, units.ways_or_none)
-    if word.information < _MIN_INFORMATION * fit.tested.shape[1] or word.unit_effect.sum() <= 0:
+    if word.information < _MIN_INFORMATION * fit.tested.shape[1] or word.effect <= 0:
         return "confounded: where this word occurs, the term cannot be told from the clusters"
     return fit, rows, word
 
@@ -144,4 +145,4 @@ def _weigh(fit: CellFit, rows: Rows, ways: np.ndarray) -> _Weighing:
     weights = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.tested, fit.tested.shape[1], np.int64(ROUNDS))
     unit_effect, information = form(sharing, weights, rows.effect), form(sharing, weights, rows.tested).sum()
     following, shift_noise = find_following(sharing, fit, rows, weights), form(sharing, weights, rows.shift_noise).sum()
-    return _Weighing(sharing, weights, unit_effect, information, following, shift_noise)
+    return _Weighing(sharing, weights, unit_effect.sum(), unit_effect, information, following, shift_noise)

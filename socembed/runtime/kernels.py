@@ -108,7 +108,7 @@ def offsets(sizes: np.ndarray) -> np.ndarray:
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct `keys`, which are whole numbers from 0, in order; and each key's place among them."""
-    if len(keys) == 0 or keys.max() > _TABLE_PER_KEY * len(keys) + _LEAST_TABLE:
+    if len(keys) == 0 or keys[keys.argmax()] > _TABLE_PER_KEY * len(keys) + _LEAST_TABLE:  # `max` is slower to call
         return np.unique(keys, return_inverse=True)
     return _numbered_by_table(keys.astype(np.int64, copy=False))
 

@@ -86,13 +86,13 @@ def reloaded(res, folder, **options):
     return se.load(folder / "model")
 
 
-@pytest.mark.filterwarnings("ignore:The poles .* are too alike")  # in three dimensions
 @pytest.mark.parametrize("method", REFUSED)
 def test_a_loaded_model_gives_the_same_answers(few_words, fitted, method, tmp_path):
     data = few_words.head(30).set_index(["author", "year"], drop=False)
     options = {"vectors": fitted} if method == "alc" else {"subsample": None, **OPTIONS.get(method, {"epochs": 2})}
     formula = "text ~ group" + " + bs(year, df=3)" * (method in ("bbp", "alc"))
-    res = se.fit(formula, data, method=method, dim=3, min_count=5, progress=False, **options)
+    res = se.fit(formula, data, method=method, dim=8, min_count=5, progress=False, **options)
+    assert res.drift("group", words=["cell"])["change"].item() > 0.5  # fewer dimensions leave only rounding errors
     whole, bare = reloaded(res, tmp_path), reloaded(res, tmp_path, corpus=False)
     again = reloaded(bare, tmp_path)
     for name, call in (WITHOUT_TEXTS | WITH_TEXTS).items():

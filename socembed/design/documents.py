@@ -20,6 +20,7 @@ from socembed.design.nesting import cluster_hints, find_nestings, largest_groups
 from socembed.design.table import Table
 from socembed.design.usage import Usage, count_usage
 from socembed.errors import check_choice, counted, noted
+from socembed.runtime.kernels import numbered
 from socembed.runtime.progress import Progress
 from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
@@ -78,7 +79,7 @@ class Documents:
 
     def count_clusters(self, places: Places) -> int:
         """Of two columns, the lesser count."""
-        return min(int(np.count_nonzero(np.bincount(way.codes[places.documents]))) for way in self.tested_clusters.ways)
+        return min(len(numbered(way.codes[places.documents])[0]) for way in self.tested_clusters.ways)
 
 
 def read_documents(

@@ -66,8 +66,6 @@ def _by_units(
     for g in range(n_clusters):
         for u in range(starts[g + 1], n_units):
             flips[g, codes[u]] += by_cluster[g, u] * inflation[u]
-        for h in range(g):
-            flips[g, h] = flips[h, g]
     return observed, _subtract_bias(sharing, observed, flips, inflation, x, y), flips
 
 
@@ -88,9 +86,6 @@ def _by_columns(
                 row = flips[g, first : first + LANES]
                 for h in range(len(row)):
                     row[h] += part[g, h]
-    for g in range(n_clusters):
-        for h in range(g):
-            flips[g, h] = flips[h, g]
     weighted = times(sharing, weights, products.factors)
     swapped(products, weighted.T)
     observed = row_products(products.factors, weighted)
@@ -119,7 +114,7 @@ def _cluster_products(
 def _subtract_bias(
     sharing: Sharing, observed: np.ndarray, flips: np.ndarray, inflation: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> float:
-    """In place. A cluster's pair with itself becomes zero. Returns the total's null SD."""
+    """In place. `flips` is read above its diagonal, and made symmetric with zeros on it. Returns the null SD."""
     other_x, other_y = sums_apart(sharing, x), sums_apart(sharing, y)
     inflated_x, inflated_y, squares = np.zeros(len(flips)), np.zeros(len(flips)), 0.0
     for u, g in enumerate(sharing.codes[0]):
@@ -127,9 +122,9 @@ def _subtract_bias(
         inflated_x[g] += inflation[u] * x[u]
         inflated_y[g] += inflation[u] * y[u]
     for g in range(len(flips)):
-        for h in range(len(flips)):
-            flips[g, h] -= inflated_x[g] * inflated_y[h] + inflated_y[g] * inflated_x[h]
         flips[g, g] = 0
-        for h in range(len(flips)):
-            squares += flips[g, h] ** 2
+        for h in range(g + 1, len(flips)):
+            flips[g, h] -= inflated_x[g] * inflated_y[h] + inflated_y[g] * inflated_x[h]
+            flips[h, g] = flips[g, h]
+            squares += 2 * flips[g, h] ** 2
     return math.sqrt(2 * squares)

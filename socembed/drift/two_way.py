@@ -46,13 +46,11 @@ def _pair_terms(
         stop = min(first + LANES, len(x))
         one, other = strip(weights, first), strip(products, first)
         for v in range(stop):
-            terms_of_v = load(one, v, 0) * load(other, v, 0)
             bias = repeated(x[v]) * load(x_and_y, 1, first) + repeated(y[v]) * load(x_and_y, 0, first)
-            store(one, v, 0, terms_of_v - bias)
-            store(terms, v, first, terms_of_v - bias)
-        for u in range(first, stop):
-            for v in range(first):
-                terms[u, v] = one[v, u - first]
+            store(terms, v, first, load(one, v, 0) * load(other, v, 0) - bias)
+        for v in range(first):
+            for u in range(first, stop):
+                terms[u, v] = terms[v, u]
     for u in range(len(x)):
         terms[u, u] = 0
         for v in sharing.partners[sharing.bounds[u] : sharing.bounds[u + 1]]:

@@ -181,7 +181,7 @@ class UnitBuilder:
                 rng = np.random.default_rng([self._seed, salt])
                 cluster = merge_clusters(self._main_cells[0][distinct], _MERGE_TO, rng)[cluster]
         else:
-            counts = [int(np.count_nonzero(np.bincount(codes))) for codes in self._mergers[0].ways[:, cluster]]
+            counts = [len(numbered(codes)[0]) for codes in self._mergers[0].ways[:, cluster]]
             n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
             cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > _MERGE_ABOVE)
         keys, merged = numbered(cluster * n_cells + cell)

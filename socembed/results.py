@@ -39,10 +39,10 @@ from socembed.queries.graphs import semantic_graph
 from socembed.queries.neighbors import neighbor_table, neighbors_by_level, vector_table
 from socembed.queries.ranking import distance_table
 from socembed.queries.similarity import similarity_table
-from socembed.report.frames import WholeFrame
+from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
-from socembed.runtime.files import PathLike, check_writable
+from socembed.runtime.files import PathLike
 from socembed.runtime.progress import LONG, progress_bar
 from socembed.senses.inventory import find_senses
 from socembed.text.targets import Target, Targets, Word
@@ -95,7 +95,7 @@ class Results:
     @property
     def data(self) -> pd.DataFrame:
         """The documents used, with all of their columns but the text. After `load`, with those that were saved."""
-        return (self._tests.with_texts() if self._facts.text is None else self._tests).table.whole()
+        return ResultFrame((self._tests.with_texts() if self._facts.text is None else self._tests).table.whole())
 
     def update(
         self,
@@ -128,12 +128,16 @@ class Results:
         given = {name: value for name, value in named.items() if value is not ...}
         return Results(update(Parts(self._facts, self._embedding, self._tests), formula, given, device, progress))
 
-    def save(self, path: PathLike, *, corpus: bool = True, columns: Iterable[Hashable] = ()) -> None:
+    def save(
+        self, path: PathLike, *, corpus: bool = True, columns: Iterable[Hashable] = (), overwrite: bool = False
+    ) -> None:
         """Write the model to one file, whole or not at all; `socembed.load` opens it.
 
         The file holds the texts, as tokens. With `corpus=False` it does not: it then keeps the default summary,
         vectors, neighbours and similarities, and what needs the texts says so. See docs/files.md for what remains.
         Of `data`, it holds the covariates and the `columns` that you name.
+
+        It replaces a saved model. Any other file at `path` needs `overwrite=True`.
 
         Examples
         --------
@@ -142,8 +146,7 @@ class Results:
         >>> se.load(folder / "recent.socembed").vectors().equals(res.vectors())
         True
         """
-        check_writable(path)
-        write_model(path, self._facts, self._embedding, self._tests, corpus, as_list(columns))
+        write_model(path, self._facts, self._embedding, self._tests, corpus, as_list(columns), overwrite)
 
     def glance(self) -> pd.DataFrame:
         """One row of facts about the fit, as in broom.
@@ -153,7 +156,7 @@ class Results:
         >>> res.glance().loc[0, "method"]
         'bbp'
         """
-        return glance_table(self._facts)
+        return ResultFrame(glance_table(self._facts))
 
     def summary(
         self,
@@ -268,7 +271,8 @@ class Results:
         targets, design = choose_family(self._tests, words, top, skip, exclude).targets, self._embedding.design
         decision = Decision(correction, alpha, min_change, sort, test)
         with progress_bar(progress, LONG) as bar:
-            return drift_table(self._tests, self._embedding, targets, ask(design, term, between, at), decision, bar)
+            table = drift_table(self._tests, self._embedding, targets, ask(design, term, between, at), decision, bar)
+        return ResultFrame(table)
 
     def matches(self, targets: Targets) -> pd.DataFrame:
         """What words, globs, phrases and concepts match: `target`, `form`, and `n`, its uses in all documents.
@@ -282,7 +286,7 @@ class Results:
         >>> res.matches({"rights": ["human right*", "civil rights"]})["form"].tolist()[:2]
         ['human rights', 'civil rights']
         """
-        return self._tests.finder.match_table(targets)
+        return ResultFrame(self._tests.finder.match_table(targets))
 
     def influence(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
         """The word's test without each of the `k` clusters, and the `k` context words, that matter most.
@@ -365,7 +369,7 @@ class Results:
         >>> res.placebo("party", n=3, top=50, progress=False)["nominal"].tolist()
         [0.05, 0.01, 0.001, 0.05]
         """
-        return self._placebo(term, shuffle, n, top, seed, progress).table()
+        return ResultFrame(self._placebo(term, shuffle, n, top, seed, progress).table())
 
     def _placebo(self, name: str, shuffle: Hashable, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
         check_count("n", n)
@@ -389,7 +393,7 @@ class Results:
         >>> res.vectors(at={"decade": 1980}).loc["peace"].shape
         (20,)
         """
-        return vector_table(self._embedding, at)
+        return ResultFrame(vector_table(self._embedding, at))
 
     def neighbors(self, word: Word, *, at: At = None, metric: str = "cosine", k: int = 10) -> pd.DataFrame:
         """The `k` words nearest to `word`, with the columns `word`, `rank` (from 1) and `score`.
@@ -411,7 +415,7 @@ class Results:
         >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
         [1, 2, 3]
         """
-        return neighbor_table(self._embedding, self._tests.usage, self._target(word), at, metric, k)
+        return ResultFrame(neighbor_table(self._embedding, self._tests.usage, self._target(word), at, metric, k))
 
     def similarity(
         self, a: Word, b: Word, *, by: str | None = None, at: At = None, metric: str = "cosine"
@@ -431,7 +435,7 @@ class Results:
         >>> res.similarity("tax", "income", by="party")["party"].tolist()
         ['Democratic', 'Republican']
         """
-        return similarity_table(self._embedding, self._tests, a, b, by, at, metric)
+        return ResultFrame(similarity_table(self._embedding, self._tests, a, b, by, at, metric))
 
     def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust") -> pd.DataFrame:
         """Test whether two words have the same vector, given the covariates, in the documents `at` names.
@@ -443,7 +447,7 @@ class Results:
         >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.001)
         True
         """
-        return compare_words(self._tests.with_texts(), self._embedding, a, b, at, test)
+        return ResultFrame(compare_words(self._tests.with_texts(), self._embedding, a, b, at, test))
 
     def project(
         self,
@@ -483,7 +487,7 @@ class Results:
         >>> res.project(["tax"], (["war"], ["budget", "spending"]), by="party").shape
         (2, 10)
         """
-        return projection_table(self._tests.with_texts(), words, axis, by, at, relative)
+        return ResultFrame(projection_table(self._tests.with_texts(), words, axis, by, at, relative))
 
     def gap(self, word: Word, term: str, *, by: Hashable, between: Sequence[Any] | None = None) -> pd.DataFrame:
         """How far apart the groups of `term` are in their use of a word, at each level of `by`. Do they converge?
@@ -502,9 +506,8 @@ class Results:
         >>> res.gap("people", "party", by="decade").columns.tolist()[:5]
         ['decade', 'estimate', 'conf_low', 'conf_high', 'n']
         """
-        return gap_table(
-            self._tests.with_texts(), self._target(word), self._embedding.design.find_term(term), by, between
-        )
+        tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
+        return ResultFrame(gap_table(tests, self._target(word), own, by, between))
 
     def trajectory(self, word: Word, by: Hashable, *, baseline: Any = None) -> pd.DataFrame:
         """How far a word has moved from a baseline at each level of `by`, on the scale of `change`.
@@ -517,7 +520,7 @@ class Results:
         >>> res.trajectory("people", "decade", baseline=1980).set_index("decade").loc[1980, "estimate"].item()
         0.0
         """
-        return trajectory_table(self._tests.with_texts(), self._target(word), by, baseline)
+        return ResultFrame(trajectory_table(self._tests.with_texts(), self._target(word), by, baseline))
 
     def change_point(self, word: Word, by: Hashable) -> pd.DataFrame:
         """When a word changed: the split of the values of `by`, any column of `data`, that parts its uses best.
@@ -534,7 +537,7 @@ class Results:
         >>> res.change_point("people", "year").shape
         (1, 9)
         """
-        return change_point_table(self._tests.with_texts(), self._target(word), by)
+        return ResultFrame(change_point_table(self._tests.with_texts(), self._target(word), by))
 
     def association(
         self, targets: Sequence[Targets], attributes: Sequence[Targets], *, by: Hashable = None, at: At = None
@@ -563,7 +566,7 @@ class Results:
         >>> bool(found["conf_low"].item() > 0)
         True
         """
-        return association_table(self._tests.with_texts(), targets, attributes, by, at)
+        return ResultFrame(association_table(self._tests.with_texts(), targets, attributes, by, at))
 
     def contrast_neighbors(
         self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 10
@@ -599,7 +602,9 @@ class Results:
         >>> res.score_documents((["war", "nuclear"], ["budget", "tax"])).index.equals(res.data.index)
         True
         """
-        return score_table(self._tests.with_texts(), axis, None if around is None else self._target(around))
+        return ResultFrame(
+            score_table(self._tests.with_texts(), axis, None if around is None else self._target(around))
+        )
 
     def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
         """The `k` context words that do most to set each level apart, given the other terms.
@@ -698,7 +703,7 @@ class Results:
         3
         """
         dictionary = dictionary if isinstance(dictionary, Mapping) else as_pandas(dictionary)
-        return dictionary_table(self._embedding, dictionary, at, metric, top, by_word)
+        return ResultFrame(dictionary_table(self._embedding, dictionary, at, metric, top, by_word))
 
     def graph(
         self,
@@ -751,7 +756,7 @@ class Results:
         >>> linear.coef("people").index.tolist()
         ['Intercept', 'party[T.Republican]']
         """
-        return coefficient_table(self._embedding, self._tests.usage, self._target(word))
+        return ResultFrame(coefficient_table(self._embedding, self._tests.usage, self._target(word)))
 
     def coef_norms(self, word: Word) -> pd.DataFrame:
         """conText's summary of `coef`, for `method="alc"`: each row's squared norm, plain and debiased.
@@ -767,7 +772,7 @@ class Results:
         ['n', 'squared_norm', 'squared_norm_debiased', 'std_error']
         """
         tests = self._tests.with_texts()
-        return norm_table(self._embedding, tests.documents, tests.windows, self._target(word))
+        return ResultFrame(norm_table(self._embedding, tests.documents, tests.windows, self._target(word)))
 
     def drift_ranking(
         self, term: str | None = None, *, between: Sequence[Any] | None = None, top: int | None = None
@@ -794,10 +799,12 @@ class Results:
         [1, 2, 3]
         """
         ids = np.arange(len(choose_family(self._tests, None, top).targets))
-        return distance_table(self._embedding, self._tests.usage, term, between, ids)
+        return ResultFrame(distance_table(self._embedding, self._tests.usage, term, between, ids))
 
-    def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False) -> None:
+    def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False, overwrite: bool = False) -> None:
         """Write `vectors(at)` in word2vec's format, which gensim loads. Spaces in phrases become underscores.
+
+        It replaces vectors that it wrote before, unless they were edited. Any other file needs `overwrite=True`.
 
         Examples
         --------
@@ -805,7 +812,7 @@ class Results:
         >>> (folder / "1980s.txt").read_text().split()[1:3]
         ['20', 'the']
         """
-        write_word2vec(self.vectors(at), path, binary)
+        write_word2vec(self.vectors(at), path, binary, overwrite)
 
     def cooccurrence(
         self,
@@ -833,7 +840,7 @@ class Results:
         """
         finder = replace(self._tests.finder, vocabulary=self._embedding.context_vocabulary)
         sides = self._tests.finder.named_or_all(words, "words="), finder.named_or_all(contexts, "contexts=")
-        return cooccurrence_table(self._embedding, level, *sides, at, self._tests.seed)
+        return ResultFrame(cooccurrence_table(self._embedding, level, *sides, at, self._tests.seed))
 
     def log_likelihood(self, pairs: pd.DataFrame, *, at: At = None) -> float:
         """The mean log posterior predictive probability of (`word`, `context`, `y`) rows, such as held-out ones.
@@ -856,7 +863,7 @@ class Results:
         >>> res.diagnostics().loc[0, ["quantity", "of"]].tolist()
         ['loss', 'epoch 1']
         """
-        return self._embedding.diagnostics.table.copy()
+        return ResultFrame(self._embedding.diagnostics.table.copy())
 
     def draws(self, word: Any, *, at: At = None, aligned: bool = True) -> pd.DataFrame:
         """A word's vector in each draw, indexed by chain and draw. Raw draws (`aligned=False`) turn freely.
@@ -868,7 +875,7 @@ class Results:
         >>> se.fit_pairs(pairs, dim=2, progress=False).draws("w0", aligned=False).shape
         (2000, 2)
         """
-        return draw_table(self._embedding, self._target(word), at, aligned)
+        return ResultFrame(draw_table(self._embedding, self._target(word), at, aligned))
 
     def to_arviz(self, *, aligned: bool = True) -> Any:
         """The draws for ArviZ: `word_vectors`, `context_vectors`, any `deviations`, and the `monitored` quantities.

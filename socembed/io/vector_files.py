@@ -88,13 +88,13 @@ def _binary_rows(path: Path) -> Iterator[tuple[bytes, bytes]]:
             yield word, buffer[space + 1 : start]
 
 
-def write_word2vec(vectors: pd.DataFrame, path: Any, binary: bool) -> None:
+def write_word2vec(vectors: pd.DataFrame, path: Any, binary: bool, overwrite: bool) -> None:
     """The format has no room for white space in a word, so that becomes an underscore."""
     names = pd.Index([re.sub(r"\s", "_", str(word)) or "_" for word in vectors.index])
     if names.has_duplicates:
         clash = listing(vectors.index[names.duplicated(keep=False)])
         raise InputError(f"{clash} would get one name, as spaces become underscores. Export vectors() with pandas.")
-    with atomic_write(path) as file:
+    with atomic_write(path, ["word vectors"], overwrite) as file:
         file.write(b"%d %d\n" % vectors.shape)
         for name, vector in zip(names, vectors.to_numpy("<f4"), strict=True):
             values = vector.tobytes() if binary else " ".join(map(str, vector)).encode()

@@ -95,8 +95,11 @@ class Summary:
         remarks = [rf"\noindent {_latex(line)}\par" for line in [*self.legend, *self.notes]]
         return "\n".join([*parts, r"\medskip{\footnotesize\raggedright", *remarks, "}"]) + "\n"
 
-    def to_docx(self, path: PathLike) -> None:
-        """Write the summary as a Word document, whole or not at all."""
+    def to_docx(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the summary as a Word document, whole or not at all.
+
+        It replaces a document that it wrote before, unless that was edited. Any other file needs `overwrite=True`.
+        """
         report = WordReport(printable(self.title))
         report.table([[printable(name), printable(value)] for name, value in self.facts], "ll", [1, 4], False)
         for table in self.tables:
@@ -109,7 +112,7 @@ class Summary:
                 report.note(printable(remark))
         for line in ["", *self.legend, *self.notes]:
             report.note(printable(line))
-        report.save(path)
+        report.save(path, overwrite)
 
     def __repr__(self) -> str:
         return self.as_text()

@@ -45,8 +45,8 @@ class WordReport:
                 self._write(cell.paragraphs[0], text)
                 cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if letter == "r" else WD_ALIGN_PARAGRAPH.LEFT
 
-    def save(self, path: PathLike) -> None:
-        with atomic_write(path) as file:
+    def save(self, path: PathLike, overwrite: bool) -> None:
+        with atomic_write(path, ["Word document"], overwrite) as file:
             self._document.save(file)
 
     @staticmethod

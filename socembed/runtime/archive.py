@@ -11,22 +11,39 @@ from typing import Any
 import numpy as np
 
 from socembed.errors import FormatError, SocembedError
-from socembed.runtime.files import atomic_write, existing, reading
+from socembed.runtime.files import as_path, atomic_write, existing, reading
 
 _MANIFEST = "manifest.json"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _CONTENT_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
 
 
-def write_archive(path: Any, kind: str, version: int, content: dict[str, Any]) -> None:
-    """Write `content`, a tree of dicts, lists, tuples, arrays and plain scalars, whole or not at all."""
+def write_archive(path: Any, kind: str, version: int, content: dict[str, Any], overwrite: bool = False) -> None:
+    """Write `content`, a tree of dicts, lists, tuples, arrays and plain scalars, whole or not at all.
+
+    Without `overwrite`, it replaces only an archive of this `kind`.
+    """
     arrays: list[np.ndarray] = []
     manifest = json.dumps({"format": kind, "format_version": version, **_encode(content, arrays)}, allow_nan=False)
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with (
+        atomic_write(path, overwrite=overwrite or is_archive(path, kind)) as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
         archive.writestr(_MANIFEST, manifest, zipfile.ZIP_DEFLATED)
         for number, array in enumerate(arrays):
             with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def is_archive(path: Any, kind: str) -> bool:
+    """Whether there is an archive of this `kind` at `path`, of any version."""
+    if not as_path(path).is_file():
+        return False
+    try:
+        with zipfile.ZipFile(as_path(path)) as archive:
+            return bool(json.loads(archive.read(_MANIFEST))["format"] == kind)
+    except (OSError, *_ZIP_ERRORS, *_CONTENT_ERRORS):
+        return False
 
 
 def read_archive(path: Any, kind: str, newest: int) -> dict[str, Any]:

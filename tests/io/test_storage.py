@@ -233,7 +233,7 @@ def test_a_full_disk_leaves_the_old_file_whole(fitted, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(se.SocembedError, match=r"No space left.*unchanged"):  # noqa: PT012
         patch.setattr(np.lib.format, "write_array", full)
-        fitted.save(path)
+        fitted.save(path, overwrite=True)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"old")
-    fitted.save(path)
+    fitted.save(path, overwrite=True)
     assert path.stat().st_mode & 0o777 == 0o600

@@ -19,12 +19,18 @@ from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.report.facts import FitFacts, Notes, TextFacts
-from socembed.runtime.archive import damage_reported, read_archive, write_archive
+from socembed.runtime.archive import damage_reported, is_archive, read_archive, write_archive
+from socembed.runtime.files import check_writable
 
 _KIND, FORMAT_VERSION = "socembed model", 3
 # A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.
 _READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
 _DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
+
+
+def check_model_path(path: Any, overwrite: bool) -> None:
+    """Raise a `FileError` unless a model may be saved at `path`."""
+    check_writable(path, overwrite=overwrite or is_archive(path, _KIND))
 
 
 def write_model(
@@ -34,7 +40,9 @@ def write_model(
     tests: DriftTests | StoredTests,
     with_texts: bool,
     columns: Sequence[Hashable],
+    overwrite: bool,
 ) -> None:
+    check_model_path(path, overwrite)
     named = _pack_columns(tests.table, columns, embedding.design.formula.text_column)
     dropping = isinstance(tests, DriftTests) and not with_texts
     if isinstance(tests, DriftTests) and dropping:
@@ -58,7 +66,7 @@ def write_model(
         "kept": testing.pack_stored(tests) if isinstance(tests, StoredTests) and text else None,
         "texts": testing.pack_texts(tests) if isinstance(tests, DriftTests) else None,
     }
-    write_archive(path, _KIND, _version_needed(facts, embedding.design, tests), content)
+    write_archive(path, _KIND, _version_needed(facts, embedding.design, tests), content, overwrite)
 
 
 def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests]:

@@ -1,7 +1,6 @@
 """Fixtures shared by the tests and by the examples in docstrings."""
 
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
@@ -17,8 +16,8 @@ import socembed as se
 
 matplotlib.use("Agg")
 os.environ.setdefault("SOCEMBED_HANSARD_PART", "1")
-CACHE = tempfile.TemporaryDirectory()  # for the records of written files, also those of notebooks and subprocesses
-os.environ["SOCEMBED_CACHE"] = CACHE.name
+# The records of written files stay out of the home folder. They outlive a run, as the lessons' output does.
+os.environ["SOCEMBED_CACHE"] = str(Path(__file__).parent / ".pytest_cache" / "socembed")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -1,6 +1,7 @@
 """The tables that users are given, and how they are written to files."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -14,6 +15,7 @@ from socembed.runtime.files import as_path, atomic_write
 
 TABLE = "table"
 _MOST_ROWS = 500
+_NO_FILE = re.compile(r"://|^/dev/(std|null)")
 _OUR_PROSE = ("passage", "example", "words", "measure", "note")
 _SHORTEST_TEXT = 4  # words
 
@@ -47,7 +49,7 @@ class ResultFrame(pd.DataFrame):
 
     def _write(self, target: Any, overwrite: bool, write: Callable[[Any], Any]) -> Any:
         """Call `write`: on a draft if `target` is the path of a file; on a buffer, URL or device as it is."""
-        if not isinstance(target, str | os.PathLike) or "://" in str(target) or str(target).startswith("/dev/std"):
+        if not isinstance(target, str | os.PathLike) or _NO_FILE.search(str(target)):
             return write(target)
         with tempfile.TemporaryDirectory() as folder, atomic_write(target, held_by(self), overwrite) as file:
             draft = Path(folder, as_path(target).name)  # pandas takes the format and compression from the name

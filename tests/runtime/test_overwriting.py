@@ -168,6 +168,7 @@ def test_to_csv_is_otherwise_that_of_pandas(fitted):
     expected = pd.DataFrame(table).to_csv(sep=";")
     table.to_csv(buffer := io.StringIO(), sep=";")
     assert table.to_csv(sep=";") == buffer.getvalue() == expected
+    table.to_csv("/dev/null")
     table.to_csv("a.csv.gz")
     assert len(pd.read_csv("a.csv.gz")) == len(table)
     Path("log.csv").write_text("earlier\n")

@@ -10,7 +10,8 @@ import pandas as pd
 from socembed.errors import InputError, UnknownNameError
 from socembed.io.tables.options import ReadOptions
 from socembed.io.tables.sources import read_path
-from socembed.report.frames import WholeFrame
+from socembed.report.export import as_typed
+from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.report.layout import printable
 from socembed.runtime.files import PathLike
 from socembed.senses import reading
@@ -93,7 +94,7 @@ class Senses:
         >>> res.senses("power", k=3).shares("party").groupby("party")["estimate"].sum().round(6).tolist()
         [1.0, 1.0]
         """
-        return share_table(self._inventory, by)
+        return ResultFrame(share_table(self._inventory, by))
 
     def test(self, term: str | None = None) -> pd.DataFrame:
         """Test whether the senses' shares depend on a term, given the other terms. By default, on each term.
@@ -110,7 +111,7 @@ class Senses:
         >>> res.senses("power", k=2).test("party")["sense"].tolist()
         ['1', '2', '(any)']
         """
-        return term_table(self._inventory, term)
+        return ResultFrame(term_table(self._inventory, term))
 
     def rename(self, names: Mapping[Any, Any]) -> "Senses":
         """New `Senses` with these names. Senses that get one name merge, and those left out keep theirs.
@@ -125,7 +126,8 @@ class Senses:
     def sample(self, n: int, seed: int = 0, *, width: int = WIDTH) -> pd.DataFrame:
         """A sheet of `n` random uses to code: `use`, `row`, `passage` and an empty `label`.
 
-        It shows no covariate and no sense, and is in random order. Write it with `socembed.write_csv` or `to_excel`.
+        It shows no covariate and no sense, and is in random order. Write it with `socembed.write_csv` or `to_excel`:
+        neither replaces a sheet that has been coded.
 
         Examples
         --------
@@ -142,7 +144,7 @@ class Senses:
         ----------
         sheet : DataFrame or path
             With the columns `use` and `label`. Other columns, the order of rows, and the case of labels do not matter.
-            Rows without a label are left out and counted.
+            Rows whose label is empty are left out and counted. Anything else is a label, also "N/A" or "None".
 
         Examples
         --------
@@ -152,7 +154,7 @@ class Senses:
         >>> senses.label(sheet).table["sense"].tolist()
         ['other', 'money']
         """
-        return Senses(labelled(self._inventory, _read_sheet(sheet)))
+        return Senses(labelled(self._inventory, _read_sheet(sheet).astype(object).map(as_typed)))
 
     def plot(self, by: Hashable, *, ax: "Axes | None" = None) -> "Axes":
         """The `shares` by a column, with their intervals.

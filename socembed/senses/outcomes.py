@@ -25,16 +25,28 @@ class Outcomes:
     def exact(cls, senses: np.ndarray, n_senses: int, weights: np.ndarray) -> "Outcomes":
         return cls(np.eye(n_senses, dtype=np.float32)[senses], weights, np.empty(0, int), np.empty((0, n_senses)))
 
-    def strata(self, levels: np.ndarray) -> np.ndarray:
-        """(uses,): the `levels`, if each has enough coded uses to be corrected by itself; or else one for all."""
+    def too_few_coded(self, levels: np.ndarray) -> np.ndarray:
+        """(levels,): whether a level has too few coded uses to correct the predictions of its other uses."""
         n_coded = np.bincount(levels[self.coded], minlength=levels.max() + 1)
-        return levels if n_coded[np.bincount(levels) > 0].min() >= FEW_CODED else np.zeros_like(levels)
+        return np.asarray((n_coded < np.bincount(levels, self.weights).clip(max=FEW_CODED)) & (len(self.coded) > 0))
 
-    def totals(self, strata: np.ndarray) -> np.ndarray:
-        """(uses, senses): weighted predictions, plus the coded uses' errors scaled up to their stratum's size."""
+    def totals(self, levels: np.ndarray) -> np.ndarray:
+        """(uses, senses): weighted predictions, plus the coded uses' errors scaled up to their level's size.
+
+        At a level with too few, a coded use stands for itself alone, or one label would decide the level's share.
+        """
+        own = levels[self.coded]
+        scales = np.bincount(levels, self.weights)[own] / np.bincount(own)[own]
+        return self._corrected(np.where(self.too_few_coded(levels)[own], 1, scales))
+
+    def unbiased_totals(self, levels: np.ndarray) -> np.ndarray:
+        """As `totals`, but if a level has too few coded uses, all errors are scaled up alike. Tests need these."""
+        if not self.too_few_coded(levels).any():
+            return self.totals(levels)
+        return self._corrected(np.full(len(self.coded), self.weights.sum() / len(self.coded)))
+
+    def _corrected(self, scales: np.ndarray) -> np.ndarray:
         totals = self.weights[:, None] * self.predicted
-        own = strata[self.coded]
-        scales = np.bincount(strata, self.weights)[own] / np.bincount(own)[own]
         totals[self.coded] += scales[:, None] * self.errors
         return totals
 

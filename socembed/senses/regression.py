@@ -40,6 +40,11 @@ class SenseTests:
         """(senses,): the standard deviation over uses of what the term adds to the fit."""
         return np.sqrt((self.scores**2).sum(axis=0) / self.n) if self.df else np.full(self.scores.shape[1], np.nan)
 
+    def with_estimates_of(self, totals: np.ndarray, weights: np.ndarray, cells: np.ndarray) -> "SenseTests":
+        """The same tests, with the `slopes` and `spreads` of other outcomes, given as to `sense_tests`."""
+        means = sums_by(cells, totals / np.bincount(cells, weights)[cells, None], self.loadings.shape[1])
+        return replace(self, scores=self.loadings @ means)
+
     def slopes(self, column: np.ndarray) -> np.ndarray:
         """(senses,): the coefficients of a term with one degree of freedom, coded as `column` (cells,)."""
         return np.asarray(self.scores[0] / (self.loadings[0] @ column))

@@ -75,6 +75,8 @@ def shares_by(outcomes: Outcomes, levels: np.ndarray, documents: np.ndarray, way
     sampling_t2, coding_t2 = (special.stdtrit(own, 0.975) ** 2 for own in (df, (n_coded[:, None] - 1).clip(min=1)))
     fixed = sampling_t2 * (sampling - one_use * inverse_n) + coding_t2 * coding
     low, high = _score_interval(estimate, sampling_t2 * inverse_n, fixed)
+    unknown = outcomes.too_few_coded(levels)  # nothing bounds the error of uncorrected predictions
+    low[unknown], high[unknown] = 0, 1
     return Shares(estimate, low, high, np.array([own.df == 0 for own in by_way]))
 
 

@@ -14,8 +14,7 @@ from socembed.senses.uses import WordUses
 from socembed.text.tokenizer import normalize
 
 ANY = "(any)"
-# What R, pandas and spreadsheets write into an empty cell. A label such as "none" or "?" may be meant.
-_EMPTY = {"", "na", "nan", "<na>", "n/a", "#n/a", "null"}
+_MAY_MEAN_EMPTY = {"na", "nan", "<na>"}  # R and pandas can write these for a missing value
 _NUMBER_TAIL = re.compile(r"^(-?\d+)\.0$|^(-?\d+\.\d+)e0$")  # 1.0 is how a column with blanks writes 1
 
 
@@ -54,7 +53,7 @@ def read_coding(uses: WordUses, sheet: pd.DataFrame) -> Coding:
     if column_key(sheet.index.name) == "use" and "use" not in map(column_key, sheet.columns):
         sheet = sheet.reset_index()
     ids, written = ([as_name(cell) for cell in _column(sheet, name)] for name in ("use", "label"))
-    rows = [(own, label) for own, label in zip(ids, written, strict=True) if label.casefold() not in _EMPTY]
+    rows = [(own, label) for own, label in zip(ids, written, strict=True) if label]
     if not rows:
         raise InputError("The sheet's column 'label' is empty. Write a sense into it for each row, and save the file.")
     if orphans := [label for own, label in rows if not own]:
@@ -75,9 +74,11 @@ def read_coding(uses: WordUses, sheet: pd.DataFrame) -> Coding:
     notes, inside = [], coded["number"].isin(uses.tested)
     if blank := len(set(filter(None, ids)) - {own for own, _ in rows}):
         notes.append(
-            f"Left out: {counted(blank, 'row')} of the sheet with no label, or NA. If those were the hard cases, the "
+            f"Left out: {counted(blank, 'row')} of the sheet with no label. If those were the hard cases, the "
             "rest is no random sample: give them a label of their own, such as 'unclear'."
         )
+    if doubtful := [name for key, name in names.items() if key in _MAY_MEAN_EMPTY]:
+        notes.append(f"Counted as a label: {listing(doubtful)}. If it marks rows that were not coded, empty its cells.")
     if repeats := len(rows) - len(coded):
         notes.append(f"Counted once: {counted(repeats, 'row')} of the sheet that repeated another.")
     if not inside.any():

@@ -1,6 +1,7 @@
 """The tables of shares and of tests: senses meet the fit's covariates and clusters."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,13 @@ def share_table(inventory: Inventory, by: Hashable) -> pd.DataFrame:
     found = shares_by(outcomes, levels, inside, [way.codes[inside] for way in ways])
 
     n_coded = np.bincount(levels[outcomes.coded], minlength=len(values))
-    uncorrected = (n_coded == 0) & (len(outcomes.coded) > 0)
-    found.low[uncorrected], found.high[uncorrected] = 0, 1
     notes = []
-    for given, n in zip(found.given.T, n_coded, strict=True):
+    for given, n, too_few in zip(found.given.T, n_coded, outcomes.too_few_coded(levels), strict=True):
         lone = [str(way.column or "document") for way, is_lone in zip(ways, given, strict=True) if is_lone]
         own = [f"one {' and one '.join(lone)}, which the interval takes as given"] if lone else []
-        if len(outcomes.coded) and n < FEW_CODED:
-            own.append(f"only {counted(n, 'coded use')}" if n else "no coded use, so this is an uncorrected prediction")
+        if too_few:
+            coded = f"only {counted(n, 'coded use')}" if n else "no coded use"
+            own.append(f"{coded}, so this is an uncorrected prediction")
         notes.append("; ".join(own))
 
     counts = np.bincount(levels * len(names) + inventory.senses, minlength=found.estimate.size)
@@ -71,9 +71,15 @@ def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
     documents, inside = inventory.uses.tests.documents, inventory.described.documents
     design, outcomes = documents.design, inventory.outcomes
     hypothesis, cells = build_hypothesis(design, term), design.cells.of_document[inside]
-    totals = outcomes.totals(outcomes.strata(term_levels(design, term).of_document[inside]))
+    levels = term_levels(design, term).of_document[inside]
     ways = [way.codes[inside] for way in documents.tested_clusters.ways]
-    found = sense_tests(totals, outcomes.weights, cells, ways, hypothesis)
+    found = sense_tests(outcomes.unbiased_totals(levels), outcomes.weights, cells, ways, hypothesis)
+    # As in the shares, a few labels must not decide a level's estimate. A trend draws on the labels of all its range.
+    n_uncorrected = int(outcomes.too_few_coded(levels).sum())
+    if n_uncorrected and any(isinstance(design.factors[atom], Categorical) for atom in term.atoms):
+        note = f"the estimate is uncorrected at {counted(n_uncorrected, 'level')} with under {FEW_CODED} coded uses"
+        found = found.with_estimates_of(outcomes.totals(levels), outcomes.weights, cells)
+        found = replace(found, notes=[own or note for own in found.notes])
 
     step, measure = _step(design, term)
     if step is None or found.df != 1:

@@ -64,13 +64,59 @@ def test_coding_every_use_gives_the_exact_shares(senses, topical):
 def test_a_sheet_comes_back_as_people_edit_it(senses, sheet, tmp_path, kind):
     edited = sheet.assign(remark="sure?").rename(columns={"label": "Label "})
     edited.loc[::7, "Label "] = edited["Label "].str.upper() + " "
-    edited.loc[70:74, "Label "], edited.loc[75:, "Label "] = "", "NA"
+    edited.loc[70:74, "Label "], edited.loc[75:, "Label "] = "", None
     edited, path = edited.sample(frac=1, random_state=0), tmp_path / ("a.xlsx" if kind == "xlsx" else "a.csv")
     writers = {"csv": lambda: se.write_csv(edited, path), "semicolons": lambda: edited.to_csv(path, sep=";")}
     writers.get(kind, lambda: edited.to_excel(path))()
     found = senses.label(path)
     pd.testing.assert_frame_equal(found.shares("group"), senses.label(sheet.head(70)).shares("group"))
     assert "10 rows of the sheet with no label" in repr(found)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_labels_come_back_as_typed(senses, sheet, tmp_path, name):
+    labels = ["-1", "+1", "=", "=3+1", "@home", "'tis", "N/A", "#N/A", "NA", "None", "null", "nan", "-", "?", ".", "0"]
+    typed, path = sheet.assign(label=np.resize(labels, len(sheet))), tmp_path / name
+    typed.to_excel(path) if name == "a.xlsx" else se.write_csv(typed, path)
+    found = senses.label(path)
+    assert found.uses.set_index("use").loc[typed["use"], "sense"].tolist() == typed["label"].tolist()
+    assert "no label" not in repr(found)
+    assert "Counted as a label: 'NA', 'nan'" in repr(found)
+
+
+def test_what_r_writes_for_an_empty_cell_is_no_label(senses, sheet, tmp_path):
+    labels = ['"NA"'] * 30 + ['"plant"'] * 40 + ["NA"] * 10
+    rows = [f'"{use}",{label}\n' for use, label in zip(sheet["use"], labels, strict=True)]
+    (tmp_path / "a.csv").write_text("".join(['"use","label"\n', *rows]))
+    found = senses.label(tmp_path / "a.csv")
+    assert found.uses.query("coded")["sense"].value_counts().to_dict() == {"plant": 40, "NA": 30}
+
+
+@pytest.fixture(scope="module")
+def with_a_rare_level(topical):
+    """The senses; and a sheet whose last five rows are the only ones at the level 'rare'."""
+    data = topical.assign(period=np.where(topical.index % 12 < 2, "rare", "usual"))
+    senses = quick_fit("text ~ period", data, cluster="author").senses("cell", k=2)
+    sheet = coded(senses.sample(200))
+    is_rare = data["period"][sheet["row"]].to_numpy() == "rare"
+    return senses, pd.concat([sheet[~is_rare].head(100), sheet[is_rare].head(5)], ignore_index=True)
+
+
+@pytest.mark.parametrize("n_coded", [1, 4, 5])
+def test_a_level_needs_five_labels_for_a_correction_of_its_own(with_a_rare_level, n_coded):
+    senses, sheet = with_a_rare_level
+    sheet = sheet.head(100 + n_coded)
+    flipped = sheet.copy()
+    flipped.loc[100, "label"] = {"plant": "prison", "prison": "plant"}[flipped.loc[100, "label"]]
+    fits = [senses.label(sheet), senses.label(flipped)]
+    before, after = (own.shares("period").set_index(["period", "sense"]).loc[("rare", "plant"), :] for own in fits)
+    tests = [own.test("period").set_index("sense").loc["plant"] for own in fits]
+    moved = [abs(after["estimate"] - before["estimate"]), abs(tests[1]["estimate"] - tests[0]["estimate"])]
+    assert moved == pytest.approx([0.2, 0.2] if n_coded == 5 else [0, 0], abs=0.03)
+    assert ["uncorrected" in after["note"], "uncorrected" in tests[1]["note"]] == [n_coded < 5] * 2
+    assert (before["conf_high"] - before["conf_low"] == 1) or n_coded == 5
+    shares = fits[1].shares("period").query("sense == 'plant'")["estimate"]
+    assert tests[1]["estimate"] == pytest.approx(shares.diff().iloc[-1], abs=1e-5)
 
 
 def test_sheets_that_do_not_fit_are_refused(fitted, senses, sheet, topical):

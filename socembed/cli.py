@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,12 +12,18 @@ from typing import Any
 
 import socembed as se
 from socembed.errors import InputError
-from socembed.runtime.files import check_writable
+from socembed.runtime.files import as_path, check_writable
 
 _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wrong command line; 130 interrupted."
 _SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
 _NAMES = {"duplicates": "once|keep", "method": "NAME", "device": "NAME", "checkpoint": "FILE", "vectors": "FILE"}
-_READING = ["format", "encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
+_READING = ["encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
+# Errors are worded for Python. Each of these phrases in one calls for a sentence on the command line's spelling.
+_HINTS = {
+    r"read_corpus\(\)": "Here, an argument such as date_format= is written --date-format.",
+    r"\bdata=": "Here, data= is written --data FILE.",
+    r"\bvectors=": "Here, vectors= is written --vectors FILE.",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,10 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # a reader such as `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (se.SocembedError, OSError) as error:
-        flags = (
-            " Here, an argument such as date_format= is written --date-format." if "read_corpus()" in str(error) else ""
-        )
-        print(f"socembed: {error}{flags}", file=sys.stderr)
+        message = str(error).replace("overwrite=True", "--overwrite")
+        hints = [hint for phrase, hint in _HINTS.items() if re.search(phrase, message)]
+        print("socembed:", message, *hints, file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -66,13 +72,21 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument(
             "--skip", action="append", default=[], choices=["names", "numbers", "stopwords"], help="words to leave out"
         )
+        own.add_argument("--data", metavar="FILE", help="the table or folder that was fitted, to give the texts back")
+        own.add_argument("--vectors", metavar="FILE", help="with --data, the fit's pretrained vectors, if it had any")
+        _reading_arguments(own, "--data-")  # --format and --skip mean something else here
     summary.add_argument("--rows", type=int, default=10, help="words to show per term (10)")
     summary.add_argument("--kinds", nargs="+", metavar="KIND", help="word (default), phrase, name, number, function")
     summary.add_argument("--format", choices=["text", "html", "latex"], default="text", help="how to print it (text)")
     drift.add_argument("--csv", metavar="FILE", help="write the table there, or with - to standard output")
+    drift.add_argument("--overwrite", action="store_true", help="let --csv replace a file that is no unedited result")
     drift.add_argument("--term", help="one term of the formula (by default, each)")
     drift.add_argument("--between", nargs=2, metavar=("A", "B"), help="contrast two of the term's values")
-    drift.add_argument("--sort", choices=["estimate", "change", "p_value"], help="the order of the rows (estimate)")
+    drift.add_argument(
+        "--sort",
+        choices=["estimate", "change", "p_value"],
+        help="the order of the rows; by default the summary's (change)",
+    )
     return parser
 
 
@@ -80,21 +94,42 @@ def _fit_arguments(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("formula", metavar="FORMULA", help="in quotes, as in 'text ~ decade + party'")
     fit.add_argument("file", metavar="FILE", help="a table (CSV, Excel, SPSS, R, ...), or a folder or zip of documents")
     fit.add_argument("-o", "--output", metavar="MODEL", help="save the model there")
-    fit.add_argument("--no-corpus", action="store_true", help="leave the texts out of the saved model")
-    fit.add_argument("--quiet", action="store_true", help="show no progress bar")
-    model = fit.add_argument_group(
-        "the model", "as in socembed.fit; name --cluster whenever an author wrote several rows"
+    fit.add_argument(
+        "--corpus",
+        action=argparse.BooleanOptionalAction,
+        default=False,
+        help="keep the texts in the saved model; by default they are left out",
     )
-    model.add_argument("--cluster", action="append", metavar="COLUMN", help="for two columns, give it twice or as A,B")
+    fit.add_argument("--overwrite", action="store_true", help="let -o replace a file that is no saved model")
+    fit.add_argument("--quiet", action="store_true", help="show no progress bar")
+    model = fit.add_argument_group("the model", "as in socembed.fit")
+    model.add_argument(
+        "--cluster",
+        action="append",
+        metavar="COLUMN",
+        help="a column; two, as A,B; auto (the default) to choose from the table; or none",
+    )
     for name, value in _NAMES.items():
         model.add_argument(f"--{name}", metavar=value)
     for name in _SIZES:
         model.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N")
-    reading = fit.add_argument_group("reading", "as in socembed.read_corpus; each overrides a guess")
+    _reading_arguments(fit, "--")
+
+
+def _reading_arguments(command: argparse.ArgumentParser, prefix: str) -> None:
+    """The options of `read_corpus`. Those for `format` and `skip` begin with `prefix`."""
+    reading = command.add_argument_group("reading the data", "as in socembed.read_corpus; each overrides a guess")
+    reading.add_argument(f"{prefix}format", dest="data_format", metavar="VALUE")
     for name in _READING:
         reading.add_argument(f"--{name.replace('_', '-')}", metavar="VALUE")
     reading.add_argument("--header", type=int, metavar="LINE")
-    reading.add_argument("--skip", type=count_or_lines, metavar="N", help="rows under the header, or lines as in 2,3")
+    reading.add_argument(
+        f"{prefix}skip",
+        dest="data_skip",
+        type=count_or_lines,
+        metavar="N",
+        help="rows under the header, or lines as in 2,3",
+    )
     for name in ("dayfirst", "quoted", "fill"):
         reading.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
     reading.add_argument("--na-values", action="append", metavar="VALUE")
@@ -114,50 +149,75 @@ def _given(parsed: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _demo(parsed: argparse.Namespace) -> None:
-    print(se.fit("text ~ decade + party", se.datasets.load_sotu(), cluster="president").summary())
+    print(se.fit("text ~ decade + party", se.datasets.load_sotu()).summary())
 
 
-def _fit(parsed: argparse.Namespace) -> None:
+def _read(parsed: argparse.Namespace, path: str, formula: str) -> Any:
+    """The table at `path`, read with the command's reading options."""
     from socembed.io.tables.options import ReadOptions
     from socembed.io.tables.sources import read_path
 
-    if parsed.output:
-        _check_output(parsed.output, parsed.file)
-    reading = _given(parsed, [*_READING, "header", "skip", "dayfirst", "quoted", "fill", "na_values"])
+    reading = _given(parsed, [*_READING, "header", "dayfirst", "quoted", "fill", "na_values"])
+    reading |= {"format": parsed.data_format, "skip": parsed.data_skip}
     reading |= {"sep": "\t"} if parsed.sep in ("\\t", "tab") else {}
     folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
     types = dict(item.rpartition("=")[::2] for item in parsed.types)
-    data = read_path(parsed.file, ReadOptions.streaming(parsed.formula, **reading, types=types), **folder)
-    cluster = parsed.cluster
-    if cluster and len(cluster) == 1 and cluster[0] not in data.spelled_as(cluster).frame:
-        cluster = [name.strip() for name in cluster[0].split(",")]
-    res = se.fit(parsed.formula, data, cluster=cluster, progress=not parsed.quiet, **_given(parsed, [*_NAMES, *_SIZES]))
+    return read_path(path, ReadOptions.streaming(formula, **reading, types=types), **folder)
+
+
+def _fit(parsed: argparse.Namespace) -> None:
+    from socembed.io.saved.model import check_model_path
+
     if parsed.output:
-        res.save(parsed.output, corpus=not parsed.no_corpus)
+        _check_is_no_input(parsed.output, parsed.file, parsed.metadata, parsed.vectors, parsed.checkpoint)
+        check_model_path(parsed.output, parsed.overwrite)
+    data, options = _read(parsed, parsed.file, parsed.formula), _given(parsed, [*_NAMES, *_SIZES])
+    if parsed.cluster:
+        options["cluster"] = _cluster(parsed.cluster, data)
+    res = se.fit(parsed.formula, data, progress=not parsed.quiet, **options)
+    if parsed.output:
+        res.save(parsed.output, corpus=parsed.corpus, overwrite=parsed.overwrite)
     print(res.summary())
+
+
+def _cluster(names: list[str], data: Any) -> list[str] | str | None:
+    """The `cluster=` that the values of --cluster stand for. A column's name comes before any other meaning."""
+    if len(names) > 1 or names[0] in data.spelled_as(names).frame:
+        return names
+    return {"auto": "auto", "none": None}.get(names[0].casefold(), [name.strip() for name in names[0].split(",")])
+
+
+def _load(parsed: argparse.Namespace) -> "se.Results":
+    res = se.load(parsed.model)
+    if parsed.data is None:
+        return res
+    data = _read(parsed, parsed.data, res.settings.get("formula", ""))
+    return se.load(parsed.model, data=data, vectors=parsed.vectors)
 
 
 def _summary(parsed: argparse.Namespace) -> None:
     options = _given(parsed, ["correction", "alpha", "rows", "skip", "words", "kinds", "min_change"])
-    summary = se.load(parsed.model).summary(parsed.top, **options)
+    summary = _load(parsed).summary(parsed.top, **options)
     print(getattr(summary, f"as_{parsed.format}")())
 
 
 def _drift(parsed: argparse.Namespace) -> None:
     from socembed.report.export import csv_text
+    from socembed.report.frames import TABLE
     from socembed.report.layout import printable
 
     if parsed.csv not in (None, "-"):
-        _check_output(parsed.csv, parsed.model)
+        _check_is_no_input(parsed.csv, parsed.model, parsed.data, parsed.metadata, parsed.vectors)
+        check_writable(parsed.csv, [TABLE], parsed.overwrite)
     between = parsed.between and [_value(text) for text in parsed.between]
     options = _given(parsed, ["term", "words", "correction", "alpha", "skip", "min_change", "sort"])
-    table = se.load(parsed.model).drift(top=parsed.top, between=between, **options)
+    table = _load(parsed).drift(top=parsed.top, between=between, **options)
     if parsed.csv is None:
         print(table.assign(word=table["word"].map(printable)).to_string(index=False, float_format="{:.4g}".format))
     elif parsed.csv == "-":
         sys.stdout.write(csv_text(table).replace("\r\n", "\n"))
     else:
-        se.write_csv(table, parsed.csv)
+        se.write_csv(table, parsed.csv, overwrite=parsed.overwrite)
 
 
 def _value(text: str) -> Any:
@@ -167,8 +227,7 @@ def _value(text: str) -> Any:
         return text
 
 
-def _check_output(output: str, source: str) -> None:
-    """Before the work, which may take an hour."""
-    if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
+def _check_is_no_input(output: str, *inputs: str | None) -> None:
+    """Not even --overwrite lets a command replace what it reads."""
+    if os.path.realpath(as_path(output)) in [os.path.realpath(as_path(path)) for path in inputs if path]:
         raise InputError(f"Writing {output!r} would replace the input. Name another file.")
-    check_writable(output)

@@ -107,12 +107,40 @@ def test_long_ids_stay_exact_beside_a_missing_one(read, tmp_path):
     assert read(column(*(-value for value in IDS)))["x"].nunique() == 2
 
 
-def test_ids_that_were_saved_rounded_are_named(read, tmp_path):
+def test_ids_that_rounding_may_have_merged_are_refused(read, tmp_path):
     pd.DataFrame({"text": "a", "x": list(map(float, IDS))}).to_excel(tmp_path / "a.xlsx", index=False)
-    with pytest.warns(se.SocembedWarning, match="2 numbers of over 15 digits"):
+    with pytest.raises(se.SocembedError, match=r"2 numbers of over 15 digits.*types="):
         se.read_corpus(tmp_path / "a.xlsx")
-    with pytest.warns(se.SocembedWarning, match="2 numbers of over 15 digits"):
+    with pytest.raises(se.SocembedError, match="2 numbers of over 15 digits"):
         read(column("1.23457E+18", "1.23457E+18"))
+    assert read(column("1.23457E+18", "1.23457E+18"), types={"x": "number"})["x"].tolist() == [1.23457e18] * 2
+    assert read(column("1.23457E+18", "1.23458E+18"))["x"].nunique() == 2
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#SPILL!", "#WERT!", "Err:502"])
+@pytest.mark.parametrize(
+    ("written", "value"), [("Whig", "Whig"), ("#WOW!", "#WOW!"), ("1.5", 1.5), ("2020-12-31 21:30", EVE)]
+)
+def test_a_spreadsheets_error_is_missing_and_counted(read, error, written, value):
+    with pytest.warns(se.SocembedWarning, match="as missing in 2 rows of 'x'"):
+        assert read(column(written, error, error))["x"].dropna().tolist() == [value]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_rows_of_errors_are_counted_as_dropped(topical, toy_fit, tmp_path, name):
+    table = topical[["text", "group"]].head(40).astype(object)
+    table.iloc[[3, -1]], table.iloc[5, 1] = "#REF!", "#N/A"
+    (table.to_csv if name == "a.csv" else table.to_excel)(tmp_path / name, index=False)
+    with pytest.warns(se.SocembedWarning, match="'#REF!'.* as missing"):
+        res = toy_fit("text ~ group", tmp_path / name)
+    assert res._facts.text.dropped == {"missing text": 2, "missing group": 1}
+
+
+def test_a_sheets_rows_without_values_are_counted(tmp_path):
+    pd.DataFrame({"text": ["a", None, "b"], "x": [1, None, 2]}).to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
+    assert as_table(tmp_path / "a.xlsx", "text ~ x").notes == [
+        "Skipped 1 row of 'a.xlsx' in which no cell has a value."
+    ]
 
 
 def test_types_apply_to_stored_numbers(read):

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pypdf
 import pyreadstat
 import pytest
+from docx.enum.text import WD_BREAK
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from matplotlib.backends.backend_pdf import PdfPages
@@ -41,15 +42,79 @@ def labelled(request, tmp_path):
 
 def test_labels_make_a_factor_unless_most_codes_have_none(labelled):
     path = labelled(CODES, LABELS)
-    with pytest.warns(se.SocembedWarning, match=r"'age' was read as numbers.* 2 rows: 99 is 'Refused'.*na_values="):
+    with pytest.warns(se.SocembedWarning, match="Took 2 rows of 'age' as missing: 99 is 'Refused'"):
         table = se.read_corpus(path)
     assert table["party"].tolist() == ["Other", "Whig", "Other", "Whig", "Other"]
     assert table["party"].cat.categories.tolist() == ["Whig", "Other"]
-    assert (table["age"].dtype.kind, table["age"].tolist()) == ("i", [34, 99, 51, 99, 27])
+    assert table["age"].fillna(0).tolist() == [34, 0, 51, 0, 27]
     for missing in ({"age": [99]}, ["Refused"]):
         assert se.read_corpus(path, na_values=missing)["age"].mean() == pytest.approx(112 / 3)
     told = se.read_corpus(path, types={"party": "number", "age": "text"})
     assert told.iloc[1, 1:].tolist() == [1, "Refused"]
+
+
+def coded(labelled, values, labels):
+    return labelled(pd.DataFrame({"text": "a", "x": values}), {"x": labels})
+
+
+@pytest.mark.parametrize("label", ["Don't know", "DK", "-9. Refused", "No answer", "NA", "Not applicable"])
+@pytest.mark.parametrize("types", [{}, {"x": "number"}])
+def test_a_code_for_no_answer_is_no_number(labelled, label, types):
+    path = coded(labelled, [1, 2, 3, 4, 5, 6, 7, 8], {1: "Left", 7: "Right", 8: label})
+    with pytest.warns(se.SocembedWarning, match="Took 1 row of 'x' as missing"):
+        assert se.read_corpus(path, types=types)["x"].mean() == 4
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([0, 1, 2, 5, 8, 9, 10], {0: "Declined", 5: "Na metade", 10: "Improved"}),
+        ([0, 15, 30, 70, 85, 100], {0: "Cold", 100: "Warm"}),
+        ([18, 40, 87, 89], {89: "89 or older"}),
+    ],
+)
+def test_labels_on_a_scale_leave_its_numbers_alone(labelled, values, labels):
+    assert se.read_corpus(coded(labelled, values, labels))["x"].tolist() == values
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3, 9], [0, 1, 2, -1], [18, 50, 95, 99], [1990, 1991, 1995, 0]])
+def test_a_labelled_code_off_the_scale_is_refused(labelled, values):
+    path = coded(labelled, values, {values[-1]: "keine Angabe"})
+    with pytest.raises(se.SocembedError, match=f"{values[-1]} is 'keine Angabe'.*na_values=.*types="):
+        se.read_corpus(path)
+    assert se.read_corpus(path, na_values={"x": values[-1:]})["x"].dropna().tolist() == values[:-1]
+    assert se.read_corpus(path, types={"x": "number"})["x"].tolist() == values
+
+
+@pytest.mark.parametrize("form", ["MOYR8", "MOYR6", "QYR8", "WKYR10", "DATE11", "YMDHMS19"])
+def test_every_date_format_of_spss_gives_dates(tmp_path, form):
+    table = pd.DataFrame({"text": ["a", "b"], "x": [13_805_078_400, None], "seconds": 13_805_078_400})
+    pyreadstat.write_sav(table, tmp_path / "a.sav", variable_format={"x": form})
+    found = se.read_corpus(tmp_path / "a.sav")
+    assert found["x"].tolist() == [pd.Timestamp("2020-04-01"), pd.NaT]
+    assert found["seconds"][0] == 13_805_078_400
+
+
+def test_what_haven_declares_missing_is_missing_without_labels():
+    table = se.read_corpus(FROM_R / "declared_missing.rds")
+    assert table.iloc[1, 1:].isna().all()
+    assert table.dropna().to_numpy().tolist() == [["a", 5, 5, 5, "x"], ["c", 7, 7, 7, "y"]]
+
+
+def test_rs_midnights_in_an_unnamed_zone_do_not_fall_into_the_year_before():
+    with pytest.raises(se.SocembedError, match=r"'berlin' seems to hold the midnights.*types=.*tzone"):
+        se.read_corpus(FROM_R / "midnights.rds")
+    table = se.read_corpus(FROM_R / "midnights.rds", types={"berlin": "date"})
+    assert table.iloc[0, 1:].tolist() == [pd.Timestamp("2020-01-01"), pd.Timestamp("2019-12-31 23:00")]
+
+
+def test_statas_bytes_that_cannot_be_decoded_are_refused(tmp_path):
+    raw = "déjà vu, é".encode()[:-1].decode("latin-1")
+    pd.DataFrame({"text": [raw]}).to_stata(tmp_path / "a.dta", write_index=False)
+    with pytest.raises(se.SocembedError, match=r"1 string with bytes.*encoding='utf-8'"):
+        se.read_corpus(tmp_path / "a.dta")
+    with pytest.warns(se.SocembedWarning, match="1 string with bytes"):
+        assert se.read_corpus(tmp_path / "a.dta", encoding="utf-8")["text"][0].startswith("déjà vu")
 
 
 def test_a_factors_unlabelled_code_is_named(labelled):
@@ -98,7 +163,7 @@ def test_rs_classes_and_workspaces():
         table = se.read_corpus(FROM_R / "two.RData", sheet="classes")
     assert list(map(list, table.pop("tokens"))) == [["a", "b"], ["c"], ["d", "e"]]
     assert table.iloc[0].tolist() == ["x", pd.Timestamp("2020-12-31 21:30"), "Tory", 34, str(2**60 + 1)]
-    assert table.isna().sum().tolist() == [0, 1, 1, 0, 1]
+    assert table.isna().sum().tolist() == [0, 1, 1, 1, 1]
     with pytest.raises(se.SocembedError, match="no data frame"):
         se.read_corpus(FROM_R / "vector.rds")
 
@@ -169,6 +234,16 @@ def test_word_tables_and_tracked_changes(tmp_path):
     document.add_paragraph("and\tafter")
     document.save(tmp_path / "a.docx")
     assert se.read_corpus(tmp_path)["text"][0] == "We want peace\nin a cell\nand\tafter"
+
+
+@pytest.mark.parametrize("kind", ["PAGE", "COLUMN", "LINE", "LINE_CLEAR_ALL"])
+def test_every_break_in_word_parts_two_words(tmp_path, kind):
+    document = docx.Document()
+    run = document.add_paragraph().add_run("end")
+    run.add_break(WD_BREAK[kind])
+    run.add_text("next")
+    document.save(tmp_path / "a.docx")
+    assert se.read_corpus(tmp_path)["text"][0] == "end\nnext"
 
 
 def test_scans_and_locked_pdfs_are_named(tmp_path):

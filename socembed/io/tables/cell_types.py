@@ -21,6 +21,17 @@ _LONG_ID = 10**15  # a spreadsheet keeps 15 digits, and a float not always 16
 _NUMERIC = ("integer", "floating", "mixed-integer-float")
 _CODE = re.compile(r"0\d+|[-+]?\d{16,}")
 _WHOLE = re.compile(r"[-+]?\d{1,18}")
+# What a spreadsheet shows where a formula failed: in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_ERROR_WORDS = (
+    "DIV/0 VALUE REF NUM NULL SPILL CALC FIELD BLOCKED CONNECT BUSY UNKNOWN PYTHON ERROR WERT BEZUG ZAHL ÜBERLAUF "
+    "VALEUR NOMBRE NUL ¡DIV/0 ¡VALOR ¡REF ¡NUM ¡NULO VALORE RIF NULLO VALOR NÚM NULO DEEL/0 WAARDE VERW GETAL LEEG"
+)
+_SPREADSHEET_ERRORS = [
+    *(f"#{word}!" for word in _ERROR_WORDS.split()),
+    *(f"#{word}?" for word in ("NAME", "NOM", "¿NOMBRE", "NOME", "NAAM")),
+    *("#N/A", "#NV", "#N/D", "#N/B", "#GETTING_DATA"),
+    *(f"Err:{code}" for code in range(501, 541)),  # LibreOffice's
+]
 _GROUPING = "[ \u00a0\u202f'\u2019]"
 _NUMBER = {
     mark: re.compile(
@@ -50,6 +61,7 @@ def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep:
             cells = [cell.strip() if isinstance(cell, str) else cell for cell in values.tolist()]
             stripped = pd.Series(cells, values.index, object)
             missing = stripped.isin(options.missing_values(name))
+            missing |= _error_cells(name, stripped.mask(missing), options)
             columns[name] = values.mask(missing)
             long_share = (columns[name].dropna().map(len) > _LONGEST_VALUE).mean()  # NaN if all are missing
             if options.kind(name) or not long_share > 1 - _MOSTLY:
@@ -66,7 +78,7 @@ def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep:
         columns[name] = _converted(name, values, parsers, options, columns[name])
     columns = {name: own if _holds_strings(own) else own.infer_objects() for name, own in columns.items()}
     table = pd.DataFrame(columns, table.index)
-    options.doubts.extend(_rounded_ids(table))
+    options.doubts.extend(_rounded_ids(table, options))
     return table
 
 
@@ -132,15 +144,29 @@ def _follows_format(name: str, real: list[str], form: str, options: ReadOptions)
     return not odd
 
 
-def _rounded_ids(table: pd.DataFrame) -> list[Doubt]:
-    """Doubts about columns of floats that are too long to have kept all their digits."""
-    sizes = {name: values.abs() for name, values in table.items() if values.dtype.kind == "f"}
-    counts = {name: int(own.between(_LONG_ID, 1e25).sum()) for name, own in sizes.items()}
-    remedy = "If they are ids, several may have become one: export them again as text."
+def _error_cells(name: str, values: pd.Series, options: ReadOptions) -> pd.Series:
+    """Marks the cells that hold a spreadsheet's error, such as #N/A. Their count goes to `options.doubts`."""
+    failed = values.isin(_SPREADSHEET_ERRORS)
+    if failed.any():
+        found = f"Took {listing(values[failed].unique(), 4)} as missing in {counted(int(failed.sum()), 'row')}"
+        options.doubts.append(Doubt(name, f"{found} of {name!r}. A spreadsheet writes that where a formula fails."))
+    return failed
+
+
+def _rounded_ids(table: pd.DataFrame, options: ReadOptions) -> list[Doubt]:
+    """Refusals of the columns in which floats that are too long to have kept all their digits are equal."""
+    floats = {name: own for name, own in table.items() if own.dtype.kind == "f" and options.kind(name) is None}
+    long = {name: own[own.abs().between(_LONG_ID, 1e25)] for name, own in floats.items()}
     return [
-        Doubt(name, f"Column {name!r} has {counted(count, 'number')} of over 15 digits, saved rounded. {remedy}")
-        for name, count in counts.items()
-        if count
+        Doubt(
+            name,
+            f"Column {name!r} has {counted(len(own), 'number')} of over 15 digits that were saved rounded, and some "
+            "are equal. If they are ids, several may have become one: export them again as text. To take them as "
+            f"they are, pass types={{{name!r}: 'number'}} to read_corpus().",
+            fatal=True,
+        )
+        for name, own in long.items()
+        if not own.is_unique
     ]
 
 

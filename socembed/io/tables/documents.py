@@ -13,8 +13,11 @@ def word_text(path: Path, name: str) -> str:
     import docx
 
     with read_as("a Word document", name, _REMEDY), open(path, "rb") as file:
+        body = docx.Document(file).element.body
+        for page_or_column in body.xpath(".//w:br[@w:type]"):
+            page_or_column.attrib.clear()  # now a line break, the only kind that python-docx gives a character
         # `paragraphs` would leave out tables, and `Paragraph.text` tracked insertions and form fields.
-        paragraphs = docx.Document(file).element.body.xpath(f".//w:p[{_NOT_BODY}]")
+        paragraphs = body.xpath(f".//w:p[{_NOT_BODY}]")
         return "\n".join("".join(run.text for run in own.xpath(f".//w:r[{_NOT_BODY}]")) for own in paragraphs)
 
 

@@ -1,12 +1,14 @@
 """Read one file as a table, whatever its format."""
 
 import io
+import re
+import zipfile
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
-from socembed.errors import InputError, listing
+from socembed.errors import InputError, counted, listing
 from socembed.io.decoding import TextFile, guess_notice
 from socembed.io.tables.arrow import feather_table, parquet_table
 from socembed.io.tables.cell_types import cell_text, convert_columns
@@ -91,9 +93,29 @@ def _sheet_rows(file: IO[bytes], name: str, options: ReadOptions) -> list[Row]:
     from python_calamine import CalamineWorkbook
 
     with read_as("excel", name):
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(_with_errors_as_text(file))
         sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
     with_content = [title for title, rows in sheets.items() if rows] or list(sheets)[:1]
     sheet = sheets[options.chosen(list(sheets), with_content, name, "sheets")]
     texts = ([cell_text(cell).replace("\r\n", "\n").strip() for cell in cells] for cells in sheet)
-    return [Row(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
+    rows = [Row(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
+    if blank := len(sheet[rows[0].line - 1 :]) - len(rows) if rows else 0:
+        # In the formats other than .xlsx, a row of errors cannot be told from an empty one.
+        options.notes.append(f"Skipped {counted(blank, 'row')} of {name!r} in which no cell has a value.")
+    return rows
+
+
+def _with_errors_as_text(file: IO[bytes]) -> IO[bytes]:
+    """The workbook, with an .xlsx file's error cells marked as text. calamine would give them as empty cells."""
+    if not zipfile.is_zipfile(file):
+        file.seek(0)
+        return file
+    copy = io.BytesIO()
+    with zipfile.ZipFile(file) as source, zipfile.ZipFile(copy, "w") as target:
+        for member in source.namelist():
+            content = source.read(member)
+            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
+                content = re.sub(rb' t="e"(?=[^<>]*>)', b' t="str"', content)
+            target.writestr(member, content)
+    copy.seek(0)
+    return copy

@@ -32,5 +32,18 @@ classes <- structure(
   row.names = c("x", "y", "z"), class = c("tbl_df", "tbl", "data.frame")
 )
 save(classes, speeches, file = "two.RData")
+# What SPSS declares missing, as haven's read_sav(user_na = TRUE) keeps it; and times that name no zone.
+spss <- function(x, ...) structure(x, ..., class = c("haven_labelled_spss", "haven_labelled", "vctrs_vctr", typeof(x)))
+as_table <- function(...) structure(list(...), row.names = 1:3, class = "data.frame")
+saveRDS(as_table(
+  text = c("a", "b", "c"),
+  value = spss(c(5, -99, 7), na_values = -99),
+  range = spss(c(5, -8, 7), na_range = c(-Inf, -1)),
+  whole = spss(c(5L, 98L, 7L), na_values = c(98L, 99L)),
+  string = spss(c("x", "?", "y"), na_values = "?")
+), "declared_missing.rds")
+zoneless <- function(x, zone) .POSIXct(as.numeric(as.POSIXct(x, tz = zone)), "")
+days <- c("2020-01-01", "2020-07-01", "2021-01-01")
+saveRDS(as_table(text = c("a", "b", "c"), utc = zoneless(days, "UTC"), berlin = zoneless(days, "Europe/Berlin")), "midnights.rds")
 saveRDS(c(a = "one", b = "two"), "vector.rds")
 saveRDS(data.frame(text = c(strrep("word ", 50000), rep("a", 400))), "one_long.rds")

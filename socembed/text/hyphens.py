@@ -2,14 +2,16 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from socembed.errors import counted, noted
+from socembed.errors import counted
 from socembed.runtime.large import tally
+from socembed.text.tokenizer import EARLIER_RULES
 
 _HYPHENS = "-\u2010\u2011\u00ad\u00ac"  # with the soft hyphen, and the sign that OCR programs write for it
 _BREAK = re.compile(rf"[{_HYPHENS}](?<=[^\W\d_].)(?:(?P<line>[ \t]*[\r\n\f]\s*)|[ \t])(?=[^\W\d_])")
@@ -67,11 +69,14 @@ class Breaks:
         ids: np.ndarray,
         starts: np.ndarray,
         hyphenated: Callable[[set[tuple[str, str]]], dict[tuple[str, ...], int]],
+        rules: str,
     ) -> tuple[int, list[str]]:
         """Write each rejoined word into `ids`, with -1 after it. Returns their number, and notes.
 
         The halves are joined if the corpus has them as one word, and no less often than with a hyphen inside a line.
-        `hyphenated` counts the latter, for pairs of halves.
+        `hyphenated` counts the latter, for pairs of halves. They are also joined if the second is nowhere a word by
+        itself. The earlier `rules` had only the first condition, and only at the end of a line. A word
+        that is new is appended to `types`.
         """
         are_stray = sum(self.end_lines) <= _STRAY * len(ids)
         if are_stray and len(self.places) <= _COMMON * len(ids):
@@ -80,35 +85,41 @@ class Breaks:
         halves = [(types[left], types[right]) for left, right in zip(ids[seconds - 1], ids[seconds], strict=True)]
         index, counts = {word: i for i, word in enumerate(types)}, tally(ids, len(types))
         compounds = hyphenated(set(halves))
-        joined = unknown = spaced = 0
+        as_second = Counter(right for _, right in halves)
+        fragments = {right for right, count in as_second.items() if count == counts[index[right]]}
+        is_earlier = rules in EARLIER_RULES
+        splits, unknown, spaced = [], 0, 0
         for second, pair, ends_line in zip(seconds.tolist(), halves, self.end_lines, strict=True):
-            word = index.get("".join(pair))
-            as_one, as_two = 0 if word is None else counts[word], compounds.get(pair, 0)
-            if as_two > as_one:
+            word = "".join(pair)
+            as_one = counts[index[word]] if word in index else 0
+            if compounds.get(pair, 0) > as_one:
                 continue
-            if not ends_line:
-                spaced += as_one > 0
-            elif as_one > 0 and ids[second - 1] >= 0:
-                ids[second - 1 : second + 1] = word, -1
-                joined += 1
+            spaced += as_one > 0 and not ends_line
+            if as_one > 0 or (pair[1] in fragments and not is_earlier):
+                splits.append((second, word, ends_line))
             else:
-                unknown += 1
-        return joined, _notes(joined, unknown, spaced, len(ids))
+                unknown += ends_line
+        # In a clean corpus, a rare hyphen before a space is a dash, or is as in 'pre- and post-war'.
+        joins_spaced = spaced > _COMMON * len(ids) and not is_earlier
+        joined: Counter[bool] = Counter()
+        for second, word, ends_line in splits:
+            if (ends_line or joins_spaced) and ids[second - 1] >= 0:
+                if index.setdefault(word, len(types)) == len(types):
+                    types.append(word)
+                ids[second - 1 : second + 1] = index[word], -1
+                joined[ends_line] += 1
+        return joined.total(), _notes(joined[True], joined[False], unknown)
 
 
-def _notes(joined: int, unknown: int, spaced: int, n_tokens: int) -> list[str]:
+def _notes(at_line_ends: int, at_spaces: int, unknown: int) -> list[str]:
     notes = []
-    if joined:
-        notes.append(f"Repaired {counted(joined, 'word')} that a hyphen split at the end of a line.")
+    if at_line_ends:
+        notes.append(f"Repaired {counted(at_line_ends, 'word')} that a hyphen split at the end of a line.")
+    if at_spaces:
+        notes.append(f"Repaired {counted(at_spaces, 'word')} that a hyphen and a space split, as in 'govern- ment'.")
     if unknown:
-        note = (
-            f"Left in two: {counted(unknown, 'word')} with a hyphen at the end of a line, which the corpus nowhere "
-            "has whole. If these are no compounds, join them in the texts."
-        )
-        notes += noted(note) if unknown > _COMMON * n_tokens else [note]
-    if spaced > _COMMON * n_tokens:
-        notes += noted(
-            f"Found {counted(spaced, 'word')} split by a hyphen and a space, as in 'govern- ment'. They were left in "
-            "two. Where only some sources have this, it shows as drift. Join them, or keep the source's line breaks."
+        notes.append(
+            f"Took {counted(unknown, 'word')} with a hyphen at the end of a line as two words, since the corpus has "
+            "the second half by itself, and never the whole."
         )
     return notes

@@ -14,6 +14,7 @@ import pandas as pd
 
 from socembed.runtime.large import scratch_errors, scratch_file
 from socembed.text.repairs import repair
+from socembed.text.tokenizer import DEFAULT
 
 _LONG, _SHOWN = 200, 60
 EXCEL_CELL = 32_767
@@ -65,12 +66,13 @@ class Shelf:
 class Originals:
     """Each document's string or list of tokens, by position. Those on the shelf are fetched one at a time.
 
-    With `repaired`, a string comes as it was tokenised: repaired, but with any hyphens at the ends of its lines.
+    With `repaired`, a string comes as it was tokenised: repaired by these `rules`, but with its hyphens.
     """
 
     column: pd.Series
     shelf: Shelf | None = None
     repaired: bool = False
+    rules: str = DEFAULT
 
     def __len__(self) -> int:
         return len(self.column)
@@ -89,4 +91,4 @@ class Originals:
 
     def _fetch(self, cell: Any) -> Any:
         text = cell if self.shelf is None else self.shelf.get(cell)
-        return repair(text)[0] if self.repaired and isinstance(text, str) else text
+        return repair(text, self.rules)[0] if self.repaired and isinstance(text, str) else text

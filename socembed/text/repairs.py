@@ -4,9 +4,12 @@ A text is repaired only if one of its chunks between white space shows a sign of
 one distinct chunk at a time, and a text comes out the same alone as in any corpus.
 """
 
+import html
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from socembed.text.tokenizer import DEFAULT, EARLIER_RULES
 
 _ROUNDS = 5  # damage comes in layers, as in &amp;amp;
 
@@ -22,9 +25,47 @@ _MEANT_BACKSLASH = re.compile(
     | \\[a-z]{2,}(?:[{^$]|_[{\d]) | \\(?:times|theta|tau|rho|rm|rightarrow|neq|nabla)\b""",
     re.VERBOSE,
 )
+# Beside those, only line breaks and characters are taken for escapes, and TeX's usual commands with an n are not.
+_ESCAPE_BESIDE_TEX = re.compile(
+    r"(?:\\r)?\\n(?!(?:u|e|eg|i|ot|otin|ewline|ewcommand|oindent|onumber)(?![a-zA-Z]))"
+    r"|(?:\\x[0-9a-f]{2})+|\\u[0-9a-f]{4}"
+)
 _CODE_POINT = re.compile(r"_x([0-9A-Fa-f]{4})_|<U\+((?:000[0-9A-F])?[0-9A-F]{4})>")
 _BYTES_OF_R = re.compile(r"<[c-fC-F][0-9a-fA-F]>(?:<[89abAB][0-9a-fA-F]>)+")
 
+# html.parser would take all from the < of "x<y" to the next > for a tag, and its rules change with Python's version,
+# while a saved model needs the same tokens again.
+_INLINE_TAGS = "a|abbr|b|big|cite|code|em|font|i|ins|mark|small|span|strike|strong|tt|u|wbr"
+_BLOCK_TAGS = "blockquote|body|br|center|dd|div|dl|dt|h[1-6]|head|hr|html|li|ol|p|pre|table|td|th|tr|ul"
+_SHOWS_HTML = re.compile(
+    rf"<(?:/[a-z][\w:-]*>|(?:{_BLOCK_TAGS})/?>|(?:{_BLOCK_TAGS}|a|img|span|font)(?!\S)|!--)", re.ASCII | re.IGNORECASE
+)
+_UNSEEN = re.compile(
+    r"<(script|style)\b[^<>]*>.*?</\1\s*>|<!--.*?-->|<!doctype[^<>]*>|<\?xml[^<>]*>|<!\[CDATA\[|\]\]>",
+    re.DOTALL | re.IGNORECASE,
+)
+_ATTRIBUTE = r"""\s*[\w:-]++\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s<>]*+)"""
+_TAG = re.compile(
+    rf"""<(?P<closing>/)?(?P<name>[a-zA-Z][\w:-]*+)
+    (?: (?P<attributes>(?:(?:\s+[\w-]++){{0,2}}?{_ATTRIBUTE})++)
+        (?:(?:\s+[\w-]++){{0,3}}\s*/?>)?  # the end may be cut off
+      | \s*(?P<empty>/)?> )""",
+    re.VERBOSE,
+)
+_BARE_ENTITY = re.compile(r"&(?:amp|quot|nbsp)\b(?!;)")
+
+_CONTRACTION = r"(?:s|t|d|m|ll|re|ve)\b"
+
+# E-mail's quoted-printable. Certain signs: a character of UTF-8, a line's end, and Windows' apostrophe.
+# Likely ones: a long line that ends in =, and a letter of Latin-1.
+_CERTAIN_MAIL = re.compile(rf"=[C-F][0-9A-F]=[89AB][0-9A-F]|=0D=0A|[a-z]=92{_CONTRACTION}")
+_LIKELY_MAIL = re.compile(r"(?m)^.{60,}[^=\s]=\r?\n|[a-zA-Z]=[C-F][0-9A-F][a-z]|[a-z]=E\d\b")
+_NO_MAIL_CODE = re.compile(r"=(?![0-9A-F]{2}|\s*\n|\s*$)")
+_SHOWS_MAIL = re.compile(r"=(?:[C-F][0-9A-F]|0D|92|(?<=\S=)(?!\S))", re.ASCII)
+_SOFT_BREAK = re.compile(r"=[ \t]*\r?\n|(?<=[a-zA-Z])= (?=[a-z])")
+_MAIL_BYTES = re.compile(r"(?:=[0-9A-F]{2})+")
+
+_LOST_APOSTROPHE = re.compile(rf"(?:\ufffd(?<=[a-zA-Z].)\ufffd{{0,2}}|\xe2(?<=[a-zA-Z].)\?\?)(?={_CONTRACTION})")
 _CHUNK = re.compile(r"\S+", re.ASCII)
 # One character that was read as several, of which the last may be lost; or a control code in place of a quote mark.
 _MISREAD = re.compile("[^\x00-\x7f]{2}|[\x80-\x9f]|[\xc2\xc3](?![A-Za-z])")
@@ -34,11 +75,15 @@ _LONE_NKO = re.compile("[\u07c0-\u07ff](?<![\u07c0-\u07ff].)(?![\u07c0-\u07ff])"
 
 
 class Repair(NamedTuple):
-    """`shows` is true of a text only if it is true of one of the text's chunks."""
+    """`shows` is true of a text only if it is true of one of the text's chunks.
+
+    A repair that is not `in_earlier_rules` is skipped for the texts of a model that an earlier release fitted.
+    """
 
     what: str
     shows: Callable[[str], object]
     mend: Callable[[str], str]
+    in_earlier_rules: bool = True
 
 
 def _ftfy() -> Any:
@@ -73,6 +118,37 @@ def _unescaped(text: str) -> str:
     return text if _MEANT_BACKSLASH.search(text) else _ftfy().fixes.fix_surrogates(_ESCAPE.sub(_unescaped_one, text))
 
 
+def _unescaped_beside_tex(text: str) -> str:
+    """The text without its escapes, but for those in a chunk that is itself a path or TeX."""
+
+    def unescaped(chunk: re.Match[str]) -> str:
+        if _MEANT_BACKSLASH.search(chunk[0]):
+            return chunk[0]
+        return _ESCAPE_BESIDE_TEX.sub(lambda found: _ESCAPE.sub(_unescaped_one, found[0]), chunk[0])
+
+    return _ftfy().fixes.fix_surrogates(_CHUNK.sub(unescaped, text))
+
+
+def _without_html(text: str) -> str:
+    """The words that a browser would show. An unknown name that is never closed, as in <laughter>, is no tag."""
+
+    def replacement(tag: re.Match[str]) -> str:
+        name = tag["name"].lower()
+        if re.fullmatch(_INLINE_TAGS, name):
+            return ""
+        is_tag = re.fullmatch(_BLOCK_TAGS, name) or tag["closing"] or tag["attributes"] or tag["empty"]
+        return "\n" if is_tag or f"</{tag['name']}>" in text else tag[0]
+
+    return _TAG.sub(replacement, _UNSEEN.sub(" ", text))
+
+
+def _without_mail_codes(text: str) -> str:
+    """The text decoded, if it is quoted-printable. Without a certain sign of that, every = must begin a code."""
+    if not (_CERTAIN_MAIL.search(text) or (_LIKELY_MAIL.search(text) and not _NO_MAIL_CODE.search(text))):
+        return text
+    return _MAIL_BYTES.sub(lambda codes: _decoded(bytes.fromhex(codes[0].replace("=", ""))), _SOFT_BREAK.sub("", text))
+
+
 def _unwrapped(text: str) -> str:
     match = _BYTES.fullmatch(text)
     # An export may have cut the closing quote off. Then only an escape tells the bytes from a word such as b'day.
@@ -105,14 +181,31 @@ def _without_mojibake(text: str) -> str:
 REPAIRS = [
     Repair("the wrapping b'...'", re.compile(r"""(?<!\S)b['"]""").search, _unwrapped),
     Repair("escapes such as \\n", re.compile(r"""\\[nrtxuU'"]""").search, _unescaped),
+    Repair(
+        "escapes beside a path or TeX", re.compile(r"\\[nxu]").search, _unescaped_beside_tex, in_earlier_rules=False
+    ),
+    Repair("e-mail's codes such as =E2=80=99", _SHOWS_MAIL.search, _without_mail_codes, in_earlier_rules=False),
     Repair("codes such as _x000D_", re.compile(r"_x\w{4}_|<U\+|<\w\w><").search, _with_characters),
+    Repair("HTML tags", _SHOWS_HTML.search, _without_html, in_earlier_rules=False),
     Repair(
         "HTML entities such as &amp;", re.compile(r"&#?\w+;").search, lambda text: _ftfy().fixes.unescape_html(text)
+    ),
+    Repair(
+        "HTML entities without their semicolon",
+        _BARE_ENTITY.search,
+        lambda text: _BARE_ENTITY.sub(lambda entity: html.unescape(entity[0]), text),
+        in_earlier_rules=False,
     ),
     Repair(
         "a terminal's colour codes", re.compile("\x1b").search, lambda text: _ftfy().fixes.remove_terminal_escapes(text)
     ),
     Repair("letters in the wrong encoding", _shows_mojibake, _without_mojibake),
+    Repair(
+        "apostrophes that a wrong encoding destroyed",
+        _LOST_APOSTROPHE.search,
+        lambda text: _LOST_APOSTROPHE.sub("'", text),
+        in_earlier_rules=False,
+    ),
 ]
 
 
@@ -120,7 +213,7 @@ def shows_damage(chunk: str) -> bool:
     return any(kind.shows(chunk) for kind in REPAIRS)
 
 
-def repair(text: str) -> tuple[str, set[str]]:
+def repair(text: str, rules: str = DEFAULT) -> tuple[str, set[str]]:
     """The text without its damage, and what was repaired.
 
     Examples
@@ -128,10 +221,11 @@ def repair(text: str) -> tuple[str, set[str]]:
     >>> repair("jobs &amp; wages")
     ('jobs & wages', {'HTML entities such as &amp;'})
     """
+    kinds = [kind for kind in REPAIRS if kind.in_earlier_rules or rules not in EARLIER_RULES]
     done: set[str] = set()
     for _ in range(_ROUNDS):
         before = text
-        for kind in REPAIRS:
+        for kind in kinds:
             if kind.shows(text) and (mended := kind.mend(text)) != text:
                 text = mended
                 done.add(kind.what)

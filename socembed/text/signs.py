@@ -9,25 +9,24 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from socembed.errors import counted, noted
+from socembed.errors import InputError, counted, noted
 from socembed.runtime.large import looked_up
 from socembed.text.chunks import Chunks
 from socembed.text.hyphens import ends_in_hyphen
 from socembed.text.repairs import REPAIRS, shows_damage
 from socembed.text.tokenizer import EMOJI, HANDLE, HASHTAG, LINK, is_unspaced
 
-_COMMON, _STRAY = 0.05, 0.001  # shares of the documents; up to the latter, a note is no warning
+_COMMON, _STRAY = 0.05, 0.001  # shares of the documents; up to the latter, a sign is only counted
+_MOST_BROKEN = 1 / 500  # the share of the words that may have lost a letter
 _DRIFT = "Where only some sources have this, it shows as drift."
 
 
 class Sign(enum.IntFlag):
     REPAIRABLE = enum.auto()
     HYPHEN = enum.auto()
-    MARKUP = enum.auto()
     LOST_LETTERS = enum.auto()
-    BACKSLASH = enum.auto()
-    MAIL_CODES = enum.auto()
     SOCIAL = enum.auto()
+    LINKS = enum.auto()
     CUT = enum.auto()
     SENTENCES = enum.auto()
     LETTERS = enum.auto()
@@ -42,22 +41,13 @@ class _Note(NamedTuple):
 
 
 _NOTES = {
-    Sign.MARKUP: _Note("HTML tags, or parts of entities", f"Their names count as words. {_DRIFT} Strip the markup."),
-    Sign.LOST_LETTERS: _Note(
-        "letters that a wrong encoding destroyed", f"{_DRIFT} Read the source again in its own encoding."
-    ),
-    Sign.BACKSLASH: _Note(
-        "\\n or \\x written out, beside what may be a path or TeX",
-        f"They were left, and stick to the next word. {_DRIFT} If they are escapes, replace them.",
-        _COMMON,
-    ),
-    Sign.MAIL_CODES: _Note("e-mail's codes such as =E2=80=99", f"{_DRIFT} Decode them with Python's quopri."),
+    Sign.LOST_LETTERS: _Note("letters that a wrong encoding destroyed", "Read the source again in its own encoding."),
     Sign.SOCIAL: _Note(
-        "hashtags, handles, links or emoji",
-        "The default tokeniser drops #, @ and emoji, and splits links into words. tokenizer='social' keeps the first "
-        "three and drops links.",
+        "hashtags, handles or emoji",
+        "The default tokeniser drops #, @ and emoji, and tokenizer='social' keeps them.",
         _COMMON,
     ),
+    Sign.LINKS: _Note("links", "They are no words, and were left out."),
     Sign.CUT: _Note(
         "only the ends of a list of tokens, with '...' for the rest",
         "NumPy and pandas print long ones so. Export the texts again, with each list joined by spaces.",
@@ -74,22 +64,17 @@ _NOTES = {
     ),
 }
 
-_TAGS = "a|b|blockquote|body|br|div|em|font|h[1-6]|hr|html|i|img|li|ol|p|script|span|strong|sup|table|td|tr|u|ul"
 _PATTERNS = {
-    Sign.MARKUP: regex.compile(
-        rf"</(?:{_TAGS})>|<(?:br|p|div|li|hr)/?>|<(?:br|div|img|span)$|^(?:href|class|style)=[\"']"
-        r"|&(?:amp|quot|nbsp)\b(?!;)",
-        regex.IGNORECASE,
-    ),
     Sign.LOST_LETTERS: regex.compile(r"\p{L}\ufffd|\ufffd\p{L}|\ufffd\ufffd|\u00e2\u20ac|\u00e2\?\?"),
-    Sign.BACKSLASH: regex.compile(r"\\n|\\x[0-9a-f]{2}"),
-    Sign.MAIL_CODES: regex.compile(r"=[C-E][0-9A-F]=[89AB][0-9A-F]|=0D=0A"),
-    Sign.SOCIAL: regex.compile(f"{HASHTAG}|{HANDLE}|{EMOJI}|{LINK}"),
+    Sign.SOCIAL: regex.compile(f"{HASHTAG}|{HANDLE}|{EMOJI}"),
+    Sign.LINKS: regex.compile(LINK, regex.IGNORECASE),
 }
+# A lost quote mark, at the edge of a word, leaves the word whole. These do not.
+_BROKEN_WORD = regex.compile(r"\p{Ll}\ufffd+\p{Ll}\S*|\ufffd{4}\S*")
 # Every chunk that has a sign matches this, as UTF-8. Few others do, and Arrow finds them quickly.
 _WORTH_A_LOOK = "|".join(
     [
-        r"""[&\\<#@=\x1b]|_x|b['"]|://|\.[a-z]{2,3}/|www\.|-$""",
+        r"""[&\\<#@=\x1b]|_x|b['"]|://|\.[a-zA-Z]{2,3}/|[wW]{3}\.|-$""",
         r"[\x80-\xbf][\xc2-\xf4]",  # two characters beyond ASCII
         r"\xc2[\x80-\x9f\xac\xad]|\xc3[\x82\x83\xa2]",  # control codes, hyphens, and what mojibake begins with
         r"\xe2[^\x80]|\xe2\x80[\x90\x91\xbc]|[\xe3\xef\xf0]",  # symbols, but not the usual dashes and quotes
@@ -103,7 +88,7 @@ _PRINTED = re.compile(
     | 0\ .*\n(?:.*\n){{4}}\ *\.\.\.\ *\n(?:.*\n){{5}}.*Length:\ \d+,\ dtype  # a Series""",
     re.VERBOSE,
 )
-_FIRST_TOKENS, _SENTENCE_WORDS = 10, 4
+_PROBED_TOKENS, _SENTENCE_WORDS = 10, 4
 
 
 def signs_in(chunk: str) -> int:
@@ -129,6 +114,7 @@ class Survey:
         self.repairs: Counter[str] = Counter()
         self._signs: Counter[Sign] = Counter()
         self._known: dict[str, int] = {}
+        self._broken_words = 0
 
     def look(self, batch: Chunks) -> np.ndarray:
         """The signs of each text of the batch, (texts,). Nothing is counted."""
@@ -144,31 +130,43 @@ class Survey:
         """Add documents with these `signs`, (documents,)."""
         self._signs.update({sign: int(np.count_nonzero(signs & sign.value)) for sign in Sign})
 
-    def count_printed(self, texts: Sequence[str]) -> None:
+    def count_in_texts(self, texts: Sequence[str], signs: np.ndarray) -> None:
+        """Add the printed lists and the words with a lost letter among `texts`, whose `signs` are (texts,)."""
         self._signs[Sign.CUT] += sum(_PRINTED.match(text) is not None for text in texts)
+        for place in np.flatnonzero(signs & Sign.LOST_LETTERS.value).tolist():
+            self._broken_words += len(_BROKEN_WORD.findall(texts[place], concurrent=False))
 
     def count_odd_tokens(self, types: list[str], ids: np.ndarray, starts: np.ndarray) -> None:
-        """Add the documents whose first tokens are not words."""
+        """Add the documents whose tokens are not words, judged by a few from all over each."""
         is_sentence = np.array([" " in token and len(token.split()) >= _SENTENCE_WORDS for token in types], bool)
         is_letter = np.array([len(token) == 1 and _is_no_word(token) for token in types], bool)
         lengths, (sentences, letters) = np.diff(starts), np.zeros((2, len(starts) - 1), int)
-        for place in range(_FIRST_TOKENS):
-            tokens = ids[starts[:-1][lengths > place] + place]
+        for place in range(_PROBED_TOKENS):
+            spread = place * lengths.clip(min=_PROBED_TOKENS) // _PROBED_TOKENS
+            tokens = ids[(starts[:-1] + spread)[lengths > place]]
             sentences[lengths > place] += is_sentence[tokens]
             letters[lengths > place] += is_letter[tokens]
-        self._signs[Sign.SENTENCES] += int((2 * sentences > lengths.clip(max=_FIRST_TOKENS)).sum())
-        self._signs[Sign.LETTERS] += int((letters == _FIRST_TOKENS).sum())
+        self._signs[Sign.SENTENCES] += int((2 * sentences > lengths.clip(max=_PROBED_TOKENS)).sum())
+        self._signs[Sign.LETTERS] += int((letters == _PROBED_TOKENS).sum())
         if "..." in types:  # NumPy's three tokens on each side, parsed back into a list
             self._signs[Sign.CUT] += _often(ids[starts[:-1][lengths == 7] + 3] == types.index("..."))
 
-    def notes(self, n_documents: int, without: Sign, warn: bool) -> list[str]:
-        """A note for each sign that is frequent enough, and not among those in `without`."""
+    def notes(self, n_documents: int, n_tokens: int, without: Sign, strict: bool) -> list[str]:
+        """A note for each sign that is frequent enough, and not among those in `without`.
+
+        If `strict`, damage that cannot be repaired and is more than stray raises an error.
+        """
         notes = []
         for sign, (what, advice, least_share) in _NOTES.items():
             share = self._signs[sign] / max(n_documents, 1)
-            if sign not in without and share > least_share:
-                note = f"Found {what} in {counted(self._signs[sign], 'document')}. {advice}"
-                notes += noted(note) if warn and share > _STRAY else [note]
+            if sign in without or share <= least_share:
+                continue
+            note = f"Found {what} in {counted(self._signs[sign], 'document')}. {advice}"
+            is_ruinous = sign in Sign.CUT | Sign.SENTENCES and share > _STRAY
+            is_ruinous |= sign is Sign.LOST_LETTERS and self._broken_words > _MOST_BROKEN * n_tokens
+            if strict and is_ruinous:
+                raise InputError(f"{note} To fit the texts as they are, pass repair=False.")
+            notes += noted(note) if strict and sign in Sign.SOCIAL | Sign.LETTERS else [note]
         return notes
 
     def repair_notes(self, repaired: bool, wanted: bool) -> list[str]:

@@ -5,8 +5,11 @@ import unicodedata
 
 import regex
 
-# The sets of rules. A model saved by the first release goes on being read by the rules that it was fitted with.
-DEFAULT, SOCIAL, FIRST_RELEASE = "default", "social", "0.1.0"
+# The sets of rules, for tokenising and for repairing. A saved model is read by those that it was fitted with.
+DEFAULT, SOCIAL = "default 2", "social 2"
+FIRST_RELEASE, _EARLIER_DEFAULT, _EARLIER_SOCIAL = "0.1.0", "default", "social"
+EARLIER_RULES = (FIRST_RELEASE, _EARLIER_DEFAULT, _EARLIER_SOCIAL)
+_SOCIAL_RULES, _KEEPING_LINKS = (SOCIAL, _EARLIER_SOCIAL), (FIRST_RELEASE, _EARLIER_DEFAULT)
 
 _APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
 # Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
@@ -42,11 +45,11 @@ LINK = (
     r"(?:https?://|\bwww\.(?=\w)|(?<![\w.-])(?:[a-z\d-]+\.){1,4}(?:com|org|net|gov|edu|co|ly|be|gl|io|tt|uk)/)"
     r"[\p{L}\p{M}\p{N}!-~]*"
 )
-_LINK, _MARK = regex.compile(LINK), regex.compile("[#@/]")
+_LINK, _MARK = regex.compile(LINK), regex.compile("[#@]")
 
 _TOKENS = {
-    DEFAULT: regex.compile(_WORD, regex.VERBOSE),
-    SOCIAL: regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE),
+    **dict.fromkeys([DEFAULT, _EARLIER_DEFAULT], regex.compile(_WORD, regex.VERBOSE)),
+    **dict.fromkeys(_SOCIAL_RULES, regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE)),
     FIRST_RELEASE: regex.compile(f"{_ELISION} | {_START}(?:{_INSIDE_AT_FIRST})*", regex.VERBOSE),
 }
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
@@ -60,7 +63,7 @@ def normalize(text: str, rules: str = DEFAULT) -> str:
     if rules == FIRST_RELEASE:
         return unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING)
     lowered = lowered.replace("i\u0307", "i")  # Python lowers the Turkish capital to an i with a second dot
-    if rules == SOCIAL:
+    if rules in _SOCIAL_RULES:
         lowered = lowered.replace("\ufe0e", "").replace("\ufe0f", "")  # these only say how to draw an emoji
     text = unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING).replace(_GERESH, "'")
     if '"' in text or "''" in text or "\u201c" in text or "\u201d" in text:
@@ -69,7 +72,7 @@ def normalize(text: str, rules: str = DEFAULT) -> str:
 
 
 def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
-    """Split a text into lower-case words and numbers.
+    """Split a text into lower-case words and numbers. Links are left out.
 
     No token spans white space, so a corpus can be tokenised one distinct chunk at a time.
 
@@ -80,17 +83,19 @@ def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
     >>> tokenize("@Ann: #MeToo https://example.org/a", SOCIAL)
     ['@ann', '#metoo']
     """
-    text = normalize(text, rules)
-    if rules == SOCIAL:
-        text = _LINK.sub(" ", text, concurrent=False)
-    return list(_TOKENS[rules].findall(text, concurrent=False))
+    return list(_TOKENS[rules].findall(_without_links(normalize(text, rules), rules), concurrent=False))
 
 
 def token_spans(normalized: str, rules: str = DEFAULT) -> list[tuple[int, int]]:
     """Where the tokens of a normalised text start and end."""
-    if rules == SOCIAL:
-        normalized = _LINK.sub(lambda link: " " * len(link[0]), normalized, concurrent=False)
-    return [match.span() for match in _TOKENS[rules].finditer(normalized, concurrent=False)]
+    return [match.span() for match in _TOKENS[rules].finditer(_without_links(normalized, rules), concurrent=False)]
+
+
+def _without_links(normalized: str, rules: str) -> str:
+    """The text with a space for each character of a link."""
+    if rules in _KEEPING_LINKS or not ("/" in normalized or "www." in normalized):
+        return normalized
+    return str(_LINK.sub(lambda link: " " * len(link[0]), normalized, concurrent=False))
 
 
 def plain_word(chunk: str) -> str:
@@ -99,13 +104,13 @@ def plain_word(chunk: str) -> str:
     Most chunks are such, and that word in lower case is their only token, but for the social tokeniser.
     """
     word = chunk.strip(_PUNCTUATION)
-    return word if word.isascii() and word.isalnum() else ""
+    return word if word.isascii() and word.isalnum() and "://" not in chunk else ""
 
 
 def tokenize_chunks(chunks: list[str], rules: str) -> list[tuple[str, ...]]:
     """The tokens of each chunk between white space, as by `tokenize`, but faster."""
     words = list(map(plain_word, chunks))
-    if rules == SOCIAL:
+    if rules in _SOCIAL_RULES:
         words = ["" if _MARK.search(chunk) else word for chunk, word in zip(chunks, words, strict=True)]
     # Tuples, which the garbage collector need not visit.
     return [

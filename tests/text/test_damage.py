@@ -1,9 +1,12 @@
-"""Damaged texts give the tokens of the clean ones, or are named."""
+"""Damaged texts give the tokens of the clean ones, or are refused."""
 
 import html
 import json
+import quopri
 import re
 import warnings
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -58,6 +61,17 @@ DAMAGE = {
     "all at once": lambda text: str(misread(html.escape(text)).encode()),
     "R's code points": lambda text: "".join(c if c.isascii() else f"<U+{ord(c):04X}>" for c in text),
     "R's bytes": lambda text: "".join(chr(b) if b < 128 else f"<{b:x}>" for b in text.encode()),
+    "tags": lambda text: "<p>" + text.replace("\n", "<br />").replace("wages", '<a href="/x?a=b">wa<b>ges</b></a>'),
+    "a page": lambda text: (
+        "<!DOCTYPE html><html><head><style>p {color: red}</style><script>if (a<b) go()</script></head><!-- menu -->"
+        f"<BODY class=x><section hidden id='a'>{html.escape(text)}<o:p></o:p><img src='a.png' alt=\"a > b\"></section>"
+    ),
+    "escaped tags": lambda text: html.escape(f"<div>{text}</div>"),
+    "a tag cut off": lambda text: f'{text} <a href="http://exa',
+    "entities cut": lambda text: text.replace("&", "&amp"),
+    "e-mail": lambda text: quopri.encodestring(text.replace("\n", " ").encode()).decode(),
+    "e-mail in cp1252": lambda text: quopri.encodestring(text.encode("cp1252")).decode(),
+    "lost apostrophes": lambda text: text.replace("’", "\ufffd").replace("'", "â??"),
     "colours": lambda text: text.replace("wages", "\x1b[31mwages\x1b[0m"),
 }
 
@@ -91,6 +105,8 @@ def test_other_scripts_are_repaired(text):
         "A IRMÃ NÃO vê a maçã. « Été » à côté. Großer Spaß… „süß“ Å være på Ås. ВІКІ і СІМ’Я",
         r"Open C:\temp\reports or D:\users\tom",
         r"Let $\theta$ be \textbf{small}, 3 \times 4",
+        r"With $\alpha$ fixed, \nu is \not small \newline here",
+        "n=20, country=DE, x = 3, if a<b and c>d <laughter> I <3 it, ann <ann@mail.org> x <p then",
         "b'day cake for all",
         "pre- and post-war well-being",
         "[Applause] Well ... I never [Laughter]",
@@ -102,13 +118,17 @@ def test_a_clean_text_is_left_alone(text):
     assert (tokens(corpus), corpus.notes, corpus.originals[0]) == ([tokenize(text)], [], text)
 
 
-PIECES = [*"ab \n\\;'\"Ã©\xa0\x92é<>", "&amp;", "&#39;", "\\n", "b'", "_x000D_", "â€™", "\\xc3", "\\ud83d", "\ude00"]
+PIECES = [*"ab \n\\;'\"Ã©\xa0\x92é<>=", "&amp;", "&#39;", "\\n", "b'", "_x000D_", "â€™", "\\xc3", "\\ud83d", "\ude00"]
+PIECES += ["<p", "</b>", "<!--", "-->", "=C3", "=A9", "&amp", "\ufffd", "t", "C:\\Us", "http://"]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=6))
 def test_a_text_is_tokenised_as_its_original_is_given_back(texts):
     texts = [text + ending for text in texts for ending in ("", " word")] + ["two words"]
-    with warnings.catch_warnings(action="ignore", category=se.SocembedWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=se.SocembedWarning),
+        mock.patch("socembed.text.signs._MOST_BROKEN", np.inf),  # so that lost letters are not refused
+    ):
         corpus = read(texts)
     assert tokens(corpus) == [tokenize(text) for text in corpus.originals]
 
@@ -116,7 +136,7 @@ def test_a_text_is_tokenised_as_its_original_is_given_back(texts):
 def test_the_quick_search_misses_no_sign():
     codes = [*range(0x21, 0x250), *range(0x2000, 0x2200), *range(0x2300, 0x3400, 3), 0xFFFD, 0x1F600]
     chunks = [form.format(chr(code)) for code in codes for form in ("a{}", "{}b", "a{}??")]
-    chunks += ["bit.ly/a", "http://a", "www.a", "\ud83d\ude00", "вЂ™", "_x000D_", "b'a"]
+    chunks += ["bit.ly/a", "http://a", "www.a", "\ud83d\ude00", "вЂ™", "_x000D_", "b'a", "WWW.A", "A.COM/b"]
     assert Survey().look(split_texts(chunks)).tolist() == list(map(signs_in, chunks))
 
 
@@ -164,39 +184,100 @@ LONG = [f"secret{i}" for i in range(1001)]
 
 
 @pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("<p>one</p><p>two<br>three</p>", "one two three"),
+        ("if x<y then stop <laughter> now<br />go", "if x y then stop laughter now go"),
+        (r"a secret\nin C:\Users\new", "a secret in c users new"),
+        ("a long line " * 6 + "govern=\nment", "a long line " * 6 + "government"),
+        ("f=FCr ein caf=E9", "für ein café"),
+        ("the consti-\ntution", "the constitution"),
+        ("a govern- ment, pre- and post-war, and a government", "a government pre and post war and a government"),
+        ("see https://t.co/x, WWW.BBC.CO.UK or Http:// now", "see or now"),
+    ],
+)
+def test_what_is_no_word_goes_and_is_counted(text, expected):
+    corpus = read([text])
+    assert tokens(corpus) == [expected.split()]
+    (note,) = corpus.notes
+    assert re.match(r"(Repaired|Found links).* 1 (document|word)", note)
+
+
+def test_a_rare_hyphen_before_a_space_is_a_dash():
+    assert tokens(read(["to me- at last meat", "clean words " * 2000]))[0] == ["to", "me", "at", "last", "meat"]
+
+
+def test_a_hyphen_before_a_word_of_the_corpus_is_a_compound():
+    corpus = read(["the post-\nwar years", "a war"])
+    assert tokens(corpus)[0] == ["the", "post", "war", "years"]
+    assert corpus.notes[0].startswith("Took 1 word with a hyphen at the end of a line as two")
+
+
+@pytest.mark.parametrize("item", ["#metoo", "@name", "😀"])
+def test_posts_point_to_the_social_tokeniser(item):
+    with pytest.warns(se.SocembedWarning, match="tokenizer='social'"):
+        read(["clean words", f"a {item}"])
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a secret govern-\nment", "Left in two: 1 word"),
-        ("a secret govern- ment or government", "1 word split by a hyphen and a space"),
-        ("a secret<br />story", "HTML tags"),
-        ("<p>a secret</p>", "HTML tags"),
-        ("a secret caf\ufffd", "wrong encoding destroyed"),
-        ("a secret donâ??t", "wrong encoding destroyed"),
-        (r"a secret\nin C:\Users", r"\\n or \\x written out"),
-        ("secret don=E2=80=99t", "e-mail's codes"),
-        *((f"a secret {item}", "tokenizer='social'") for item in ["#metoo", "@name", "https://t.co/x", "😀"]),
+        ("a secret d\ufffdj\ufffd vu", "wrong encoding destroyed"),
         (str(np.array(LONG)), "only the ends of a list"),
         (repr(np.array(LONG)), "only the ends of a list"),
         (str(pd.Series(LONG)), "only the ends of a list"),
         ("[secret, tokens, in, a, cell, that, was, cu...", "only the ends of a list"),
         (["secret", "b", "c", "...", "x", "y", "z"], "only the ends of a list"),
         (["This is a secret.", "Here is one more."], "whole sentences"),
-        (list("a secret text in letters"), "single letters"),
-        (" ".join("a secret text in letters"), "single letters"),
     ],
 )
-def test_the_rest_is_named_without_quoting_the_text(text, message):
-    with pytest.warns(se.SocembedWarning, match=message):
-        (note,) = read(["clean words", text]).notes
+def test_what_cannot_be_repaired_is_refused_without_quoting_the_text(text, message):
+    with pytest.raises(se.SocembedError, match=f"{message}.*repair=False") as caught:
+        read(["clean words", text])
+    (note,) = read(["clean words", text], repair=False).notes
     assert re.search(message, note)
+    assert "secret" not in note + str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["clean words " * 500 + "d\ufffdj\ufffd vu"],
+        ["he said \ufffdno more\ufffd"],
+        [str(np.array(LONG)), *["clean words"] * 1000],
+    ],
+)
+def test_stray_or_harmless_damage_is_only_counted(texts):
+    (note,) = read(texts).notes
+    assert "in 1 document." in note
+
+
+@pytest.mark.parametrize("text", [list("a secret text in letters"), " ".join("a secret text in letters")])
+def test_letters_as_tokens_are_named(text):
+    with pytest.warns(se.SocembedWarning, match="single letters"):
+        (note,) = read(["clean words", text]).notes
     assert "secret" not in note
 
 
 def test_an_empty_vocabulary_names_its_likely_cause():
-    with pytest.warns(se.SocembedWarning), pytest.raises(se.SocembedError, match=r"is empty.*whole sentences"):
-        read([["This is one sentence.", "Here is one more."]], min_count=2)
+    with pytest.raises(se.SocembedError, match=r"is empty.*whole sentences"):
+        read([["This is one sentence.", "Here is one more."]], min_count=2, repair=False)
 
 
-def test_rare_links_and_single_characters_that_are_words_are_not_named():
-    assert read(["see https://example.org", *["clean words"] * 30]).notes == []
+def test_single_characters_that_are_words_or_a_heading_are_not_named():
     assert read([list("我们今天讨论经济政策这个问题"), ["new york city", "is", "big"]]).notes == []
+    assert read(["T H E  B U D G E T  S P E E C H " + "clean words " * 20]).notes == []
+
+
+@pytest.mark.parametrize("tokenizer", ["default", "social"])
+@pytest.mark.parametrize("kind", ["with-texts", "without-texts"])
+def test_a_model_of_an_earlier_release_keeps_its_own_repairs(tokenizer, kind, tmp_path):
+    folder = Path(__file__).parent / "earlier_repairs"
+    data = pd.read_json(folder / "texts.json")
+    se.load(folder / f"{tokenizer}-{kind}.socembed").save(tmp_path / "again", corpus=kind == "with-texts")
+    damage = {"br", "e2", "ment", "tution", "nin", "amp", "don"} | ({"https"} if tokenizer == "default" else set())
+    assert not damage & set(read(data["text"].str.replace("\ufffdj", ""), tokenizer="social").vocabulary.types)
+    for path in (folder / f"{tokenizer}-{kind}.socembed", tmp_path / "again"):
+        corpus = se.load(path, data=data)._tests.documents.corpus
+        assert damage <= set(corpus.vocabulary.types)
+        assert list(corpus.originals) == data["text"].str.replace("&lt;", "<").tolist()

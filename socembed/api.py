@@ -99,8 +99,8 @@ def fit(
     min_count, max_vocab : int
         The vocabulary has the `max_vocab` most frequent words that occur at least `min_count` times.
     tokenizer : "social" or callable, optional
-        The default lowers the case and keeps words and numbers. "social" also keeps hashtags, handles and emoji,
-        and drops links. A function goes from a string to its tokens.
+        The default lowers the case, keeps words and numbers, and drops links. "social" also keeps hashtags,
+        handles and emoji. A function goes from a string to its tokens.
     repair : bool
         Whether to undo the damage of scraping, such as "&amp;" and wrong encodings, before a built-in tokeniser
         reads the texts. The summary counts it; see docs/texts.md.

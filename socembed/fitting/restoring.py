@@ -26,7 +26,6 @@ from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
-from socembed.text.tokenizer import FIRST_RELEASE, SOCIAL
 
 
 def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors: Any) -> Parts:
@@ -101,10 +100,10 @@ def _same_corpus(
         checksums = texts.checksums()
         used = np.isin(checksums, kept.checksums)
         if np.array_equal(checksums[used], kept.checksums):
-            originals = Originals(texts.column[used], texts.shelf, repaired=repair and vocabulary.normalized)
+            originals = Originals(texts.column[used], texts.shelf, repair and vocabulary.normalized, vocabulary.rules)
             return replace(kept, at_hand=originals), used
-    if settings["tokenizer"] == SOCIAL:
-        tokenizer = SOCIAL
+    if settings["tokenizer"] == "social":
+        tokenizer = "social"
     if settings["tokenizer"] is not None and tokenizer is None:
         raise InputError(
             "To check that data= is this model's corpus, its texts must be tokenised again, and a file holds no "
@@ -113,7 +112,7 @@ def _same_corpus(
     as_fitted = {name: settings[name] for name in ("stopwords", "phrases", "min_count", "max_vocab")}
     options = TextOptions(tokenizer, **as_fitted, repair=repair)
     keep_places = METHODS[saved.facts.method].takes_vectors
-    corpus, used = build_corpus(texts, options, Progress(), keep_places, as_first=vocabulary.rules == FIRST_RELEASE)
+    corpus, used = build_corpus(texts, options, Progress(), keep_places, vocabulary.rules)
     same = used.sum() == n_rows and len(corpus.tokens.ids) == text.n_tokens
     same = same and corpus.vocabulary.types[: len(vocabulary.types)] == vocabulary.types
     if kept is not None:

@@ -34,7 +34,7 @@ class TextOptions:
         check_count("min_count", self.min_count)
         if self.max_vocab is not None:
             check_count("max_vocab", self.max_vocab, 2)
-        is_social = isinstance(self.tokenizer, str) and self.tokenizer == SOCIAL
+        is_social = isinstance(self.tokenizer, str) and self.tokenizer == "social"
         if not (self.tokenizer is None or is_social or callable(self.tokenizer)):
             raise InputError(
                 f"tokenizer= takes 'social', or a function from a string to its tokens, not {self.tokenizer!r}."
@@ -103,13 +103,14 @@ class Corpus:
 
 
 def build_corpus(
-    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False, as_first: bool = False
+    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False, rules: str | None = None
 ) -> tuple[Corpus, np.ndarray]:
     """The corpus of the texts that have any words, and a mask (texts,) of those.
 
-    With `as_first` they are read as by the first release, which matched stop words whole and knew no padding.
+    `rules` are those of a saved model. The first release's matched stop words whole and knew no padding.
     """
-    rules = FIRST_RELEASE if as_first else SOCIAL if options.tokenizer == SOCIAL else DEFAULT
+    rules = rules or (SOCIAL if options.tokenizer == "social" else DEFAULT)
+    as_first = rules == FIRST_RELEASE
     numbered = number_texts(texts, options.function, progress, rules, options.repair)
     numbered = join_phrases(numbered, options.phrases, options.function)
     stream, notes = TokenStream(numbered.ids, numbered.starts, len(numbered.types)), numbered.notes
@@ -128,5 +129,5 @@ def build_corpus(
     )
     vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, stops)
     tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types), stream.pads)
-    originals = Originals(texts.column[has_words], texts.shelf, repaired=options.repair and numbered.normalized)
+    originals = Originals(texts.column[has_words], texts.shelf, options.repair and numbered.normalized, rules)
     return Corpus(vocabulary, tokens, keep_places, originals, notes=notes + stop_notes), has_words

@@ -18,7 +18,7 @@ from socembed.text.hyphens import Breaks, Cut, cut_at_hyphens, worth_cutting
 from socembed.text.originals import Originals
 from socembed.text.signs import Sign, Survey, by_document
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, SOCIAL, is_unspaced, tokenize, tokenize_chunks
+from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL, is_unspaced, tokenize, tokenize_chunks
 from socembed.text.word_classes import NameFinder
 
 Tokenizer = Callable[[str], Iterable[str]]
@@ -76,7 +76,7 @@ def number_texts(
     """
     words, survey = _Encoder(), Survey()
     strings = _Strings(words, rules)
-    reader = _Reader(strings, survey, repair and tokenizer is None)
+    reader = _Reader(strings, survey, repair and tokenizer is None, rules)
     lengths: list[int] = []
     has_strings = False
 
@@ -104,14 +104,14 @@ def number_texts(
         _inspect_tokens(numbered, survey)
     survey.count_odd_tokens(numbered.types, ids, starts)
     notes = survey.repair_notes(repaired=repair and normalized, wanted=repair)
-    n_joined, hyphen_notes = reader.breaks.rejoin(numbered.types, ids, starts, strings.count_pairs)
+    n_joined, hyphen_notes = reader.breaks.rejoin(numbered.types, ids, starts, strings.count_pairs, rules)
     if n_joined:
         numbered = numbered.select(ids >= 0)
 
-    ignored = Sign(0) if normalized and rules != SOCIAL else Sign.SOCIAL
-    if not (repair and normalized):  # the note on what was not repaired covers these
-        ignored |= Sign.BACKSLASH | Sign.LOST_LETTERS if notes else Sign.BACKSLASH
-    notes += survey.notes(len(lengths), ignored, warn=repair)
+    ignored = Sign.SOCIAL | Sign.LINKS if not normalized else Sign.SOCIAL if rules == SOCIAL else Sign(0)
+    if notes and not (repair and normalized):  # the note on what was not repaired covers these
+        ignored |= Sign.LOST_LETTERS
+    notes += survey.notes(len(lengths), len(ids), ignored, strict=repair and rules not in EARLIER_RULES)
     return replace(numbered, notes=notes + hyphen_notes)
 
 
@@ -171,22 +171,22 @@ class _Strings:
 class _Reader:
     """Looks for damage in batches of strings. With `repair`, it encodes the mended strings in place of those."""
 
-    def __init__(self, strings: _Strings, survey: Survey, repair: bool) -> None:
-        self._strings, self._survey, self._repair = strings, survey, repair
+    def __init__(self, strings: _Strings, survey: Survey, repair: bool, rules: str) -> None:
+        self._strings, self._survey, self._repair, self._rules = strings, survey, repair, rules
         self.breaks = Breaks()
 
     def inspect(self, texts: list[str], chunks: Chunks) -> dict[int, Cut]:
         """Count the batch's damage. Returns the texts that must be split again, by their place in it."""
         signs, changed = self._survey.look(chunks), {}
         for place in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist():
-            mended, kinds = repairs.repair(texts[place])
+            mended, kinds = repairs.repair(texts[place], self._rules)
             self._survey.repairs.update(kinds)
             if kinds and self._repair:
                 changed[place] = mended
         if changed:
             signs[list(changed)] = self._survey.look(split_texts(list(changed.values())))
         self._survey.count(signs)
-        self._survey.count_printed(texts)
+        self._survey.count_in_texts([changed.get(place, text) for place, text in enumerate(texts)], signs)
         if not self._repair:
             return {}
         hyphenated = np.flatnonzero(signs & Sign.HYPHEN.value).tolist()

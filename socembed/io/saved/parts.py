@@ -17,7 +17,7 @@ from socembed.models.embedding import Posterior
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.posterior.linear import LinearPosterior
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL
+from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, FIRST_RELEASE, SOCIAL
 from socembed.text.vocabulary import Vocabulary
 
 _LINEAR = ("words", "contexts", "rotations")
@@ -43,7 +43,7 @@ def pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> dict[str, Any]:
 
 def unpack_vocabulary(packed: dict[str, Any]) -> Vocabulary:
     """The vocabulary that `pack_vocabulary` saved."""
-    if (rules := packed.get("rules", FIRST_RELEASE)) not in (DEFAULT, SOCIAL, FIRST_RELEASE):
+    if (rules := packed.get("rules", FIRST_RELEASE)) not in (DEFAULT, SOCIAL, *EARLIER_RULES):
         raise ValueError("its tokeniser is unknown")
     return Vocabulary(
         types=[unpack_label(word) for word in packed["types"]],

@@ -54,7 +54,7 @@ _TOPICS = {
     r"Excel cuts": "texts that Excel may have cut off",
     r"repair|mojibake|HTML|line break|escape|hyphen": "damaged or repaired texts",
     r"no text|scanned": "files without text",
-    r"hashtag|handle|emoji": "tags, handles, links or emoji",
+    r"hashtag|handle|emoji|links": "tags, handles, links or emoji",
     r"stop ?words": "stopwords",
     r"vectors cover": "words that the vectors lack",
 }

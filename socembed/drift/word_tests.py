@@ -76,7 +76,7 @@ class DriftTests:
 
     @cached_property
     def kinds(self) -> WordKinds:
-        return WordKinds(self.documents.corpus.vocabulary, self.documents.corpus.modelled)
+        return WordKinds(self.documents.corpus.vocabulary, self.documents.corpus.tokens)
 
     def kind(self, target: Target) -> str:
         return self.kinds.of_target(target)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from socembed.errors import as_list, counted
+from socembed.errors import as_list, counted, listing
 from socembed.report.facts import FitFacts, TextFacts
 from socembed.report.layout import Summary, Table
 
@@ -22,7 +22,14 @@ _ESTIMATE_LEGEND = [
     "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
     "This file has only its stored table. For `change` and the context words, use load(path, data=...).",
 ]
-_KINDS = {"phrase": "resting on one phrase", "name": "name", "number": "number", "function": "function word"}
+_KINDS = {
+    "phrase": "resting on one phrase",
+    "name": "name",
+    "number": "number",
+    "function": "function word",
+    "word": "ordinary word",
+}
+_NAMED_PER_KIND = 10
 _NEARLY_ALL, _MANY_WORDS = 0.75, 20
 
 
@@ -175,16 +182,27 @@ def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list
 
 
 def _set_aside(others: pd.DataFrame) -> list[str]:
+    """A remark that counts the tested rows of the kinds that are not shown, and names the first significant ones."""
     if others.empty:
         return []
-    counts = others["kind"].value_counts()
+    counts, significant = others["kind"].value_counts(), others[others["significant"]]
     parts = [
         f"{counts[kind]:,} {label}" if kind == "phrase" else counted(counts[kind], label)
-        for kind, label in (_KINDS | {"word": "ordinary word"}).items()
+        for kind, label in _KINDS.items()
         if kind in counts
     ]
-    wanted = [kind for kind in [*_KINDS, "word"] if kind in counts]
-    return [f"Tested, but set aside: {', '.join(parts)}. To see them, use summary(kinds={wanted})."]
+    remark = f"Tested, but set aside: {', '.join(parts)}."
+    if significant.empty:
+        return [f"{remark} None of them is significant."]
+    words = {kind: own["word"] for kind, own in significant.groupby("kind")}
+    kinds = [kind for kind in _KINDS if kind in words]
+    named = "; ".join(f"{listing(words[kind], _NAMED_PER_KIND)} ({_KINDS[kind]})" for kind in kinds)
+    # Any other change to the call, such as naming the words, would change the family and so the adjusted p-values.
+    last_named = significant.groupby("kind").head(_NAMED_PER_KIND).index[-1]
+    rows = others[others["kind"].isin(kinds)].index.get_loc(last_named) + 1
+    return [
+        f"{remark} Significant among them: {named}. To see those rows, repeat this call with kinds={kinds}, rows={rows}."
+    ]
 
 
 def _untested_note(term: str, drift: pd.DataFrame) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from socembed.text.languages import Language, language_of
-from socembed.text.stream import TokenStream, evenly
+from socembed.text.stream import TokenStream
 from socembed.text.targets import Target
 from socembed.text.vocabulary import Vocabulary
 
@@ -18,15 +18,17 @@ _LETTER = regex.compile(r"[\p{Lu}\p{Ll}]")
 _FREQUENT = 2000
 _STRETCH = 1000  # tokens
 _EVEN = 0.85  # a word without a topic is in about as many stretches of text as chance would put it in
-_COMMON_WITHOUT_LIST = 2e-3  # of the tokens
-_NOUNS_CAPITALISED = 0.3  # of the frequent words
-_BEFORE_GRAMMAR, _AFTER_ARTICLES = 0.2, 0.2  # of a word's uses
-_SAMPLED_USES = 5000
+_COMMON = 2e-3  # of the tokens
+_NOUNS_CAPITALISED, _ALL_CAPITALISED = 0.3, 0.9  # of the frequent words
+_NOUN_AFTER_ARTICLES, _NAME_AFTER_ARTICLES = 0.2, 0.05  # the least and the most, of a word's uses
 
 
 @dataclass(frozen=True)
 class WordKinds:
-    """`stream` has the modelled tokens. Without it, only spelling and the short list of stop words decide."""
+    """`stream` has all tokens, with stop words and rare words. Without it, only spelling and word lists decide.
+
+    Nothing is sampled, or counted across the end of a document, so the order of the documents does not matter.
+    """
 
     vocabulary: Vocabulary
     stream: TokenStream | None
@@ -63,58 +65,73 @@ class WordKinds:
     def _is_number(self, word: int) -> bool:
         spelling, language = self._spelling(word), self._language
         if spelling in language.capitalised_months:  # "may" is a month only where it is capitalised
-            return self.vocabulary.is_name(str(self.vocabulary.types[word])) or spelling not in language.stop_words
-        is_spelled = spelling in language.numbers and spelling not in language.grammar
+            return self.vocabulary.is_name(str(self.vocabulary.types[word])) or spelling not in language.grammar
+        is_spelled = spelling in language.numbers and spelling not in language.short_list
         return is_spelled or _DIGITS.fullmatch(spelling) is not None
 
     def _is_name(self, word: int) -> bool:
         spelling = self._spelling(word)
-        if spelling in self._language.grammar:  # "I"
+        if spelling in self._language.short_list:  # "I"
+            return False
+        if self._capitalised_share >= _ALL_CAPITALISED:  # as in a telegram, where capitals tell nothing
             return False
         if _LETTER.fullmatch(spelling):  # an initial, unless it is a word of the language
             return self.vocabulary.is_name(spelling) or not self._is_function(word)
-        is_capitalised = self.vocabulary.is_name(str(self.vocabulary.types[word]))
-        return is_capitalised and not (self._capitalises_nouns and self._follows_articles(word))
+        if not self.vocabulary.is_name(str(self.vocabulary.types[word])):
+            return False
+        if self._language.capitalises_nouns or self._capitalised_share >= _NOUNS_CAPITALISED:
+            return self.stream is not None and self._share_after_articles(self.stream, word) < _NAME_AFTER_ARTICLES
+        return True
 
     def _is_function(self, word: int) -> bool:
-        spelling, language = self._spelling(word), self._language
+        spelling, language, stream = self._spelling(word), self._language, self.stream
         if spelling in language.grammar:
             return True
-        if self.stream is None or word >= self.stream.n_words:
-            return False
-        if language.recognised:
-            is_listed = spelling in language.stop_words
-            return is_listed and self._is_even(self.stream, word) and not self._follows_articles(word)
-        counts = self.stream.counts
-        is_common = counts[word] >= max(_COMMON_WITHOUT_LIST * len(self.stream.ids), 20 * np.median(counts))
-        return bool(is_common) and self._is_even(self.stream, word)
+        if stream is None:
+            return spelling in language.short_list
+        if not language.recognised:
+            return bool(self._is_common[word]) and self._is_even(stream, word)
+        is_listed = spelling in language.short_list
+        if spelling in language.long_list and not is_listed:
+            # Without articles to mark the long list's nouns, only its very common words are taken.
+            is_listed = bool(self._is_common[word] or (language.articles and self._is_even(stream, word)))
+        return is_listed and self._share_after_articles(stream, word) < _NOUN_AFTER_ARTICLES
 
-    @staticmethod
-    def _is_even(stream: TokenStream, word: int) -> bool:
-        positions, n_stretches = stream.occurrences(word), max(len(stream.ids) / _STRETCH, 1)
-        expected = n_stretches * -np.expm1(-len(positions) / n_stretches)
-        return bool(np.count_nonzero(np.diff(positions // _STRETCH)) + 1 >= _EVEN * expected)
+    @cached_property
+    def _is_common(self) -> np.ndarray:
+        """(types,): the words that are very common, both among the tokens and beside the median modelled word."""
+        counts = self.vocabulary.type_counts
+        return np.asarray(counts >= max(_COMMON * counts.sum(), 20 * np.median(self.vocabulary.counts)))
 
-    def _follows_articles(self, word: int) -> bool:
-        """That marks a common noun or an adjective."""
-        if self.stream is None or word >= self.stream.n_words:
-            return False
-        before = self.stream.ids[evenly(self.stream.occurrences(word), _SAMPLED_USES) - 1]
-        return bool(self._is_article[before].mean() >= _AFTER_ARTICLES)
+    def _is_even(self, stream: TokenStream, word: int) -> bool:
+        """Whether the word is in about as many stretches as chance would put it in. Documents are cut into those."""
+        positions = stream.occurrences(word)
+        stretch_starts = positions - (positions - stream.starts[stream.documents_at(positions)]) % _STRETCH
+        chances = -np.expm1(-len(positions) * np.arange(_STRETCH + 1) / len(stream.ids))  # by a stretch's length
+        return bool(np.count_nonzero(np.diff(stretch_starts)) + 1 >= _EVEN * (chances @ self._stretches_by_length))
+
+    @cached_property
+    def _stretches_by_length(self) -> np.ndarray:
+        """How many stretches have 0, 1, ... tokens."""
+        assert self.stream is not None
+        n_whole, rest = np.divmod(np.diff(self.stream.starts), _STRETCH)
+        return np.append(np.bincount(rest, minlength=_STRETCH), n_whole.sum())
+
+    def _share_after_articles(self, stream: TokenStream, word: int) -> float:
+        """The share of a word's uses that follow an article or a numeral, which marks a common noun or an adjective."""
+        positions = stream.occurrences(word)
+        inner = positions[positions > stream.starts[stream.documents_at(positions)]]
+        return np.count_nonzero(self._is_article[stream.ids[inner - 1]]) / max(len(positions), 1)
 
     @cached_property
     def _is_article(self) -> np.ndarray:
-        """(modelled words,): the function words that another seldom follows, such as "the" and "our"."""
-        assert self.stream is not None
-        is_grammar = np.array([self._spelling(word) in self._language.grammar for word in range(self.stream.n_words)])
-        marked = np.zeros(len(is_grammar), bool)
-        for word in np.flatnonzero(is_grammar).tolist():
-            after = self.stream.ids.take(evenly(self.stream.occurrences(word), _SAMPLED_USES) + 1, mode="clip")
-            marked[word] = is_grammar[after].mean() < _BEFORE_GRAMMAR
-        return marked
+        """(types,). Numerals count, since a plural such as "Minuten" often has one in place of an article."""
+        articles = self._language.articles | self._language.numbers
+        return np.array(
+            [word in articles or word.isdigit() for word in map(self._spelling, range(len(self.vocabulary.types)))]
+        )
 
     @cached_property
-    def _capitalises_nouns(self) -> bool:
-        """As German does."""
-        frequent = self.vocabulary.words[:_FREQUENT]
-        return bool(np.mean([self.vocabulary.is_name(str(word)) for word in frequent]) >= _NOUNS_CAPITALISED)
+    def _capitalised_share(self) -> float:
+        """The share of the frequent words that are written like names."""
+        return float(np.mean([self.vocabulary.is_name(str(word)) for word in self.vocabulary.words[:_FREQUENT]]))

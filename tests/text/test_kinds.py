@@ -1,16 +1,21 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+import stopwordsiso
+from helpers import quick_fit
 
 from socembed.runtime.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.kinds import WordKinds
+from socembed.text.languages import language_of
 from socembed.text.originals import Originals
 
 
 def kinds_in(texts, min_count=1):
     corpus = build_corpus(Originals(pd.Series(texts)), TextOptions(min_count=min_count), Progress())[0]
-    kinds = WordKinds(corpus.vocabulary, corpus.modelled)
+    kinds = WordKinds(corpus.vocabulary, corpus.tokens)
     return lambda words: {word: kinds.of_word(corpus.vocabulary.index(word)) for word in words.split()}
 
 
@@ -62,3 +67,62 @@ def test_in_an_unknown_language_the_common_and_even_words_are_function_words():
     rng = np.random.default_rng(0)
     texts = [" ".join(f"zuk q{d % 8}x q{d % 8}y{rng.integers(40)}" for _ in range(700)) for d in range(16)]
     assert kinds_in(texts)("zuk q0x q0y0") == {"zuk": "function", "q0x": "word", "q0y0": "word"}
+
+
+def test_german_nouns_are_words_however_few_they_are_and_whatever_the_vocabulary_leaves_out():
+    texts = [
+        f"Da sagte Goethe, dass die Frau nie weiß, ob sie der rar{i} Welt oder einer Welt seit 10 Minuten bloß "
+        f"die Wahrheit sagen will, weil der selten{i} und das kaum{i} nicht so sind, wie man gern glauben mag."
+        for i in range(30)
+    ]
+    expected = dict.fromkeys(["frau", "welt", "wahrheit", "minuten"], "word") | {"goethe": "name", "man": "function"}
+    assert kinds_in(texts, 5)(" ".join(expected)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "nouns", "function_words"),
+    [
+        ("If man is to work at home, he will need help, however old", "man work home help", "if he however"),
+        ("Il a la parole, et les personnes ont une valeur pour un état", "parole personnes valeur état", "il et pour"),
+        ("El trabajo es la verdad de un tiempo que no para", "trabajo verdad tiempo", "el de que"),
+    ],
+)
+def test_the_nouns_of_a_stop_list_are_words(text, nouns, function_words):
+    expected = dict.fromkeys(nouns.split(), "word") | dict.fromkeys(function_words.split(), "function")
+    assert kinds_in([text] * 12)(" ".join(expected)) == expected
+
+
+def test_a_text_in_capitals_is_not_all_names():
+    assert kinds_in(["SO THE ARMY MUST ADVANCE TO THE RIVER"] * 5)("advance the") == {
+        "advance": "word",
+        "the": "function",
+    }
+
+
+def test_the_order_of_the_documents_decides_no_kind():
+    texts = ["La ville est cependant loin de la mer et de tout"] * 40 + [
+        "La ville est loin de la mer et de tout"
+    ] * 4000
+    shuffled = np.random.default_rng(0).permutation(texts).tolist()
+    assert kinds_in(texts)("cependant") == kinds_in(shuffled)("cependant") == {"cependant": "function"}
+
+
+@pytest.mark.parametrize("code", sorted(stopwordsiso.langs()))
+def test_every_listed_language_has_kinds(code):
+    words = sorted(word for word in stopwordsiso.stopwords(code) if len(word) > 1)
+    assert language_of(dict.fromkeys(words, 1 / len(words))).recognised
+    kind_of = kinds_in([[*words, "1980", "zzyzx"]] * 3)
+    assert kind_of("1980 zzyzx") == {"1980": "number", "zzyzx": "word"}
+
+
+def test_a_significant_name_is_listed_and_showing_it_keeps_the_family(topical):
+    res = quick_fit("text ~ group", topical.assign(text=topical["text"].str.replace("cell", "Cell")), cluster="author")
+    options = {"exclude": ["ship"], "correction": "bonferroni", "rows": 0}
+    (remark,) = (remark for remark in res.summary(**options).tables[0].remarks if "set aside" in remark)
+    assert "Significant among them: 'cell' (name)." in remark
+    advice = eval(f"dict({re.search(r'repeat this call with (.*)[.]', remark)[1]})")
+    shown = res.summary(**options | advice).tables[0].rows
+    assert shown == [
+        row for row in res.summary(**options | {"kinds": None, "rows": 99}).tables[0].rows if row[0] == "cell"
+    ]
+    assert len(shown) == 1

@@ -200,9 +200,8 @@ def _set_aside(others: pd.DataFrame) -> list[str]:
     # Any other change to the call, such as naming the words, would change the family and so the adjusted p-values.
     last_named = significant.groupby("kind").head(_NAMED_PER_KIND).index[-1]
     rows = others[others["kind"].isin(kinds)].index.get_loc(last_named) + 1
-    return [
-        f"{remark} Significant among them: {named}. To see those rows, repeat this call with kinds={kinds}, rows={rows}."
-    ]
+    advice = f"To see those rows, repeat this call with kinds={kinds}, rows={rows}."
+    return [f"{remark} Significant among them: {named}. {advice}"]
 
 
 def _untested_note(term: str, drift: pd.DataFrame) -> str:

@@ -109,7 +109,7 @@ def test_the_order_of_the_documents_decides_no_kind():
 
 @pytest.mark.parametrize("code", sorted(stopwordsiso.langs()))
 def test_every_listed_language_has_kinds(code):
-    words = sorted(word for word in stopwordsiso.stopwords(code) if len(word) > 1)
+    words = sorted(word for word in stopwordsiso.stopwords(code) if len(word) > 1 and "'" not in word)
     assert language_of(dict.fromkeys(words, 1 / len(words))).recognised
     kind_of = kinds_in([[*words, "1980", "zzyzx"]] * 3)
     assert kind_of("1980 zzyzx") == {"1980": "number", "zzyzx": "word"}

@@ -1,6 +1,6 @@
 """Which words are tested, and so corrected over."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,9 +24,9 @@ def choose_family(
     words: Any,
     top: int | None,
     skip: Iterable[str] = (),
-    exclude: Iterable[str] = (),
+    exclude: Any = (),
 ) -> Family:
-    """`words`, or else the `top` most frequent, less the kinds in `skip` and the words in `exclude`."""
+    """`words`, or else the `top` most frequent, less the kinds in `skip` and what `exclude` matches."""
     vocabulary = tests.finder.vocabulary
     if words is not None:
         targets = sorted(tests.finder.several(words, "words="), key=lambda target: (-target.n, target.forms))
@@ -45,8 +45,8 @@ def choose_family(
         kept = [target for target in targets if tests.kind(target) != _SKIPPED_KINDS[name]]
         removed.append(f"{len(targets) - len(kept):,} {name}")
         targets = kept
-    if unwanted := {vocabulary.spelling(word) for word in as_list(exclude)}:
-        kept = [target for target in targets if target.name not in unwanted]
+    if unwanted := [exclude] if isinstance(exclude, Mapping) else as_list(exclude):
+        kept = tests.finder.without(targets, unwanted)
         removed.append(f"{len(targets) - len(kept):,} excluded")
         targets = kept
     if not targets:

@@ -3,22 +3,27 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import regex
 from scipy import sparse
 
 from socembed.errors import InputError, UnknownNameError, as_list, listing, suggestion, warn
 from socembed.text.stream import TokenStream
+from socembed.text.tokenizer import SOCIAL, normalize, tokenize
 from socembed.text.vocabulary import Vocabulary
 
 Form: TypeAlias = tuple[int, ...]  # a run of tokens, as ids into `Vocabulary.types`
 
 # While a pattern goes through the tokeniser, letters stand in for its wildcards.
 _WILDCARDS = {"*": "zzstarzz", "?": "zzmarkzz"}
+# Unlike the punctuation in "anti-war" or "U.S.", these signs make another word: C++, $100, #metoo, .NET, -5.
+_SIGN = regex.compile(r"[\p{S}#@%§‰]|(?<!\S)[.-](?=\w)")
+_REGEX_SYNTAX = re.compile(r"\.[*+?]|\\[bdswBDSW.]|^\^|[^\W\d]\$$|\||\[.+\]|\w\(.+\)|\)[*+?]|\{\d")
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,23 @@ class TargetFinder:
         ]
         return pd.DataFrame(rows, columns=["target", "form", "n"])
 
+    def without(self, targets: list[Target], unwanted: list[Any]) -> list[Target]:
+        """The targets less those that are named in `unwanted`, and less the forms that its patterns match."""
+        search = any(len(form) > 1 for target in targets for form in target.forms)
+        names, forms = {target.name for target in targets}, {form for target in targets for form in target.forms}
+        entries: list[Any] = []
+        for item in unwanted:
+            is_concept = isinstance(item, Mapping)
+            entries += [one for name in item for one in _patterns(name, item[name])] if is_concept else [item]
+        found = {e: self._token(e) or self._forms(str(e), search) for e in entries}
+        if unmatched := [entry for entry, own in found.items() if entry not in names and not own & forms]:
+            warn(f"In exclude=, nothing among the words to test matches {listing(unmatched, 30)}.")
+        gone, kept = set().union(*found.values()), []
+        for target in targets:
+            if target.name not in found and (left := set(target.forms) - gone):
+                kept.append(target if len(left) == len(target.forms) else self._counted(target.name, left))
+        return kept
+
     def _each(self, asked: Any, argument: str, strict: bool = True) -> list[Target]:
         targets = []
         for item in [asked] if isinstance(asked, Mapping) else as_list(asked):
@@ -90,15 +112,19 @@ class TargetFinder:
             elif isinstance(item, Target):
                 targets.append(item)
             else:
-                targets.append(self._bare(item) if strict else self._concept(item, _patterns(item, item)))
+                targets.append(self._bare(item) if strict else self._any(item))
         if not targets:
             raise InputError(f"{argument} is empty. Name at least one word.")
         return targets
 
+    def _token(self, word: Any) -> set[Form]:
+        """The one token that is spelled so, if any. Outside a concept, that is all that a word stands for."""
+        position = self.vocabulary.position(self.vocabulary.spelling(word))
+        return set() if position is None else {(position,)}
+
     def _bare(self, word: Any) -> Target:
         """A plain word must be in the vocabulary, whose error says why it is not. A glob or phrase names itself."""
-        known = self.vocabulary.position(self.vocabulary.spelling(word)) is not None
-        if isinstance(word, str) and not known:
+        if isinstance(word, str) and not self._token(word):
             parts = self._parts(word)
             if any(map(_is_glob, parts)) or (len(parts) > 1 and self.tokens is not None):
                 if forms := self._forms(word):
@@ -106,6 +132,11 @@ class TargetFinder:
                 if any(map(_is_glob, parts)):
                     return Target(word, (), ())
         return word_targets(self.vocabulary, [self.vocabulary.index(word)])[0]
+
+    def _any(self, word: Any) -> Target:
+        """As `_bare`, but the word may be rare or absent."""
+        patterns = _patterns(word, word)
+        return self._counted(word, token) if (token := self._token(word)) else self._concept(word, patterns)
 
     def _concept(self, name: Any, patterns: list[str]) -> Target:
         found = {pattern: self._forms(pattern) for pattern in patterns}
@@ -125,35 +156,66 @@ class TargetFinder:
         return Target(name, tuple(form for form, _ in by_count), tuple(n for _, n in by_count))
 
     def _parts(self, pattern: str) -> list[str]:
-        """The pattern's words as the tokeniser writes them, with their wildcards."""
+        """The pattern's words as the tokeniser writes them, with their wildcards. A misread one is refused."""
+        text = pattern
         for wildcard, letters in _WILDCARDS.items():
-            pattern = pattern.replace(wildcard, letters)
-        parts = self.vocabulary.split(pattern)
+            text = text.replace(wildcard, letters)
+        parts = self.vocabulary.split(text)
         for wildcard, letters in _WILDCARDS.items():
             parts = [part.replace(letters, wildcard) for part in parts]
+        # The user's own tokens may have any sign, so that "tax.*" can be a glob for "tax.noun".
+        if parts and _REGEX_SYNTAX.search(pattern) and (self.vocabulary.normalized or not all(map(self._types, parts))):
+            raise InputError(
+                f"{pattern!r} looks like a regular expression. Patterns are globs, in which * stands for any letters "
+                f"and ? for one. Write {listing(_as_globs(pattern))}, and see matches() for what that finds."
+            )
+        if parts and self.vocabulary.normalized:
+            _check_signs(pattern, parts, self.vocabulary.rules)
         return parts
 
-    def _forms(self, pattern: str) -> set[Form]:
-        exact, parts = self.vocabulary.position(self.vocabulary.spelling(pattern)), self._parts(pattern)
-        if exact is not None:
-            return {(exact,)}
-        # A phrase that the fit joined is one token, with spaces inside.
-        forms: set[Form] = {(word,) for word in self._types(" ".join(parts))}
-        if len(parts) < 2:
-            return forms
-        if self.tokens is None:
+    def _forms(self, pattern: str, search: bool = True) -> set[Form]:
+        """The tokens, and with `search` the runs of tokens, that hold the pattern's words."""
+        token = self._token(pattern)
+        if token and _is_glob(pattern):  # one of the user's own tokens, such as "what?"
+            return token
+        parts = self.vocabulary.spelling(pattern).split(" ") if token else self._parts(pattern)
+        if search and len(parts) > 1 and self.tokens is None and not token:
             raise InputError(
                 f"The phrase {pattern!r} can be found only in the texts, which this model lacks. "
                 "If it was saved with corpus=False, give them back with load(path, data=...)."
             )
-        runs = _runs_of(self.tokens, [self._types(part) for part in parts])
-        return forms | set(map(tuple, np.unique(self.tokens.ids[runs], axis=0).tolist()))
+        forms: set[Form] = set()
+        for choices in self._coverings(parts) if parts else ():
+            if len(choices) == 1:
+                forms |= {(word,) for word in choices[0]}
+            elif search and self.tokens is not None:
+                runs = _runs_of(self.tokens, choices)
+                forms |= set(map(tuple, np.unique(self.tokens.ids[runs], axis=0).tolist()))
+        return forms
+
+    def _coverings(self, parts: list[str], opens: bool = True) -> Iterator[list[list[int]]]:
+        """Each way to divide the words among tokens, as the ids that may stand in each place.
+
+        A phrase that the fit joined is one token for several words. It may begin before the pattern, if the `parts`
+        are those that the pattern `opens` with, and it may end after the pattern.
+        """
+        globs = [_compiled(part) for part in parts]
+        for n in range(1, len(parts) + 1):
+            first, closes = self._types(parts[0]) if n == 1 else [], n == len(parts)
+            for phrase, words in self.vocabulary.phrases.items():
+                spare = len(words) - n
+                starts = [i for i in range(spare + 1) if (opens or i == 0) and (closes or i == spare)]
+                if any(all(map(re.match, globs[:n], words[i:])) for i in starts):
+                    first.append(phrase)
+            if first:
+                yield from ([first, *rest] for rest in ([[]] if closes else self._coverings(parts[n:], opens=False)))
 
     def _types(self, part: str) -> list[int]:
+        """The tokens of one word that match."""
         if not _is_glob(part):
             return [] if (exact := self.vocabulary.position(part)) is None else [exact]
-        glob = re.compile(fnmatch.translate(part.replace("[", "[[]")))
-        return [i for i, word in enumerate(self.vocabulary.types) if glob.match(str(word))]
+        glob, phrases = _compiled(part), self.vocabulary.phrases
+        return [i for i, word in enumerate(self.vocabulary.types) if glob.match(str(word)) and i not in phrases]
 
 
 def word_targets(vocabulary: Vocabulary, ids: Sequence[int] | np.ndarray) -> list[Target]:
@@ -219,6 +281,34 @@ def _runs_of(tokens: TokenStream, choices: list[list[int]]) -> np.ndarray:
 
 def _is_glob(part: str) -> bool:
     return any(wildcard in part for wildcard in _WILDCARDS)
+
+
+def _compiled(glob: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(glob.replace("[", "[[]")))
+
+
+def _as_globs(expression: str) -> list[str]:
+    """Globs that match at least what a simple regular expression does."""
+    expression = re.sub(r"\\b|^\^|\$$", "", expression)
+    if group := re.fullmatch(r"([^()]*)\((?:\?:)?([^()]*)\)(\??)([^()]*)", expression):
+        before, inside, optional, after = group.groups()
+        choices = [""] * bool(optional) + inside.split("|")
+        return [glob for choice in choices for glob in _as_globs(before + choice + after)]
+    one = r"(?:\[[^]]*\]|\\[dwS]|\.)"
+    expression = re.sub(rf"\(.*\)[*+?]?|{one}(?:[*+?]|\{{.*?\}})|\w(?:\?|\{{.*?\}})", "*", expression)
+    return re.sub(one, "?", re.sub(r"\\s[*+]?|\\\.", " ", expression)).split("|")
+
+
+def _check_signs(pattern: str, parts: list[str], rules: str) -> None:
+    """Refuse a pattern from which the built-in tokeniser dropped a sign, since it would match another word."""
+    text = normalize(pattern, rules)
+    if lost := [sign for sign in dict.fromkeys(_SIGN.findall(text)) if sign not in "".join(parts)]:
+        is_social = rules != SOCIAL and all(sign in "".join(tokenize(pattern, SOCIAL)) for sign in lost)
+        tokenizer = "tokenizer='social'" if is_social else "a tokenizer= of your own that keeps it, such as str.split"
+        raise InputError(
+            f"The tokeniser drops {listing(lost)}, here and in the texts, so it reads {pattern!r} as "
+            f"{' '.join(parts)!r}. If you mean every use of that, write it so. If not, fit again with {tokenizer}."
+        )
 
 
 def _patterns(name: Hashable, patterns: Any) -> list[str]:

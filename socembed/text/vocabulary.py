@@ -39,6 +39,11 @@ class Vocabulary:
     def _positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.types)}
 
+    @cached_property
+    def phrases(self) -> dict[int, list[str]]:
+        """The words of each token that has several, as those that phrases= joined do, by its id."""
+        return {i: word.split(" ") for i, word in enumerate(self.types) if isinstance(word, str) and " " in word}
+
     def spelling(self, word: Any) -> str:
         """The word as the tokeniser would write it. A phrase may be written with underscores."""
         if isinstance(word, Hashable) and word in self._positions:  # the words of `fit_pairs` may be numbers
@@ -86,6 +91,8 @@ class Vocabulary:
         if word not in self._positions:
             if self.normalized and self.split(word) != [word]:
                 return self._what_the_tokeniser_did(word)
+            if joined := [self.types[i] for i, words in self.phrases.items() if word in words]:
+                return f"phrases= made it part of {listing(joined, 3)}. Ask for that, or name the word in a concept."
             if not self.complete:
                 return f"it occurs fewer than min_count={self.min_count} times, or max_vocab left it out."
             return "it never occurs in the data."

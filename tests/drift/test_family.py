@@ -16,7 +16,7 @@ def res(topical):
     [
         ({"skip": "names"}, {"lincoln"}),  # a capital that opens a sentence makes no name
         ({"skip": ["numbers"]}, {"1860"}),
-        ({"skip": ["stopwords"], "exclude": ["Cell", "unseen"]}, {"with", "in", "not", "cell"}),
+        ({"skip": ["stopwords"], "exclude": ["Cell"]}, {"with", "in", "not", "cell"}),
     ],
 )
 def test_words_left_out_leave_the_family(res, arguments, left_out):

@@ -117,3 +117,69 @@ def test_a_quotation_is_the_text_as_written(text, word, options, expected):
 def test_every_use_is_marked_where_it_stands(noise):
     found = quotes([f"{noise} Tax {noise} tAX, z {noise}"], "tax", 3)
     assert [re.search(r"\[\[(.*)\]\]", passage)[1] for passage in found] == ["Tax", "tAX"]
+
+
+@given(
+    st.lists(st.lists(WORDS, min_size=1, max_size=12), max_size=4),
+    PATTERNS,
+    st.lists(st.lists(WORDS, min_size=2, max_size=3).map(" ".join), max_size=3),
+)
+@pytest.mark.filterwarnings("ignore:Of the patterns", "ignore:These phrases never occur")
+def test_a_concept_finds_the_same_documents_whatever_phrases_were_joined(documents, pattern, phrases):
+    texts, found = [" ".join(words) for words in [*documents, ["a", "b"], ["y"], ["z"]]], []
+    for corpus, finder in (read(texts), read(texts, phrases=phrases)):
+        is_matched = len(finder.match_table({"x": [pattern]})) > 0
+        found.append(set(find_places(corpus, finder.one({"x": [pattern]})).documents) if is_matched else set())
+    assert found[0] == found[1]
+
+
+def test_patterns_reach_into_and_across_joined_phrases():
+    texts = ["Social security is secure security", "The United States of America", "united states"]
+    _, finder = read(texts, phrases=["social security", "united states"])
+    counts = {"secur*": 3, "united states of america": 1, "states of americ*": 1, "the united": 1, "security": 1}
+    assert {pattern: finder.one(pattern).n for pattern in counts} == counts
+    assert finder.match_table("security")["n"].tolist() == [1]
+    assert finder.one({"any": ["security"]}).n == 2
+    with pytest.raises(se.SocembedError, match="Nothing in the texts"):
+        finder.one("so*ty")
+    with pytest.raises(se.SocembedError, match="part of 'united states'"):
+        finder.one("states")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "globs"),
+    [
+        ("tax.*", "'tax*'"),
+        (r"\btax\w+", "'tax*'"),
+        ("^tax$", "'tax'"),
+        ("tax|levy", "'tax', 'levy'"),
+        ("tax(es)?", "'tax', 'taxes'"),
+        ("organi[sz]e", "'organi?e'"),
+    ],
+)
+def test_a_regular_expression_is_named_with_its_glob(pattern, globs):
+    _, finder = read(["tax cuts and taxes organise a levy"])
+    for asked in (pattern, {"x": [pattern]}):
+        with pytest.raises(se.SocembedError, match=f"regular expression.*Write {re.escape(globs)}, and"):
+            finder.one(asked)
+
+
+@pytest.mark.parametrize("pattern", ["C++", "C#", "$100", "100%", "£100 million", ".NET", "#c", "-100", "c++ code*"])
+@pytest.mark.filterwarnings("ignore:Found hashtags")
+def test_a_pattern_that_the_tokeniser_would_change_is_refused(pattern):
+    texts = ["c code net 100 million", "C++ code C# $100 100% £100 million .NET #c -100 c++ codes"]
+    with pytest.raises(se.SocembedError, match=r"The tokeniser drops.*reads.*tokenizer="):
+        read(texts)[1].one({"x": [pattern]})
+    assert read(texts, tokenizer=str.split)[1].one({"x": [pattern]}).n == 1
+
+
+@pytest.mark.parametrize("pattern", ["anti-war", "U.S.", "l'état", "don’t", "don`t", "R&D", "9/11", "anti-*", "3.5"])
+def test_ordinary_punctuation_is_no_fault(pattern):
+    assert read(["The anti-war U.S. don't, l'état; R&D 9/11 3.5"])[1].one({"x": [pattern]}).n == 1
+
+
+def test_a_glob_may_have_a_dot_where_the_users_own_tokens_do():
+    _, finder = read([["tax.noun", "tax.verb", "taxes"]])
+    assert finder.one("tax.*").n == 2
+    with pytest.raises(se.SocembedError, match="regular expression"):
+        finder.one("taxe.*")

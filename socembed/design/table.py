@@ -30,7 +30,8 @@ class Doubt(NamedTuple):
 class Table:
     """`notes` are the guesses that the user was told of. Long cells of `frame` may be tickets for the `shelf`.
 
-    A `partial` table has only the columns that a saved model kept.
+    A `partial` table has only the columns that a saved model kept. `had_repeated_index` says whether rows shared a
+    label before some were dropped.
     """
 
     frame: pd.DataFrame
@@ -39,6 +40,7 @@ class Table:
     shelf: Shelf | None = None
     from_file: bool = False
     partial: bool = False
+    had_repeated_index: bool = False
 
     def check_has(self, name: Hashable, argument: str) -> None:
         try:
@@ -91,7 +93,8 @@ class Table:
         return Originals(self.frame[column], self.shelf)
 
     def rows(self, marked: np.ndarray) -> "Table":
-        return self if marked.all() else replace(self, frame=self.frame[marked])
+        repeated = self.had_repeated_index or not self.frame.index.is_unique
+        return self if marked.all() else replace(self, frame=self.frame[marked], had_repeated_index=repeated)
 
     def without(self, column: str) -> "Table":
         return replace(self, frame=self.frame.drop(columns=column).copy())

@@ -1,28 +1,66 @@
 """How often each word occurs in each covariate cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from socembed.design.cells import At, Design
+from socembed.design.cells import MAX_BINS, At, Design
+from socembed.design.factors import Categorical
 from socembed.text.corpus import Corpus
 from socembed.text.places import find_places
 from socembed.text.targets import Target
 
+_MOST_LEVELS = 500  # distinct whole numbers that each stand for a group of documents, as years and ages do
+
 
 @dataclass(frozen=True)
 class Usage:
-    """`counts` is (words, cells)."""
+    """`counts` is (words, cells).
+
+    A model gives every word a vector at any covariate values. `used_words` and `used_targets` say where that vector
+    has uses to rest on.
+    """
 
     design: Design
     counts: sparse.csr_array
     corpus: Corpus | None = None
 
-    def at(self, words: Sequence[int] | np.ndarray, at: At) -> np.ndarray:
-        """Each word's uses in the documents that have the factor levels in `at`. A trend restricts nothing."""
-        return np.asarray(self.counts[list(words)] @ self._inside(at))
+    def used_words(self, at: At) -> np.ndarray:
+        """(words,): whether each occurs in the documents at these values."""
+        return self.word_counts(at) > 0 if at else np.ones(self.counts.shape[0], bool)
+
+    def used_targets(self, targets: Sequence[Target], at: At) -> np.ndarray:
+        """(targets,): whether each occurs in the documents at these values."""
+        return self.target_counts(targets, at) > 0 if at else np.ones(len(targets), bool)
+
+    def word_counts(self, at: At) -> np.ndarray:
+        """(words,): the uses in the documents at these values. For a trend, those are the nearest documents."""
+        return np.asarray(self.counts @ self._cells_near(at))
+
+    def target_counts(self, targets: Sequence[Target], at: At) -> np.ndarray:
+        """(targets,), as `word_counts`."""
+        inside = self._cells_near(at)
+        return np.array([self.of_target(target) @ inside for target in targets])
+
+    def values_with_uses(self, targets: Sequence[Target], by: str, at: At = None) -> list[Any]:
+        """The values of a covariate at which all targets occur, given `at`, in order; of many numbers, five of them."""
+        design, inside = self.design, self._cells_near(at)
+        column = design.find_column(by)
+        values = design.frame[column]
+        uses = [values[(self.of_target(target) * inside)[design.cells.of_document] > 0] for target in targets]
+        codes, distinct = pd.factorize(values[np.all([values.isin(own) for own in uses], axis=0)], sort=True)
+        if column in design.binned_columns and len(distinct) > 0:
+            distinct = distinct[np.unique(np.quantile(codes[codes >= 0], np.linspace(0, 1, 5), method="nearest"))]
+        return list(distinct.tolist())
+
+    def trends(self, names: Iterable[str]) -> list[str]:
+        """Those of the named covariates along which the model interpolates, since they are no factors."""
+        smooth = [atom for atom, factor in self.design.factors.items() if not isinstance(factor, Categorical)]
+        return [column for column in map(self.design.find_column, names) if any(column in a.columns for a in smooth)]
 
     def of_target(self, target: Target) -> np.ndarray:
         """(cells,): a target's uses. Without the texts, only those of its modelled words are known."""
@@ -33,12 +71,39 @@ class Usage:
         return np.bincount(cells, minlength=self.counts.shape[1])
 
     def targets_at(self, targets: Sequence[Target], at: At) -> np.ndarray:
-        """As `at`, for targets."""
-        inside = self._inside(at)
+        """The published test's sample sizes: the uses at the factor levels in `at`. All of a trend's uses count."""
+        inside = self.design.documents_at(at, trends=False)[self.design.cells.first_documents].astype(np.int64)
         return np.array([self.of_target(target) @ inside for target in targets])
 
-    def _inside(self, at: At) -> np.ndarray:
-        return np.asarray(self.design.documents_at(at, trends=False)[self.design.cells.first_documents], np.int64)
+    def _cells_near(self, at: At) -> np.ndarray:
+        """(cells,): 1 for those with a document that has the factor levels in `at`, and is near it along each trend."""
+        design = self.design
+        inside, asked = design.documents_at(at, trends=False), design.frame_at(at)
+        for column in self.trends(at or {}):
+            inside = _nearest(design.frame[column], asked[column].iloc[0], inside)
+        return np.bincount(design.cells.of_document[inside], minlength=len(design.cells.sizes)).clip(max=1)
+
+
+def _nearest(values: pd.Series, value: Any, among: np.ndarray) -> np.ndarray:
+    """Marks the documents `among` those marked whose value is the nearest. Beyond the range of the values, none is.
+
+    Dates and measurements seldom repeat, so of those it takes as many as one of the training's bins holds.
+    """
+    is_year_like = values.dtype.kind in "iuf" and values.nunique() <= _MOST_LEVELS and (values.dropna() % 1 == 0).all()
+    if values.dtype.kind == "M":
+        offsets = ((values - value) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    elif values.dtype.kind in "iufb":
+        offsets = values.to_numpy(float, na_value=np.nan) - float(value)
+    else:  # text that the formula converts, as as.Date() does, goes by its order
+        ranks = pd.concat([values, pd.Series([value], dtype=values.dtype)]).rank(method="dense").to_numpy(float)
+        offsets = ranks[:-1] - ranks[-1]
+    if not ((offsets <= 0).any() and (offsets >= 0).any()):
+        return np.zeros(len(values), bool)
+    distances = np.abs(offsets)
+    radius = np.nanmin(distances)
+    if not is_year_like and values.nunique() > MAX_BINS and (candidates := among & ~np.isnan(distances)).any():
+        radius = np.quantile(distances[candidates], 1 / MAX_BINS, method="higher")
+    return np.asarray(among & (distances <= radius))
 
 
 def count_usage(corpus: Corpus, design: Design) -> Usage:

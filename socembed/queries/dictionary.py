@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import At
+from socembed.design.usage import Usage
 from socembed.errors import InputError, as_list, check_count
 from socembed.models.embedding import Embedding
 from socembed.queries.neighbors import Space
@@ -18,15 +19,18 @@ Dictionary: TypeAlias = Mapping[Any, Iterable[str]] | pd.DataFrame
 
 
 def dictionary_table(
-    embedding: Embedding, dictionary: Dictionary, at: At, metric: str, top: int | None, by_word: bool
+    embedding: Embedding, usage: Usage, dictionary: Dictionary, at: At, metric: str, top: int | None, by_word: bool
 ) -> pd.DataFrame:
-    """A row per category, or per word with `by_word`: the mean rank of fellow words, and that due to chance."""
+    """A row per category, or per word with `by_word`: the mean rank of fellow words, and that due to chance.
+
+    Only the words that are used at the values in `at` are matched and ranked.
+    """
     if top is not None:
         check_count("top", top)
-    vocabulary, space = embedding.vocabulary, Space(embedding, at, metric)
-    summaries, rows = [], []
+    vocabulary, space = embedding.vocabulary, Space(embedding, usage, at, metric)
+    summaries, rows, used = [], [], set(np.flatnonzero(space.used).tolist())
     for category, patterns in _categories(dictionary).items():
-        matches = [_matching(vocabulary, pattern, top) for pattern in patterns]
+        matches = [_matching(vocabulary, pattern, top) & used for pattern in patterns]
         ids = np.array(sorted(set().union(*matches)), dtype=int)
         ranks = np.array([_mean_ranks(space, word, ids[ids != word], top) for word in ids])
         rows += [(category, vocabulary.words[word], *pair) for word, pair in zip(ids, ranks, strict=True)]
@@ -34,7 +38,7 @@ def dictionary_table(
         summaries.append((category, len(patterns), sum(not found for found in matches), len(ids), *means))
     labels = ["word"] if by_word else ["n_patterns", "n_unmatched", "n_words"]
     table = pd.DataFrame(rows if by_word else summaries, columns=["category", *labels, "mean_rank", "chance_rank"])
-    return table.assign(percentile=100 * table["mean_rank"] / vocabulary.size)
+    return table.assign(percentile=100 * table["mean_rank"] / max(len(used), 1))
 
 
 def _mean_ranks(space: Space, word: int, fellows: np.ndarray, top: int | None) -> tuple[float, float]:
@@ -42,7 +46,7 @@ def _mean_ranks(space: Space, word: int, fellows: np.ndarray, top: int | None) -
     if len(fellows) == 0:
         return np.nan, np.nan
     ranks = space.ranks(word)
-    return ranks[fellows].mean(), np.delete(ranks[:top], word).mean()
+    return ranks[fellows].mean(), ranks[:top][ranks[:top] > 0].mean()
 
 
 def _categories(dictionary: Dictionary) -> dict[Any, list[str]]:

@@ -10,7 +10,7 @@ from socembed.design.usage import Usage
 from socembed.drift.hotelling import t_squared
 from socembed.errors import InputError, check_between, check_choice, check_count
 from socembed.models.embedding import Embedding
-from socembed.queries.neighbors import Space, warn_if_absent
+from socembed.queries.neighbors import Space, used_targets
 from socembed.text.targets import Target, word_targets
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def semantic_graph(
     """A graph of the seeds and their `k` nearest words, with edges for the nearest share `keep` of all pairs.
 
     With `filtered`, a pair's T-squared must be in the lowest share `keep` too, or for "paper" in the highest; and
-    each word must be used more than once.
+    each word must be used more than once. A word without a use at the values in `at` is no node.
     """
     import networkx as nx
 
@@ -40,10 +40,13 @@ def semantic_graph(
         raise InputError(f"t_squared_filter={filtered!r} is not known. Use False, True or 'paper'.")
     if keep != 1:
         check_between("keep", keep, 0, 1)
+    embedding.design.frame_at(at)  # checks it
     has_variance = embedding.posterior.has_variance
-    spaces = {name: Space(embedding, at, name, seeds) for name in ("cosine", "kl" if has_variance else metric)}
+    graph, seeds = nx.Graph(metric=metric, trends=usage.trends(at or {})), used_targets(usage, seeds, at)
+    if not seeds:
+        return graph
+    spaces = {name: Space(embedding, usage, at, name, seeds) for name in ("cosine", "kl" if has_variance else metric)}
     seed_ids = list(dict.fromkeys(spaces[metric].ids))
-    warn_if_absent(usage, seeds, at)
     # Both metrics choose the nodes, so that their graphs can be compared.
     near = (space.nearest(seed)[:k].tolist() for seed in seed_ids for space in spaces.values())
     ids = np.array(list(dict.fromkeys([*seed_ids, *(word for words in near for word in words)])))
@@ -70,8 +73,8 @@ def semantic_graph(
         ranked = -statistic if filtered == "paper" else statistic
         chosen &= (ranked <= np.quantile(ranked, keep)) & (sizes[pairs] > 1).all(axis=0)
 
-    graph, words = nx.Graph(metric=metric), [node.name for node in nodes]
-    for word, index, size in zip(words, ids.tolist(), sizes.tolist(), strict=True):
+    words = [node.name for node in nodes]
+    for word, index, size in zip(words, ids.tolist(), usage.target_counts(nodes, at).tolist(), strict=True):
         graph.add_node(word, seed=index in seed_ids, n=size)
     for edge in np.flatnonzero(chosen):
         values = {"weight": weight[edge], "distance": distance[edge], "t_squared": statistic[edge]}

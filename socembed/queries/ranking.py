@@ -8,7 +8,7 @@ import pandas as pd
 
 from socembed.design.hypotheses import between_values, describe_values
 from socembed.design.usage import Usage
-from socembed.errors import InputError, counted, listing, warn
+from socembed.errors import InputError
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import cosine, euclidean
 
@@ -18,7 +18,7 @@ def distance_table(
 ) -> pd.DataFrame:
     """A row per word of `ids`, ranked by how far its vector moves `between` two values of the term `name`.
 
-    By default those are the first and last levels.
+    By default those are the first and last levels. A word without a use at one of them has NaN, and comes last.
     """
     design = embedding.design
     if name is None and len(design.terms) != 1:
@@ -31,18 +31,18 @@ def distance_table(
         between = (levels[0], levels[-1])
     ends = between_values(design, term, between)
     means = [embedding.means(end, ids) for end in ends]
-    words = [embedding.vocabulary.words[i] for i in ids]
-    table = pd.DataFrame({"word": words, "n_first": usage.at(ids, ends[0]), "n_second": usage.at(ids, ends[1])})
-    table = table.assign(l2=euclidean(*means), cosine=cosine(*means)).sort_values("l2", ascending=False, kind="stable")
-    table = table.reset_index(drop=True).assign(rank=np.arange(1, len(table) + 1))
-
+    (n_first, in_first), (n_second, in_second) = ((usage.word_counts(e)[ids], usage.used_words(e)[ids]) for e in ends)
     first, second = (describe_values(end) for end in ends)
-    absent = [table["n_first"] == 0, table["n_second"] == 0]
     notes = [f"absent from {first} and {second}", f"absent from {first}", f"absent from {second}"]
-    table["note"] = np.select([absent[0] & absent[1], *absent], notes, "")
-    if len(guessed := table.loc[table["note"] != "", "word"]):
-        warn(
-            f"Found {counted(len(guessed), 'word')} with no use in {first} or none in {second}: {listing(guessed, 5)}. "
-            "Their distances rest on the model alone. To leave them out, keep the rows whose note is empty."
-        )
+    table = pd.DataFrame(
+        {
+            "word": [embedding.vocabulary.words[i] for i in ids],
+            "n_first": n_first,
+            "n_second": n_second,
+            "l2": np.where(in_first & in_second, euclidean(*means), np.nan),
+            "cosine": np.where(in_first & in_second, cosine(*means), np.nan),
+            "note": np.select([~in_first & ~in_second, ~in_first, ~in_second], notes, ""),
+        }
+    ).sort_values("l2", ascending=False, kind="stable", ignore_index=True)
+    table.insert(5, "rank", pd.Series(table.index + 1).where(table["l2"].notna()))
     return table

@@ -17,7 +17,6 @@ from socembed.text.vocabulary import Vocabulary
 
 _LEAST_DF = 3  # of a `Spread`
 _EM_STEPS = 50
-_NEGATIVE_POWER = 0.75  # the default; an embedding does not record its own
 _THINNED_BELOW = 0.75  # a word's kept share is inferred, so one just under 1 may be noise
 
 
@@ -82,11 +81,16 @@ class TargetError:
 
 @dataclass(frozen=True)
 class SamplingErrors:
-    """Given the context vectors, each word is a penalised logistic regression, which has a sandwich covariance."""
+    """Given the context vectors, each word is a penalised logistic regression, which has a sandwich covariance.
+
+    The last two fields are the fit's settings of those names.
+    """
 
     posterior: GaussianPosterior
     contexts: ContextSpace
     usage: Usage
+    negative_power: float
+    deviation_sd: float | None
 
     def row(self, at: At) -> np.ndarray:
         """The documents' mean design row with its intercept, (columns,), given the covariate values in `at`."""
@@ -129,7 +133,7 @@ class SamplingErrors:
         vectors, cells = self.contexts.vectors, self.usage.design.coarse_cells
         log_odds = vectors @ self.posterior.means(cells.matrix, cells.sizes, np.array([word]))[0]
         # Where the model fits, a word meets a context at its rate as a negative times the odds.
-        chances = special.softmax(log_odds + _NEGATIVE_POWER * np.log(self.contexts.counts))
+        chances = special.softmax(log_odds + self.negative_power * np.log(self.contexts.counts))
         gradients = special.expit(-log_odds)[:, None] * vectors
         weighted = chances[:, None] * gradients
         mean = weighted.sum(axis=0)
@@ -148,7 +152,7 @@ class SamplingErrors:
     def _prior_sd(self, word: int, information: np.ndarray) -> np.ndarray:
         """The prior SDs (columns,) of a word's coefficients, given the data's `information` (columns, dim) on them.
 
-        The fit chose the deviations' scales by marginal likelihood but did not keep them, so EM finds them again.
+        A fit that chose the deviations' scales by marginal likelihood did not keep them, so EM finds them again.
         """
         variances = np.zeros(len(information))
         if (deviations := self.posterior.deviations) is not None:
@@ -156,6 +160,8 @@ class SamplingErrors:
             variances = squares + deviations.sd[word] ** 2
             for _ in range(_EM_STEPS):
                 variances = squares + (1 / (1 / variances[:, None] + information)).mean(axis=1)
+            if self.deviation_sd is not None:
+                variances[1:] = self.deviation_sd**2
         variances[0] += self._between_words
         return np.sqrt(variances)
 

@@ -1,5 +1,6 @@
 """How near two words are, level by level, with intervals."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,11 @@ import pandas as pd
 from scipy import special
 
 from socembed.design.cells import At
+from socembed.design.hypotheses import describe_values
+from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import InputError
+from socembed.errors import InputError, listing
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import kl_divergence
 from socembed.models.posterior.linear import LinearPosterior
@@ -22,9 +25,19 @@ _STEP = 0.01  # of numerical derivatives, in standard errors
 
 
 def similarity_table(
-    embedding: Embedding, tests: DriftTests | StoredTests, a: Any, b: Any, by: str | None, at: At, metric: str
+    embedding: Embedding,
+    tests: DriftTests | StoredTests,
+    settings: Mapping[str, Any],
+    a: Any,
+    b: Any,
+    by: str | None,
+    at: At,
+    metric: str,
 ) -> pd.DataFrame:
-    """A row per level. `tests` give each word's uses, and how much its contexts vary between clusters."""
+    """A row per level. `tests` give each word's uses, and how much its contexts vary between clusters.
+
+    `settings` are the fit's. `attrs["trends"]` has the covariates in `by` and `at` along which the model interpolates.
+    """
     pair = [tests.finder.one(a, "a"), tests.finder.one(b, "b")]
     if shared := set(pair[0].forms) & set(pair[1].forms):
         word = spelled(min(shared), embedding.vocabulary)
@@ -38,22 +51,41 @@ def similarity_table(
             note = "no interval: KL compares the two posteriors as wholes"
     else:
         contexts = ContextSpace(posterior.context_mean.astype(float), embedding.vocabulary.counts)
-        errors = SamplingErrors(posterior, contexts, tests.usage)
+        errors = SamplingErrors(
+            posterior,
+            contexts,
+            tests.usage,
+            settings["negative_power"],
+            settings.get("deviation_sd"),
+        )
         sides = [errors.of_target(target, embedding.vocabulary, partial(tests.spread, contexts)) for target in pair]
         # The most frequent word's clusters stand for the corpus's. A file without texts has them only for a term.
         everywhere = np.ones(len(embedding.design.cells.sizes), bool)
         commonest = word_targets(embedding.vocabulary, [0])
         n_clusters = tests.counts(commonest, everywhere)["n_clusters"].item() if embedding.design.terms else np.inf
         interval = partial(_from_sandwich, errors, sides, n_clusters)
-    for level in embedding.design.levels_by(by, at):
+    for level in _levels(tests.usage, pair, by, at):
         values = {**level, **(at or {})}
-        space = Space(embedding, values, metric, pair)
-        rank = space.ranks(space.ids[0])[space.ids[1]]
-        rows.append((*level.values(), *interval(space), rank, *tests.usage.targets_at(pair, values)))
-    table = pd.DataFrame(rows, columns=[*level, "estimate", "conf_low", "conf_high", "rank", "n_a", "n_b"])
-    table["note"] = note
-    table.loc[(table["n_a"] == 0) | (table["n_b"] == 0), "note"] = "a word is absent; this rests on the other levels"
+        space = Space(embedding, tests.usage, values, metric, pair)
+        counts, used = tests.usage.target_counts(pair, values), tests.usage.used_targets(pair, values)
+        if used.all():
+            rows.append((*level.values(), *interval(space), space.ranks(space.ids[0])[space.ids[1]], *counts, note))
+        else:
+            absent = listing(target.name for target, is_used in zip(pair, used, strict=True) if not is_used)
+            rows.append((*level.values(), *[np.nan] * 4, *counts, f"{absent}: absent from {describe_values(values)}"))
+    table = pd.DataFrame(rows, columns=[*level, "estimate", "conf_low", "conf_high", "rank", "n_a", "n_b", "note"])
+    table.attrs["trends"] = tests.usage.trends(values)
     return table
+
+
+def _levels(usage: Usage, pair: list[Target], by: str | None, at: At) -> list[dict[str, Any]]:
+    """The levels of `by`. Of many numbers a few are chosen: if one lacks a word, then among those that have both."""
+    levels = usage.design.levels_by(by, at)
+    if by is None or (column := usage.design.find_column(by)) not in usage.design.binned_columns:
+        return levels
+    if all(usage.used_targets(pair, {**level, **(at or {})}).all() for level in levels):
+        return levels
+    return [{column: value} for value in usage.values_with_uses(pair, by, at)] or levels
 
 
 def _from_draws(posterior: LinearPosterior, targets: list[Target], space: Space) -> tuple[float, float, float]:

@@ -1,13 +1,11 @@
 """The drift analysis of Han et al. (2018): are the words that DBE ranks highest significant?"""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from socembed.errors import SocembedWarning
 from socembed.results import Results
 
 
@@ -34,9 +32,7 @@ def compare_drifts(
 
     The fits are of one corpus, with `method="dbe"`, `"bbp-paper"` and `"bbp"`. The notebooks use this.
     """
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Found .* with no use in", SocembedWarning)  # `note` says so of each
-        ranking = dbe.drift_ranking(term, between=between, top=top).set_index("word")
+    ranking = dbe.drift_ranking(term, between=between, top=top).set_index("word")
     published, robust = (
         res.drift(term, words=ranking.index, between=between, test=test).set_index("word")
         for res, test in ((paper, "paper"), (default, "robust"))

@@ -36,8 +36,7 @@ def test_a_word_that_is_absent_from_a_level_is_named(one_sided):
     ):
         with pytest.warns(se.SocembedWarning, match="no use of 'ship' in group = b"):
             ask()
-    with pytest.warns(se.SocembedWarning, match="1 word with no use .*'ship'"):
-        table = one_sided.drift_ranking()
+    table = one_sided.drift_ranking()
     assert table.loc[table["note"] != "", ["word", "note"]].values.tolist() == [["ship", "absent from group = b"]]
 
 

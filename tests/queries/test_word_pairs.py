@@ -137,3 +137,13 @@ def test_the_poles_are_at_minus_one_and_one(res):
 def test_bad_arguments(res, call, message):
     with pytest.raises(se.SocembedError, match=message):
         call(res)
+
+
+@pytest.mark.parametrize(("name", "value"), [("negative_power", 1.0), ("deviation_sd", 0.5)])
+def test_similarity_intervals_use_the_fits_own_settings(topical, monkeypatch, name, value):
+    res = quick_fit("text ~ group", topical, **{name: value})
+    own = res.similarity("cell", "law0", by="group")
+    monkeypatch.setitem(res._facts.settings, name, 0.75 if name == "negative_power" else None)
+    other = res.similarity("cell", "law0", by="group")
+    assert own["estimate"].equals(other["estimate"])
+    assert (own["conf_low"] != other["conf_low"]).all()

@@ -53,6 +53,11 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     return ax
 
 
+def interpolated(title: str, trends: Sequence[str]) -> str:
+    """The title, with the covariates along which the vectors are read off a fitted trend."""
+    return f"{title}, interpolated along the trend in {' and '.join(trends)}" if trends else title
+
+
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
     """Add a legend under the plot, where it covers nothing and takes no width. Call it last."""
     names = [plain(label) for label in labels]

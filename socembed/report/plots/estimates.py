@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from socembed.errors import InputError, as_list, listing
@@ -17,6 +16,7 @@ from socembed.report.plots.canvas import (
     METRICS,
     axes,
     finish,
+    interpolated,
     legend,
     plain,
     shrink,
@@ -60,7 +60,9 @@ def drift_plot(family: pd.DataFrame, table: pd.DataFrame, between: Any, where: s
 def similarity_plot(tables: dict[Any, pd.DataFrame], title: str, metric: str, ranks: bool, ax: Axes | None) -> Axes:
     """A plot of similarities or ranks by level. `tables` has one per word, with the levels in its first column."""
     table = pd.concat(one.assign(level=one.iloc[:, 0], series=word) for word, one in tables.items())
-    table["absent"] = (table["n_a"] == 0) | (table["n_b"] == 0)
+    if table["estimate"].isna().all():
+        raise InputError(f"At no level are both words used ({table['note'].iloc[0]}). Choose another by= or at=.")
+    title = interpolated(title, next(iter(tables.values())).attrs["trends"])
     measure = METRICS[metric][0].upper() + METRICS[metric][1:]
     if ranks:
         table, measure = table.drop(columns="conf_low").assign(estimate=table["rank"]), f"Rank by {METRICS[metric]}"
@@ -116,13 +118,13 @@ def neighbor_contrast_plot(table: pd.DataFrame, title: str, ax: Axes | None) -> 
 
 
 def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | None, ranks: bool = False) -> Axes:
-    """A plot of `estimate` by `level`, with a colour per `series`, any interval, and hollow points where `absent`.
+    """A plot of `estimate` by `level`, with a colour per `series` and any interval.
 
     `labels` has the title and the labels of the x and y axes.
     """
     series, levels = table["series"].unique(), pd.Index(table["level"].unique())
     ax = axes(ax)
-    handles, names = [], list(series)
+    handles = []
     ordered = levels.dtype.kind in "iufM"
     for place, (name, number) in enumerate(zip(series, style_numbers(ax, series), strict=True)):
         rows, colour = table[table["series"] == name], COLOURS[number]
@@ -135,11 +137,6 @@ def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | Non
             ax.vlines(x, low, high, color=colour, linewidth=1, alpha=0.4 if ordered else 1)
         style = {"color": colour, "marker": MARKERS[number], "markersize": 5 if len(levels) <= 30 else 3}
         handles += ax.plot(x, rows["estimate"], linestyle=LINES[number % len(LINES)] if ordered else "", **style)
-        absent = rows["absent"].to_numpy() if "absent" in rows else np.zeros(len(rows), bool)
-        ax.plot(x[absent], rows["estimate"][absent], linestyle="", markerfacecolor="white", **style)
-    if "absent" in table and table["absent"].any():
-        handles.append(Line2D([], [], linestyle="", marker="o", color=GREY, markerfacecolor="white"))
-        names.append("A word is absent")
     if ranks:
         ax.set_yscale("log")
         ax.set_ylim(1.5 * max(table["estimate"].max(), 10), table["estimate"].min() / 2.5)
@@ -154,5 +151,5 @@ def level_plot(table: pd.DataFrame, labels: tuple[str, str, str], ax: Axes | Non
         ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 if turned else 0)
         ax.set_xlim(-0.5, len(levels) - 0.5)
         shrink(ax, ax.get_xticklabels(), len(levels), 1)
-    legend(ax, handles, names)
+    legend(ax, handles, list(series))
     return ax

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy import optimize, spatial
 
-from socembed.report.plots.canvas import COLOURS, METRICS, axes, finish, plain, shrink
+from socembed.errors import InputError
+from socembed.report.plots.canvas import COLOURS, GREY, METRICS, axes, finish, interpolated, plain, shrink
 
 _PLACES_PER_WORD, _CELL_SHAPE = 2.2, 2.6
 
@@ -16,7 +17,10 @@ _PLACES_PER_WORD, _CELL_SHAPE = 2.2, 2.6
 def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axes | None) -> Axes:
     """A heat map with a row per `level` and a column per `rank`, and each `word` on the colour of its `score`."""
     levels = table["level"].unique()
-    words, scores = (table[name].to_numpy().reshape(len(levels), -1) for name in ("word", "score"))
+    cells = pd.Index(levels).get_indexer(table["level"]), table["rank"].fillna(1).to_numpy(int) - 1
+    shape = len(levels), cells[1].max() + 1  # a level may have fewer words, or none
+    words, scores = np.full(shape, "", object), np.full(shape, np.nan)
+    words[cells], scores[cells] = table["word"].fillna(""), table["score"]
     ax = axes(ax, 2.5 + 1.15 * words.shape[1], 1.6 + 0.3 * len(levels))
     sns.heatmap(
         scores,
@@ -29,8 +33,10 @@ def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axe
         cbar_kws={"label": metric},
         ax=ax,
     )
+    for row in np.flatnonzero(np.isnan(scores[:, 0])):
+        ax.text(0.5, row + 0.5, "(no use)", ha="center", va="center", color=GREY)
     ax.tick_params(axis="y", rotation=0)
-    finish(ax, title, "Rank among the neighbours", by)
+    finish(ax, interpolated(title, table.attrs["trends"]), "Rank among the neighbours", by)
     shrink(ax, list(ax.texts), *words.shape[::-1])
     shrink(ax, ax.get_yticklabels(), 1, len(levels))
     return ax
@@ -41,6 +47,8 @@ def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
 
     Each takes the free place of a grid nearest to where springs would put it, so none covers another.
     """
+    if not graph:
+        raise InputError("None of the seeds is used there, so there is no graph to draw. Choose other values in at=.")
     words = [word for word, is_seed in graph.nodes(data="seed") if is_seed or graph.degree(word) > 0]
     columns = int(np.ceil(np.sqrt(_PLACES_PER_WORD * len(words) / _CELL_SHAPE)))
     rows = int(np.ceil(_PLACES_PER_WORD * len(words) / columns))
@@ -66,6 +74,6 @@ def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
         labels.append(label)
     ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
     sizes = f"{len(graph.edges):,} edges; {len(graph) - len(words)} of {len(graph)} words have none and are not shown"
-    title = f"Nearest pairs by {METRICS[graph.graph['metric']]}{details}"
+    title = interpolated(f"Nearest pairs by {METRICS[graph.graph['metric']]}{details}", graph.graph["trends"])
     shrink(finish(ax, title, sizes, "Layout, without units"), labels, columns + 0.5, rows)
     return ax

@@ -248,7 +248,7 @@ class Results:
         skip : list of {"names", "numbers", "stopwords"}
             Leave the words of `kind` "name", "number" or "function" out of the family.
         exclude : list of str
-            Further words to leave out.
+            Further words, globs, phrases or concepts to leave out.
         min_change : float
             Test that `change` exceeds this, and not only zero. It alters the p-values, and drops no row.
         sort : {"estimate", "change", "p_value"}
@@ -398,6 +398,8 @@ class Results:
     def neighbors(self, word: Word, *, at: At = None, metric: str = "cosine", k: int = 10) -> pd.DataFrame:
         """The `k` words nearest to `word`, with the columns `word`, `rank` (from 1) and `score`.
 
+        Only words that are used at the values in `at` are listed, and none if `word` itself is not.
+
         Parameters
         ----------
         word : str or dict
@@ -435,7 +437,7 @@ class Results:
         >>> res.similarity("tax", "income", by="party")["party"].tolist()
         ['Democratic', 'Republican']
         """
-        return ResultFrame(similarity_table(self._embedding, self._tests, a, b, by, at, metric))
+        return ResultFrame(similarity_table(self._embedding, self._tests, self._facts.settings, a, b, by, at, metric))
 
     def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust") -> pd.DataFrame:
         """Test whether two words have the same vector, given the covariates, in the documents `at` names.
@@ -588,14 +590,17 @@ class Results:
         own = self._embedding.design.find_term(term)
         return WholeFrame(neighbor_contrast_table(self._tests.with_texts(), self._target(word), own, between, k))
 
-    def score_documents(self, axis: Sequence[Targets], *, around: Word | None = None) -> pd.DataFrame:
+    def score_documents(
+        self, axis: Sequence[Targets], *, around: Word | None = None, with_data: bool = False
+    ) -> pd.DataFrame:
         """Each document's position on the `axis` of `project`; or with `around`, that of its uses of one word.
 
         Returns
         -------
         DataFrame
-            `estimate` and `n`, the words or uses that it rests on, indexed as the data: merge it with `join`.
-            A document without any has NaN.
+            `estimate` and `n`, the words or uses that it rests on, indexed as the data. A document without any has
+            NaN. With `with_data=True` the columns of `data` stand beside them, which is right for any index. Without
+            it, an index with repeated labels is refused, since `join` would mix up the documents.
 
         Examples
         --------
@@ -603,7 +608,7 @@ class Results:
         True
         """
         return ResultFrame(
-            score_table(self._tests.with_texts(), axis, None if around is None else self._target(around))
+            score_table(self._tests.with_texts(), axis, None if around is None else self._target(around), with_data)
         )
 
     def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
@@ -703,7 +708,7 @@ class Results:
         3
         """
         dictionary = dictionary if isinstance(dictionary, Mapping) else as_pandas(dictionary)
-        return ResultFrame(dictionary_table(self._embedding, dictionary, at, metric, top, by_word))
+        return ResultFrame(dictionary_table(self._embedding, self._tests.usage, dictionary, at, metric, top, by_word))
 
     def graph(
         self,
@@ -791,7 +796,7 @@ class Results:
         Returns
         -------
         DataFrame
-            `word`, its uses at each end, `l2`, `cosine`, `rank` (from 1), and a `note` if it is absent from an end.
+            `word`, its uses at each end, `l2`, `cosine`, `rank` (from 1); if absent from an end, NaN and a `note`.
 
         Examples
         --------

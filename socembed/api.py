@@ -8,11 +8,14 @@ import pandas as pd
 
 from socembed.contexts.encoder import Encoder, EncodingFunction
 from socembed.contexts.registry import chosen_encoder, encoded_contexts
+from socembed.design.clusters import is_auto
 from socembed.design.documents import read_documents
 from socembed.errors import InputError, as_list, check_choice, check_count, listing, warn
+from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.restoring import restore
-from socembed.fitting.training import Parts, train_on_documents, train_on_pairs
+from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
+from socembed.inference.settled import with_groupings
 from socembed.io.pretrained import pretrained_table
 from socembed.io.saved.model import read_model
 from socembed.io.tables.memory import as_pandas
@@ -28,9 +31,6 @@ from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
 from socembed.text.corpus import TextOptions
 
-# The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.
-_LIMITS = {"dim": (5_000, "50 to 300"), "window": (1_000, "2 to 10"), "negatives": (1_000, "2 to 20")}
-
 
 class _Default(int):
     """A default that can be told from the same number given by the user."""
@@ -45,7 +45,7 @@ def fit(
     data: pd.DataFrame | PathLike,
     *,
     method: str = "bbp",
-    cluster: Hashable | list[Hashable] = None,
+    cluster: Hashable | list[Hashable] = "auto",
     duplicates: str = "once",
     encoder: PathLike | Encoder | EncodingFunction | None = None,
     dim: int = 100,
@@ -79,18 +79,18 @@ def fit(
         with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`. "dbe" is dynamic
         Bernoulli embeddings over one ordered term. "alc" is embedding regression on pretrained `vectors=`,
         for a corpus too small to train on.
-    cluster : str or list of two, optional
-        The column whose groups are independent, such as the speaker. Name it whenever one author wrote
-        several rows, or p-values will be too small. With two, such as ["speaker", "year"], documents that share
-        either may depend on each other. By default each row is a cluster.
+    cluster : "auto", str, list of two, or None
+        The columns whose groups are independent, such as the speaker and the year. "auto" chooses them for each term
+        among all columns of the table, so keep the column of authors in it; `Results.clusters` has the choice. With
+        two columns, documents that share either may depend on each other. None makes each row a cluster.
     duplicates : {"once", "keep"}
-        Of a set of copies or near-copies, tests use one per level of the formula's factors, in one cluster.
-        "keep" uses all. Training always does.
+        Of a set of copies or near-copies, tests use one per level of the formula's factors, in one cluster, and they
+        leave out passages that many documents repeat, such as footers. "keep" uses all. Training always does.
     encoder : str, Path or Encoder, optional
         What describes a use of a word in the tests: the built-in "windows", which is the default, or a Hugging Face
         model's name or folder. `Encoder` has the options, and takes a function too. See docs/encoders.md.
     dim : int
-        The length of a word vector.
+        The length of a word vector. The tests' own vectors have at least 100 dimensions.
     window : int
         Context words on each side. Windows never cross documents.
     negatives : int
@@ -111,7 +111,7 @@ def fit(
     missing : {"drop", "raise"}
         What to do with rows that lack their text, a covariate or the cluster. Dropped rows are counted.
     seed : int
-        The same seed gives the same result on the same machine.
+        The same seed gives the same vectors on the same machine. No test depends on it.
     device : {"auto", "cpu", "cuda"}
         Where to train. "auto" is CUDA if there is one that works, and else the CPU.
     progress : bool
@@ -122,9 +122,9 @@ def fit(
     Examples
     --------
     >>> import socembed as se
-    >>> addresses = se.datasets.load_sotu().tail(30)
-    >>> se.fit("text ~ party", addresses, cluster="president", dim=20, progress=False).nobs
-    30
+    >>> addresses = se.datasets.load_sotu().tail(150)
+    >>> se.fit("text ~ party", addresses, dim=20, progress=False).clusters
+    {'party': ['president']}
     """
     check_choice("method", method, METHODS)
     chosen = build_method(method, options, inspect.signature(fit).parameters)
@@ -134,8 +134,7 @@ def fit(
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
     for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
         check_count(name, sizes[name], minimum)
-    for name in _LIMITS:
-        _check_limit(name, sizes[name])
+        check_limit(name, sizes[name])
     reading = TextOptions(
         tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab, repair
     )
@@ -155,10 +154,11 @@ def fit(
         documents = read_documents(
             formula, table, cluster, reading, missing, duplicates, chosen.has_trends, chosen.takes_vectors, bar
         )
-        settings |= plain_settings({"cluster": documents.clusters.argument})
+        if not is_auto(cluster):
+            settings |= plain_settings({"cluster": documents.clusters.argument})
         given = None
         if chosen.takes_vectors:
-            bar.stage("Reading vectors", 50)
+            bar.stage("Reading vectors", 18)
             given = pretrained_table(options.get("vectors"), documents.corpus.vocabulary)
         elif (n_words := documents.corpus.vocabulary.size) < dim:
             warn(
@@ -166,7 +166,9 @@ def fit(
                 "length. Check that the tokens are words; then lower min_count or dim, or add text."
             )
         encoded = encoded_contexts(encoder, documents.corpus)
-        return Results(train_on_documents(chosen, documents, settings, given, device, bar, encoded))
+        bar.stage("Choosing clusters", 20)
+        tests = with_clusters(build_tests(with_groupings(documents), given, settings, encoded), is_auto(cluster))
+        return Results(train_on_documents(chosen, tests, settings, device, bar))
 
 
 @safely_interrupted()
@@ -211,7 +213,7 @@ def fit_pairs(
     chosen = build_method(method, options | {"prior_sd": prior_sd}, inspect.signature(fit_pairs).parameters, TEXT_ONLY)
     assert isinstance(chosen, Map)
     check_count("dim", dim)
-    _check_limit("dim", dim)
+    check_limit("dim", dim)
     check_count("seed", seed, 0)
     own = {name: value for name, value in vars(chosen).items() if name not in TEXT_ONLY}
     settings = plain_settings({"method": method, "dim": dim, "seed": seed, **own})
@@ -298,8 +300,8 @@ def load(
     ----------
     path : str or Path
     data : DataFrame or path, optional
-        The table that the model was fitted to. It gives the model its original texts and all columns back, also
-        after `save(corpus=False)`, and may have new columns. It is checked to be the same corpus.
+        The table that the model was fitted to. It gives the model its texts and all columns back, and may have new
+        columns. Other data are refused.
     tokenizer, vectors : optional
         Those of the fit, which a file does not hold. An error asks for them if `data` cannot be used without.
 
@@ -331,12 +333,6 @@ def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float
     """
     tables = [side.cooccurrence() if isinstance(side, Results) else as_pandas(side) for side in (first, second)]
     return cooccurrence_distance(*tables)
-
-
-def _check_limit(argument: str, value: int) -> None:
-    most, usual = _LIMITS[argument]
-    if value > most:
-        raise InputError(f"{argument}={value} is too large: the most is {most:,}, and {usual} is usual. Lower it.")
 
 
 def _word_list(argument: str, value: Any) -> list[str]:

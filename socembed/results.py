@@ -93,6 +93,12 @@ class Results:
         return copy.deepcopy(self._facts.settings | {"versions": self._facts.versions})
 
     @property
+    def clusters(self) -> dict[str, list[Hashable]]:
+        """Each term's cluster columns, whether chosen or named. The list is empty where rows count as independent."""
+        by_term = self._facts.text.clusters if self._facts.text else {}
+        return {term: [name for name, _ in own.columns] for term, own in by_term.items()}
+
+    @property
     def data(self) -> pd.DataFrame:
         """The documents used, with all of their columns but the text. After `load`, with those that were saved."""
         return ResultFrame((self._tests.with_texts() if self._facts.text is None else self._tests).table.whole())
@@ -114,8 +120,8 @@ class Results:
         formula : str, optional
             A dot stands for that side of the old formula, as in ". ~ . + party" or ". ~ . - party".
         cluster, duplicates, encoder : optional
-            As in `fit`; if left out, as before. Any column of `data` can be the cluster, and None makes each
-            document one. A new column must have no missing values, since the documents stay the same.
+            As in `fit`; if left out, as before. Any column of `data` can be the cluster, "auto" chooses anew, and
+            None makes each document one. A new column must have no missing values, since the documents stay the same.
         device, progress
             As in `fit`, for new terms. By default it trains where the fit did.
 
@@ -129,15 +135,26 @@ class Results:
         return Results(update(Parts(self._facts, self._embedding, self._tests), formula, given, device, progress))
 
     def save(
-        self, path: PathLike, *, corpus: bool = True, columns: Iterable[Hashable] = (), overwrite: bool = False
+        self,
+        path: PathLike,
+        *,
+        corpus: bool = False,
+        columns: Iterable[Hashable] | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the model to one file, whole or not at all; `socembed.load` opens it.
 
-        The file holds the texts, as tokens. With `corpus=False` it does not: it then keeps the default summary,
-        vectors, neighbours and similarities, and what needs the texts says so. See docs/files.md for what remains.
-        Of `data`, it holds the covariates and the `columns` that you name.
-
-        It replaces a saved model. Any other file at `path` needs `overwrite=True`.
+        Parameters
+        ----------
+        path : str or Path
+        corpus : bool
+            Whether the file holds the texts, as tokens, and the row labels. Without them it keeps the default
+            summary, vectors, neighbours and similarities; `load(path, data=)` brings back the rest. See
+            docs/files.md for what remains.
+        columns : list, optional
+            The columns of `data` that it holds beside the covariates. A loaded model keeps those that it came with.
+        overwrite : bool
+            It replaces a saved model. Any other file at `path` needs True.
 
         Examples
         --------
@@ -146,7 +163,8 @@ class Results:
         >>> se.load(folder / "recent.socembed").vectors().equals(res.vectors())
         True
         """
-        write_model(path, self._facts, self._embedding, self._tests, corpus, as_list(columns), overwrite)
+        named = None if columns is None else as_list(columns)
+        write_model(path, self._facts, self._embedding, self._tests, corpus, named, overwrite)
 
     def glance(self) -> pd.DataFrame:
         """One row of facts about the fit, as in broom.
@@ -198,7 +216,7 @@ class Results:
         """
         family, decision = (
             choose_family(self._tests, words, top, skip, exclude),
-            Decision(correction, alpha, min_change, "change"),
+            Decision(correction, alpha, min_change),
         )
         with progress_bar(progress, LONG) as bar:
             found = findings(self._tests, self._embedding, family, decision, kinds, rows, words is not None, bar)
@@ -220,7 +238,7 @@ class Results:
         skip: Iterable[str] = (),
         exclude: Iterable[str] = (),
         min_change: float = 0,
-        sort: str = "estimate",
+        sort: str | None = None,
         progress: bool = True,
     ) -> pd.DataFrame:
         """Test, word by word, whether usage depends on a term, given the other terms.
@@ -251,8 +269,9 @@ class Results:
             Further words, globs, phrases or concepts to leave out.
         min_change : float
             Test that `change` exceeds this, and not only zero. It alters the p-values, and drops no row.
-        sort : {"estimate", "change", "p_value"}
-            Within a term: significant words first and then by `estimate`; by `change_low`; or by p-value.
+        sort : {"change", "estimate", "p_value"}, optional
+            Within a term: by `change_low`, as in the summary, which is the default; significant words first and then
+            by `estimate`, which is the published test's default; or by p-value.
         progress : bool
             Whether to show a progress bar if it takes long.
 
@@ -269,7 +288,7 @@ class Results:
         (2, 18)
         """
         targets, design = choose_family(self._tests, words, top, skip, exclude).targets, self._embedding.design
-        decision = Decision(correction, alpha, min_change, sort, test)
+        decision = Decision(correction, alpha, min_change, sort or ("estimate" if test == "paper" else "change"), test)
         with progress_bar(progress, LONG) as bar:
             table = drift_table(self._tests, self._embedding, targets, ask(design, term, between, at), decision, bar)
         return ResultFrame(table)
@@ -317,14 +336,14 @@ class Results:
         dims: Iterable[int] | None = None,
         progress: bool = True,
     ) -> pd.DataFrame:
-        """The test of `drift` as a fit with another seed, window or dimension would give it. It trains nothing.
+        """The test of `drift` as a fit with another window, dimension or seed would give it. It trains nothing.
 
-        One setting is `varied` at a time: by default to two other seeds, and to half and twice the window and the
-        dimension. There is a row per word and variant, the fit's own first.
+        One setting is `varied` at a time: by default to half and twice the window and the test's dimension, which is
+        at least 100. No seed changes the test. There is a row per word and variant, the fit's own first.
 
         Examples
         --------
-        >>> res.robustness(["tax"], "party", seeds=[], dims=[], progress=False)["window"].tolist()
+        >>> res.robustness(["tax"], "party", dims=[], progress=False)["window"].tolist()
         [3, 1, 6]
         """
         parts, asked = Parts(self._facts, self._embedding, self._tests), {"seed": seeds, "window": windows, "dim": dims}
@@ -501,7 +520,8 @@ class Results:
         DataFrame
             A row per level. `estimate` is on the scale of `change`, given the formula's other terms, and does not
             depend on the amount of text. `trend` is its slope per unit of `by` (per year for dates, and per level for
-            what is no number), and `trend_p_value` the two-sided test of that slope.
+            what is no number), and `trend_p_value` the two-sided test of that slope. Text with no evident order has no
+            trend. `held_fixed` names the terms that were adjusted for.
 
         Examples
         --------
@@ -515,7 +535,9 @@ class Results:
         """How far a word has moved from a baseline at each level of `by`, on the scale of `change`.
 
         `by` is any column of `data`. `baseline` is one of its values, or a list of them to pool; by default, the first
-        at which the word occurs. As in `drift`, following the whole corpus is no move.
+        at which the word occurs. Text with no evident order has no first, and needs it named. As in `drift`, following
+        the whole corpus is no move. `held_fixed` names the terms that were adjusted for: those that measure something
+        else than `by` does.
 
         Examples
         --------
@@ -537,7 +559,7 @@ class Results:
         Examples
         --------
         >>> res.change_point("people", "year").shape
-        (1, 9)
+        (1, 10)
         """
         return ResultFrame(change_point_table(self._tests.with_texts(), self._target(word), by))
 
@@ -845,7 +867,7 @@ class Results:
         """
         finder = replace(self._tests.finder, vocabulary=self._embedding.context_vocabulary)
         sides = self._tests.finder.named_or_all(words, "words="), finder.named_or_all(contexts, "contexts=")
-        return ResultFrame(cooccurrence_table(self._embedding, level, *sides, at, self._tests.seed))
+        return ResultFrame(cooccurrence_table(self._embedding, level, *sides, at, self._facts.sizes["seed"]))
 
     def log_likelihood(self, pairs: pd.DataFrame, *, at: At = None) -> float:
         """The mean log posterior predictive probability of (`word`, `context`, `y`) rows, such as held-out ones.
@@ -855,7 +877,7 @@ class Results:
         >>> res.log_likelihood(pd.DataFrame({"word": ["tax"], "context": ["income"], "y": [1]})) < 0
         True
         """
-        return log_likelihood(self._embedding, as_pandas(pairs), at, self._tests.seed)
+        return log_likelihood(self._embedding, as_pandas(pairs), at, self._facts.sizes["seed"])
 
     def diagnostics(self) -> pd.DataFrame:
         """Evidence on convergence: a row per `quantity` and what it is `of`, with its `value`.
@@ -915,8 +937,7 @@ class Results:
         from socembed.report.plots.estimates import drift_plot
 
         check_count("k", k)
-        order: dict[str, Any] = {} if options.get("test") == "paper" else {"sort": "change"}
-        table = self.drift(self._term(term), **order | options)
+        table = self.drift(self._term(term), **options)
         shown = table.head(k) if options.get("words") is not None else leading_rows(table, checked_kinds(kinds), k)
         return drift_plot(table, shown, options.get("between"), _where(options.get("at")), ax)
 

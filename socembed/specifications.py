@@ -68,10 +68,12 @@ def _specification(name: str, res: Results, asked: dict[Any, Any], term: str, op
         except UnknownNameError as error:
             missing[word] = str(error)
     if missing and not targets:
-        return Specification(res._facts, pd.DataFrame(columns=["word"]), missing)
+        return Specification(res._facts, None, pd.DataFrame(columns=["word"]), missing)
     try:
         drift = res.drift(term, words=list(targets.values()), **options).set_index("word")
     except UnknownNameError as error:
         raise UnknownNameError(f"In the fit {name!r}: {error}") from None
     rows = drift.loc[[target.name for target in targets.values()]]
-    return Specification(res._facts, rows.assign(word=list(targets)).reset_index(drop=True), missing)
+    return Specification(
+        res._facts, rows["term"].iloc[0], rows.assign(word=list(targets)).reset_index(drop=True), missing
+    )

@@ -14,6 +14,7 @@ from socembed.design.formula import Term
 from socembed.design.hypotheses import describe_values
 from socembed.design.levels import term_levels
 from socembed.design.regrouping import Regrouped, other_terms, split_by
+from socembed.drift.clustering import by_split
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_count, listing
 from socembed.text.targets import Target, word_targets
@@ -31,6 +32,7 @@ def association_table(tests: DriftTests, targets: Any, attributes: Any, by: Hash
         raise InputError(f"{listing(sorted(shared))} cannot be both a target and an attribute.")
     design, splits = tests.documents.design, [] if by is None else [split_by(tests.documents, by)]
     inside = design.documents_at(at)
+    tests = by_split(tests, splits[0], tests.documents.clusters) if splits else tests
     codes = splits[0].codes if splits else np.zeros(len(inside), np.int64)
     groups = Groups(tests.documents, Regrouped.of(design, other_terms(design, splits), codes))
     places = [tests.builder.places(word, inside) for word in words]
@@ -50,7 +52,7 @@ def association_table(tests: DriftTests, targets: Any, attributes: Any, by: Hash
     uses = np.array([np.bincount(codes[own.documents], minlength=groups.design.n_groups) for own in places])
     absent = [listing(word.name for word, n in zip(words, own, strict=True) if n == 0) for own in uses.T]
     notes = [
-        "; ".join(filter(None, [names and f"absent: {names}", GIVEN if given else ""]))
+        "; ".join(filter(None, [names and f"absent: {names}", GIVEN if given else "", means[0].why_no_test]))
         for names, given in zip(absent, found.given, strict=True)
     ]
     table = found.table().assign(
@@ -58,7 +60,7 @@ def association_table(tests: DriftTests, targets: Any, attributes: Any, by: Hash
     )
     for split in splits:
         table.insert(0, split.column, split.values, allow_duplicates=True)
-    return table
+    return table.assign(held_fixed=groups.design.held_fixed)
 
 
 def association_labels(tests: DriftTests, targets: Any, attributes: Any, at: At) -> tuple[str, str]:
@@ -76,6 +78,7 @@ def neighbor_contrast_table(
     tests: DriftTests, target: Target, term: Term, between: Sequence[Any] | None, k: int
 ) -> pd.DataFrame:
     check_count("k", k)
+    tests = tests.for_term(term)
     design, levels = tests.documents.design, term_levels(tests.documents.design, term, between)
     if len(levels.names) != 2:
         raise InputError(f"{term.label} has {len(levels.names)} levels. Name two of them with between=(a, b).")
@@ -106,7 +109,7 @@ def neighbor_contrast_table(
         cosine_second=second,
         p_value=found.p_value,
         p_adjusted=np.minimum(found.p_value * len(ids), 1),
-        note=np.where(found.given, GIVEN, ""),
+        note=means.why_no_test or np.where(found.given, GIVEN, ""),
     )
     table.insert(0, "word", [word.name for word in words])
     table.insert(1, "nearer_in", pd.Series(levels.names).iloc[(found.estimate > 0).astype(int)].to_numpy())
@@ -114,7 +117,7 @@ def neighbor_contrast_table(
     sides = [
         table.iloc[np.argsort(-near, kind="stable")[: 5 * k]]
         .query(f"{sign} * estimate > 0")
-        .sort_values(bound, ascending=sign < 0)
+        .sort_values([bound, "estimate"], ascending=sign < 0)
         .head(k)
         for near, sign, bound in ((first, -1, "conf_high"), (second, 1, "conf_low"))
     ]
@@ -138,6 +141,6 @@ def _mean_of_present(values: np.ndarray) -> np.ndarray:
 
 def _directions(tests: DriftTests, contexts: Contexts, words: list[Target], n_uses: int) -> np.ndarray:
     """(words, dim): mean contexts in the whole corpus, of unit length."""
-    samples = (tests.documents.places(word).evenly(n_uses) for word in words)
+    samples = (tests.documents.places(word).in_order(tests.documents.corpus, n_uses) for word in words)
     means = np.array([profile(contexts.uses(own), np.zeros(len(own), np.int64), 1).overall for own in samples])
     return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True).clip(min=1e-30))

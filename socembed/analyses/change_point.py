@@ -7,8 +7,10 @@ import pandas as pd
 
 from socembed.analyses.distances import Comparer
 from socembed.analyses.means import Groups, Means, contrast
+from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.design.regrouping import Regrouped, other_terms, split_by
 from socembed.drift.change import change_table
+from socembed.drift.clustering import by_split
 from socembed.drift.residuals import FOLLOWING
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
@@ -26,7 +28,8 @@ _NOTES = {
 
 def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.DataFrame:
     design, split = tests.documents.design, split_by(tests.documents, by)
-    comparer = Comparer(tests, target, Regrouped.of(design, other_terms(design, [split]), split.codes))
+    split.check_ordered("A change point needs an earlier and a later.")
+    comparer = Comparer(by_split(tests, split), target, Regrouped.of(design, other_terms(design, [split]), split.codes))
     means = _own_means(comparer)
     present, numbers = np.flatnonzero(means.weights), np.arange(len(split.values))
     if len(present) < 2:
@@ -37,7 +40,8 @@ def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.Da
     candidates = present[1:][balance >= min(_LEAST_SHARE, balance.max())]
     after = numbers >= candidates[:, None]
 
-    fits = _Fits(means, np.vstack([after, split.positions]))  # each step, and last a line
+    paths = np.vstack([after, split.positions])  # each step, and last a line
+    fits = _Fits(means, paths, _fixed_within_levels(comparer.design))
     best = int(fits.explained[:-1].argmax())
     test = comparer.test(np.array([~after[best], after[best]]))
     p_value = np.minimum(test.p_value * len(candidates), 1)  # Bonferroni's bound holds however the split was chosen
@@ -51,7 +55,8 @@ def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.Da
     dates = split.values[[candidates[best], plausible[0], plausible[-1]]]
     row = dict(zip(["estimate", "conf_low", "conf_high"], dates, strict=True))
     row |= {"n": len(comparer.places), "p_value": p_value, "change": change_table(pd.DataFrame([test]))["change"][0]}
-    return pd.DataFrame([{"word": target.name, **row, "shape": shape, "note": test.note or _NOTES[shape]}])
+    row |= {"shape": shape, "note": test.note or _NOTES[shape], "held_fixed": comparer.design.held_fixed}
+    return pd.DataFrame([{"word": target.name, **row}])
 
 
 def _fewest_clusters(comparer: Comparer, splits: np.ndarray) -> np.ndarray:
@@ -75,18 +80,30 @@ def _own_means(comparer: Comparer) -> Means:
     return groups.means(sample.less(amount * shift))
 
 
-class _Fits:
-    """Regressions of the levels' means on each of some `paths` (paths, levels)."""
+def _fixed_within_levels(design: Regrouped) -> np.ndarray:
+    """(levels, any): the intercept, and the other terms that never vary within a level, such as a ruling party.
 
-    def __init__(self, means: Means, paths: np.ndarray) -> None:
-        self._means, self._paths = means, paths.astype(float)
+    The levels' means cannot be adjusted for those, so the paths are.
+    """
+    level_means = np.linalg.lstsq(design.indicators, design.adjusters)[0]
+    varying = orthonormal_basis((design.adjusters - design.indicators @ level_means).T, float(np.linalg.norm(level_means)))
+    return with_intercept(level_means - level_means @ varying @ varying.T)
+
+
+class _Fits:
+    """Regressions of the levels' means on each of some `paths` (paths, levels), given the columns of `others`."""
+
+    def __init__(self, means: Means, paths: np.ndarray, others: np.ndarray) -> None:
+        self._means, self._paths, self._others = means, paths.astype(float), orthonormal_basis(others)
         self._lengths = np.sqrt((means.weights * self._centred(means.weights[None]) ** 2).sum(axis=-1, keepdims=True))
         self._effects = self._fitted(means.estimate)
         self.explained = (self._effects**2).sum(axis=-1) - means.noise_of(self._fitted, means.in_all)
 
     def _centred(self, weights: np.ndarray) -> np.ndarray:
-        total = weights.sum(axis=-1, keepdims=True).clip(min=1e-30)
-        return np.asarray(self._paths - (weights * self._paths).sum(axis=-1, keepdims=True) / total)
+        """The paths less their weighted fit on the others. `weights` is (..., 1, levels)."""
+        weighted = weights.mT * self._others
+        inverse = np.linalg.pinv(self._others.T @ weighted, rcond=1e-10, hermitian=True)
+        return np.asarray(self._paths - self._paths @ weighted @ inverse @ self._others.T)
 
     def _fitted(self, levels: np.ndarray) -> np.ndarray:
         """(..., paths, dim): each slope, scaled so that its square is the sum of squares that the path explains."""

@@ -11,15 +11,18 @@ import numpy as np
 import pandas as pd
 
 from socembed.analyses.means import Groups, Means, contrast
-from socembed.design.clusters import Clusters, Grouping
+from socembed.design.cells import Design
+from socembed.design.clusters import Grouping, by_document
+from socembed.design.factors import Categorical
 from socembed.design.formula import Term
-from socembed.design.hypotheses import Hypothesis, with_intercept
+from socembed.design.hypotheses import Hypothesis, adjusting_terms, with_intercept
 from socembed.design.levels import term_levels
 from socembed.design.regrouping import Regrouped, Split, other_terms, split_by
 from socembed.drift.change import change_table
+from socembed.drift.clustering import by_split
 from socembed.drift.robust import MIN_CLUSTERS, WordTest, robust_test
 from socembed.drift.units import UnitBuilder
-from socembed.drift.word_tests import DriftTests
+from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, UnknownNameError, listing
 from socembed.text.targets import Target
 
@@ -39,9 +42,9 @@ class Comparer:
         """With the fit's clusters, less some columns."""
         if (key := tuple(without)) not in self._builders:
             kept = tuple(way for way in self._documents.clusters.named if way.column not in without)
-            clusters = Clusters(kept or (Grouping(None, np.arange(len(self.design.groups))),))
+            clusters = replace(self._documents.clusters, named=kept or by_document(len(self.design.groups)).named)
             documents = replace(self._documents, clusters=clusters)
-            self._builders[key] = UnitBuilder(self.tests.contexts, documents, self.tests.seed)
+            self._builders[key] = UnitBuilder(self.tests.contexts, documents)
         return self._builders[key]
 
     def test(self, sides: np.ndarray, without: Sequence[Hashable] = ()) -> WordTest:
@@ -75,7 +78,7 @@ def gap_table(
     design, split = tests.documents.design, split_by(tests.documents, by)
     if split.column in term.columns:
         raise InputError(f"gap() compares the groups of {term.label} at each level of another column, but by= is that.")
-    levels = term_levels(design, term, between)
+    tests, levels = by_split(tests, split, tests.documents.clusters_of(term)), term_levels(design, term, between)
     n_levels, n_sides = len(split.values), len(levels.names)
     groups = np.where(levels.of_document >= 0, split.codes * n_sides + levels.of_document, n_levels * n_sides)
     # Only the groups that have documents are numbered. `slots` (levels, sides) has their numbers, or -1.
@@ -93,12 +96,20 @@ def gap_table(
     table, results = _distance_table(split, rows)
     compared = Groups(tests.documents, comparer.design)
     means = compared.means(compared.sample(tests.contexts, comparer.places))
-    trend, p_value = _trend(means, slots, results, split.positions)
-    return table.assign(trend=trend, trend_p_value=p_value, note=table.pop("note"))
+    trend, p_value, notes = np.nan, np.nan, table.pop("note")
+    if split.ordered:
+        trend, p_value = _trend(means, slots, results, split.positions)
+    else:
+        notes = ["; ".join(filter(None, [note, f"no trend: {split.column!r} has no evident order"])) for note in notes]
+    return table.assign(trend=trend, trend_p_value=p_value, note=notes, held_fixed=comparer.design.held_fixed)
 
 
 def trajectory_table(tests: DriftTests, target: Target, by: Hashable, baseline: Any) -> pd.DataFrame:
     design, split = tests.documents.design, split_by(tests.documents, by)
+    if baseline is None:
+        split.check_ordered("Name the level to compare with in baseline=.")
+    term = _factor_of(design, split)
+    tests = by_split(tests, split) if term is None else tests.for_term(term)
     comparer = Comparer(tests, target, Regrouped.of(design, other_terms(design, [split]), split.codes))
     uses = np.bincount(split.codes[comparer.places.documents], minlength=len(split.values))
     in_baseline, numbers, rows = _baseline(split, baseline, uses), np.arange(len(uses)), []
@@ -106,11 +117,29 @@ def trajectory_table(tests: DriftTests, target: Target, by: Hashable, baseline: 
         given = comparer.taken_as_given(split, split.codes == level, in_baseline[split.codes])
         test = WordTest(note="absent")
         if uses[level] and not in_baseline[level]:
-            test = comparer.test(np.array([in_baseline, numbers == level]), given)
+            if term is not None and in_baseline.sum() == 1:  # the very question of drift(between=)
+                between = (split.values[in_baseline][0], split.values[level])
+                [[test]] = tests.robust(Question(design, [term], between), [target])
+            if np.isnan(test.estimate):
+                test = comparer.test(np.array([in_baseline, numbers == level]), given)
+            else:
+                given = []
         rows.append((test, int(uses[level]), given))
     table, _ = _distance_table(split, rows)
     table.loc[in_baseline, [*_AS_ESTIMATE.values(), "note"]] = [0.0, 0.0, 0.0, "the baseline"]
-    return table
+    return table.assign(held_fixed=comparer.design.held_fixed)
+
+
+def _factor_of(design: Design, split: Split) -> Term | None:
+    """The term that has a level for each of the split's values, if its test holds the same terms fixed."""
+    for term in design.terms:
+        factor = design.factors[term.atoms[0]]
+        is_split = (
+            term.columns == {split.column} and isinstance(factor, Categorical) and factor.width == len(split.values)
+        )
+        if is_split and adjusting_terms(design, term) == other_terms(design, [split]):
+            return term
+    return None
 
 
 def _baseline(split: Split, baseline: Any, uses: np.ndarray) -> np.ndarray:
@@ -148,7 +177,7 @@ def _trend(means: Means, slots: np.ndarray, results: pd.DataFrame, x: np.ndarray
     weights = np.where(slots >= 0, means.weights[slots], 0)
     shares = weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300)
     unlike = (1 - (shares**2).sum(axis=1)).clip(min=1e-12)  # the chance that two uses are of different groups
-    information = np.where(results["p_value"].notna(), weights.sum(axis=1) * unlike, 0)
+    information = np.where(results["estimate"].notna(), weights.sum(axis=1) * unlike, 0)
     if np.count_nonzero(information) < 2:
         return np.nan, np.nan
     in_length = shares * np.sqrt((1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)).clip(min=0))

@@ -14,6 +14,8 @@ from scipy import sparse, special
 from socembed.contexts.protocol import Contexts
 from socembed.design.documents import Documents
 from socembed.design.regrouping import Regrouped
+from socembed.inference.two_way import joint_variance
+from socembed.text.order import Order
 from socembed.text.places import Places
 
 _FOLDS = 50  # more clusters than this are left out several at a time
@@ -37,6 +39,7 @@ class Means:
 
     `replicates` has an array (folds, groups, dim) for each cluster column, and last for the documents.
     `clusters` (those, groups) is the effective number of folds in each group, and `in_all` (those,) in all together.
+    `why_no_test` is that of `Clusters`.
     """
 
     estimate: np.ndarray
@@ -44,6 +47,7 @@ class Means:
     weights: np.ndarray
     clusters: np.ndarray
     in_all: np.ndarray
+    why_no_test: str = ""
 
     @cached_property
     def noise(self) -> np.ndarray:
@@ -92,16 +96,14 @@ def contrast(function: Callable[..., np.ndarray], means: Sequence[Means], cluste
     fewest = np.fmin.reduce(counts[:-1]) if len(counts) > 1 else counts[0]
     df = np.maximum(np.where(np.isnan(fewest), counts[-1], fewest) - 1, 1)
     given = np.isnan(variances).any(axis=0) & ~np.isnan(estimate)
-    return Contrast(estimate, np.sqrt(_combined(variances)), df, given)
+    error = np.full(np.shape(estimate), np.nan) if means[0].why_no_test else np.sqrt(_combined(variances))
+    return Contrast(estimate, error, df, given)
 
 
 def _combined(variances: list[np.ndarray]) -> np.ndarray:
     """One variance from those by each cluster column and, last, by documents. It is at least either column's."""
-    *ways, by_documents = variances
-    variance = np.fmax.reduce(ways) if ways else by_documents
-    if len(ways) == 2:
-        variance = np.fmax(variance, ways[0] + ways[1] - by_documents)
-    return np.where(np.isnan(variance), by_documents, variance)
+    variance = joint_variance(variances if len(variances) == 3 else variances[:1])
+    return np.where(np.isnan(variance), variances[-1], variance)
 
 
 class Groups:
@@ -109,9 +111,9 @@ class Groups:
 
     def __init__(self, documents: Documents, design: Regrouped) -> None:
         self.documents, self.design = documents, design
-        ways, own = documents.tested_clusters.ways, np.arange(len(design.groups))
+        ways, own = documents.tested_clusters.ways, documents.corpus.order.ranks
         codes = [way.codes for way in ways if way.column is not None]
-        self._folds = [_folds(way, design.groups) for way in (*codes, own)]
+        self._folds = [_folds(way, design.groups, documents.corpus.order) for way in (*codes, own)]
 
     def sample(self, contexts: Contexts, places: Places) -> Sample:
         uses, design = contexts.uses(places), self.design
@@ -145,7 +147,8 @@ class Groups:
             replicates.append(_adjusted(whole[0] - sums, whole[1] - products, tolerance))
             clusters.append(_effective(sums[:, :, 0]))
             in_all.append(_effective(sums[:, :, 0].sum(axis=1)))
-        return Means(_adjusted(*whole, tolerance), replicates, whole[0][:, 0], np.array(clusters), np.array(in_all))
+        counts = (whole[0][:, 0], np.array(clusters), np.array(in_all))
+        return Means(_adjusted(*whole, tolerance), replicates, *counts, self.documents.clusters.why_no_test)
 
 
 def _adjusted(sums: np.ndarray, products: np.ndarray, tolerance: float) -> np.ndarray:
@@ -166,9 +169,9 @@ def _effective(weights: np.ndarray) -> np.ndarray:
     return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0).clip(min=1e-300))
 
 
-def _folds(clusters: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _folds(clusters: np.ndarray, groups: np.ndarray, order: Order) -> np.ndarray:
     """(documents,). Clusters are dealt out group by group, so that each group is spread over many folds."""
-    firsts = np.unique(clusters, return_index=True)[1]
-    folds = np.empty(len(firsts), np.int64)
-    folds[np.argsort(groups[firsts], kind="stable")] = np.arange(len(firsts)) % _FOLDS
+    first_groups = pd.Series(groups[order.documents]).groupby(clusters[order.documents]).first().to_numpy()
+    folds = np.empty(len(first_groups), np.int64)
+    folds[np.argsort(first_groups, kind="stable")] = np.arange(len(folds)) % _FOLDS
     return folds[clusters]

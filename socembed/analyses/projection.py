@@ -17,6 +17,8 @@ from socembed.drift.robust import robust_test
 from socembed.drift.units import CorpusMeans, UnitBuilder, Units
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import as_list
+from socembed.inference.choice import combined
+from socembed.inference.two_way import joint_variance
 
 _ABSENT = (np.nan, np.nan, np.nan, "absent")
 _ONE_CLUSTER = "rests on one cluster"
@@ -27,11 +29,14 @@ def projection_table(
 ) -> pd.DataFrame:
     """A position is linear in the word's contexts, so its uncertainty can be taken between clusters."""
     design, targets, line = tests.documents.design, tests.finder.several(words, "words="), build_axis(tests, axis)
+    columns = list(dict.fromkeys(map(design.find_column, as_list(by))))
+    compared = [tests.documents.clusters_of(term) for term in design.terms if term.columns & set(columns)]
+    if tests.documents.chosen is not None:
+        tests = tests.clustered(combined([*compared, tests.documents.clusters]))
     contexts = reading_contexts(tests)
-    builder = tests.builder if contexts is tests.contexts else UnitBuilder(contexts, tests.documents, tests.seed)
+    builder = tests.builder if contexts is tests.contexts else UnitBuilder(contexts, tests.documents)
     shift = builder.corpus.means @ line.direction[:, None]
     corpus = CorpusMeans(shift, np.zeros_like(shift)) if relative else None
-    columns = list(dict.fromkeys(map(design.find_column, as_list(by))))
     combinations = itertools.product(*(design.levels_by(column, at) for column in columns))
     levels = [{name: value for level in own for name, value in level.items()} for own in combinations]
     settings, matrix = [{**level, **(at or {})} for level in levels], with_intercept(design.cells.matrix)
@@ -55,7 +60,7 @@ def projection_table(
             if n and not note and not shared.all():
                 share = np.average(shared[:, 0], weights=units.weight)
                 note = f"other terms as in {share:.0%} of the data; the rest do not overlap"
-            interval = (estimate - margin, estimate + margin)
+            interval = (np.nan, np.nan) if units.why_no_test else (estimate - margin, estimate + margin)
             rows.append((target.name, *level.values(), n, estimate, *interval, note, expected))
         if hypothesis is not None:
             results.append(robust_test(units, hypothesis, corpus))
@@ -84,9 +89,7 @@ def _position(regressions: list["_Regression"], rows: np.ndarray) -> tuple[float
     if not usable:
         note = parts[0].note
         return parts[0].estimate, parts[0].baseline, np.inf if note == _ONE_CLUSTER else np.nan, note
-    variance = max(part.variance for part in usable)
-    if len(usable) == 2 and not parts[2].note:
-        variance = max(variance, parts[0].variance + parts[1].variance - parts[2].variance)
+    variance = joint_variance([part.variance for part in parts])  # NaN where a part has a note
     margin = special.stdtrit(min(part.df for part in usable), 0.975) * np.sqrt(variance)
     note = (
         "rests on one cluster of one column, which the interval takes as given" if len(usable) < len(parts[:2]) else ""

@@ -13,6 +13,7 @@ from socembed.contexts.encoding import encode, shares_passages
 from socembed.contexts.excerpts import documents_of
 from socembed.contexts.protocol import Profile, profile, scale_places
 from socembed.contexts.store import Store, use_keys, use_ranges
+from socembed.runtime.kernels import offsets
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places
 from socembed.text.stream import keep_probabilities
@@ -78,7 +79,7 @@ class EncodedContexts:
     @cached_property
     def scale_places(self) -> list[Places]:
         """The few uses from which the distance between two words is taken."""
-        return list(scale_places(self.corpus.stream, _SCALE_WORDS, _SCALE_USES))
+        return list(scale_places(self.corpus, _SCALE_WORDS, _SCALE_USES))
 
     @cached_property
     def sampled_passages(self) -> tuple[np.ndarray, np.ndarray]:
@@ -124,9 +125,11 @@ def _sampled_positions(corpus: Corpus, n_passages: int, each: int, window: int) 
     """(n_passages, each): tokens from random blocks, with grammatical words set aside as by word2vec's subsampling."""
     tokens, rng = corpus.tokens, np.random.default_rng(_SAMPLE_SEED)
     chances, rows = keep_probabilities(tokens.counts, _TOPICAL_ABOVE), []
-    anchors = rng.integers(len(tokens.ids), size=n_passages)
-    for anchor, document in zip(anchors, documents_of(corpus, anchors), strict=True):
-        first = anchor - (anchor - tokens.starts[document]) % window
+    starts = offsets(np.diff(tokens.starts)[corpus.order.documents])  # were the documents in their order
+    for anchor in rng.integers(len(tokens.ids), size=n_passages):
+        rank = np.searchsorted(starts, anchor, side="right") - 1
+        document = corpus.order.documents[rank]
+        first = tokens.starts[document] + (anchor - starts[rank]) // window * window
         block = np.arange(first, min(first + window, tokens.starts[document + 1]))
         own = chances[tokens.ids[block]]
         rows.append(rng.choice(block, each, replace=len(block) < each, p=own / own.sum()))

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from socembed.text.corpus import Corpus
 from socembed.text.places import Places, places_at
-from socembed.text.stream import TokenStream, evenly
+from socembed.text.stream import evenly
 
 _SCALE_RANKS, _SCALE_WORDS, _SCALE_USES = 2000, 700, 500
 
@@ -53,10 +54,11 @@ def profile(uses: Uses, groups: np.ndarray, n_groups: int) -> Profile:
     return Profile(overall, sums / sizes.clip(min=1)[:, None], sizes)
 
 
-def scale_places(stream: TokenStream, n_words: int = _SCALE_WORDS, n_uses: int = _SCALE_USES) -> Iterator[Places]:
+def scale_places(corpus: Corpus, n_words: int = _SCALE_WORDS, n_uses: int = _SCALE_USES) -> Iterator[Places]:
     """For each of at most `n_words` frequent words, at most `n_uses` of its uses."""
+    stream = corpus.stream
     for word in evenly(np.arange(min(_SCALE_RANKS, stream.n_words)), n_words):
-        yield places_at(stream, evenly(stream.occurrences(word), n_uses), [word])
+        yield places_at(stream, stream.occurrences(word), [word]).in_order(corpus, n_uses)
 
 
 def word_distance(contexts: Contexts, words: Iterable[Places]) -> float:

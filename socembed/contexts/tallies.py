@@ -98,6 +98,8 @@ def sum_documents(
     members: np.ndarray,
     starts: np.ndarray,
     ids: np.ndarray,
+    window_ids: np.ndarray,
+    repeated: np.ndarray,
     table: np.ndarray,
     sums: np.ndarray,
     sizes: np.ndarray,
@@ -107,8 +109,10 @@ def sum_documents(
     for g in range(start, stop):
         n_seen = 0
         for document in members[bounds[g] : bounds[g + 1]]:
-            for word in ids[starts[document] : starts[document + 1]]:
-                n_seen = _note(tally, seen, n_seen, word, 1.0)
+            for position in range(starts[document], starts[document + 1]):
+                word = window_ids[ids[position]]
+                if word >= 0 and not (len(repeated) and repeated[position]):
+                    n_seen = _note(tally, seen, n_seen, word, 1.0)
         for word in seen[:n_seen]:
             sizes[g] += tally[word] if table[word, -1] > 0 else 0
         _add_tallied(sums[g], table, tally, seen[:n_seen], amounts)

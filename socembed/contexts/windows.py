@@ -9,8 +9,9 @@ from socembed.contexts.protocol import Profile
 from socembed.contexts.tallies import sum_documents, window_sums
 from socembed.runtime.kernels import expand_ranges, grouped, kernel, offsets, run_in_ranges
 from socembed.runtime.prefetch import prefetch
+from socembed.text.corpus import Corpus
 from socembed.text.places import Places
-from socembed.text.stream import TokenStream, keep_probabilities
+from socembed.text.stream import keep_probabilities
 
 _TOPICAL_ABOVE = 1e-4
 _AHEAD = 16  # uses whose tokens are fetched from memory before they are needed
@@ -44,12 +45,14 @@ class WindowUses:
 class Windows:
     """`context_vectors` (words, dim) come from counts or from the user. A word with a vector of zeros is no context.
 
+    A window ends at a token that `repeated` (tokens,) marks; that is empty if there is none.
     Words more frequent than `downweight_above` weigh less. By default none does: grammatical words tell senses apart.
     """
 
-    stream: TokenStream
+    corpus: Corpus
     context_vectors: np.ndarray
     window: int
+    repeated: np.ndarray
     downweight_above: float = 1.0
 
     @cached_property
@@ -67,24 +70,25 @@ class Windows:
 
     def uses(self, places: Places) -> WindowUses:
         """A target is not its own context, or a change in its frequency would count as drift."""
-        ignored = self._unknown.copy()
-        ignored[places.own] = True
+        tokens, window_ids, ignored = self.corpus.tokens, self.corpus.window_ids, self._unknown.copy()
+        own = window_ids[places.own]
+        ignored[own[own >= 0]] = True
+        starts, stops = np.ascontiguousarray(places.token_ranges(self.corpus), np.int64)
         # A word of a phrase is ignored only where it stands in the phrase.
-        covered = np.empty(0, np.int64)
-        if places.in_text is not None:
-            covered = np.sort(expand_ranges(places.starts, places.stops - places.starts))
-        ranges = (np.ascontiguousarray(values, np.int64) for values in (places.documents, places.starts, places.stops))
-        stream = self.stream
-        words, sizes = _words_around(stream.ids, stream.starts, stream.pads, *ranges, self.window, ignored, covered)
+        covered = np.empty(0, np.int64) if places.in_text is None else np.sort(expand_ranges(starts, stops - starts))
+        text = (tokens.ids, tokens.starts, tokens.pads, window_ids, self.repeated)
+        documents = np.ascontiguousarray(places.documents, np.int64)
+        words, sizes = _words_around(*text, documents, starts, stops, self.window, ignored, covered)
         return WindowUses(words, sizes, self.table, self._masses)
 
     def corpus_profile(self, document_groups: np.ndarray) -> Profile:
         """The mean of all tokens in each group of documents. It stands for the left side and the right alike."""
-        stream, n_groups = self.stream, document_groups.max() + 1
+        tokens, n_groups = self.corpus.tokens, document_groups.max() + 1
         sums, sizes = np.zeros((n_groups, self.table.shape[1])), np.zeros(n_groups)
         bounds, documents = grouped(document_groups, n_groups)
-        cost = offsets(np.diff(stream.starts)[documents])[bounds]
-        run_in_ranges(sum_documents, cost, bounds, documents, stream.starts, stream.ids, self.table, sums, sizes)
+        cost = offsets(np.diff(tokens.starts)[documents])[bounds]
+        text = (tokens.starts, tokens.ids, self.corpus.window_ids, self.repeated)
+        run_in_ranges(sum_documents, cost, bounds, documents, *text, self.table, sums, sizes)
         sizes = sizes.clip(min=1e-9)
         # The table is centred on the corpus, so the overall mean is zero.
         masses = sizes * sums[:, -1].sum() / sizes.sum()
@@ -94,8 +98,9 @@ class Windows:
     @cached_property
     def table(self) -> np.ndarray:
         """(words, dim + 1): each word's direction, centred, half whitened and weighted; and last, its weight."""
-        weights = keep_probabilities(self.stream.counts, self.downweight_above) * ~self._unknown
-        usage = weights * self.stream.counts / (weights @ self.stream.counts)
+        counts = self.corpus.stream.counts
+        weights = keep_probabilities(counts, self.downweight_above) * ~self._unknown
+        usage = weights * counts / (weights @ counts)
         # Lengths say how topical a word is, and would let a few such words make most of the noise.
         unit = self.context_vectors / np.linalg.norm(self.context_vectors, axis=1, keepdims=True).clip(min=1e-6)
         centred = unit - usage @ unit
@@ -110,6 +115,8 @@ def _words_around(
     ids: np.ndarray,
     bounds: np.ndarray,
     pads: np.ndarray,
+    window_ids: np.ndarray,
+    repeated: np.ndarray,
     documents: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -121,17 +128,16 @@ def _words_around(
     for i, document in enumerate(documents):
         prefetch(ids, starts[min(i + _AHEAD, len(starts) - 1)] - window, 2 * window + 1)
         for side in range(2):
-            for offset in range(window):
-                other = stops[i] + offset if side else starts[i] - 1 - offset
-                if not bounds[document] <= other < bounds[document + 1] or ignored[ids[other]]:
-                    continue
-                place = offset
-                if len(pads):
-                    edge = max(starts[i], stops[i] - 1) if side else min(starts[i], stops[i] - 1)
-                    place += abs(pads[other] - pads[edge])
+            edge, step = (stops[i] - 1, 1) if side else (starts[i], -1)
+            other, n_between = edge + step, 0
+            while bounds[document] <= other < bounds[document + 1] and not (len(repeated) and repeated[other]):
+                place = n_between + (abs(pads[other] - pads[edge]) if len(pads) else 0)
                 if place >= window:
                     break
-                if len(covered) == 0 or covered[min(np.searchsorted(covered, other), len(covered) - 1)] != other:
-                    contexts[i, side, place] = ids[other]
+                word = window_ids[ids[other]]
+                is_covered = len(covered) and covered[min(np.searchsorted(covered, other), len(covered) - 1)] == other
+                if word >= 0 and not ignored[word] and not is_covered:
+                    contexts[i, side, place] = word
                     sizes[i] += 1
+                other, n_between = other + step, n_between + (word >= 0)
     return contexts, sizes

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from socembed.design.columns import is_missing
+from socembed.design.columns import is_missing, one_spelling
 from socembed.design.factors import Categorical, Factor, States, learn_factor
 from socembed.design.formula import Atom, Formula, Term
+from socembed.design.ordering import sorted_levels
 from socembed.design.vectors import is_factor, kind_of, plain_column
 from socembed.errors import InputError, UnknownNameError, listing, suggestion
 from socembed.runtime.memory import check_memory
@@ -102,7 +103,7 @@ class Design:
     def has_values(self, column: str, values: pd.Series) -> bool:
         """Whether the covariate has these values. Earlier versions took times with a zone in UTC."""
         own = self.frame[column]
-        candidates = [_covariate(values)]
+        candidates = [_covariate(values), _covariate(one_spelling(values))]
         if own.dtype.kind == candidates[0].dtype.kind == "M":
             candidates.append(_covariate(pd.to_datetime(values, utc=True)))
         return any(
@@ -184,7 +185,7 @@ class Design:
         self.frame_at(at)  # checks it
         if column in {self.find_column(name) for name in at or {}}:
             raise InputError(f"by= and at= both name {column!r}. Leave it out of one of them.")
-        codes, distinct = pd.factorize(self.frame[column], sort=True)
+        codes, distinct, _ = sorted_levels(self.frame[column])
         if column in self.binned_columns:
             distinct = distinct[np.unique(np.quantile(codes[codes >= 0], np.linspace(0, 1, 5), method="nearest"))]
         return [{column: value} for value in distinct.tolist()]
@@ -307,6 +308,12 @@ def covariate_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
         if is_factor(columns[name]):
             columns[name] = columns[name].cat.set_categories(data[name].cat.categories)
     return pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
+
+
+def plain_factors(formula: Formula) -> list[str]:
+    """The columns that the formula takes as they are, without naming any of their values."""
+    named = {name for atom in formula.atoms if atom.code not in ("_0", "C(_0)", "factor(_0)") for name in atom.columns}
+    return [name for name in formula.columns if name not in named]
 
 
 def _covariate(values: pd.Series) -> pd.Series:

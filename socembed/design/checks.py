@@ -36,20 +36,15 @@ def check_estimable(design: Design) -> None:
         )
 
 
-def spelling_notes(name: str, levels: list[Any]) -> list[str]:
-    """Cautions about groups that may be one, or may be no group at all."""
-    notes, spellings = [], pd.Series([" ".join(normalize(str(level)).split()) for level in levels])
-    if alike := [levels[i] for i in np.flatnonzero(spellings.duplicated(keep=False))]:
-        notes += noted(
-            f"Levels of {name} differ only in case, spaces or type, and are fitted as separate groups: "
-            f"{listing(alike)}. If they mean the same, give them one spelling."
-        )
-    if odd := [level for level, spelling in zip(levels, spellings, strict=True) if spelling in NA_SPELLINGS]:
-        notes.append(
-            f"{name} has the level {listing(odd)}, which is kept as a group. If it means missing, read the file with "
-            f"read_corpus(path, na_values={odd!r}), or replace it with None."
-        )
-    return notes
+def missing_level_notes(name: str, levels: list[Any]) -> list[str]:
+    """A caution about groups that may be no group at all."""
+    odd = [level for level in levels if " ".join(normalize(str(level)).split()) in NA_SPELLINGS]
+    if not odd:
+        return []
+    return [
+        f"{name} has the level {listing(odd)}, which is kept as a group. If it means missing, read the file with "
+        f"read_corpus(path, na_values={odd!r}), or replace it with None."
+    ]
 
 
 def check_clusters(design: Design, clusters: Clusters) -> None:
@@ -61,22 +56,24 @@ def check_clusters(design: Design, clusters: Clusters) -> None:
             )
 
 
-def design_notes(design: Design, clusters: Clusters) -> list[str]:
-    """Cautions about codings, few clusters, terms or levels that are clusters, and terms that hardly overlap."""
-    notes = [note for atom in design.dates_as_text for note in noted(design.date_advice(atom))]
-    notes += earlier_notes(design)
-    for name, n_missing in design.frame.isna().sum().items():
-        if n_missing:
-            notes.append(
-                f"Kept as in R, since no term is NA there: {counted(n_missing, 'document')} with missing {name}."
-            )
+def cluster_notes(design: Design, term: Term, clusters: Clusters) -> list[str]:
+    """Why a term has no test; or cautions about few clusters, and about levels that are clusters."""
+    if few := clusters.too_few:
+        return [
+            f"The term {term.label} has no p-values. It varies only between {few.size} groups ({few.column}), and "
+            "those differ from each other anyway, so its effect cannot be told from theirs. The estimates describe "
+            "these groups. A test needs more of them, or a term that varies within them."
+        ]
+    notes = []
     for way in clusters.ways:
         of = f" of {way.column!r}" if len(clusters.named) == 2 else ""
-        if design.terms and way.size < _FEW_CLUSTERS:
+        if way.size < _FEW_CLUSTERS:
             notes.append(f"Only {way.size} clusters{of}: the tests have little power, and a word needs 8 to be tested.")
-        inside = [term for term in design.terms if _is_within(design, term, way)]
-        notes += [_within_cluster_note(design, term, way, inside) for term in inside]
-        for atom, factor in design.factors.items():
+        if _is_within(design, term, way):
+            inside = [other for other in design.terms if _is_within(design, other, way)]
+            notes.append(_within_cluster_note(design, term, way, inside))
+        for atom in term.atoms:
+            factor = design.factors[atom]
             if isinstance(factor, Categorical) and not _is_within(design, Term((atom,)), way):
                 held_by = pd.Series(way.codes).groupby(factor.codes(design.frame)).nunique()
                 if lone := [factor.levels[code] for code in held_by.index[held_by == 1]]:
@@ -84,6 +81,18 @@ def design_notes(design: Design, clusters: Clusters) -> list[str]:
                         f"Levels of {atom.label} held by one cluster{of}: {listing(lone, 6)}. Such a level cannot be "
                         "told from its cluster, so it adds almost nothing to the test."
                     )
+    return notes
+
+
+def design_notes(design: Design) -> list[str]:
+    """Cautions about codings, and about terms that hardly overlap."""
+    notes = [note for atom in design.dates_as_text for note in noted(design.date_advice(atom))]
+    notes += earlier_notes(design)
+    for name, n_missing in design.frame.isna().sum().items():
+        if n_missing:
+            notes.append(
+                f"Kept as in R, since no term is NA there: {counted(n_missing, 'document')} with missing {name}."
+            )
     notes += [note for term in design.terms for note in _few_changes_notes(design, term)]
     for term in design.terms:
         shares = _free_shares(design, term, adjusting_terms(design, term))
@@ -101,7 +110,7 @@ def design_notes(design: Design, clusters: Clusters) -> list[str]:
 def earlier_notes(design: Design) -> list[str]:
     return [
         f"The term {atom.label} keeps the coding of the earlier version that fitted it, which is not quite R's: see "
-        "docs/upgrading.md. For R's, give update() the whole formula, with no dot."
+        "CHANGELOG.md. For R's, give update() the whole formula, with no dot."
         for atom in design.factors
         if atom.tree is None
     ]

@@ -1,5 +1,6 @@
 """Check the columns of the user's table, and find the rows that cannot be used."""
 
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -43,6 +44,25 @@ def is_missing(values: pd.Series) -> np.ndarray:
         raise InputError(f"Column {values.name!r} must hold one plain value per row ({error}).") from error
     blank = [isinstance(value, str) and not value.strip() for value in distinct]
     return np.array([*blank, True])[codes]  # pandas codes a missing value as -1
+
+
+def one_spelling(values: pd.Series) -> pd.Series:
+    """The column, with values that differ only in case, spaces or type written in their commonest way."""
+    if values.dtype.kind != "O":
+        return values
+    counts = values.value_counts()
+    spellings = sorted(counts.index[counts > 0], key=lambda value: (-counts[value], repr(value)))
+    commonest: dict[str, Any] = {}
+    new = {value: commonest.setdefault(_plain_text(value), value) for value in spellings}
+    if len(commonest) == len(spellings):
+        return values
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.astype(object).map(new).astype(values.dtype).cat.remove_unused_categories()
+    return values.map(new).astype(values.dtype)
+
+
+def _plain_text(value: Any) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
 def usable_rows(

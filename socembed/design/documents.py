@@ -1,6 +1,6 @@
 """From the user's table to the documents of a fit. Bad input stops here."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,26 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.design.cells import Design, build_design
-from socembed.design.checks import check_clusters, check_estimable, design_notes, spelling_notes
-from socembed.design.clusters import Clusters, Grouping, cluster_columns, group_by
-from socembed.design.columns import check_column, count_dropped
+from socembed.design.cells import Design, build_design, plain_factors
+from socembed.design.checks import check_clusters, check_estimable, design_notes, missing_level_notes
+from socembed.design.clusters import Clusters, Grouping, by_document, cluster_columns, group_by
+from socembed.design.columns import check_column, count_dropped, one_spelling
 from socembed.design.date_codes import date_code_notes
 from socembed.design.factors import Categorical, States
-from socembed.design.formula import Formula, names_in, parse_formula
+from socembed.design.formula import Formula, Term, names_in, parse_formula
 from socembed.design.missing import usable_documents
-from socembed.design.nesting import cluster_hints, find_nestings, largest_groups
 from socembed.design.table import Table
 from socembed.design.usage import Usage, count_usage
-from socembed.errors import check_choice, counted, noted
+from socembed.errors import check_choice, counted
 from socembed.runtime.kernels import numbered
 from socembed.runtime.progress import Progress
 from socembed.text.copies import find_copies
-from socembed.text.corpus import Corpus, TextOptions, build_corpus
+from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places
+from socembed.text.repeats import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages
 from socembed.text.targets import Target
-
-_MANY_COPIES = 0.25  # from this share of the documents on, the note is a warning too
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,9 @@ class Documents:
     """The rows of the user's table that are used: their tokens, their design, and their other columns in `table`.
 
     `copies` has for each document the first of its set of copies, or is None if copies count like other documents.
-    `dropped` counts the other rows by reason. `likely_clusters` has for a covariate the groups to which it seems to
-    have been assigned, if they are no cluster. `notes` are what the summary should say about all this.
+    `repeated` (tokens,) marks the passages that tests leave out, and is empty if there is none.
+    `dropped` counts the other rows by reason. `groupings` are all that could be clusters. Under cluster="auto",
+    `chosen` has each term's clusters by its label. `notes` are what the summary should say about all this.
     """
 
     corpus: Corpus
@@ -44,9 +43,19 @@ class Documents:
     clusters: Clusters
     table: Table
     copies: np.ndarray | None
+    repeated: np.ndarray
     dropped: dict[str, int]
-    likely_clusters: dict[str, Grouping] = field(default_factory=dict)
+    groupings: list[Grouping] = field(default_factory=list)
+    chosen: dict[str, Clusters] | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def named_clusters(self) -> Clusters:
+        """Those that `cluster=` names. "auto" names none."""
+        return self.clusters if self.chosen is None else by_document(len(self.design.frame))
+
+    def clusters_of(self, term: Term) -> Clusters:
+        return self.clusters if self.chosen is None else self.chosen[term.label]
 
     @cached_property
     def usage(self) -> Usage:
@@ -62,20 +71,25 @@ class Documents:
         if not self.has_copies:
             return np.ones(len(self.design.frame), bool)
         levels = [f.codes(self.design.frame) for f in self.design.factors.values() if isinstance(f, Categorical)]
-        return ~pd.DataFrame(dict(enumerate([self.copies, *levels]))).duplicated().to_numpy()
+        in_order = pd.DataFrame(dict(enumerate([self.copies, *levels]))).iloc[self.corpus.order.documents]
+        return np.asarray(~in_order.duplicated().to_numpy()[self.corpus.order.ranks])
 
     @cached_property
     def tested_clusters(self) -> Clusters:
         """The clusters that tests use: copies are in those of the first of their set."""
-        return self.clusters.moved_to(self.copies) if self.copies is not None and self.has_copies else self.clusters
+        return self.clusters.in_order(self.corpus.order, self.copies)
 
     def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
-        """The target's uses within the documents that are tested and `marked`."""
+        """The target's uses within the documents that are tested and `marked`, and outside repeated passages."""
         places = find_places(self.corpus, target)
-        if marked is None and not self.has_copies:
+        if marked is None and not self.has_copies and not len(self.repeated):
             return places
-        inside = self.tested if marked is None else self.tested & marked
-        return places[inside[places.documents]]
+        return places[self.is_tested(places) & (True if marked is None else marked[places.documents])]
+
+    def is_tested(self, places: Places) -> np.ndarray:
+        """(uses,): marks those that are neither in a further copy nor in a repeated passage."""
+        tested = self.tested[places.documents]
+        return tested & ~self.repeated[places.token_ranges(self.corpus)[0]] if len(self.repeated) else tested
 
     def count_clusters(self, places: Places) -> int:
         """Of two columns, the lesser count."""
@@ -104,7 +118,7 @@ def read_documents(
     needed = list(dict.fromkeys(formula.columns + by))
     table = table.using([formula.text_column, *needed])
     keep, dropped, states = usable_documents(table, formula, by, missing)
-    table = table.rows(keep)
+    table = with_one_spelling(table.rows(keep), plain_factors(formula))
     design = checked_design(formula, table.whole(formula.columns), trends, states)
     check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
 
@@ -114,17 +128,43 @@ def read_documents(
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends, states)
-    table = replace(table, notes=table.notes + corpus.notes)
-    clusters, copies = group_by(table.frame, by), copies_in(corpus, duplicates)
-    return reviewed(Documents(corpus, design, clusters, table.without(formula.text_column), copies, dropped))
+    table = replace(table, notes=table.notes + corpus.notes).without(formula.text_column)
+    corpus, clusters = ready_for_tests(corpus, table.frame, options.repair), group_by(table.frame, by)
+    return reviewed(Documents(corpus, design, clusters, table, *repeats_in(corpus, duplicates), dropped))
+
+
+def with_one_spelling(table: Table, columns: Sequence[Hashable]) -> Table:
+    """The table, in which levels that differ only in case or spaces are one level. Its notes count them."""
+    for name in columns:
+        if notes := _spelling_notes(name, table.frame[name]):
+            frame = table.frame.copy()
+            frame[name] = one_spelling(frame[name]).array
+            table = replace(table, frame=frame, notes=table.notes + notes)
+    return table
+
+
+def _spelling_notes(name: Hashable, values: pd.Series) -> list[str]:
+    merged = one_spelling(values)
+    if merged is values:
+        return []
+    n_values, n_rows = values.nunique() - merged.nunique(), int((merged.astype(str) != values.astype(str)).sum())
+    return [
+        f"Spellings: in {name!r}, values that differ only in case or spaces count as one. That merged "
+        f"{counted(n_values, 'spelling')} into a commoner one, in {counted(n_rows, 'document')}."
+    ]
 
 
 def check_duplicates(duplicates: str) -> None:
     check_choice("duplicates", duplicates, ["once", "keep"])
 
 
-def copies_in(corpus: Corpus, duplicates: str) -> np.ndarray | None:
-    return find_copies(corpus.tokens) if duplicates == "once" else None
+def repeats_in(corpus: Corpus, duplicates: str) -> tuple[np.ndarray | None, np.ndarray]:
+    """The `copies` and `repeated` of `Documents`."""
+    if duplicates == "keep":
+        return None, NO_PASSAGES
+    if corpus.order.seed is not None:  # a model of socembed 0.1 keeps its test, which knew no passages
+        return find_copies(corpus.tokens, corpus.order.ranks), NO_PASSAGES
+    return copies_and_passages(corpus.tokens, corpus.order.ranks)
 
 
 def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool, states: States) -> Design:
@@ -133,21 +173,41 @@ def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool, sta
     return design
 
 
-def reviewed(documents: Documents, saved: Sequence[Grouping] = ()) -> Documents:
-    """The documents with their notes and likely clusters. `saved` stand for columns of which a file kept the codes."""
+def reviewed(documents: Documents) -> Documents:
+    """The documents with their notes, but for those that depend on each term's clusters."""
     design, clusters, frame = documents.design, documents.clusters, documents.table.frame
     check_clusters(design, clusters)
-    nestings = find_nestings(design, {groups.column: groups.codes for groups in saved} | dict(frame.items()), clusters)
     levels = {atom.label: factor.levels for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
     levels |= {
         f"cluster={name!r}": frame[name].drop_duplicates().tolist() for name in clusters.columns if name in frame
     }
-    notes = [note for name, own in levels.items() for note in spelling_notes(name, own)]
-    notes += date_code_notes(design)
-    notes += cluster_hints(nestings, clusters) + _copy_notes(documents) + design_notes(design, clusters)
+    notes = [note for name, own in levels.items() for note in missing_level_notes(name, own)]
+    notes += date_code_notes(design) + _copy_notes(documents) + _damage_notes(documents) + design_notes(design)
     if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
         notes.append(f"Too short to give a word pair: {counted(too_short, 'document')} of those used.")
-    return replace(documents, likely_clusters=largest_groups(nestings), notes=notes)
+    return replace(documents, notes=notes)
+
+
+def cluster_spelling_notes(table: Table, columns: Sequence[Hashable]) -> list[str]:
+    return [note for name in columns if name in table.frame for note in _spelling_notes(name, table.frame[name])]
+
+
+def _damage_notes(documents: Documents) -> list[str]:
+    tokens, misspelled, notes = documents.corpus.tokens, documents.corpus.misspellings[0], []
+    if n := int(np.count_nonzero(documents.repeated)):
+        n_documents = int(np.count_nonzero(np.diff(tokens.select(documents.repeated).starts)))
+        notes.append(
+            f"Repeated passages: tests leave out {counted(n, 'token')} ({n / len(tokens.ids):.1%}) in "
+            f"{counted(n_documents, 'document')}, which stand in runs of {RUN} words that {MIN_DOCUMENTS} or more "
+            "documents share. To use them, pass duplicates='keep'."
+        )
+    if n := int(tokens.counts[misspelled].sum()):
+        notes.append(
+            f"Misspellings: some documents have far more than others. Beside a tested word, {counted(n, 'token')} "
+            f"({n / len(tokens.ids):.1%}) are read as a much commoner word one letter away. To stop that, pass "
+            "repair=False."
+        )
+    return notes
 
 
 def _copy_notes(documents: Documents) -> list[str]:
@@ -156,14 +216,11 @@ def _copy_notes(documents: Documents) -> list[str]:
     is_copy = documents.copies != np.arange(len(documents.copies))
     if not is_copy.any():
         return []
-    note = (
+    return [
         f"Duplicates: {counted(int(is_copy.sum()), 'document')} with the same or nearly the same words as an earlier "
         f"one, in {counted(len(np.unique(documents.copies[is_copy])), 'set')}. Tests use one of a set per level, in "
         f"one cluster, and so leave out {int((~documents.tested).sum()):,}. To use all, pass duplicates='keep'."
-    )
-    if is_copy.mean() < _MANY_COPIES:
-        return [note]
-    return noted(f"{note} If what they share is a header or a footer, cut that from the texts.")
+    ]
 
 
 def _exact_copy_notes(documents: Documents) -> list[str]:

@@ -13,7 +13,7 @@ from scipy import linalg
 from socembed.design.cells import At, Design
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
-from socembed.errors import InputError, listing, warn
+from socembed.errors import InputError, listing
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,10 @@ def build_hypothesis(design: Design, term: Term, between: Sequence[Any] | None =
     fixed = fixed_columns(design, term, at)
     carriers = [t for t in design.terms if t == term or (t.contains(term) and t.columns & fixed)]
     if unused := sorted(fixed - set().union(*(carrier.columns for carrier in carriers))):
-        warn(
-            f"The formula has no interaction of {term.label} with {listing(unused)}, so this test uses all "
-            "documents, whatever at= says. Join the two with * in the formula to test within one level."
+        raise InputError(
+            f"The formula has no interaction of {term.label} with {listing(unused)}, so {term.label} has one effect "
+            f"at all its values, and at= cannot test within one. Join the two with * in the formula, or use "
+            f"gap(word, {term.label!r}, by={unused[0]!r})."
         )
     model += [t for t in design.terms if t.contains(term) and any(c.contains(t) for c in carriers)]
     contrasts = _term_effects(design, term, at) * design.columns_of(carriers)
@@ -87,8 +88,7 @@ def build_hypothesis(design: Design, term: Term, between: Sequence[Any] | None =
         ends = [factor.basis(design.frame_at(end).head(1))[0] for end in (first, second)]
         contrasts = ((ends[1] - ends[0]) @ contrasts)[None, :]
         if isinstance(factor, Categorical):
-            within = {c: v for c, v in (at or {}).items() if design.find_column(c) not in unused}
-            for values in ({**first, **within}, {**second, **within}):
+            for values in ({**first, **(at or {})}, {**second, **(at or {})}):
                 documents = design.documents_at(values, trends=False)
                 required[describe_values(values)] = documents[design.cells.first_documents]
 

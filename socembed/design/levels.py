@@ -1,6 +1,6 @@
 """A term as groups of documents, for describing a drift. A trend is cut into ranges."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from socembed.design.cells import Design
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import between_values
+from socembed.design.ordering import sorted_levels
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ def term_levels(design: Design, term: Term, between: Sequence[Any] | None = None
     for atom in term.atoms:
         factor, column = design.factors[atom], design.frame[atom.columns[0]]
         if isinstance(factor, Categorical):
-            own, levels = factor.codes(design.frame), factor.levels
-            starts = list(levels) if _in_order(levels, column) else []
+            own, levels, ordered = _factor_levels(design, factor)
+            starts = list(levels) if ordered and len(levels) > 2 else []
         else:
             order = pd.Series(pd.factorize(column, sort=True)[0]).rank() - 0.5
             own = pd.factorize(order * (ranges if ranges and alone else factor.width + 1) // len(order), sort=True)[0]
@@ -54,12 +55,27 @@ def term_levels(design: Design, term: Term, between: Sequence[Any] | None = None
     return Levels(codes, [", ".join(map(str, name)) for name in names], [])
 
 
-def _in_order(levels: Sequence[Any], column: pd.Series) -> bool:
-    """Whether more than two levels are rising numbers or dates, or those of an ordered categorical."""
-    index = pd.Index(list(levels))
-    if getattr(column.dtype, "ordered", False) and index.isin(column.cat.categories).all():
-        index = pd.Index(column.cat.categories.get_indexer(index))  # a formula may have put another level first
-    return len(levels) > 2 and index.dtype.kind in "iufM" and index.is_monotonic_increasing
+def levels_in(design: Design, column: Hashable, values: pd.Series) -> tuple[np.ndarray, pd.Index, bool]:
+    """`sorted_levels` of a column's values, in the order that the formula gives them, if it does."""
+    for atom, factor in design.factors.items():
+        order = _declared_order(factor) if atom.columns == (column,) and isinstance(factor, Categorical) else []
+        if order and set(order) == set(values.dropna()):
+            return sorted_levels(values.astype(object).astype(pd.CategoricalDtype(order, ordered=True)))
+    return sorted_levels(values)
+
+
+def _factor_levels(design: Design, factor: Categorical) -> tuple[np.ndarray, list[Any], bool]:
+    """Each document's level, the levels, and whether they have an order. If so, they are in it."""
+    levels = pd.Series(factor.levels, dtype=object)
+    if order := _declared_order(factor):
+        levels = levels.astype(pd.CategoricalDtype(order, ordered=True))
+    places, _, ordered = sorted_levels(levels)
+    return places[factor.codes(design.frame)], [factor.levels[i] for i in np.argsort(places)], ordered
+
+
+def _declared_order(factor: Categorical) -> list[Any]:
+    """The order that the user gave to levels that are text, if any. For numbers, that only chooses a reference."""
+    return factor.order or [] if all(isinstance(level, str) for level in factor.levels) else []
 
 
 def _shown(value: Any) -> Any:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Cells, Design
-from socembed.design.columns import is_missing
+from socembed.design.clusters import Grouping
+from socembed.design.columns import is_missing, one_spelling
 from socembed.design.documents import Documents
-from socembed.design.factors import Categorical
 from socembed.design.formula import Term
+from socembed.design.levels import levels_in
+from socembed.design.ordering import how_to_order
 from socembed.design.vectors import plain_column
 from socembed.errors import InputError, UnknownNameError, counted
 
@@ -21,11 +23,19 @@ _DAYS_PER_YEAR = 365.25
 
 @dataclass(frozen=True)
 class Split:
-    """The documents by the values of one `column`, in its own order. `codes` is (documents,)."""
+    """The documents by the values of one `column`, sorted. `codes` is (documents,).
+
+    Unless the values are `ordered`, their sequence is only the alphabet's, and they have no first, last or trend.
+    """
 
     column: Hashable
     values: pd.Index
     codes: np.ndarray
+    ordered: bool
+
+    def check_ordered(self, purpose: str) -> None:
+        if not self.ordered:
+            raise InputError(f"{purpose} {how_to_order(self.column)}")
 
     @property
     def positions(self) -> np.ndarray:
@@ -48,14 +58,14 @@ def split_by(documents: Documents, by: Hashable) -> Split:
             raise InputError(
                 f"by={by!r} is missing in {counted(missing, 'document')}. Fit again without those rows."
             ) from None
-        values = plain_column(values.reset_index(drop=True))
-    codes, distinct = pd.factorize(values, sort=True)
+        values = plain_column(one_spelling(values.reset_index(drop=True)))
+    codes, distinct, ordered = levels_in(documents.design, column, values)
     if not 2 <= len(distinct) <= _MOST_LEVELS:
         raise InputError(
             f"by={by!r} has {counted(len(distinct), 'value')}, and this needs 2 to {_MOST_LEVELS}. "
             "Name another column, such as one of years or decades."
         )
-    return Split(column, pd.Index(list(distinct)), codes)
+    return Split(column, distinct, codes, ordered)
 
 
 def other_terms(design: Design, splits: Sequence[Split], compared: Term | None = None) -> list[Term]:
@@ -65,12 +75,28 @@ def other_terms(design: Design, splits: Sequence[Split], compared: Term | None =
 
 
 def _stands_for(design: Design, column: str, split: Split) -> bool:
-    """Whether a covariate is the split's column, or a coarser or finer cut of it, as decades are of years."""
-    pairs = pd.DataFrame({"own": pd.factorize(design.frame[column], sort=True)[0], "split": split.codes})
-    pairs = pairs.drop_duplicates().sort_values("own")
-    is_factor = any(isinstance(f, Categorical) and column in atom.columns for atom, f in design.factors.items())
-    in_step = pairs["split"].is_monotonic_increasing or pairs["split"].is_monotonic_decreasing
-    return bool(pairs["split"].is_unique or (pairs["own"].is_unique and (is_factor or in_step)))
+    """Whether a covariate measures what the split does, as decades, years and eras all measure time.
+
+    A bloc that is in office in some years and then again in others does not.
+    """
+    codes, _, ordered = levels_in(design, column, design.frame[column])
+    own, by = Grouping(None, pd.factorize(codes)[0]), Grouping(None, split.codes)
+    if (own.lies_within(by) and not ordered) or (by.lies_within(own) and not split.ordered):
+        return True  # one has the other's members, as blocs have countries
+    return (ordered and _is_cut(split.codes, codes)) or (split.ordered and _is_cut(codes, split.codes))
+
+
+def _is_cut(codes: np.ndarray, scale: np.ndarray) -> bool:
+    """Whether the groups follow each other along an ordered `scale`, sharing at most the value at which they meet."""
+    ranges = pd.Series(scale).groupby(codes).agg(["min", "max"]).sort_values(["min", "max"]).to_numpy()
+    if (ranges[1:, 0] < ranges[:-1, 1]).any():
+        return False
+    if min(len(ranges), len(np.unique(scale))) > 2:
+        return True
+    # With two levels that can be chance, as where women speak only in the last period. Each must stand alone somewhere.
+    two, other = (codes, scale) if len(ranges) == 2 else (scale, codes)
+    sides = pd.Series(two).groupby(other).agg(["min", "max"])
+    return bool(sides.loc[sides["min"] == sides["max"], "min"].nunique() == 2)
 
 
 @dataclass(frozen=True)
@@ -86,6 +112,10 @@ class Regrouped(Design):
     @classmethod
     def of(cls, design: Design, adjusting: list[Term], groups: np.ndarray) -> "Regrouped":
         return cls(design.formula, design.frame, design.factors, adjusting, groups)
+
+    @property
+    def held_fixed(self) -> str:
+        return ", ".join(term.label for term in self.adjusting)
 
     @property
     def n_groups(self) -> int:

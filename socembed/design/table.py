@@ -30,7 +30,8 @@ class Doubt(NamedTuple):
 class Table:
     """`notes` are the guesses that the user was told of. Long cells of `frame` may be tickets for the `shelf`.
 
-    A `partial` table has only the columns that a saved model kept. `had_repeated_index` says whether rows shared a
+    A `partial` table has only the columns that a saved model kept, of which `saved_columns` were asked for.
+    `had_repeated_index` says whether rows shared a
     label before some were dropped.
     """
 
@@ -41,6 +42,7 @@ class Table:
     from_file: bool = False
     partial: bool = False
     had_repeated_index: bool = False
+    saved_columns: tuple[Hashable, ...] = ()
 
     def check_has(self, name: Hashable, argument: str) -> None:
         try:

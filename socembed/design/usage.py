@@ -10,10 +10,12 @@ from scipy import sparse
 
 from socembed.design.cells import MAX_BINS, At, Design
 from socembed.design.factors import Categorical
+from socembed.design.ordering import sorted_levels
 from socembed.text.corpus import Corpus
 from socembed.text.places import find_places
 from socembed.text.targets import Target
 
+_FEWEST_DOCUMENTS = 5  # in a cell whose counts a file without texts may hold
 _MOST_LEVELS = 500  # distinct whole numbers that each stand for a group of documents, as years and ages do
 
 
@@ -22,29 +24,53 @@ class Usage:
     """`counts` is (words, cells).
 
     A model gives every word a vector at any covariate values. `used_words` and `used_targets` say where that vector
-    has uses to rest on.
+    has uses to rest on. A file without texts has no counts for the cells that `withheld` marks, but only each word's
+    uses in all of those, `rest` (words,). Where that leaves a count unknown it is NaN, and the word may have uses.
     """
 
     design: Design
     counts: sparse.csr_array
     corpus: Corpus | None = None
+    withheld: np.ndarray | None = None
+    rest: np.ndarray | None = None
 
     def used_words(self, at: At) -> np.ndarray:
         """(words,): whether each occurs in the documents at these values."""
-        return self.word_counts(at) > 0 if at else np.ones(self.counts.shape[0], bool)
+        return self.word_counts(at) != 0 if at else np.ones(self.counts.shape[0], bool)
 
     def used_targets(self, targets: Sequence[Target], at: At) -> np.ndarray:
         """(targets,): whether each occurs in the documents at these values."""
-        return self.target_counts(targets, at) > 0 if at else np.ones(len(targets), bool)
+        return self.target_counts(targets, at) != 0 if at else np.ones(len(targets), bool)
 
     def word_counts(self, at: At) -> np.ndarray:
         """(words,): the uses in the documents at these values. For a trend, those are the nearest documents."""
-        return np.asarray(self.counts @ self._cells_near(at))
+        return self._within(self._cells_near(at), self.counts, self.rest)
 
     def target_counts(self, targets: Sequence[Target], at: At) -> np.ndarray:
         """(targets,), as `word_counts`."""
-        inside = self._cells_near(at)
-        return np.array([self.of_target(target) @ inside for target in targets])
+        return self.in_cells(targets, self._cells_near(at))
+
+    def in_cells(self, targets: Sequence[Target], inside: np.ndarray) -> np.ndarray:
+        """(targets,): the uses in the cells for which `inside` (cells,) is 1."""
+        uses = np.array([self.of_target(target) for target in targets])
+        if self.withheld is None:
+            return np.asarray(uses @ inside)
+        known, rest = (uses * ~self.withheld).astype(np.int64), (uses @ self.withheld).round().astype(np.int64)
+        return self._within(inside, known, rest)
+
+    def shareable(self) -> tuple[sparse.csr_array, np.ndarray]:
+        """The counts without those of small cells, which would give a document's words away; and a mask of those cells.
+
+        The totals would give a lone small cell away too, so the next smallest join it until they have enough documents.
+        """
+        sizes = self.design.cells.sizes
+        order = np.argsort(sizes, kind="stable")
+        withheld = sizes < _FEWEST_DOCUMENTS
+        if withheld.any():
+            withheld[order[: np.searchsorted(np.cumsum(sizes[order]), _FEWEST_DOCUMENTS) + 1]] = True
+        counts = sparse.csr_array(self.counts.multiply(~withheld))
+        counts.eliminate_zeros()
+        return counts, withheld
 
     def values_with_uses(self, targets: Sequence[Target], by: str, at: At = None) -> list[Any]:
         """The values of a covariate at which all targets occur, given `at`, in order; of many numbers, five of them."""
@@ -52,7 +78,7 @@ class Usage:
         column = design.find_column(by)
         values = design.frame[column]
         uses = [values[(self.of_target(target) * inside)[design.cells.of_document] > 0] for target in targets]
-        codes, distinct = pd.factorize(values[np.all([values.isin(own) for own in uses], axis=0)], sort=True)
+        codes, distinct, _ = sorted_levels(values[np.all([values.isin(own) for own in uses], axis=0)])
         if column in design.binned_columns and len(distinct) > 0:
             distinct = distinct[np.unique(np.quantile(codes[codes >= 0], np.linspace(0, 1, 5), method="nearest"))]
         return list(distinct.tolist())
@@ -66,14 +92,29 @@ class Usage:
         """(cells,): a target's uses. Without the texts, only those of its modelled words are known."""
         if self.corpus is None or target.word(self.counts.shape[0]) is not None:
             words = [form[0] for form in target.forms if len(form) == 1 and form[0] < self.counts.shape[0]]
-            return np.asarray(self.counts[words].sum(axis=0))
+            return self.of_words(words)
         cells = self.design.cells.of_document[find_places(self.corpus, target).documents]
         return np.bincount(cells, minlength=self.counts.shape[1])
+
+    def of_words(self, words: list[int]) -> np.ndarray:
+        """(cells,): the words' uses. Those in the withheld cells are shared out by their numbers of documents."""
+        known = np.asarray(self.counts[words].sum(axis=0))
+        if self.withheld is None or self.rest is None:
+            return known
+        sizes = self.design.cells.sizes * self.withheld
+        return np.asarray(known + self.rest[words].sum() * sizes / sizes.sum())
 
     def targets_at(self, targets: Sequence[Target], at: At) -> np.ndarray:
         """The published test's sample sizes: the uses at the factor levels in `at`. All of a trend's uses count."""
         inside = self.design.documents_at(at, trends=False)[self.design.cells.first_documents].astype(np.int64)
         return np.array([self.of_target(target) @ inside for target in targets])
+
+    def _within(self, inside: np.ndarray, known: Any, rest: np.ndarray | None) -> np.ndarray:
+        """The rows' counts in some cells, from those that are `known` (rows, cells) and the `rest` (rows,)."""
+        counts = np.asarray(known @ inside)
+        if self.withheld is None or rest is None or not inside[self.withheld].any():
+            return counts
+        return counts + rest if inside[self.withheld].all() else np.where(rest > 0, np.nan, counts)
 
     def _cells_near(self, at: At) -> np.ndarray:
         """(cells,): 1 for those with a document that has the factor levels in `at`, and is near it along each trend."""

@@ -1,4 +1,4 @@
-"""Compare today's coding of a formula with that of `earlier` versions, which saved files hold or would be read by."""
+"""Compare today's coding of a formula with that of `earlier` versions, which saved files hold."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -6,11 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from socembed.design import earlier
 from socembed.design.cells import Design, build_design
 from socembed.design.factors import Categorical, Factor, Numeric, learn_factor
 from socembed.design.formula import Atom, Formula, Term, parse_as_earlier, parse_formula
-from socembed.design.syntax import LEXEME
 from socembed.errors import SocembedError
 
 
@@ -25,23 +23,6 @@ def design_as_fitted(
     if not _says_the_same(formula, columns, clusters):  # so that it has these terms when it is saved and read again
         formula = replace(formula, source=formula.written(terms))
     return Design(formula, old.frame, {factor.atom: factor for factor in factors.values()})
-
-
-def is_read_alike_earlier(design: Design, clusters: Sequence[Hashable]) -> bool:
-    """Whether an earlier version makes this design from its formula's text and its covariates."""
-    formula = design.formula
-    names = [lexeme[0] for lexeme in LEXEME.finditer(formula.source) if lexeme.lastgroup == "name"]
-    if not all(map(earlier.NAME.fullmatch, names)) or design.frame.isna().any(axis=None):
-        return False
-    trends = not design.is_categorical
-    try:
-        old = parse_as_earlier(formula.source, pd.DataFrame(columns=formula.data_columns), clusters)
-        if [term.label for term in old.terms] != [term.label for term in formula.terms]:
-            return False
-        pairs = [(before, now) for before, now in zip(old.atoms, formula.atoms, strict=True) if before != now]
-        return all(_alike(learn_factor(a, design.frame, trends), design.factors[b], design.frame) for a, b in pairs)
-    except SocembedError:
-        return False
 
 
 def _today(old: Factor, design: Design, columns: pd.DataFrame, trends: bool) -> Factor:

@@ -50,13 +50,14 @@ class ContextSpace:
         return np.asarray(self._root @ (axes.T @ axes + spread.rest * np.eye(len(self._root))) @ self._root)
 
     def spread(self, word: int, windows: Windows, cells: Cells, clusters: Clusters) -> Spread:
-        positions, dim = windows.stream.occurrences(word), self.vectors.shape[1]
-        contexts = windows.uses(places_at(windows.stream, positions, [word])).words.reshape(len(positions), -1)
+        stream, dim = windows.corpus.stream, self.vectors.shape[1]
+        places = places_at(stream, stream.occurrences(word), [word])
+        contexts = windows.uses(places).words.reshape(len(places), -1)
         axes = np.zeros((_AXES, dim), np.float32)
         use, place = np.nonzero(contexts >= 0)
         if len(use) == 0:
             return Spread(axes, 1.0, 3.0)
-        documents, ones = windows.stream.documents[positions[use]], np.ones(len(use))
+        documents, ones = places.documents[use], np.ones(len(use))
         cell, present = pd.factorize(cells.of_document[documents])
 
         def summed(groups: np.ndarray) -> np.ndarray:

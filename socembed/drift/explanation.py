@@ -30,7 +30,7 @@ def explanation_table(
             f"{target.name!r} occurs in fewer than two of those levels of {term.label}, so there is nothing to explain."
         )
         return pd.DataFrame(columns=_COLUMNS)
-    found = departures(tests, places, term, levels)
+    found = departures(tests.for_term(term), places, term, levels)
     if not found.varies.any():
         warn(f"Where {target.name!r} occurs, {term.label} does not vary given the other terms.")
         return pd.DataFrame(columns=_COLUMNS)
@@ -47,8 +47,8 @@ def story(tests: DriftTests, target: Target, term: Term, levels: Levels) -> tupl
     Levels with an order are split at the point that parts them best. Of others, the most distinct stands against
     the rest, and of two, the second.
     """
-    places = tests.documents.places(target).evenly(_STORY_USES)
-    by_level = departures(tests, places, term, levels) if len(places) else None
+    places = tests.documents.places(target).in_order(tests.documents.corpus, _STORY_USES)
+    by_level = departures(tests.for_term(term), places, term, levels) if len(places) else None
     if by_level is None or by_level.varies.sum() < 2:
         return "", "", ""
     present, numbers = np.flatnonzero(by_level.varies), np.arange(len(levels.names))

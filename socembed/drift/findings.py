@@ -49,8 +49,8 @@ def checked_kinds(kinds: Sequence[str] | str | None) -> list[str]:
 
 
 def leading_rows(drift: pd.DataFrame, kinds: list[str], rows: int) -> pd.DataFrame:
-    """The first tested rows of each term that are of the `kinds`, or whose kind is not known."""
-    wanted = drift["p_value"].notna() & (drift["kind"].isin(kinds) | drift["kind"].isna())
+    """The first rows of each term that have an estimate, and are of the `kinds` or of none that is known."""
+    wanted = drift["estimate"].notna() & (drift["kind"].isin(kinds) | drift["kind"].isna())
     return drift[wanted].groupby("term", sort=False).head(rows)
 
 

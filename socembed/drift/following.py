@@ -7,7 +7,8 @@ import numpy as np
 
 from socembed.drift.products import CrossProducts, row_products, times
 from socembed.drift.residuals import FOLLOWING, CellFit, Rows
-from socembed.drift.sharing import Sharing, cluster_sums, joint_variance
+from socembed.drift.sharing import Sharing, cluster_sums
+from socembed.inference.two_way import joint_variance
 from socembed.runtime.kernels import kernel
 from socembed.runtime.thin_products import product, transposed
 

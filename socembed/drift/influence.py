@@ -36,6 +36,7 @@ def influence_table(
 ) -> pd.DataFrame:
     """Candidates are chosen by their part of the difference between the levels, and then left out one by one."""
     check_count("k", k)
+    tests = tests.for_term(term)
     design, builder = tests.documents.design, tests.builder
     hypothesis, places = build_hypothesis(design, term, between), builder.places(target)
 

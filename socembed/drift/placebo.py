@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design
-from socembed.design.clusters import Grouping
+from socembed.design.clusters import Clusters, Grouping
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
-from socembed.design.nesting import constancy
+from socembed.drift.clustering import clusters_for_term
 from socembed.drift.corrections import adjust
 from socembed.drift.relabelling import relabelled_p_values
 from socembed.drift.robust import MIN_CLUSTERS
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
+from socembed.inference.choice import combined
 from socembed.runtime.progress import Progress
 from socembed.text.targets import Target
 
@@ -58,7 +59,13 @@ def run_placebo(
     rng, design = np.random.default_rng(seed), tests.documents.design
     columns = list(term.atoms[-1].columns)  # shuffling one side of an interaction is enough
     values = design.frame.groupby(columns, observed=True, sort=False, dropna=False).ngroup().to_numpy()
-    groups = _assigned_to(tests.documents, columns[0], values) if shuffle is None else _named(tests.documents, shuffle)
+    groups = _assigned_to(tests, term, values) if shuffle is None else _named(tests.documents, shuffle)
+    clusters = tests.documents.clusters_of(term)
+    if tests.documents.chosen is not None and shuffle is not None:  # the rule would find the groups that move together
+        clusters = combined([Clusters((groups,)), replace(clusters, too_few=None)])
+    if clusters.too_few:
+        raise InputError(f"{term.label} has {clusters.why_no_test}. So it has no error rate to measure.")
+    tests = tests.clustered(clusters)
     blocks = pd.factorize(groups.crossed(Grouping(None, values)))[0]  # those of one group with one value move together
     firsts = np.unique(blocks, return_index=True)[1]
     if shuffle is not None and len(firsts) < MIN_CLUSTERS:
@@ -82,19 +89,18 @@ def run_placebo(
     return Placebo(term.label, "document" if len(firsts) == len(blocks) else by, np.vstack(p_values))
 
 
-def _assigned_to(documents: Documents, covariate: str, values: np.ndarray) -> Grouping:
-    """The largest groups within which the covariate is constant, or else the clusters that it splits least."""
-    ways = documents.clusters.ways
-    candidates = [way for way in ways if constancy(way.codes, values)]
-    if covariate in documents.likely_clusters:
-        candidates.append(documents.likely_clusters[covariate])
+def _assigned_to(tests: DriftTests, term: Term, values: np.ndarray) -> Grouping:
+    """The largest groups within which the term's `values` hardly vary, or else the clusters that they split least."""
+    ways, chosen = tests.documents.clusters_of(term).ways, clusters_for_term(tests, term)
+    known = [own for own in (*ways, *chosen.named, chosen.too_few) if own is not None and own.column is not None]
+    candidates = [groups for groups in known if groups.mostly_within(Grouping(None, values))]
     return min(candidates or ways, key=lambda groups: groups.crossed(Grouping(None, values)).max())
 
 
 def _named(documents: Documents, column: Hashable) -> Grouping:
     table = documents.table
     column = table.own_name(column)
-    for groups in (*documents.clusters.named, *documents.likely_clusters.values()):
+    for groups in (*documents.clusters.named, *documents.groupings):
         if groups.column == column:
             return groups
     table.check_has(column, "shuffle=")

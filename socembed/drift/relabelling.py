@@ -39,7 +39,7 @@ def relabelled_p_values(
 ) -> np.ndarray:
     """(designs, targets). The uses are those of the real labels: the same copies count, and no other is encoded."""
     labellings = [replace(tests.documents, design=design) for design in designs]
-    builders = [UnitBuilder(tests.contexts, documents, tests.seed) for documents in labellings]
+    builders = [UnitBuilder(tests.contexts, documents) for documents in labellings]
     hypotheses = [build_hypothesis(design, term) for design in designs]
     pools = _pools(labellings)
     firsts = np.unique(pools, return_index=True)[1]

@@ -1,6 +1,6 @@
 """The robust drift test for one word. docs/methods.md derives it, in the numbered steps that the comments name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,9 @@ def robust_test(
 
     Without `with_effect`, it stops at the p-value.
     """
+    if units.why_no_test:
+        found = robust_estimate(units, hypothesis, corpus)
+        return replace(found, note=found.note or units.why_no_test)
     prepared = _prepared(units, hypothesis, corpus)
     if isinstance(prepared, str):
         return WordTest(note=prepared)

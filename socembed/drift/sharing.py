@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel, scalar
+from socembed.runtime.kernels import kernel
 
 ONE_WAY = np.empty((0, 0), np.int64)
 
@@ -75,12 +75,6 @@ def cluster_sums(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     for u in range(len(codes)):
         sums[codes[u]] += values[u]
     return sums
-
-
-@scalar
-def joint_variance(parts: np.ndarray) -> float:
-    """From one variance for each of the `codes`. It is at least that of either column alone."""
-    return parts[0] if len(parts) == 1 else max(parts[0], parts[1], parts[0] + parts[1] - parts[2])
 
 
 @kernel

@@ -41,7 +41,7 @@ class Decision:
     correction: str = "fdr_bh"
     alpha: float = 0.05
     min_change: float = 0
-    sort: str = "estimate"
+    sort: str = "change"
     test: str = "robust"
     brief: bool = False
 
@@ -90,14 +90,12 @@ def drift_table(
         ]
 
     words, tables = pd.DataFrame({"word": [target.name for target in targets]}), []
-    counts: dict[bytes, pd.DataFrame] = {}  # most terms are tested in the same cells
     for term, result in zip(question.terms, results, strict=True):
         cells = tested_cells(embedding.design, term, question.between, question.at)
-        if cells.tobytes() not in counts:
-            counts[cells.tobytes()] = words.join(tests.counts(targets, cells, drawn=decision.test == "robust"))
+        counts = words.join(tests.for_term(term).counts(targets, cells, drawn=decision.test == "robust"))
         if decision.min_change and result["length"].count() < result["p_value"].count():  # an older file's table
             tests.with_texts()
-        table = _decided(result, decision).assign(**counts[cells.tobytes()], term=term.label).reindex(columns=columns)
+        table = _decided(result, decision).assign(**counts, term=term.label).reindex(columns=columns)
         order = _ORDERS[decision.sort]
         tables.append(table.sort_values(list(order), ascending=list(order.values()), kind="stable"))
     return pd.concat(tables, ignore_index=True)

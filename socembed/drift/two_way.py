@@ -5,6 +5,7 @@ import numpy as np
 from socembed.drift.products import CrossProducts, Sums, strip
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sum_rows
+from socembed.inference.two_way import joint_variance
 from socembed.runtime.kernels import kernel
 from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
 from socembed.runtime.sparse_products import row_product
@@ -28,10 +29,9 @@ def two_way_sums(
     observed, *halves = _halves(terms, *first, *second)
     flips = [sum_rows(halves[0], *first).astype(float), sum_rows(halves[1], *second).astype(float)]
     one_way = [2 * _squares(block) for block in flips]
-    variance = sum(one_way) + 4 * _squares(sum_rows(halves[1], *first))
-    variance -= 4 * sum(_squares(sum_rows(half, *both)) for half in halves)
-    variance += 2 * _squares_of_blocks(terms, sharing.starts, both[1])
-    return Sums(observed, np.sqrt(max(variance, *one_way)), flips)
+    overlap = 4 * sum(_squares(sum_rows(half, *both)) for half in halves) - 4 * _squares(sum_rows(halves[1], *first))
+    overlap -= 2 * _squares_of_blocks(terms, sharing.starts, both[1])
+    return Sums(observed, np.sqrt(joint_variance([*one_way, overlap])), flips)
 
 
 @kernel

@@ -49,6 +49,7 @@ class Units:
     `weight`, `cell` and `cluster` are (units,). `n_clusters` counts the word's clusters before any were merged.
     With two cluster columns, `cluster` numbers their intersections, and `ways` (2, intersections) has the codes of
     those. `n_clusters` is then the lesser count, and `scarce` says of which column.
+    `why_no_test` is that of `Clusters`.
     """
 
     y: np.ndarray
@@ -59,6 +60,7 @@ class Units:
     ways: np.ndarray | None = None
     scarce: str = ""
     mean: np.ndarray | float = 0.0
+    why_no_test: str = ""
 
     @property
     def by_cell(self) -> ByCell:
@@ -119,8 +121,8 @@ class _Merger(NamedTuple):
 class UnitBuilder:
     """Turns words into units, for one design and one set of clusters. Threads may share it."""
 
-    def __init__(self, contexts: Contexts, documents: Documents, seed: int) -> None:
-        self._contexts, self._documents, self._seed = contexts, documents, seed
+    def __init__(self, contexts: Contexts, documents: Documents) -> None:
+        self._contexts, self._documents, self._order = contexts, documents, documents.corpus.order
         self._ways, self._n_cells = documents.tested_clusters.ways, 2 * len(documents.design.cells.sizes)
         self._clusters = documents.tested_clusters.signed[-1][1].astype(np.int64)
         self._main_cells = [_main_cells(documents, way) for way in self._ways]
@@ -143,9 +145,9 @@ class UnitBuilder:
         """The uses that the target's tests rest on, within the `marked` documents. An encoder's may be drawn."""
         if not isinstance(self._contexts, EncodedContexts):
             return self._documents.places(target, marked)
-        places, rng = self._documents.places(target), np.random.default_rng([self._seed, *min(target.forms), 1])
+        places = self._documents.places(target).in_order(self._documents.corpus)
         cells = self._documents.design.coarse_cells.of_document[places.documents]
-        places = drawn(places, cells, self._contexts.encoder.max_uses, rng)
+        places = drawn(places, cells, self._contexts.encoder.max_uses, self._order.lots(*min(target.forms), 1))
         return places if marked is None else places[marked[places.documents]]
 
     def units(self, target: Target, places: Places | None = None) -> Units:
@@ -178,8 +180,7 @@ class UnitBuilder:
             distinct, cluster = numbered(cluster)
             n_clusters, scarce, ways = len(distinct), "", None
             if n_clusters > _MERGE_ABOVE:
-                rng = np.random.default_rng([self._seed, salt])
-                cluster = merge_clusters(self._main_cells[0][distinct], _MERGE_TO, rng)[cluster]
+                cluster = merge_clusters(self._main_cells[0][distinct], _MERGE_TO, self._order.lots(salt))[cluster]
         else:
             counts = [len(numbered(codes)[0]) for codes in self._mergers[0].ways[:, cluster]]
             n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
@@ -187,7 +188,10 @@ class UnitBuilder:
         keys, merged = numbered(cluster * n_cells + cell)
         groups, shares, weight = _merged_uses(sizes, unit, use_weights, weight, merged, len(keys))
         mean, y = uses.sums(groups, shares, max(len(keys), 1))
-        return Units(y[: len(keys)], weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean)
+        why_no_test = self._documents.clusters.why_no_test
+        return Units(
+            y[: len(keys)], weight, keys % n_cells, keys // n_cells, n_clusters, ways, scarce, mean, why_no_test
+        )
 
     def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray, too_many: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
@@ -199,7 +203,7 @@ class UnitBuilder:
 
     def _two_way_mergers(self) -> Iterator[_Merger]:
         """The intersections as they are, then ever coarser ones."""
-        rng, firsts = np.random.default_rng(self._seed), np.unique(self._clusters, return_index=True)[1]
+        rng, firsts = self._order.lots(), np.unique(self._clusters, return_index=True)[1]
         own = np.array([way.codes[firsts] for way in self._ways])
         yield _Merger(np.arange(len(firsts)), own)
         for n_groups in (n for n in _GROUPS_BY_STEP if n < self._ways[0].size):
@@ -300,7 +304,7 @@ def _sampled_means(contexts: EncodedContexts, documents: Documents) -> CorpusMea
 
 
 def merge_clusters(main_cells: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:
-    """Put clusters into about `target` groups at random, mostly within their main cell."""
+    """Put clusters into about `target` groups by lot, mostly within their main cell."""
     if len(main_cells) <= target:
         return np.arange(len(main_cells))
     return np.asarray(_merge(numbered(main_cells)[1], target, np.argsort(rng.random(len(main_cells)))))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.protocol import Contexts, scale_places, word_distance
 from socembed.contexts.windows import Windows
 from socembed.design.cells import At, Design
+from socembed.design.clusters import Clusters
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
@@ -28,6 +29,7 @@ from socembed.errors import InputError, counted, listing
 from socembed.runtime.kernels import thread_map
 from socembed.runtime.progress import Progress
 from socembed.text.kinds import WordKinds
+from socembed.text.order import Order
 from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targets
 from socembed.text.vocabulary import Vocabulary
 
@@ -52,15 +54,30 @@ class Question:
 class DriftTests:
     """Tests on `contexts`, each remembered. Whatever names context words uses the built-in `windows`."""
 
-    def __init__(self, documents: Documents, contexts: Contexts, windows: Windows, seed: int) -> None:
-        self.documents, self.seed = documents, seed
-        self.contexts, self.windows = contexts, windows
+    def __init__(self, documents: Documents, contexts: Contexts, windows: Windows) -> None:
+        self.documents, self.contexts, self.windows = documents, contexts, windows
+        self._reclustered: dict[Any, DriftTests] = {}
         self._known: dict[str, dict[tuple[Form, ...], WordTest]] = {}
         self._known_phrases: dict[str, dict[tuple[Form, ...], str]] = {}
         self._asked: dict[tuple[Form, ...], Target] = {}
 
     def with_texts(self) -> "DriftTests":
         return self
+
+    def for_term(self, term: Term) -> "DriftTests":
+        """The same with the clusters of one term."""
+        return self.clustered(self.documents.clusters_of(term))
+
+    def clustered(self, clusters: Clusters) -> "DriftTests":
+        """The same with these clusters for every question."""
+        if self.documents.chosen is None and clusters is self.documents.clusters:
+            return self
+        key = (clusters.why_no_test, *((way.column, way.codes.tobytes()) for way in clusters.named))
+        if key not in self._reclustered:
+            other = DriftTests(replace(self.documents, clusters=clusters, chosen=None), self.contexts, self.windows)
+            other.kinds, other._asked = self.kinds, self._asked
+            self._reclustered[key] = other
+        return self._reclustered[key]
 
     @property
     def table(self) -> Table:
@@ -83,16 +100,16 @@ class DriftTests:
 
     @cached_property
     def builder(self) -> UnitBuilder:
-        return UnitBuilder(self.contexts, self.documents, self.seed)
+        return UnitBuilder(self.contexts, self.documents)
 
     @cached_property
     def window_builder(self) -> UnitBuilder:
-        return self.builder if self.contexts is self.windows else UnitBuilder(self.windows, self.documents, self.seed)
+        return self.builder if self.contexts is self.windows else UnitBuilder(self.windows, self.documents)
 
     def encode(self, targets: list[Target], progress: Progress) -> None:
         """Let an encoder read all the targets' uses in one run, before threads test them one by one."""
         if isinstance(self.contexts, EncodedContexts) and targets:
-            self._asked |= {target.forms: target for target in targets}
+            self._asked.update({target.forms: target for target in targets})
             self.contexts.prepare(map(self.builder.places, targets), progress.show)
 
     def encoded_targets(self) -> list[Target]:
@@ -119,7 +136,27 @@ class DriftTests:
         self, question: Question, targets: list[Target], progress: Progress | None = None
     ) -> list[list[WordTest]]:
         """For each term, each target's test."""
-        hypotheses = question.hypotheses
+        return self._by_term(question, lambda tests, hypotheses: tests._robust(hypotheses, targets, progress))
+
+    def phrases(self, question: Question, targets: list[Target], progress: Progress) -> list[list[str]]:
+        """For each term, the fixed phrase on which each ordinary word's drift rests, or ''."""
+        return self._by_term(question, lambda tests, hypotheses: tests._phrases(hypotheses, targets, progress))
+
+    def _by_term(
+        self, question: Question, answer: Callable[["DriftTests", list[Hypothesis]], list[Result]]
+    ) -> list[Result]:
+        """Terms with the same clusters are answered together, since they share each word's units."""
+        together: dict[DriftTests, list[int]] = {}
+        for place, term in enumerate(question.terms):
+            together.setdefault(self.for_term(term), []).append(place)
+        answers: dict[int, Result] = {}
+        for tests, places in together.items():
+            answers |= zip(places, answer(tests, [question.hypotheses[place] for place in places]), strict=True)
+        return [answers[place] for place in range(len(question.terms))]
+
+    def _robust(
+        self, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress | None = None
+    ) -> list[list[WordTest]]:
         caches = [self._known.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
         pending = list({t.forms: t for t in targets if any(t.forms not in cache for cache in caches)}.values())
         self.encode(pending, progress or Progress())
@@ -128,9 +165,8 @@ class DriftTests:
                 cache[target.forms] = result
         return [[cache[target.forms] for target in targets] for cache in caches]
 
-    def phrases(self, question: Question, targets: list[Target], progress: Progress) -> list[list[str]]:
-        """For each term, the fixed phrase on which each ordinary word's drift rests, or ''."""
-        hypotheses, tests = question.hypotheses, self.robust(question, targets)
+    def _phrases(self, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress) -> list[list[str]]:
+        tests = self._robust(hypotheses, targets)
         caches = [self._known_phrases.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
         finder = PhraseFinder(self.documents, self.builder, self.kinds.is_function)
 
@@ -157,7 +193,7 @@ class DriftTests:
     def _word_distance(self) -> float:
         if isinstance(self.contexts, EncodedContexts):
             return word_distance(self.contexts, self.contexts.scale_places)
-        return word_distance(self.contexts, scale_places(self.documents.corpus.stream))
+        return word_distance(self.contexts, scale_places(self.documents.corpus))
 
     def spread(self, space: ContextSpace, word: int) -> Spread:
         return space.spread(word, self.windows, self.documents.design.cells, self.documents.tested_clusters)
@@ -184,6 +220,7 @@ class StoredTests:
     """What is known without texts. `drift` has the joint tests of the most frequent words, in their order, by term.
 
     With an encoder it has those of the targets in `encoding`. `why` tells the user where the texts are and what to do.
+    `order` is that of the corpus, and `digest` that of its tokens and clusters, by which `load(data=)` knows them.
     """
 
     why: str
@@ -192,11 +229,15 @@ class StoredTests:
     usage: Usage
     drift: dict[str, pd.DataFrame]
     spreads: list[Spread]
-    seed: int
+    order: Order
+    digest: str | None = None
     encoding: StoredEncoding | None = None
 
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")
+
+    def for_term(self, term: Term) -> "StoredTests":
+        return replace(self, drift={term.label: self.drift[term.label]})
 
     @property
     def finder(self) -> TargetFinder:
@@ -217,8 +258,7 @@ class StoredTests:
         """The clusters of a part of the documents are not known, nor those of the uses that were not drawn."""
         if cells.all() and (drawn or self.encoding is None):
             return self.rows(next(iter(self.drift)), targets)[["n", "n_clusters"]]
-        uses = [self.usage.of_target(target) @ cells.astype(np.int64) for target in targets]
-        return pd.DataFrame({"n": uses, "n_clusters": np.nan})
+        return pd.DataFrame({"n": self.usage.in_cells(targets, cells.astype(np.int64)), "n_clusters": np.nan})
 
     def spread(self, space: ContextSpace, word: int) -> Spread:
         return self.spreads[word]

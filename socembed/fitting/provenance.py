@@ -28,7 +28,7 @@ def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
-    ignored = ("checkpoint", "encoder", "duplicates", "repair", "variant")  # the last two show in the rest
+    ignored = ("checkpoint", "encoder", "cluster", "duplicates", "repair", "variant")  # the last two show in the rest
     identity = {name: repr(value) for name, value in settings.items() if name not in ignored}
     return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity})
 

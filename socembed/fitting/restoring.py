@@ -8,24 +8,27 @@ import numpy as np
 import pandas as pd
 
 from socembed.contexts.encoded import EncodedContexts
-from socembed.design.clusters import group_by
+from socembed.design.clusters import Grouping, group_by
 from socembed.design.columns import check_column, usable_rows
-from socembed.design.documents import Documents, copies_in, reviewed
+from socembed.design.documents import Documents, repeats_in, with_one_spelling
 from socembed.design.formula import names_in
 from socembed.design.missing import required_columns, rows_defined_in
 from socembed.design.table import Table
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
-from socembed.fitting.training import Parts, build_tests, count_vectors
+from socembed.fitting.training import Parts, build_tests
+from socembed.inference.settled import as_saved, with_groupings
 from socembed.io.pretrained import pretrained_table
-from socembed.io.saved.testing import first_statistics
+from socembed.io.saved.testing import digest_of, first_statistics
 from socembed.io.tables.sources import as_table
 from socembed.models.registry import METHODS
 from socembed.report.facts import TextFacts
 from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
+from socembed.text.count_vectors import count_and_factorize
 from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
+from socembed.text.spelling import find_misspellings
 
 
 def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors: Any) -> Parts:
@@ -37,36 +40,81 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors:
         table = _usable_rows(table, saved, text)
         corpus, used = _same_corpus(table.texts(design.formula.text_column), saved, text, tokenizer)
         table = table.rows(used)
-        clusters = group_by(table.frame, text.cluster_columns)
         table = table.without(design.formula.text_column)
         for name, values in table.whole(design.formula.columns).items():
             _require(design.has_values(name, values), f"its column {name!r} differs")
+        merged = [name for name in design.formula.columns if table.frame[name].nunique() > design.frame[name].nunique()]
+        table = with_one_spelling(table, merged)
         named = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
         frame = pd.concat([table.frame, pd.DataFrame(named, table.frame.index)], axis=1)
-        table = replace(table, frame=frame, notes=saved.facts.notes.reading)
-
+        table = replace(
+            table, frame=frame, notes=saved.facts.notes.reading, saved_columns=saved.tests.table.saved_columns
+        )
         if isinstance(saved.tests, DriftTests):
-            for now, then in zip(clusters.named, saved.tests.documents.clusters.named, strict=True):
-                _require(np.array_equal(now.codes, then.codes), f"its column {now.column!r} differs")
-            documents = reviewed(Documents(corpus, design, clusters, table, saved.tests.documents.copies, text.dropped))
-            old = saved.tests.contexts
-            encoded = EncodedContexts(old.encoder, corpus, old.store) if isinstance(old, EncodedContexts) else None
-            tests = build_tests(documents, saved.tests.windows.context_vectors, saved.facts.settings, encoded)
+            tests = _with_tokens(saved, saved.tests, corpus, table)
         else:
-            _require([way.size for way in clusters.named] == as_list(text.n_clusters), "its clusters differ")
-            copies = copies_in(corpus, saved.facts.settings.get("duplicates", "keep"))
-            documents = reviewed(Documents(corpus, design, clusters, table, copies, text.dropped))
-            tests = build_tests(documents, _context_vectors(corpus, saved, vectors), saved.facts.settings)
-            _check_against_stored(tests, saved.tests)
+            tests = _without_tokens(saved, saved.tests, corpus, table, text, vectors)
     return Parts(saved.facts, replace(saved.embedding, vocabulary=corpus.vocabulary), tests)
+
+
+def _with_tokens(saved: Parts, old: DriftTests, corpus: Corpus, table: Table) -> DriftTests:
+    """The file has all that the tests need, and the data add the texts as they were written, and the columns."""
+    then = old.documents
+    for way in (way for own in (then.clusters, *(then.chosen or {}).values()) for way in own.named):
+        if way.column in table.frame:
+            readings = [pd.factorize(own.codes)[0] for own in _readings(table, way.column)]
+            same = any(np.array_equal(codes, pd.factorize(way.codes)[0]) for codes in readings)
+            _require(same, f"its column {way.column!r} differs")
+    corpus = replace(corpus, order=then.corpus.order, misspellings=then.corpus.misspellings)
+    documents = with_groupings(replace(then, corpus=corpus, table=table), then.groupings)
+    contexts = old.contexts
+    encoded = (
+        EncodedContexts(contexts.encoder, corpus, contexts.store) if isinstance(contexts, EncodedContexts) else None
+    )
+    return build_tests(documents, old.windows.context_vectors, saved.facts.settings, encoded)
+
+
+def _without_tokens(
+    saved: Parts, stored: StoredTests, corpus: Corpus, table: Table, text: TextFacts, vectors: Any
+) -> DriftTests:
+    """All that the tests need is made again, as the fit made it."""
+    settings, corpus = saved.facts.settings, replace(corpus, order=stored.order)
+    if stored.order.seed is None and settings["repair"]:
+        corpus = replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary))
+    named = []
+    for column, size in zip(text.cluster_columns, as_list(text.n_clusters), strict=False):
+        alike = [own for own in _readings(table, column) if own.size == size]
+        _require(len(alike) > 0, "its clusters differ")
+        named.append(alike[0])
+    clusters = group_by(table.frame, text.cluster_columns, known=named)
+    repeats = repeats_in(corpus, settings.get("duplicates", "keep"))
+    documents = with_groupings(Documents(corpus, saved.embedding.design, clusters, table, *repeats, text.dropped))
+    try:
+        documents = as_saved(documents, text.chosen)
+    except KeyError as error:
+        raise _other_data("it lacks the {1:,} clusters of {0!r}".format(*error.args[0])) from None
+    _require(stored.digest in (None, digest_of(documents)), "its texts or its clusters differ")
+    tests = build_tests(documents, _context_vectors(corpus, saved, vectors), settings)
+    if stored.digest is None or vectors is not None:
+        _check_against_stored(tests, stored)
+    return tests
+
+
+def _readings(table: Table, column: Any) -> list[Grouping]:
+    """A cluster column as it is read today, and as socembed 0.1 read it, with every spelling apart."""
+    return [Grouping.of(column, table.frame[column]), Grouping(column, pd.factorize(table.frame[column])[0])]
 
 
 def _require(holds: bool, otherwise: str) -> None:
     if not holds:
-        raise InputError(
-            f"data= is not the corpus that this model was fitted to: {otherwise}. Give the same rows in the same "
-            "order, or use fit() on the new data."
-        )
+        raise _other_data(otherwise)
+
+
+def _other_data(how: str) -> InputError:
+    return InputError(
+        f"data= is not the corpus that this model was fitted to: {how}. Give the same rows in the same "
+        "order, or use fit() on the new data."
+    )
 
 
 def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
@@ -123,9 +171,10 @@ def _same_corpus(
     return corpus, used
 
 
-def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray:
+def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray | None:
+    """None, if they are to be counted as in a new fit."""
     if not METHODS[saved.facts.method].takes_vectors:
-        return count_vectors(corpus, saved.facts.settings)
+        return None if corpus.order.seed is None else _seeded_vectors(corpus, saved.facts.settings)
     if vectors is None:
         raise InputError(
             "A file without texts lacks the fit's vectors= too. Pass them as load(path, data, vectors=...)."
@@ -133,9 +182,17 @@ def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray:
     return pretrained_table(vectors, corpus.vocabulary)
 
 
+def _seeded_vectors(corpus: Corpus, settings: dict[str, Any]) -> np.ndarray:
+    """Those of socembed 0.1, whose tests used the vectors that training starts from."""
+    threshold, rng = settings.get("subsample", 1e-4), np.random.default_rng(settings["seed"])
+    _, pmi = count_and_factorize(corpus.stream, None, threshold, settings["window"], settings["dim"], rng, Progress())
+    return pmi.contexts
+
+
 def _check_against_stored(tests: DriftTests, stored: StoredTests) -> None:
-    """Without tokens to compare, the counts by cell must be equal, and the first words must test as they did."""
-    _require((tests.usage.counts != stored.usage.counts).nnz == 0, "its texts differ")
+    """The counts by cell must be equal, and the first words must test as they did."""
+    counts = tests.usage.counts if stored.usage.withheld is None else tests.usage.shareable()[0]
+    _require((counts != stored.usage.counts).nnz == 0, "its texts differ")
     for term, now in first_statistics(tests).items():
         then = stored.encoding.by_windows[term] if stored.encoding else stored.drift[term]["statistic"][: len(now)]
         same = np.allclose(now, then, rtol=0.01, atol=0.01, equal_nan=True)

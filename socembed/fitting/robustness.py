@@ -7,9 +7,10 @@ import pandas as pd
 from socembed.drift.table import Decision, drift_table
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, as_list, check_count
-from socembed.fitting.training import Parts, build_tests, count_vectors
+from socembed.fitting.training import LIMITS, Parts, build_tests, check_limit
 from socembed.models.registry import METHODS
 from socembed.runtime.progress import Progress
+from socembed.text.count_vectors import LEAST_TEST_DIM
 from socembed.text.targets import Target
 
 _SETTINGS = {"seed": 0, "window": 1, "dim": 2}  # with their least values
@@ -28,10 +29,13 @@ def robustness_table(
     given_vectors = METHODS[parts.facts.method].takes_vectors
     if given_vectors and asked["dim"] is not None:
         raise InputError("dims= cannot vary, since the fit was given its vectors. Fit again with others.")
+    window, dim = settings["window"], max(settings["dim"], LEAST_TEST_DIM)
     usual = {
-        "seed": [settings["seed"] + 1, settings["seed"] + 2],
-        "window": [max(settings["window"] // 2, 1), 2 * settings["window"]],
-        "dim": [] if given_vectors else [max(settings["dim"] // 2, 2), 2 * settings["dim"]],
+        "seed": [],
+        "window": [max(window // 2, 1), min(2 * window, LIMITS["window"][0])],
+        "dim": []
+        if given_vectors
+        else [own for own in (dim // 2, 2 * dim) if LEAST_TEST_DIM <= own <= LIMITS["dim"][0]],
     }
     variants: list[tuple[str, dict[str, Any]]] = [("nothing", settings)]
     if tests.contexts is not tests.windows:  # windows and dimensions belong to the built-in contexts
@@ -39,13 +43,14 @@ def robustness_table(
     for name, least in _SETTINGS.items():
         for value in usual[name] if asked[name] is None else as_list(asked[name]):
             check_count(f"{name}s", value, least)
+            check_limit(name, value)
             if value != settings[name]:
                 variants.append((name, settings | {name: value} | ({} if name == "seed" else {"encoder": None})))
 
     tables = []
     for number, (varied, own) in enumerate(variants):
         progress.stage("Testing variants", 100 * (number + 1) / len(variants))
-        variant = tests if varied == "nothing" else _tests_with(tests, own, varied, given_vectors)
+        variant = tests if varied in ("nothing", "seed") else _tests_with(tests, own, varied, given_vectors)
         table = drift_table(variant, parts.embedding, targets, question, Decision(brief=True), Progress())
         encoder = "windows" if variant.contexts is variant.windows else "as fitted"
         tables.append(table.assign(varied=varied, encoder=encoder, **{name: own[name] for name in _SETTINGS}))
@@ -55,8 +60,5 @@ def robustness_table(
 
 
 def _tests_with(tests: DriftTests, settings: dict[str, Any], varied: str, given_vectors: bool) -> DriftTests:
-    if varied == "seed" and tests.contexts is not tests.windows:  # the seed then draws the uses, and merges clusters
-        return DriftTests(tests.documents, tests.contexts, tests.windows, settings["seed"])
     same_vectors = given_vectors or varied == "encoder"
-    vectors = tests.windows.context_vectors if same_vectors else count_vectors(tests.documents.corpus, settings)
-    return build_tests(tests.documents, vectors, settings)
+    return build_tests(tests.documents, tests.windows.context_vectors if same_vectors else None, settings)

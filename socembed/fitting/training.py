@@ -11,6 +11,8 @@ from socembed.contexts.registry import build_contexts
 from socembed.contexts.windows import Windows
 from socembed.design.documents import Documents
 from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.errors import InputError
+from socembed.fitting.clustering import described
 from socembed.fitting.provenance import library_versions, open_checkpoint
 from socembed.io.saved.testing import for_pairs
 from socembed.models.bilinear.method import Map
@@ -19,10 +21,16 @@ from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.report.facts import FitFacts, Notes, TextFacts
 from socembed.runtime.progress import Progress
-from socembed.text.corpus import Corpus
-from socembed.text.count_vectors import count_and_factorize
+from socembed.text.count_vectors import exact_vectors
 
-_SUBSAMPLE = 1e-4  # for count vectors, where the method has no such option
+# The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.
+LIMITS = {"dim": (5_000, "50 to 300"), "window": (1_000, "2 to 10"), "negatives": (1_000, "2 to 20")}
+
+
+def check_limit(argument: str, value: int) -> None:
+    if argument in LIMITS and value > LIMITS[argument][0]:
+        most, usual = LIMITS[argument]
+        raise InputError(f"{argument}={value} is too large: the most is {most:,}, and {usual} is usual. Lower it.")
 
 
 class Parts(NamedTuple):
@@ -32,15 +40,10 @@ class Parts(NamedTuple):
 
 
 def train_on_documents(
-    method: Method,
-    documents: Documents,
-    settings: dict[str, Any],
-    given_vectors: np.ndarray | None,
-    device: str,
-    progress: Progress,
-    encoded: EncodedContexts | None = None,
+    method: Method, tests: DriftTests, settings: dict[str, Any], device: str, progress: Progress
 ) -> Parts:
-    """`settings` are the arguments of `fit`, as plain values. `encoded` are the contexts of any encoder among them."""
+    """`settings` are the arguments of `fit`, as plain values. Training takes only the documents from the `tests`."""
+    documents, given_vectors = tests.documents, tests.windows.context_vectors if method.takes_vectors else None
     corpus, cells = documents.corpus, documents.design.cells
     data = [corpus.tokens.ids, corpus.tokens.starts, cells.of_document, cells.matrix]
     sizes = {name: settings[name] for name in ("dim", "window", "negatives", "seed")}
@@ -48,8 +51,6 @@ def train_on_documents(
     trained = method.fit(documents, task)
     if given_vectors is not None:
         sizes = {"dim": given_vectors.shape[1], "window": task.window, "seed": task.seed}
-    vectors = trained.count_vectors if given_vectors is None else given_vectors
-    tests = build_tests(documents, count_vectors(corpus, settings) if vectors is None else vectors, settings, encoded)
     facts = _facts(method, trained, len(documents.table.frame), sizes, settings)
     return Parts(with_documents(facts, documents), trained.embedding, tests)
 
@@ -62,28 +63,28 @@ def train_on_pairs(
     checkpoint = open_checkpoint(method, settings, [digest, np.array([side.size for side in observed.vocabularies])])
     trained = method.fit_pairs(observed, Task(device, progress, checkpoint, **sizes))
     facts = _facts(method, trained, len(pairs), sizes, settings)
-    return Parts(facts, trained.embedding, for_pairs(trained.embedding, sizes["seed"]))
+    return Parts(facts, trained.embedding, for_pairs(trained.embedding))
 
 
 def build_tests(
-    documents: Documents, context_vectors: np.ndarray, settings: dict[str, Any], encoded: EncodedContexts | None = None
+    documents: Documents,
+    context_vectors: np.ndarray | None,
+    settings: dict[str, Any],
+    encoded: EncodedContexts | None = None,
 ) -> DriftTests:
-    windows = Windows(documents.corpus.stream, context_vectors, settings["window"])
-    contexts = encoded or build_contexts(settings.get("encoder"), documents.corpus, windows)
-    return DriftTests(documents, contexts, windows, settings["seed"])
-
-
-def count_vectors(corpus: Corpus, settings: dict[str, Any]) -> np.ndarray:
-    """(words, dim - 1): the same that a method makes as its first use of the seed."""
-    threshold, rng = settings.get("subsample", _SUBSAMPLE), np.random.default_rng(settings["seed"])
-    _, pmi = count_and_factorize(corpus.stream, None, threshold, settings["window"], settings["dim"], rng, Progress())
-    return pmi.contexts
+    """Without `context_vectors`, they are counted from the corpus. `encoded` are the contexts of any encoder."""
+    if context_vectors is None:
+        context_vectors = exact_vectors(documents.corpus.stream, settings["window"], settings["dim"])
+    windows = Windows(documents.corpus, context_vectors, settings["window"], documents.repeated)
+    return DriftTests(documents, encoded or build_contexts(settings.get("encoder"), documents.corpus, windows), windows)
 
 
 def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
     """The facts, with those that come from the documents filled in or replaced."""
     vocabulary, design = documents.corpus.vocabulary, documents.design
-    sizes = [way.size for way in documents.clusters.named]
+    named = documents.named_clusters
+    chosen = None if documents.chosen is None else {term: described(own) for term, own in documents.chosen.items()}
+    sizes = [way.size for way in named.named]
     text = TextFacts(
         formula=design.formula.source,
         dropped=documents.dropped,
@@ -91,8 +92,9 @@ def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
         n_tokens_in_vocab=int(vocabulary.counts.sum()),
         min_count=int(vocabulary.min_count),
         codings={term.label: design.describe(term) for term in design.terms},
-        cluster=documents.clusters.argument,
+        cluster=named.argument,
         n_clusters=sizes[0] if len(sizes) == 1 else sizes,
+        chosen=chosen,
     )
     return replace(facts, text=text, notes=Notes(documents.table.notes, documents.notes, facts.notes.training))
 

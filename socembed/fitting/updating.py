@@ -8,19 +8,27 @@ from typing import Any
 import pandas as pd
 
 from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.registry import build_contexts, chosen_encoder, encoded_contexts
-from socembed.design.cells import Design
-from socembed.design.clusters import cluster_columns, group_by
+from socembed.contexts.registry import chosen_encoder, encoded_contexts
+from socembed.design.cells import Design, plain_factors
+from socembed.design.clusters import AUTO, cluster_columns, group_by, is_auto
 from socembed.design.columns import is_missing
-from socembed.design.documents import Documents, check_duplicates, checked_design, copies_in, reviewed
+from socembed.design.documents import (
+    Documents,
+    check_duplicates,
+    checked_design,
+    repeats_in,
+    reviewed,
+    with_one_spelling,
+)
 from socembed.design.formula import Formula, has_dot, names_in, parse_formula, respelled, updated_source
 from socembed.design.missing import required_columns, undefined_rows
 from socembed.design.table import Table, column_key
 from socembed.design.vectors import is_factor
-from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, UnknownNameError, counted
+from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings
-from socembed.fitting.training import Parts, train_on_documents, with_documents
+from socembed.fitting.training import Parts, build_tests, train_on_documents, with_documents
+from socembed.inference.settled import with_groupings
 from socembed.models.registry import METHODS
 from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
@@ -33,28 +41,28 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
     if "encoder" in arguments:
         arguments = arguments | {"encoder": chosen_encoder(arguments["encoder"])}
         encoded = encoded_contexts(arguments["encoder"], tests.documents.corpus, encoded)
-    documents, cluster = tests.documents, arguments.get("cluster", tests.documents.clusters.argument)
+    documents = tests.documents
+    cluster = arguments.get("cluster", documents.clusters.argument if documents.chosen is None else AUTO)
     if "duplicates" in arguments:
         check_duplicates(arguments["duplicates"])
-        documents = replace(documents, copies=copies_in(documents.corpus, arguments["duplicates"]))
+        copies, repeated = repeats_in(documents.corpus, arguments["duplicates"])
+        documents = replace(documents, copies=copies, repeated=repeated)
     documents = _updated_documents(
         documents, change, cluster_columns(cluster, documents.table.frame.columns), kind.has_trends
     )
-    changed = {"formula": documents.design.formula.source, "cluster": documents.clusters.argument}
-    settings = plain_settings(old.facts.settings | arguments | changed)
+    cluster = AUTO if is_auto(cluster) else documents.clusters.argument
+    settings = plain_settings(
+        old.facts.settings | arguments | {"formula": documents.design.formula.source, "cluster": cluster}
+    )
+    tests = with_clusters(build_tests(documents, tests.windows.context_vectors, settings, encoded), is_auto(cluster))
 
     if documents.design.formula.meaning != old.embedding.design.formula.meaning:
         method = kind.as_before(settings, old.embedding)
-        given = tests.windows.context_vectors if kind.takes_vectors else None
         settings |= {"checkpoint": None} if "checkpoint" in settings else {}
         with progress_bar(progress) as bar, running_out_explained():
-            return train_on_documents(method, documents, settings, given, device or old.facts.device, bar, encoded)
-    contexts = encoded or tests.contexts
-    if encoded is None and settings.get("encoder") != old.facts.settings.get("encoder"):
-        contexts = build_contexts(settings.get("encoder"), documents.corpus, tests.windows)
-    facts = with_documents(replace(old.facts, settings=settings), documents)
-    embedding = replace(old.embedding, design=documents.design)
-    return Parts(facts, embedding, DriftTests(documents, contexts, tests.windows, tests.seed))
+            return train_on_documents(method, tests, settings, device or old.facts.device, bar)
+    facts = with_documents(replace(old.facts, settings=settings), tests.documents)
+    return Parts(facts, replace(old.embedding, design=documents.design), tests)
 
 
 def _updated_documents(old: Documents, change: str | None, by: list[Hashable], trends: bool) -> Documents:
@@ -62,32 +70,29 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     if change is None and before.has_dot:  # what the dot stood for must not follow the cluster
         change = ". ~ ."
     # A file's columns answer to other spellings. Those in use keep their names, and the others take the ones asked for.
-    in_use = {column_key(name) for name in [*before.columns, *old.clusters.columns]}
+    in_use = {column_key(name) for name in [*before.columns, *old.named_clusters.columns]}
 
     def spelling(name: Any) -> Any:
         return old.table.own_name(name) if column_key(name) in in_use else name
 
     by, change = list(map(spelling, by)), respelled(change, spelling) if isinstance(change, str) else change
     table = old.table.spelled_as([*names_in(change), *by])
-    new_clusters = [name for name in by if name not in old.clusters.columns]
+    saved = [own for own in (*old.groupings, *old.clusters.named) if own.column not in [None, *old.table.frame]]
+    new_clusters = [name for name in by if name not in [own.column for own in saved]]
     for name in new_clusters:
         table.check_has(name, "cluster=")
     formula = before if change is None else _parsed(before, change, table, by)
     new_columns = [name for name in formula.columns if name not in before.columns]
     table = _with_complete(table, new_columns + new_clusters + required_columns(formula))
+    table = with_one_spelling(table, [name for name in plain_factors(formula) if name in new_columns])
 
     if formula.meaning == before.meaning:
         factors = zip(formula.atoms, old.design.factors.values(), strict=True)
         design = replace(old.design, formula=formula, factors={atom: replace(f, atom=atom) for atom, f in factors})
     else:
         design = _new_design(old.design, formula, table, trends)
-    clusters = group_by(table.frame, by, known=old.clusters.named)
-    saved = [g for g in (*old.clusters.named, *old.likely_clusters.values()) if g.column not in [None, *table.frame]]
-    documents = reviewed(replace(old, design=design, clusters=clusters, table=table), saved)
-    # A file lacks the clusters' names, so what was said of their spelling stands.
-    unnamed = [f"cluster={name!r} " for name in by if name not in table.frame]
-    said = [note for note in old.notes if note.removeprefix("Levels of ").startswith(tuple(unnamed))]
-    return replace(documents, notes=said + documents.notes)
+    clusters = group_by(table.frame, by, known=saved)
+    return with_groupings(reviewed(replace(old, design=design, clusters=clusters, table=table, chosen=None)), saved)
 
 
 def _new_design(old: Design, formula: Formula, table: Table, trends: bool) -> Design:

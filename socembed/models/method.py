@@ -46,10 +46,9 @@ class Task:
 
 @dataclass(frozen=True)
 class Trained:
-    """`lines` and `notes` go in the summary. A method that made `count_vectors` spares the test from making them."""
+    """`lines` and `notes` go in the summary."""
 
     embedding: Embedding
-    count_vectors: np.ndarray | None = None
     device: str = "cpu"
     lines: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -10,6 +10,7 @@ from socembed.design.hypotheses import with_intercept
 from socembed.design.treatment import least_squares, treatment_matrix
 from socembed.design.usage import Usage
 from socembed.errors import InputError
+from socembed.inference.two_way import joint_variance
 from socembed.models.alc.neighborhoods import Neighborhoods
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.linear import LinearPosterior
@@ -48,15 +49,14 @@ def norm_table(embedding: Embedding, documents: Documents, windows: Windows, tar
     residuals = means[used > 0] @ embedding.transform.T - x @ coefficients[determined].to_numpy()
 
     n, k = x.shape
-    signed = [(sign, pd.factorize(codes[rows])[0]) for sign, codes in clusters.signed]
-    signed = signed if clusters.columns else [(1, np.arange(n))]
+    groupings = [pd.factorize(codes[rows])[0] for _, codes in clusters.signed] if clusters.columns else [np.arange(n)]
     variances, errors = pd.Series(np.nan, coefficients.index), pd.Series(np.nan, coefficients.index)
-    if n > k and all(groups.max() > 0 for _, groups in signed):
+    if n > k and all(groups.max() > 0 for groups in groupings):
         scale = np.linalg.norm(x, axis=0)
         pulls = np.linalg.pinv(x / scale) / scale[:, None]
         fitted = coefficients[determined].to_numpy()
-        parts = [sign * _sandwich(pulls, residuals, groups, fitted) for sign, groups in signed]
-        of_vectors, of_squares = np.max([*parts[:2], sum(parts)], axis=0) * (n - 1) / (n - k)
+        parts = [_sandwich(pulls, residuals, groups, fitted) for groups in groupings]
+        of_vectors, of_squares = joint_variance(parts) * (n - 1) / (n - k)
         variances[determined], errors[determined] = of_vectors, np.sqrt(of_squares)
     squares = (coefficients**2).sum(axis=1, skipna=False)
     norms = {"n": n, "squared_norm": squares, "squared_norm_debiased": squares - variances, "std_error": errors}

@@ -26,7 +26,7 @@ def example_table(
     documents, design = tests.documents, tests.documents.design
     names = _further_columns(tests, columns)
     inside, places = design.documents_at(at), find_places(documents.corpus, target)
-    places = places[inside[places.documents]].evenly(max(_SAMPLED_USES, 2 * k))
+    places = places[inside[places.documents]].in_order(documents.corpus, max(_SAMPLED_USES, 2 * k))
     if len(places) == 0:
         warn(f"{target.name!r} does not occur in the {int(inside.sum()):,} documents with at={at!r}.")
 

@@ -110,9 +110,9 @@ class SamplingErrors:
         # As in the fit of the deviations, the likelihood is divided by its dispersion.
         dispersion = np.median(np.diag(axes.T @ independent @ axes) / curvature).clip(0.1, 1)
 
-        uses = self.usage.counts[[word]].tocoo()
-        pairs = self._precision[word] / hessian[self._stiffest, self._stiffest] * uses.data / uses.data.sum()
-        rows = with_intercept(self.usage.design.cells.matrix[uses.col])
+        uses = self.usage.of_words([word])
+        pairs = self._precision[word] / hessian[self._stiffest, self._stiffest] * uses[uses > 0] / uses.sum()
+        rows = with_intercept(self.usage.design.cells.matrix[uses > 0])
         gram = rows.T @ (pairs[:, None] * rows)
         prior_sd = self._prior_sd(word, np.outer(np.diag(gram), curvature / dispersion))
         exposure, basis = np.linalg.eigh(np.outer(prior_sd, prior_sd) * gram)

@@ -62,7 +62,10 @@ def similarity_table(
         # The most frequent word's clusters stand for the corpus's. A file without texts has them only for a term.
         everywhere = np.ones(len(embedding.design.cells.sizes), bool)
         commonest = word_targets(embedding.vocabulary, [0])
-        n_clusters = tests.counts(commonest, everywhere)["n_clusters"].item() if embedding.design.terms else np.inf
+        by_term = [tests.for_term(term).counts(commonest, everywhere) for term in embedding.design.terms]
+        n_clusters = min((own["n_clusters"].item() for own in by_term), default=np.inf)
+        if tests.usage.withheld is not None:
+            note = "the interval is approximate, since the file has no counts for small cells; see load(data=)"
         interval = partial(_from_sandwich, errors, sides, n_clusters)
     for level in _levels(tests.usage, pair, by, at):
         values = {**level, **(at or {})}

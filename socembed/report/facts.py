@@ -16,9 +16,20 @@ class Notes(NamedTuple):
         return self.reading + self.documents + self.training
 
 
+class TermClusters(NamedTuple):
+    """A term's cluster `columns`, each with its number of groups; and any groups that are `too_few` for a test."""
+
+    columns: list[tuple[Any, int]]
+    too_few: tuple[Any, int] | None = None
+
+
 @dataclass(frozen=True)
 class TextFacts:
-    """How the texts were read. `dropped` counts documents by reason. For two cluster columns, the last are lists."""
+    """How the texts were read. `dropped` counts documents by reason.
+
+    `cluster` is what the user named, with `n_clusters`; for two columns both are lists. Under cluster="auto" it is
+    None, and `chosen` has each term's clusters.
+    """
 
     formula: str
     dropped: dict[str, int]
@@ -28,6 +39,14 @@ class TextFacts:
     codings: dict[str, str]
     cluster: Any
     n_clusters: int | list[int]
+    chosen: dict[str, TermClusters] | None = None
+
+    @property
+    def clusters(self) -> dict[str, TermClusters]:
+        """By term, whether they were chosen or named."""
+        sizes = self.n_clusters if isinstance(self.n_clusters, list) else [self.n_clusters]
+        named = TermClusters(list(zip(self.cluster_columns, sizes, strict=False)))
+        return dict.fromkeys(self.codings, named) if self.chosen is None else self.chosen
 
     @property
     def cluster_columns(self) -> list[Any]:

@@ -13,6 +13,7 @@ class Specification(NamedTuple):
     """`drift` has a row for each word that this fit knows, and `missing` says why it lacks others."""
 
     facts: FitFacts
+    term: str | None
     drift: pd.DataFrame
     missing: dict[str, str]
 
@@ -30,7 +31,7 @@ def specification_table(fits: dict[str, Specification], words: list[str], term: 
         rows += [list(row) for row in zip([str(word), "", ""], *cells, strict=True)]
     texts = [fit.facts.text for fit in fits.values() if fit.facts.text is not None]
     rows.append(["Documents", *(f"{fit.facts.nobs:,}" for fit in fits.values())])
-    rows.append(["Clusters", *map(cluster_text, texts)])
+    rows.append(["Clusters", *(cluster_text(text, fit.term) for text, fit in zip(texts, fits.values(), strict=True))])
     facts = [(name, " ".join(text.formula.split())) for name, text in zip(fits, texts, strict=True)]
     table = Table(f"Change by {term}", ["", *fits], "w" * (len(fits) + 1), rows, remarks)
     legend = [CHANGE_LEGEND, f"Each fit's p-values are adjusted over these words ({correction}).", CODES_LEGEND]
@@ -39,7 +40,7 @@ def specification_table(fits: dict[str, Specification], words: list[str], term: 
 
 def _cells(row: pd.Series) -> list[str]:
     if pd.isna(row["p_value"]):
-        return ["", "", ""]
+        return ["" if pd.isna(row["change"]) else f"{row['change']:z.2f}", "", ""]
     stars, p_value = significance_code(row["p_adjusted"]), f"p adj. {p_value_text(row['p_adjusted'])}"
     if pd.isna(row["change"]):  # an older file without texts
         return [stars, "", p_value]

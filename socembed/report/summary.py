@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from socembed.errors import as_list, counted, listing
-from socembed.report.facts import FitFacts, TextFacts
+from socembed.report.facts import FitFacts, TermClusters, TextFacts
 from socembed.report.layout import Summary, Table
 
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
@@ -40,7 +40,9 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
     values = vars(facts) | facts.sizes
     if facts.text is not None:
         values |= vars(facts.text) | {"n_dropped": sum(facts.text.dropped.values())}
-        values["n_clusters"] = min(as_list(facts.text.n_clusters))
+        sizes = [size for own in facts.text.clusters.values() for _, size in own.columns]
+        values["n_clusters"] = min([*sizes, *as_list(facts.text.n_clusters)])
+        values["cluster"] = facts.settings["cluster"] if facts.text.chosen is not None else facts.text.cluster
     if facts.losses:
         values |= {"epochs": len(facts.losses), "loss": facts.losses[-1]}
     return pd.DataFrame([{name: values.get(name, float("nan")) for name in names}])
@@ -116,14 +118,34 @@ def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
         ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
         ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
         *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
-        ("Clusters", cluster_text(text)),
+        ("Clusters", cluster_text(text) if text.chosen is None else _chosen_text(text.chosen)),
     ]
 
 
-def cluster_text(text: TextFacts) -> str:
+def cluster_text(text: TextFacts, term: str | None = None) -> str:
+    """Those that the user named, or those of one term."""
     sizes = as_list(text.n_clusters)
-    clusters = "; ".join(f"{size:,}, by {name}" for size, name in zip(sizes, text.cluster_columns, strict=False))
-    return clusters or f"{sizes[0]:,}, one per document"
+    columns = zip(text.cluster_columns, sizes, strict=False) if term is None else text.clusters[term].columns
+    return "; ".join(f"{size:,}, by {name}" for name, size in columns) or f"{sizes[0]:,}, one per document"
+
+
+def _chosen_text(chosen: dict[str, TermClusters]) -> str:
+    """What cluster="auto" chose, and why. Terms with the same clusters are named together."""
+    terms_by_choice: dict[str, list[str]] = {}
+    for term, own in chosen.items():
+        if own.too_few:
+            choice = "too few for {{}}, which varies only between {1:,} groups of {0}".format(*own.too_few)
+        elif own.columns:
+            names = " and ".join(f"{name} ({size:,})" for name, size in own.columns)
+            choice = f"{names}, chosen since documents that share one tend to share their {{}} too"
+        else:
+            choice = "rows count as independent for {}, since no column groups them along it"
+        terms_by_choice.setdefault(choice, []).append(term)
+    parts = [" and ".join(terms).join(choice.rsplit("{}", 1)) for choice, terms in terms_by_choice.items()]
+    if not any(own.columns or own.too_few for own in chosen.values()):
+        parts = parts or ["rows count as independent"]
+        parts.append("if one author wrote several rows, add a column of authors")
+    return "; ".join(parts)
 
 
 def p_value_text(value: float) -> str:
@@ -165,12 +187,18 @@ def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list
     tested = drift[drift["p_value"].notna()]
     if not shown["significant"].any():
         columns = [column for column in columns if column.name not in _STORY]
+    title = f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
+    remarks = [f"{row.word}: {row.note}." for row in shown.itertuples() if row.note]
+    if tested.empty and len(estimated := drift[drift["estimate"].notna()]):
+        title, columns, remarks = (
+            f"Drift by {term}: estimates only",
+            columns[:3],
+            [f"It has {estimated['note'].iloc[0]}."],
+        )
     body = [
         ["" if pd.isna(row[column.name]) else column.show(row[column.name]) for column in columns]
         for row in shown.to_dict("records")
     ]
-    title = f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
-    remarks = [f"{row.word}: {row.note}." for row in shown.itertuples() if row.note]
     remarks += _set_aside(tested[tested["kind"].notna() & ~tested["kind"].isin(kinds)])
     if len(tested) >= _MANY_WORDS and tested["significant"].mean() >= _NEARLY_ALL:
         remarks.append(
@@ -205,6 +233,6 @@ def _set_aside(others: pd.DataFrame) -> list[str]:
 
 
 def _untested_note(term: str, drift: pd.DataFrame) -> str:
-    reasons = drift.loc[drift["p_value"].isna(), "note"].str.replace(r"( \(|:).*", "", regex=True)
+    reasons = drift.loc[drift["estimate"].isna(), "note"].str.replace(r"( \(|:).*", "", regex=True)
     counts = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
     return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." if counts else ""

@@ -37,13 +37,18 @@ def write_archive(path: Any, kind: str, version: int, content: dict[str, Any], o
 
 def is_archive(path: Any, kind: str) -> bool:
     """Whether there is an archive of this `kind` at `path`, of any version."""
+    return manifest_at(path).get("format") == kind
+
+
+def manifest_at(path: Any) -> dict[str, Any]:
+    """An archive's content without its arrays. It is empty if there is no archive at `path`."""
     if not as_path(path).is_file():
-        return False
+        return {}
     try:
         with zipfile.ZipFile(as_path(path)) as archive:
-            return bool(json.loads(archive.read(_MANIFEST))["format"] == kind)
+            return dict(json.loads(archive.read(_MANIFEST)))
     except (OSError, *_ZIP_ERRORS, *_CONTENT_ERRORS):
-        return False
+        return {}
 
 
 def read_archive(path: Any, kind: str, newest: int) -> dict[str, Any]:

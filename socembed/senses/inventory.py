@@ -73,7 +73,7 @@ def find_senses(tests: DriftTests, target: Target, k: int | None, seed: int) -> 
     uses, rng = WordUses(tests, target), np.random.default_rng(seed)
     numbers, weights = uses.drawn()
     if len(numbers) == 0:
-        raise InputError(f"{target.name!r} occurs only in copies of other documents. Use update(duplicates='keep').")
+        raise InputError(f"{target.name!r} occurs only in repeated text. Use update(duplicates='keep').")
     sample = np.sort(rng.permutation(len(numbers))[:_LEARN_FROM])
     vectors = uses.vectors(numbers[sample])
     sample, vectors = sample[vectors.any(axis=1)], vectors[vectors.any(axis=1)]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from socembed.inference.two_way import joint_variance
 from socembed.senses.outcomes import Outcomes, sums_by
 
 _BORROWED_DF = 4  # the most that other levels lend, through the correlation that all levels are taken to share
@@ -59,10 +60,8 @@ def shares_by(outcomes: Outcomes, levels: np.ndarray, documents: np.ndarray, way
 
     alone, by_document, by_way = spread(np.arange(len(levels))), spread(documents), [spread(way) for way in ways]
     one_use = estimate * (1 - estimate)
-    clustered = np.max([own.variance for own in by_way], axis=0)
-    if len(ways) == 2:
-        shared = spread(ways[0].astype(np.int64) * (ways[1].max() + 1) + ways[1]).variance
-        clustered = np.maximum(clustered, by_way[0].variance + by_way[1].variance - shared)
+    crossed = [spread(ways[0].astype(np.int64) * (ways[1].max() + 1) + ways[1])] if len(ways) == 2 else []
+    clustered = joint_variance([own.variance for own in (*by_way, *crossed)])
     way_df = np.min([_moderated_df(own) for own in by_way], axis=0)
     df = np.where(np.isfinite(way_df), way_df, _moderated_df(by_document))[:, None]
     clustered = np.where(np.isfinite(way_df)[:, None], clustered, by_document.variance)

@@ -82,9 +82,9 @@ def read_coding(uses: WordUses, sheet: pd.DataFrame) -> Coding:
     if repeats := len(rows) - len(coded):
         notes.append(f"Counted once: {counted(repeats, 'row')} of the sheet that repeated another.")
     if not inside.any():
-        raise InputError("All coded uses are in copies, which this fit leaves out. Use update(duplicates='keep').")
+        raise InputError("All coded uses are in repeated text, which is left out. Use update(duplicates='keep').")
     if not inside.all():
-        notes.append(f"Left out: {counted(int((~inside).sum()), 'coded use')} in copies that this fit does not test.")
+        notes.append(f"Left out: {counted(int((~inside).sum()), 'coded use')} in copies or repeated passages.")
     labels, distinct = pd.factorize(coded.loc[inside, "label"], sort=True)
     return Coding(coded.loc[inside, "number"].to_numpy(), labels, distinct.tolist(), notes)
 

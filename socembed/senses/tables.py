@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design
-from socembed.design.columns import is_missing
+from socembed.design.columns import is_missing, one_spelling
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
-from socembed.design.levels import term_levels
+from socembed.design.levels import levels_in, term_levels
+from socembed.design.regrouping import Split
 from socembed.design.vectors import plain_column
+from socembed.drift.clustering import by_split
 from socembed.drift.corrections import adjust
 from socembed.errors import InputError, counted
 from socembed.senses.inventory import Inventory
@@ -32,11 +34,15 @@ def share_table(inventory: Inventory, by: Hashable) -> pd.DataFrame:
     """A row per sense and level at which the target occurs. Without `by`, all uses are one level."""
     documents, inside = inventory.uses.tests.documents, inventory.described.documents
     names, outcomes = inventory.names, inventory.outcomes
-    name, levels, values = (
-        (None, np.zeros(len(inside), np.int64), [None]) if by is None else _levels(documents, by, inside)
-    )
-    ways = documents.tested_clusters.ways
+    name, levels, values = None, np.zeros(len(inside), np.int64), [None]
+    if by is not None:
+        split = _split(documents, by)
+        name, (levels, values) = split.column, _levels(split, inside)
+        documents = by_split(inventory.uses.tests, split, documents.clusters).documents
+    ways, why_no_test = documents.tested_clusters.ways, documents.clusters.why_no_test
     found = shares_by(outcomes, levels, inside, [way.codes[inside] for way in ways])
+    if why_no_test:
+        found.low[:], found.high[:] = np.nan, np.nan
 
     n_coded = np.bincount(levels[outcomes.coded], minlength=len(values))
     notes = []
@@ -46,7 +52,7 @@ def share_table(inventory: Inventory, by: Hashable) -> pd.DataFrame:
         if too_few:
             coded = f"only {counted(n, 'coded use')}" if n else "no coded use"
             own.append(f"{coded}, so this is an uncorrected prediction")
-        notes.append("; ".join(own))
+        notes.append("; ".join(filter(None, [*own, why_no_test])))
 
     counts = np.bincount(levels * len(names) + inventory.senses, minlength=found.estimate.size)
     columns = [names * len(values), counts, found.estimate.ravel(), found.low.ravel(), found.high.ravel()]
@@ -68,7 +74,7 @@ def term_table(inventory: Inventory, name: str | None) -> pd.DataFrame:
 
 
 def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
-    documents, inside = inventory.uses.tests.documents, inventory.described.documents
+    documents, inside = inventory.uses.tests.for_term(term).documents, inventory.described.documents
     design, outcomes = documents.design, inventory.outcomes
     hypothesis, cells = build_hypothesis(design, term), design.cells.of_document[inside]
     levels = term_levels(design, term).of_document[inside]
@@ -80,6 +86,9 @@ def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
         note = f"the estimate is uncorrected at {counted(n_uncorrected, 'level')} with under {FEW_CODED} coded uses"
         found = found.with_estimates_of(outcomes.totals(levels), outcomes.weights, cells)
         found = replace(found, notes=[own or note for own in found.notes])
+
+    if why_no_test := documents.clusters.why_no_test:
+        found = replace(found, p_values=np.full(len(found.notes), np.nan), notes=[why_no_test] * len(found.notes))
 
     step, measure = _step(design, term)
     if step is None or found.df != 1:
@@ -118,8 +127,8 @@ def _step(design: Design, term: Term) -> tuple[np.ndarray | None, str]:
     return column, ", by ".join(parts)
 
 
-def _levels(documents: Documents, by: Hashable, inside: np.ndarray) -> tuple[Hashable, np.ndarray, Any]:
-    """The column's name, each use's level, and the levels in order. Missing values are a level, and the last."""
+def _split(documents: Documents, by: Hashable) -> Split:
+    """Unlike the analyses' `split_by`, it takes any number of values. Missing ones have the code after the last."""
     design, table = documents.design, documents.table
     if isinstance(by, str) and by in [atom.label for atom in design.factors if len(atom.columns) == 1]:
         by = design.find_column(by)
@@ -127,17 +136,16 @@ def _levels(documents: Documents, by: Hashable, inside: np.ndarray) -> tuple[Has
     table.check_has(name, "by=")
     column = table.using([name]).whole([name])[name].reset_index(drop=True)
     present = ~is_missing(column)
-    column = plain_column(column[present])
-    try:
-        codes, values = pd.factorize(column, sort=True)
-    except TypeError:  # values of several types
-        codes, values = pd.factorize(column)
-    for atom, factor in design.factors.items():
-        if isinstance(factor, Categorical) and atom.columns == (name,) and set(factor.order or ()) == set(values):
-            codes, values = pd.Index(factor.order).get_indexer(column), pd.Index(factor.order)
+    codes, values, ordered = levels_in(design, name, plain_column(one_spelling(column[present])))
     of_document = np.full(len(present), len(values))
     of_document[present] = codes
-    found, levels = np.unique(of_document[inside], return_inverse=True)
+    return Split(name, values, of_document, ordered)
+
+
+def _levels(split: Split, inside: np.ndarray) -> tuple[np.ndarray, Any]:
+    """Each use's level, and the levels in order. Missing values are a level, and the last."""
+    values = split.values
+    found, levels = np.unique(split.codes[inside], return_inverse=True)
     known = found[found < len(values)]
     values = values[known]
     if len(known) > _MOST_VALUES and values.dtype.kind in "iufM":
@@ -145,4 +153,4 @@ def _levels(documents: Documents, by: Hashable, inside: np.ndarray) -> tuple[Has
         ranges = pd.factorize((np.cumsum(sizes) - sizes / 2) * _RANGES // sizes.sum())[0]
         values = pd.Index([f"{own.iloc[0]} to {own.iloc[-1]}" for _, own in pd.Series(values).groupby(ranges)])
         levels = np.append(ranges, len(values))[levels]
-    return name, levels, values if len(known) == len(found) else [*values, None]
+    return levels, values if len(known) == len(found) else [*values, None]

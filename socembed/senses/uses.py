@@ -40,8 +40,8 @@ class WordUses:
 
     @cached_property
     def tested(self) -> np.ndarray:
-        """The numbers of the uses that shares are about: all but those in copies."""
-        return np.flatnonzero(self.tests.documents.tested[self.places.documents])
+        """The numbers of the uses that shares are about: all but those in copies and repeated passages."""
+        return np.flatnonzero(self.tests.documents.is_tested(self.places))
 
     def drawn(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of the uses that tests rest on, in order, and how many of the `tested` each stands for."""

@@ -28,13 +28,14 @@ _PAIRS_AT_ONCE = 2**16
 _DOCUMENTS_AT_ONCE, _RUNS_AT_ONCE = 128, 2**15
 
 
-def find_copies(tokens: TokenStream) -> np.ndarray:
-    """(documents,): the number of the first document in each document's set of copies; its own if it has none."""
+def find_copies(tokens: TokenStream, ranks: np.ndarray) -> np.ndarray:
+    """(documents,): the number of the first document, by `ranks`, in each one's set of copies; else its own."""
     firsts, lengths = np.arange(tokens.n_documents), np.diff(tokens.starts)
     documents = np.flatnonzero(lengths >= MIN_TOKENS)
     if len(documents) > 1:
         sets = _connected_sets(_signatures(tokens, documents), lengths[documents] - RUN + 1)
-        _, first_of_set = np.unique(sets, return_index=True)
+        in_order = np.argsort(ranks[documents])
+        first_of_set = in_order[np.unique(sets[in_order], return_index=True)[1]]
         firsts[documents] = documents[first_of_set[sets]]
     return firsts
 

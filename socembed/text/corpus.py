@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from socembed.errors import InputError, check_count, counted
 from socembed.runtime.kernels import offsets
 from socembed.runtime.large import looked_up
 from socembed.runtime.progress import Progress
 from socembed.text.numbering import Tokenizer, number_texts
+from socembed.text.order import Order, order_by_content
 from socembed.text.originals import Originals
 from socembed.text.phrases import join_phrases
+from socembed.text.spelling import find_misspellings
 from socembed.text.stopwords import stop_tokens
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL
@@ -53,15 +56,18 @@ class Corpus:
     """`tokens` has every token, as an id into `vocabulary.types`.
 
     With `keep_places`, a word outside the vocabulary keeps its place in a window. A corpus from a saved model has no
-    texts `at_hand`, and may have their `checksums`. `notes` say what reading the texts found.
+    texts `at_hand`, and may have their `checksums`. `notes` say what reading the texts found. `misspellings` (2, any)
+    has the ids of words that the tests' windows read as others, and below them the ids of those.
     """
 
     vocabulary: Vocabulary
     tokens: TokenStream
+    order: Order
     keep_places: bool = False
     at_hand: Originals | None = None
     checksums: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    misspellings: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.int64))
 
     @property
     def originals(self) -> Originals:
@@ -85,11 +91,20 @@ class Corpus:
         numbered = np.arange(len(self.tokens.ids), dtype=np.int32 if len(self.tokens.ids) < 2**31 else np.int64)
         return numbered[self._in_stream()]
 
+    @cached_property
+    def window_ids(self) -> np.ndarray:
+        """(types,): the word of `stream` as which each is read in a test's window, or -1 if the gap closes."""
+        ids = np.arange(len(self.vocabulary.types), dtype=np.int32)
+        ids[self.misspellings[0]] = self.misspellings[1]
+        return np.where(self._types_in_stream()[ids], ids, -1)
+
     def _in_stream(self) -> np.ndarray:
+        return looked_up(self._types_in_stream(), self.tokens.ids)
+
+    def _types_in_stream(self) -> np.ndarray:
         if not self.keep_places:
-            return self.tokens.ids < self.vocabulary.size
-        is_stopword = np.array([word in self.vocabulary.stopwords for word in self.vocabulary.types])
-        return looked_up(~is_stopword, self.tokens.ids)
+            return np.arange(len(self.vocabulary.types)) < self.vocabulary.size
+        return np.array([word not in self.vocabulary.stopwords for word in self.vocabulary.types])
 
     def count_copies(self, clusters: np.ndarray) -> tuple[int, int]:
         """Documents that repeat an earlier one token for token, and how many of those are in another cluster."""
@@ -130,4 +145,11 @@ def build_corpus(
     vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, stops)
     tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types), stream.pads)
     originals = Originals(texts.column[has_words], texts.shelf, options.repair and numbered.normalized, rules)
-    return Corpus(vocabulary, tokens, keep_places, originals, notes=notes + stop_notes), has_words
+    by_rows = Order(np.arange(tokens.n_documents))
+    return Corpus(vocabulary, tokens, by_rows, keep_places, originals, notes=notes + stop_notes), has_words
+
+
+def ready_for_tests(corpus: Corpus, columns: pd.DataFrame, repair: bool) -> Corpus:
+    """The corpus with its order and, if it is to be repaired, its misspellings. `columns` are the table's others."""
+    corpus = replace(corpus, order=order_by_content(corpus.tokens, columns))
+    return replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary)) if repair else corpus

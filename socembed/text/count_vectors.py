@@ -1,6 +1,6 @@
 """Vectors that never saw the covariates: a truncated SVD of positive pointwise mutual information (PMI).
 
-Training starts from them, and the drift test describes contexts by them.
+Training starts from a quick, random one of subsampled text. The drift test describes contexts by an exact one.
 """
 
 from collections.abc import Callable
@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from scipy.sparse.linalg import eigsh
 
 from socembed.errors import InputError
 from socembed.runtime import large
@@ -19,6 +20,7 @@ from socembed.text.stream import TokenStream, subsample
 
 POWER_ITERATIONS = 5
 _OVERSAMPLING = 20
+LEAST_TEST_DIM = 100  # with fewer, unrelated topics can get the same vectors, and a move between them goes unseen
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,19 @@ def factorize(
     contexts = basis @ (rotation[:, top] * np.sqrt(np.abs(eigenvalues[top])))
     padding = ((0, 0), (0, dim - len(top)))
     return Factorization(np.pad(contexts * np.sign(eigenvalues[top]), padding), np.pad(contexts, padding))
+
+
+def exact_vectors(stream: TokenStream, window: int, dim: int) -> np.ndarray:
+    """(words, at most `max(dim, LEAST_TEST_DIM)`): the leading eigenvectors of all pairs' PMI. Nothing is random."""
+    pairs, n_words, dim = count_pairs(stream, window), stream.n_words, max(dim, LEAST_TEST_DIM)
+    matrix = sparse.csr_array((_positive_pmi(pairs), pairs.context, pairs.indptr[pairs.word_starts]), (n_words,) * 2)
+    if n_words <= 4 * dim:
+        values, vectors = np.linalg.eigh(matrix.toarray().astype(float))
+    else:
+        values, vectors = eigsh(matrix, dim, v0=np.cos(np.arange(n_words, dtype=np.float32)), tol=1e-5)
+    top = np.argsort(-np.abs(values), kind="stable")[:dim]
+    has_pairs = matrix.sum(axis=1)[:, None] > 0
+    return np.asarray(vectors[:, top] * np.sqrt(np.abs(values[top])) * has_pairs, np.float32)
 
 
 def _positive_pmi(pooled: PairCounts) -> np.ndarray:

@@ -34,9 +34,10 @@ class Places:
         weights = None if self.weights is None else self.weights[chosen]
         return Places(self.documents[chosen], self.starts[chosen], self.stops[chosen], self.own, in_text, weights)
 
-    def evenly(self, limit: int) -> "Places":
-        """At most `limit` of the uses, evenly spaced."""
-        return self[evenly(np.arange(len(self)), limit)]
+    def in_order(self, corpus: Corpus, limit: int | None = None) -> "Places":
+        """The uses as their documents come in the corpus's `order`; at most `limit` of them, evenly spaced."""
+        order = np.argsort(corpus.order.ranks[self.documents], kind="stable")
+        return self[order if limit is None else evenly(order, limit)]
 
     def token_ranges(self, corpus: Corpus) -> np.ndarray:
         """(2, uses): where each use starts and stops in `corpus.tokens`."""

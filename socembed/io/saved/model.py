@@ -6,23 +6,23 @@ from collections.abc import Hashable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from socembed.design.cells import Design
 from socembed.design.checks import earlier_notes
 from socembed.design.table import Doubt, Table
-from socembed.design.versions import is_read_alike_earlier
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import InputError, SocembedWarning
+from socembed.errors import FileError, InputError, SocembedWarning
 from socembed.io.saved import parts, privacy, testing
 from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.diagnostics import Diagnostics
-from socembed.report.facts import FitFacts, Notes, TextFacts
-from socembed.runtime.archive import damage_reported, is_archive, read_archive, write_archive
+from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
+from socembed.runtime.archive import damage_reported, is_archive, manifest_at, read_archive, write_archive
 from socembed.runtime.files import check_writable
+from socembed.text.order import Order
 
-_KIND, FORMAT_VERSION = "socembed model", 3
+_KIND, FORMAT_VERSION = "socembed model", 4
 # A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.
 _READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
 _DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
@@ -39,10 +39,14 @@ def write_model(
     embedding: Embedding,
     tests: DriftTests | StoredTests,
     with_texts: bool,
-    columns: Sequence[Hashable],
+    columns: Sequence[Hashable] | None,
     overwrite: bool,
 ) -> None:
+    """Without `columns`, it has those of the file that the model came from."""
     check_model_path(path, overwrite)
+    if not overwrite and (not with_texts or isinstance(tests, StoredTests)):
+        _check_keeps_texts(path, tests)
+    columns = tests.table.saved_columns if columns is None else columns
     named = _pack_columns(tests.table, columns, embedding.design.formula.text_column)
     dropping = isinstance(tests, DriftTests) and not with_texts
     if isinstance(tests, DriftTests) and dropping:
@@ -51,9 +55,12 @@ def write_model(
         privacy.warn_of_ids_kept(facts, embedding.design, tests.table.frame)
         facts, embedding = privacy.without_names(facts, embedding)
         named["doubts"] = []  # they quote cells and files, and load(data=) finds them again
-    text = facts.text and replace(facts.text, cluster=_pack_cluster(facts.text.cluster))
+    text = facts.text and replace(facts.text, cluster=_pack_cluster(facts.text.cluster), chosen=None)
+    order = tests.order if isinstance(tests, StoredTests) else tests.documents.corpus.order
     content = {
         "facts": asdict(replace(facts, text=text)) | {"notes": facts.notes.all},
+        "chosen": _pack_chosen(facts.text.chosen if facts.text else None),
+        "order": {"documents": order.documents, "seed": order.seed},
         "note_counts": [len(facts.notes.reading), len(facts.notes.documents)],
         "vocabulary": parts.pack_vocabulary(embedding.vocabulary, rare_words=not dropping),
         "contexts": embedding.own_contexts and parts.pack_vocabulary(embedding.own_contexts, rare_words=True),
@@ -66,7 +73,7 @@ def write_model(
         "kept": testing.pack_stored(tests) if isinstance(tests, StoredTests) and text else None,
         "texts": testing.pack_texts(tests) if isinstance(tests, DriftTests) else None,
     }
-    write_archive(path, _KIND, _version_needed(facts, embedding.design, tests), content, overwrite)
+    write_archive(path, _KIND, FORMAT_VERSION, content, overwrite)
 
 
 def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests]:
@@ -82,13 +89,16 @@ def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests
             transform=content["transform"],
         )
         if facts.text is None:
-            return facts, embedding, testing.for_pairs(embedding, facts.sizes["seed"])
+            return facts, embedding, testing.for_pairs(embedding)
         unsaid = [note for note in earlier_notes(embedding.design) if note not in facts.notes.documents]
         facts = replace(facts, notes=facts.notes._replace(documents=unsaid + facts.notes.documents))
         table = _unpack_columns(content.get("columns"), embedding.design.frame, facts.notes.reading)
+        order = Order(**content.get("order", {"documents": np.arange(facts.nobs), "seed": facts.sizes["seed"]}))
+        if not np.array_equal(np.sort(order.documents), np.arange(facts.nobs)):
+            raise ValueError("its order does not match its documents")
         if content["texts"]:
-            return facts, embedding, testing.unpack_texts(content["texts"], facts, embedding, table)
-        return facts, embedding, testing.unpack_stored(content["kept"], facts, embedding, table)
+            return facts, embedding, testing.unpack_texts(content["texts"], facts, embedding, table, order)
+        return facts, embedding, testing.unpack_stored(content["kept"], embedding, table, order)
 
 
 def _unpack_facts(content: dict[str, Any]) -> FitFacts:
@@ -98,21 +108,37 @@ def _unpack_facts(content: dict[str, Any]) -> FitFacts:
     else:
         reading = sum(_READING_NOTE.match(note) is not None for note in notes)
         documents = sum(_DOCUMENT_NOTE.match(note) is not None for note in notes[reading:])
-    text = text and TextFacts(**text | {"cluster": _unpack_cluster(text["cluster"])})
+    chosen = _unpack_chosen(content.get("chosen"))
+    text = text and TextFacts(**text | {"cluster": _unpack_cluster(text["cluster"]), "chosen": chosen})
     return FitFacts(**content["facts"] | {"text": text, "notes": Notes(*_split(notes, reading, reading + documents))})
 
 
-def _version_needed(facts: FitFacts, design: Design, tests: DriftTests | StoredTests) -> int:
-    """The lowest version that says it all, so that an older release still opens the file where it can."""
-    is_padded = isinstance(tests, DriftTests) and len(tests.documents.corpus.tokens.pads) > 0
-    is_encoded = isinstance(facts.settings.get("encoder"), dict)
-    if is_padded or is_encoded or facts.settings.get("tokenizer") == "social":
-        return 3
-    if not is_read_alike_earlier(design, facts.text.cluster_columns if facts.text else []):
-        return 3
-    two_columns = facts.text is not None and len(facts.text.cluster_columns) == 2
-    other_contexts = facts.settings.get("encoder", "windows") != "windows"
-    return 2 if two_columns or other_contexts or (isinstance(tests, DriftTests) and tests.documents.has_copies) else 1
+def _check_keeps_texts(path: Any, tests: DriftTests | StoredTests) -> None:
+    """A model that has its texts from a file must not take them out of one: they may be the only copy."""
+    is_loaded = isinstance(tests, StoredTests) or tests.documents.corpus.at_hand is None
+    if is_loaded and manifest_at(path).get("texts"):
+        raise FileError(
+            f"{str(path)!r} holds texts, and saving this model there would take them out. To keep them, pass "
+            "corpus=True or name another file; to take them out, pass overwrite=True."
+        )
+
+
+def _pack_chosen(chosen: dict[str, TermClusters] | None) -> dict[str, Any] | None:
+    def packed(column: tuple[Any, int]) -> list[Any]:
+        return [pack_label(column[0]), column[1]]
+
+    if chosen is None:
+        return None
+    return {term: [list(map(packed, own.columns)), own.too_few and packed(own.too_few)] for term, own in chosen.items()}
+
+
+def _unpack_chosen(packed: dict[str, Any] | None) -> dict[str, TermClusters] | None:
+    def column(own: list[Any]) -> tuple[Any, int]:
+        return unpack_label(own[0]), own[1]
+
+    if packed is None:
+        return None
+    return {term: TermClusters(list(map(column, own)), few and column(few)) for term, (own, few) in packed.items()}
 
 
 def _pack_cluster(cluster: Any) -> Any:
@@ -148,6 +174,5 @@ def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, not
     for name, dtype, values in packed["values"]:
         plain[unpack_label(name)] = unpack_column(values, dtype)
     frame = pd.DataFrame(plain, covariates.index)
-    return replace(
-        table, frame=frame, doubts=[Doubt(*each) for each in packed["doubts"]], from_file=packed["from_file"]
-    )
+    doubts, names = [Doubt(*each) for each in packed["doubts"]], [unpack_label(own[0]) for own in packed["values"]]
+    return replace(table, frame=frame, doubts=doubts, from_file=packed["from_file"], saved_columns=tuple(names))

@@ -26,13 +26,14 @@ _HARMLESS = re.compile(
         [
             _WITHHELD,
             r"Levels of (?!cluster=)|(?!cluster=)\S+ has the level |The term |No cluster was given|Not clustered: ",
+            r"Spellings: |Repeated passages: |Misspellings: ",
             r"Duplicates: |Only \d+ clusters|Poor overlap: |Too short to give a word pair: |Kept as in R, ",
             r"With [\d,]+ tokens the corpus|Kept [\d,]+ of [\d,]+ draws|The MAP estimate is zero",
             r"The block approximation|The posterior treats word pairs|Left out, having no neighbour with a vector: ",
         ]
     )
 )
-_OPTIONS = ["keep", "alc", "gibbs"]  # which those notes quote in their advice
+_OPTIONS = ["keep", "alc", "gibbs", "auto"]  # which those notes quote in their advice
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")""")
 _FILE_NAME = re.compile(r"[/\\]|\w\.[^\W\d]\w*\b")
 _COUNT = re.compile(
@@ -63,7 +64,7 @@ _STAGES = {"reading": "reading the data", "documents": "the documents"}
 
 def without_names(facts: FitFacts, embedding: Embedding) -> tuple[FitFacts, Embedding]:
     """The facts and the embedding, with only what may be shared."""
-    design, clusters = embedding.design, facts.text.cluster_columns if facts.text else []
+    design, clusters = embedding.design, _cluster_columns(facts)
     known = _known_quotes(design, clusters)
     columns = [*design.formula.columns, *clusters]
 
@@ -85,7 +86,7 @@ def without_names(facts: FitFacts, embedding: Embedding) -> tuple[FitFacts, Embe
 def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> None:
     """Warn where clusters' names are among what a model cannot do without. Years and other numbers name nobody."""
     listed = {word.casefold() for setting in ("stopwords", "phrases") for word in facts.settings.get(setting, [])}
-    for name in facts.text.cluster_columns if facts.text else []:
+    for name in _cluster_columns(facts):
         if name not in columns or kind_of(columns[name]) != "text":
             continue
         if name in design.frame:
@@ -98,6 +99,13 @@ def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> 
                 f"The file holds stopwords= and phrases=, in which are values of {name!r}: {listing(shared, 3)}. If "
                 "they must stay private, take them out of the texts instead, and fit again."
             )
+
+
+def _cluster_columns(facts: FitFacts) -> list[Any]:
+    if facts.text is None:
+        return []
+    chosen = [name for own in facts.text.clusters.values() for name, _ in own.columns]
+    return list(dict.fromkeys([*facts.text.cluster_columns, *chosen]))
 
 
 def _known_quotes(design: Design, clusters: Sequence[Hashable]) -> set[str]:

@@ -1,5 +1,6 @@
 """The test's side of a saved model: the tokens, or the tables that stand in for them."""
 
+import hashlib
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,25 +23,28 @@ from socembed.drift.explanation import STORY_COLUMNS
 from socembed.drift.findings import with_stories
 from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
 from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
+from socembed.inference.settled import as_saved
 from socembed.io.saved.parts import unpack_tokens
 from socembed.io.saved.values import pack_frame, pack_label, pack_values, unpack_frame, unpack_label, unpack_values
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.report.facts import FitFacts
 from socembed.runtime.kernels import thread_map
+from socembed.runtime.large import pieces
 from socembed.runtime.progress import Progress
 from socembed.text.corpus import Corpus
+from socembed.text.order import Order
 from socembed.text.targets import Target, word_targets
 
 _SUMMARY_WORDS, _CHECKED_WORDS = 2000, 20
-_LEFT_OUT = "this model was saved with corpus=False. Give them back with load(path, data=...), or fit again."
+_LEFT_OUT = "this model was saved with corpus=False, the default. Give them back with load(path, data=...), or --data."
 # For a file that was saved before the table had these columns.
 _NOT_STORED = dict.fromkeys([*READING_COLUMNS, "length"], np.nan) | dict.fromkeys(["phrase", *STORY_COLUMNS], "")
 
 
 def pack_texts(tests: DriftTests) -> dict[str, Any]:
     documents, corpus = tests.documents, tests.documents.corpus
-    codes = [way.codes for way in documents.clusters.named]
+    codes = [way.codes for way in documents.named_clusters.named]
     packed = {
         "ids": corpus.tokens.ids,
         "starts": corpus.tokens.starts,
@@ -50,7 +54,9 @@ def pack_texts(tests: DriftTests) -> dict[str, Any]:
         "row_labels": pack_values(documents.table.frame.index.to_flat_index()),
         "clusters": codes[0] if len(codes) == 1 else np.array(codes),
         "copies": documents.copies if documents.has_copies else None,
-        "groupings": {name: [pack_label(g.column), g.codes] for name, g in documents.likely_clusters.items()},
+        "repeated": np.packbits(documents.repeated),
+        "misspellings": corpus.misspellings,
+        "groupings": {str(i): [pack_label(g.column), g.codes, g.years] for i, g in enumerate(documents.groupings)},
         "neutral_contexts": tests.windows.context_vectors,
     }
     if isinstance(tests.contexts, EncodedContexts):
@@ -69,17 +75,24 @@ def _unpack_store(packed: dict[str, Any], corpus: Corpus) -> Store:
     return store
 
 
-def unpack_texts(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, table: Table) -> DriftTests:
+def unpack_texts(
+    packed: dict[str, Any], facts: FitFacts, embedding: Embedding, table: Table, order: Order
+) -> DriftTests:
     assert facts.text is not None
     vocabulary, n_documents = embedding.vocabulary, len(table.frame)
     tokens = unpack_tokens(packed, vocabulary, n_documents)
-    corpus = Corpus(vocabulary, tokens, packed["keep_places"], checksums=packed.get("checksums"))
-    windows = Windows(corpus.stream, packed["neutral_contexts"], facts.sizes["window"])
+    corpus = Corpus(vocabulary, tokens, order, packed["keep_places"], checksums=packed.get("checksums"))
+    corpus = replace(corpus, misspellings=packed.get("misspellings", corpus.misspellings))
+    repeated = np.unpackbits(packed.get("repeated", np.empty(0, np.uint8)))[: len(tokens.ids)].astype(bool)
+    windows = Windows(corpus, packed["neutral_contexts"], facts.sizes["window"], repeated)
+    groupings = [Grouping(unpack_label(name), *rest) for name, *rest in packed["groupings"].values()]
     columns, codes = facts.text.cluster_columns or [None], np.atleast_2d(packed["clusters"])
     copies = packed.get("copies")
     if copies is None and facts.settings.get("duplicates") == "once":
         copies = np.arange(n_documents)
     sizes_match = len(windows.context_vectors) == corpus.stream.n_words and codes.shape == (len(columns), n_documents)
+    sizes_match = sizes_match and len(repeated) in (0, len(tokens.ids))
+    sizes_match = sizes_match and all(own.codes.shape == (n_documents,) for own in groupings)
     if not sizes_match or windows.window < 1 or (copies is not None and copies.shape != (n_documents,)):
         raise ValueError("its parts do not match")
     documents = Documents(
@@ -87,15 +100,17 @@ def unpack_texts(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, 
         design=embedding.design,
         clusters=Clusters(tuple(map(Grouping, columns, codes))),
         copies=copies,
+        repeated=repeated,
         table=replace(table, frame=table.frame.set_axis(unpack_values(packed["row_labels"]))),
-        likely_clusters={name: Grouping(unpack_label(by), codes) for name, (by, codes) in packed["groupings"].items()},
+        groupings=groupings,
         notes=facts.notes.documents,
         dropped=facts.text.dropped,
     )
+    documents = as_saved(documents, facts.text.chosen)
     contexts = build_contexts(facts.settings.get("encoder"), corpus, windows)
     if isinstance(contexts, EncodedContexts):
         contexts.store = _unpack_store(packed["encoded"], corpus)
-    return DriftTests(documents, contexts, windows, facts.sizes["seed"])
+    return DriftTests(documents, contexts, windows)
 
 
 def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
@@ -114,13 +129,24 @@ def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
         targets = [replace(t, name=spelled_forms(t.forms, vocabulary)) for t in targets]  # two may have had one name
         encoding = StoredEncoding([target.forms for target in targets], first_statistics(tests))
     tables = _tables(tests, embedding, targets)
-    return StoredTests(_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, spreads, tests.seed, encoding)
+    order, digest = tests.documents.corpus.order, digest_of(tests.documents)
+    return StoredTests(_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, spreads, order, digest, encoding)
+
+
+def digest_of(documents: Documents) -> str:
+    """One hash of all tokens and clusters together, from which nothing of a single document can be guessed."""
+    tokens, digest = documents.corpus.tokens, hashlib.sha256()
+    ways = [way for own in (documents.clusters, *(documents.chosen or {}).values()) for way in own.named]
+    for values in (tokens.ids, tokens.starts, tokens.pads, *(pd.factorize(way.codes)[0] for way in ways)):
+        for piece in pieces(len(values)):
+            digest.update(values[piece].astype("<i8").data)
+    return digest.hexdigest()
 
 
 def first_statistics(tests: DriftTests) -> dict[str, np.ndarray]:
     """By term, the statistics of the most frequent words. The windows stand in for an encoder, which takes long."""
     if isinstance(tests.contexts, EncodedContexts):
-        tests = DriftTests(tests.documents, tests.windows, tests.windows, tests.seed)
+        tests = DriftTests(tests.documents, tests.windows, tests.windows)
     vocabulary, question = tests.documents.corpus.vocabulary, ask(tests.documents.design, None)
     results = tests.robust(question, word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS]))
     return {term.label: np.array([r.statistic for r in own]) for term, own in zip(question.terms, results, strict=True)}
@@ -131,36 +157,38 @@ def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> d
     question = ask(embedding.design, None)
     if not question.terms or not targets:
         return {term.label: pd.DataFrame(columns=["term", "kind"]) for term in question.terms}
-    counts = tests.counts(targets, np.ones(len(embedding.design.cells.sizes), bool))
-    tables = {}
+    everywhere, tables = np.ones(len(embedding.design.cells.sizes), bool), {}
     for term, table in zip(question.terms, robust_tables(tests, targets, question, Progress()), strict=True):
+        counts = tests.for_term(term).counts(targets, everywhere)
         unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
         table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
         tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
     return tables
 
 
-def for_pairs(embedding: Embedding, seed: int) -> StoredTests:
+def for_pairs(embedding: Embedding) -> StoredTests:
     usage = Usage(embedding.design, sparse.csr_array(embedding.vocabulary.counts[:, None]))
     why = "this model was fitted to word pairs. Use fit() on the texts."
-    return StoredTests(why, embedding.vocabulary, Table(pd.DataFrame()), usage, {}, [], seed)
+    return StoredTests(why, embedding.vocabulary, Table(pd.DataFrame()), usage, {}, [], Order(np.arange(0)))
 
 
 def pack_stored(tests: StoredTests) -> dict[str, Any]:
-    uses = tests.usage.counts
+    uses, withheld = tests.usage.shareable()
     drift = pd.concat(tests.drift.values(), ignore_index=True) if tests.drift else pd.DataFrame()
     first = [column for column in TEST_COLUMNS if column in drift]  # all that version 1 knows of
     encoding = tests.encoding and {"forms": tests.encoding.forms, "by_windows": tests.encoding.by_windows}
     return {
         **({"encoding": encoding} if encoding else {}),
         "uses": {"counts": uses.data, "cells": uses.indices, "starts": uses.indptr},
+        "withheld": withheld if withheld.any() else None,
+        "digest": tests.digest,
         "drift": pack_frame(drift[first]),
         "drift_reading": pack_frame(drift.drop(columns=first)),
         "spreads": {name: np.array([getattr(s, name) for s in tests.spreads]) for name in ("axes", "rest", "df")},
     }
 
 
-def unpack_stored(packed: dict[str, Any], facts: FitFacts, embedding: Embedding, table: Table) -> StoredTests:
+def unpack_stored(packed: dict[str, Any], embedding: Embedding, table: Table, order: Order) -> StoredTests:
     shape = (embedding.vocabulary.size, len(embedding.design.cells.sizes))
     uses = sparse.csr_array(tuple(packed["uses"][name] for name in ("counts", "cells", "starts")), shape)
     uses.check_format()
@@ -170,7 +198,10 @@ def unpack_stored(packed: dict[str, Any], facts: FitFacts, embedding: Embedding,
     by_term = _by_term(drift.assign(**dict(reading)), embedding, encoding)
     spreads = list(map(Spread, *(packed["spreads"][name] for name in ("axes", "rest", "df"))))
     usage = Usage(embedding.design, uses)
-    return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, facts.sizes["seed"], encoding)
+    if (withheld := packed.get("withheld")) is not None:
+        usage = replace(usage, withheld=withheld, rest=embedding.vocabulary.counts - uses.sum(axis=1))
+    digest = packed.get("digest")
+    return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, order, digest, encoding)
 
 
 def _by_term(drift: pd.DataFrame, embedding: Embedding, encoding: StoredEncoding | None) -> dict[str, pd.DataFrame]:

@@ -93,7 +93,7 @@ class _BayesByBackprop(Method):
         if diagnostics.problem and self.epochs is None:  # someone who fixes the epochs has chosen where to stop
             warn(diagnostics.problem)
         embedding = Embedding(documents.corpus.vocabulary, design, posterior, diagnostics)
-        return Trained(embedding, pmi.contexts, str(hardware.device), notes=notes)
+        return Trained(embedding, str(hardware.device), notes=notes)
 
     def _count_while_loading(
         self, documents: Documents, task: Task, rng: np.random.Generator

@@ -79,10 +79,10 @@ class Map(Method):
         plan = self._checked_plan(size, task, "Use method='bbp', or lower max_vocab, dim or the number of levels.")
         rng = np.random.default_rng(task.seed)
 
-        observed, pmi = task.count(documents, self.subsample, rng)
+        observed, _ = task.count(documents, self.subsample, rng)
         pairs = add_negatives(observed, stream.counts ** float(self.negative_power), task.negatives, rng)
         run = Run(task, documents.corpus.vocabulary, None, documents.design, size, plan, rng)
-        return replace(self._fit_labelled(run, pairs), count_vectors=pmi.contexts)
+        return self._fit_labelled(run, pairs)
 
     def fit_pairs(self, observed: Observations, task: Task) -> Trained:
         words, contexts = observed.vocabularies

@@ -10,6 +10,7 @@ import pandas as pd
 from socembed.design.cells import Design
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical
+from socembed.design.ordering import sorted_levels
 from socembed.errors import InputError, listing, warn
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
@@ -74,7 +75,7 @@ class Dbe(Method):
         posterior = _as_coefficients(module.vectors().detach().cpu().numpy(), place_in_time)
         walk = f"steps of SD {self.step_sd:g} through {listing((factor.levels[i] for i in order), 6)}"
         embedding = Embedding(documents.corpus.vocabulary, design, posterior, diagnostics)
-        return Trained(embedding, pmi.contexts, str(hardware.device), lines=[("Walk", walk)])
+        return Trained(embedding, str(hardware.device), lines=[("Walk", walk)])
 
 
 def _as_coefficients(vectors: np.ndarray, place_in_time: np.ndarray) -> LinearPosterior:
@@ -99,11 +100,12 @@ def _timeline(design: Design) -> tuple[Categorical, np.ndarray]:
         return factor, np.array([level.timestamp() for level in factor.levels])
     leading = [re.match(r"\d+", str(level)) for level in factor.levels]  # '1990s', '9th Congress'
     times = [float(found[0]) for found in leading if found]
-    if factor.order is None and len(set(times)) == factor.width:
+    places, _, ordered = sorted_levels(pd.Series(factor.levels, dtype=object))
+    if factor.order is None and len(set(times)) == factor.width and (np.argsort(times) == np.argsort(places)).all():
         return factor, np.array(times)
-    if factor.order is None and factor.width > 2:
+    if factor.order is None and not ordered and factor.width > 2:
         raise InputError(
             f"method='dbe' needs the order of {factor.atom.label}, whose levels are {listing(factor.levels, 6)}. Give "
             f"it as in C({factor.atom.columns[0]}, levels=['first', 'second']), or use an ordered Categorical."
         )
-    return factor, np.array([(factor.order or factor.levels).index(level) for level in factor.levels], float)
+    return factor, np.array(places if factor.order is None else list(map(factor.order.index, factor.levels)), float)

@@ -1,0 +1,171 @@
+"""Choose the clusters for a comparison from the groupings of the user's table. docs/methods.md gives the reasons.
+
+Let Q be the compared columns, a row per document, orthonormal once the other terms are projected off. A grouping's
+Moulton factor is the sum of Q Q' over the pairs of documents that share a group, divided by the number of columns.
+It says how much the variance would grow if a group's documents were all alike.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from socembed.design.cells import Cells
+from socembed.design.clusters import Clusters, Grouping, by_document
+from socembed.design.hypotheses import Hypothesis, orthonormal_basis, with_intercept
+from socembed.inference.groupings import runs_of
+
+_LEAST_FACTOR = 1.1
+_BEYOND_CHANCE = 3  # standard deviations
+_RUNS_BEYOND_CHANCE = 2.33  # one-sided, at 1%
+_SECOND_GAIN, _SECOND_SHARE = 0.5, 0.02  # what a second column must add to the first's factor: in all, and as a share
+_SPARE_GROUPS, _SPARE_YEARS = 16, 8  # needed beyond the degrees of freedom
+_CHECKED_BELOW = 50  # groups
+_MOSTLY_BETWEEN = 0.5  # of the compared columns' variance
+_COLUMNS_AT_ONCE = 32
+
+# Whether the texts of some groups differ, given the compared columns, under finer clusters.
+Differ = Callable[[Grouping, Clusters], bool]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What a question compares: a `hypothesis` on the `cells`, and as plain levels, the `labels` (documents,)."""
+
+    cells: Cells
+    hypothesis: Hypothesis
+    labels: np.ndarray
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """(cells, df): Q, with a row per cell."""
+        return self._basis(self.hypothesis.nuisance)
+
+    @property
+    def df(self) -> int:
+        return int(self.basis.shape[1])
+
+    def squares(self, codes: np.ndarray) -> np.ndarray:
+        """(groups,): each one's part of the Moulton factor."""
+        return self._squares(codes, self.basis)
+
+    def factor(self, grouping: Grouping) -> float:
+        return float(self.squares(grouping.codes).sum())
+
+    def gain(self, grouping: Grouping, other: Grouping) -> float:
+        """What the pairs that share a group, but none of the `other`, add to the factor; 0 if chance could give it.
+
+        By chance, the signs of the two groupings' intersections would be random.
+        """
+        both = grouping.crossed(other)
+        squares, group = self.squares(both), grouping.codes[np.unique(both, return_index=True)[1]]
+        gain = self.factor(grouping) - squares.sum()
+        variance = 2 * ((np.bincount(group, squares) ** 2).sum() - squares @ squares)
+        return float(gain) if gain > _BEYOND_CHANCE * np.sqrt(max(variance, 1e-18)) else 0.0
+
+    def share_between(self, grouping: Grouping) -> float:
+        """The share of the compared columns' variance that lies between the groups."""
+        centred = self._basis(with_intercept(self.hypothesis.nuisance[:, :0]))
+        return float((self._squares(grouping.codes, centred) / np.bincount(grouping.codes)).sum())
+
+    def persists(self, grouping: Grouping, time: Grouping) -> bool:
+        """Whether groups that follow each other in time are more often on one side than chance would have it."""
+        mean_times = np.bincount(grouping.codes, time.codes) / np.bincount(grouping.codes)
+        sums = self._members(grouping.codes)[np.argsort(mean_times, kind="stable")] @ self.basis
+        squares = (sums**2).sum(axis=1)
+        return bool((sums[1:] * sums[:-1]).sum() > _RUNS_BEYOND_CHANCE * np.sqrt(squares[1:] @ squares[:-1]))
+
+    def _basis(self, others: np.ndarray) -> np.ndarray:
+        root = np.sqrt(self.cells.sizes)[:, None]
+        own, given = root * self.hypothesis.tested, orthonormal_basis(root * others)
+        return np.asarray(orthonormal_basis(own - given @ (given.T @ own), float(np.linalg.norm(own))) / root)
+
+    def _members(self, codes: np.ndarray) -> sparse.csr_array:
+        shape = (codes.max() + 1, len(self.cells.sizes))
+        return sparse.csr_array((np.ones(len(codes)), (codes, self.cells.of_document)), shape)
+
+    def _squares(self, codes: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        members, squares = self._members(codes), np.zeros(codes.max() + 1)
+        for first in range(0, basis.shape[1], _COLUMNS_AT_ONCE):
+            squares += ((members @ basis[:, first : first + _COLUMNS_AT_ONCE]) ** 2).sum(axis=1)
+        return squares / max(basis.shape[1], 1)
+
+
+def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], differ: Differ) -> Clusters:
+    """The grouping with the largest Moulton factor, and a second if that adds to it; or else the documents."""
+    times = [grouping for grouping in groupings if grouping.years]
+    runs = [(time, own) for time in times if (own := runs_of(comparison.labels, time)) is not None]
+    is_time = any(own.size <= len(np.unique(comparison.labels)) for _, own in runs)  # no level comes back
+    rule = _Rule(comparison, differ, times if is_time else [])
+
+    kept, clusters = [], by_document(len(comparison.labels))
+    for grouping in sorted(rule.candidates(groupings), key=lambda own: round(comparison.factor(own), 6)):
+        clusters = rule.after(grouping, clusters)
+        if clusters.named[0] is grouping:
+            kept.append(grouping)
+    for time, own in [] if is_time or clusters.too_few else runs:
+        if comparison.factor(own) > comparison.factor(first := clusters.named[0]) and comparison.persists(first, time):
+            clusters = rule.after(own, clusters)
+
+    first = clusters.named[0]
+    gains = [comparison.gain(grouping, first) for grouping in kept]
+    if max(gains, default=0) < max(_SECOND_GAIN, _SECOND_SHARE * comparison.factor(first)):
+        return clusters
+    return replace(clusters, named=(first, kept[int(np.argmax(gains))]))
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """`times` are given if the comparison is of time itself. Its null is then that years are independent."""
+
+    comparison: Comparison
+    differ: Differ
+    times: list[Grouping]
+
+    def candidates(self, groupings: Sequence[Grouping]) -> list[Grouping]:
+        """Those whose groups lie on one side of the comparison more than any finer groups explain."""
+        comparison, documents = self.comparison, by_document(len(self.comparison.labels)).named[0]
+        found = [
+            own for own in groupings if comparison.factor(own) >= _LEAST_FACTOR and comparison.gain(own, documents)
+        ]
+        if any(time.years <= 1 for time in self.times):
+            found = [own for own in found if own.years <= 1]  # a decade would be a piece of the very thing compared
+        return [own for own in found if all(comparison.gain(own, other) for other in found if other.size > own.size)]
+
+    def after(self, grouping: Grouping, clusters: Clusters) -> Clusters:
+        """The clusters, once a grouping with a larger factor than theirs has been looked at."""
+        finer, df = clusters.named[0], self.comparison.df
+        sizes = np.bincount(grouping.codes)
+        n_groups = min(len(sizes), 2 * sizes.sum() ** 2 / (sizes @ sizes))  # twenty tiny parties do not make many
+        if clusters.too_few or (finer.size == grouping.size and finer.lies_within(grouping)):
+            return clusters
+        if n_groups >= df + (_SPARE_YEARS if self.times and grouping.years else _SPARE_GROUPS):
+            has_finer = finer.column is not None and finer.mostly_within(grouping)
+            is_idle = n_groups < _CHECKED_BELOW and (has_finer or n_groups < df + _SPARE_GROUPS)
+            return clusters if is_idle and not self.differ(grouping, clusters) else Clusters((grouping,))
+        if len(sizes) <= df + 1 or self.comparison.share_between(grouping) < _MOSTLY_BETWEEN or self._is_era(grouping):
+            return clusters
+        return replace(clusters, too_few=grouping) if self.differ(grouping, clusters) else clusters
+
+    def _is_era(self, grouping: Grouping) -> bool:
+        """Whether the groups are stretches of the time that is compared, as governments are of years."""
+        runs = [runs_of(grouping.codes, time) for time in self.times]
+        return not 0 < grouping.years <= 1 and any(own is not None and own.size < 1.5 * grouping.size for own in runs)
+
+
+def combined(choices: Sequence[Clusters]) -> Clusters:
+    """For a question that rests on several comparisons: their first columns before their second, and two at most."""
+    columns: list[Grouping] = []
+    for grouping in [way for place in (0, 1) for own in choices for way in own.named[place : place + 1]]:
+        if grouping.column is not None and not any(grouping.mostly_within(other) for other in columns):
+            columns = [*(other for other in columns if not other.mostly_within(grouping)), grouping][:2]
+    too_few = next((own.too_few for own in choices if own.too_few), None)
+    return Clusters(tuple(columns) or choices[0].named, too_few)
+
+
+def left_out(chosen: Clusters, given: Clusters) -> list[Grouping]:
+    """The groupings that the rule allows for, and the user's clusters do not."""
+    wanted = [grouping for grouping in (chosen.too_few, *chosen.named) if grouping and grouping.column is not None]
+    return [grouping for grouping in wanted if not any(grouping.mostly_within(way) for way in given.named)]

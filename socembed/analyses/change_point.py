@@ -86,7 +86,9 @@ def _fixed_within_levels(design: Regrouped) -> np.ndarray:
     The levels' means cannot be adjusted for those, so the paths are.
     """
     level_means = np.linalg.lstsq(design.indicators, design.adjusters)[0]
-    varying = orthonormal_basis((design.adjusters - design.indicators @ level_means).T, float(np.linalg.norm(level_means)))
+    varying = orthonormal_basis(
+        (design.adjusters - design.indicators @ level_means).T, float(np.linalg.norm(level_means))
+    )
     return with_intercept(level_means - level_means @ varying @ varying.T)
 
 

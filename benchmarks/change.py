@@ -43,7 +43,7 @@ def relabelled(rng: np.random.Generator) -> tuple[UnitBuilder, np.ndarray, Hypot
     tests = fitted()._tests
     labels = pd.DataFrame({"half": rng.random(fitted().nobs) < 0.5})
     design = build_design(parse_formula("text ~ half", labels.assign(text="")), labels)
-    builder = UnitBuilder(tests.contexts, replace(tests.documents, design=design), 0)
+    builder = UnitBuilder(tests.contexts, replace(tests.documents, design=design))
     return builder, labels["half"].to_numpy(), ask(design, "half").hypotheses[0]
 
 
@@ -81,19 +81,18 @@ def real_words(seed: int) -> Rows:
     return change_table(tests).assign(n=[target.n for target in targets], seed=seed).dropna().to_dict("records")
 
 
-def concept_changes(seed: int) -> Rows:
-    """A rewritten corpus is subsampled differently, as under another seed. So the two are compared over several."""
-    res, texts = refit("text ~ C(decade)", addresses(), seed, "president"), addresses()["text"]
+def concept_changes() -> pd.DataFrame:
+    """Each concept's change, and that of one word which takes the place of its forms."""
+    res, texts = fitted(), addresses()["text"]
     for name, forms in res.matches(CONCEPTS).groupby("target")["form"]:
         pattern = "|".join(form.replace(" ", r"\W+") for form in sorted(forms, key=len, reverse=True))
         texts = texts.str.replace(rf"(?i)\b(?:{pattern})\b", f"x{name}", regex=True)
-    rewritten = refit("text ~ C(decade)", addresses().assign(text=texts), seed, "president")
+    rewritten = refit("text ~ C(decade)", addresses().assign(text=texts), 0, "president")
     tables = {
         "concept": res.drift(words=CONCEPTS, progress=False),
         "rewritten": rewritten.drift(words={name: [f"x{name}"] for name in CONCEPTS}, progress=False),
     }
-    changes = pd.DataFrame({name: table.set_index("word")["change"] for name, table in tables.items()})
-    return changes.reset_index().to_dict("records")
+    return pd.DataFrame({name: table.set_index("word")["change"] for name, table in tables.items()})
 
 
 def main() -> None:
@@ -113,9 +112,8 @@ def main() -> None:
     rows["rejects"] = (rows["p_value"] < 0.05).astype(float).where(rows["truth"] < 0.99)  # 1 is a cap, and no threshold
     cells = rows.groupby(["n", "share"])[["truth", "change", "covers", "rejects"]].mean()
     print("\nMade-up words; `rejects` is with min_change at the truth", cells.round(3).to_string(), sep="\n")
-    by_seed = run_all(concept_changes, seeds[:8]).groupby("word")
-    print("\nConcepts, over seeds", by_seed.agg(["mean", "std"]).round(3).to_string(), sep="\n")
-    concepts = by_seed.mean()
+    concepts = concept_changes()
+    print("\nConcepts", concepts.round(3).to_string(), sep="\n")
 
     worst, rise = bias["mean"].abs().max(), cells["change"].groupby("n").diff().min()
     covers, rejects = cells["covers"].min(), cells["rejects"].groupby("n").mean().max()
@@ -126,7 +124,7 @@ def main() -> None:
             "least rise with the share, over 0": (rise, rise > 0),
             "least coverage, at least 0.9": (covers, covers >= 0.9),
             "most rejections at the true min_change for a size, at most 0.065": (rejects, rejects <= 0.065),
-            "largest mean gap between a concept and its rewriting, at most 0.05": (gap, gap <= 0.05),
+            "largest gap between a concept and its rewriting, at most 0.05": (gap, gap <= 0.05),
         }
     )
 

@@ -66,7 +66,7 @@ def under_each_rule(tokens: TokenStream) -> dict[str, np.ndarray]:
     found = {}
     for rule, constants in RULES.items():
         with mock.patch.multiple(copies, **constants):
-            found[rule] = copies.find_copies(tokens)
+            found[rule] = copies.find_copies(tokens, np.arange(tokens.n_documents))
     return found
 
 
@@ -97,7 +97,8 @@ def main() -> None:
         if not both_altered:
             targets |= {f"{kind}, caught at least 0.98": (rate, rate >= 0.98) for kind, rate in caught[CHOSEN].items()}
     for kind in ("tweet, RT @name and link", "letter, greeting, signature and 5%"):
-        firsts = copies.find_copies(stream_of(variants(source, kind, LARGE_SET, rng)[1:], source.n_words))
+        versions = stream_of(variants(source, kind, LARGE_SET, rng)[1:], source.n_words)
+        firsts = copies.find_copies(versions, np.arange(LARGE_SET))
         n_sets = len(np.unique(firsts))
         targets[f"{LARGE_SET:,} versions ({kind}), one set"] = (n_sets, n_sets == 1)
 

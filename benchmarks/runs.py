@@ -19,8 +19,11 @@ import socembed as se
 from socembed.design.cells import build_design
 from socembed.design.clusters import group_by
 from socembed.design.formula import parse_formula
+from socembed.design.table import Table
 from socembed.drift.corrections import adjust
 from socembed.drift.word_tests import DriftTests, Question
+from socembed.fitting.clustering import with_clusters
+from socembed.inference.settled import with_groupings
 
 Rows = list[dict[str, Any]]
 
@@ -33,21 +36,30 @@ def addresses() -> pd.DataFrame:
 def refit(formula: str, data: pd.DataFrame, seed: int, cluster: str | None = None) -> se.Results:
     """A whole fit, with the least training.
 
-    The robust test uses the warm start's context vectors, so its p-values are exactly those of a default fit;
+    The robust test uses nothing that was trained, so its p-values are exactly those of a default fit;
     tests/drift/test_calibration.py checks that.
     """
     options = {"method": "bbp-paper", "subsample": 1e-4, "epochs": 1}
     return se.fit(formula, data, cluster=cluster, seed=seed, progress=False, **options)
 
 
-def retest(res: se.Results, formula: str, columns: pd.DataFrame, cluster: list[str], words: list[str]) -> pd.DataFrame:
-    """The tests of the formula's last term that a refit with other `columns` would give, without the refit."""
+def retest(
+    res: se.Results, formula: str, columns: pd.DataFrame, cluster: list[str] | str, words: list[str]
+) -> pd.DataFrame:
+    """The tests of the formula's last term that a refit with other `columns` would give, without the refit.
+
+    `cluster` is a list of columns or "auto", and the table's column `clusters` says which were used.
+    """
     old, design = res._tests, build_design(parse_formula(formula, columns.assign(text="")), columns)
-    documents = replace(old.documents, design=design, clusters=group_by(columns, cluster))
-    tests = DriftTests(documents, old.contexts, old.windows, old.seed)
-    (results,) = tests.robust(Question(design, [design.terms[-1]]), tests.finder.several(words, "words"))
-    table = tests.scaled(results)
-    return table.assign(word=words, p_adjusted=adjust(table["p_value"].to_numpy(), "fdr_bh", 0.05))
+    named = group_by(columns, [] if cluster == "auto" else cluster)
+    documents = replace(old.documents, design=design, table=Table(columns), clusters=named, chosen=None)
+    tests, term = DriftTests(documents, old.contexts, old.windows), design.terms[-1]
+    if cluster == "auto":
+        tests = with_clusters(DriftTests(with_groupings(documents), old.contexts, old.windows), auto=True)
+    (results,) = tests.robust(Question(design, [term]), tests.finder.several(words, "words"))
+    table, used = tests.scaled(results), tests.documents.clusters_of(term)
+    adjusted = adjust(table["p_value"].to_numpy(), "fdr_bh", 0.05)
+    return table.assign(word=words, p_adjusted=adjusted, clusters="too few" if used.too_few else str(used.columns))
 
 
 def run_all(function: Callable[..., Rows], tasks: Iterable[tuple[Any, ...]]) -> pd.DataFrame:

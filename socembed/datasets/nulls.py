@@ -1,6 +1,7 @@
 """Changes to real text that are not drift, and that a test must let pass."""
 
 import itertools
+import string
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.originals import Originals
 
 _REACH = 5  # tokens on each side of a copied passage: a default window, and room for rare words in it
+_LOOK_ALIKES = {"e": "c", "h": "b", "i": "l", "l": "1", "n": "u", "o": "0", "s": "f"}
 
 
 def add_null_words(data: pd.DataFrame, n_words: int, seed: int) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -72,6 +74,20 @@ def add_form_letters(data: pd.DataFrame, n_passages: int, share: float, seed: in
             version[place] = own[place]
         texts[row] = own[:3] + version + own[-3:]
     return pd.DataFrame({"text": list(map(" ".join, texts)), "half": half})
+
+
+def misread_letters(texts: pd.Series, rate: float, systematic: bool, seed: int) -> pd.Series:
+    """The texts with a share of their small letters changed: to any other, or `systematic`ally to one that looks alike."""
+    rng, damaged = np.random.default_rng(seed), []
+    for text in texts:
+        letters = np.array(list(text))
+        is_small = np.isin(letters, list(string.ascii_lowercase))
+        exposed = np.flatnonzero(np.isin(letters, list(_LOOK_ALIKES)) if systematic else is_small)
+        for place in rng.permutation(exposed)[: round(rate * is_small.sum())]:
+            others = _LOOK_ALIKES[letters[place]] if systematic else string.ascii_lowercase.replace(letters[place], "")
+            letters[place] = others[rng.integers(len(others))]
+        damaged.append("".join(letters))
+    return pd.Series(damaged, texts.index)
 
 
 def _read(data: pd.DataFrame) -> Corpus:

@@ -33,6 +33,7 @@ def plant_drift(
     data: pd.DataFrame,
     *,
     text: str = "text",
+    by: str | None = None,
     n_words: int = 40,
     share: float = 0.5,
     ranks: tuple[int, int] = (300, 1500),
@@ -51,6 +52,8 @@ def plant_drift(
         A row per document.
     text : str
         The column of strings or token lists.
+    by : str, optional
+        A column whose groups, such as authors, go whole into one half.
     n_words : int
         How many words to change.
     share : float
@@ -73,6 +76,8 @@ def plant_drift(
         check_between("share", share, 0, 1)
     data = as_pandas(data)
     check_column(data, text, "text=")
+    if by is not None:
+        check_column(data, by, "by=")
     if "half" in data.columns:
         raise InputError("The data already has a column 'half', which plant_drift writes. Rename it first.")
     if check_texts(data[text]).any():
@@ -82,7 +87,8 @@ def plant_drift(
     vocabulary, new_ids = build_vocabulary(texts, min_count=1, max_vocab=None, stopwords=())
     rng = np.random.default_rng(seed)
     pairs = _choose_pairs(n_words, ranks, vocabulary.size, rng)
-    in_planted_half = rng.permutation(len(data)) < len(data) // 2
+    groups = np.arange(len(data)) if by is None else pd.factorize(data[by], use_na_sentinel=False)[0]
+    in_planted_half = (rng.permutation(groups.max() + 1) < (groups.max() + 1) // 2)[groups]
 
     ids = new_ids[texts.ids]
     eligible = np.repeat(in_planted_half, texts.lengths)

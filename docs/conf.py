@@ -5,6 +5,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "docs/contents"
 include_patterns = [
     "README.md",
+    "CHANGELOG.md",
     "docs/*.md",
     "docs/*.rst",
     "tutorials/*.ipynb",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from socembed.specifications import side_by_side
     from socembed.word_senses import Senses
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Encoder",
     "Results",

@@ -1,13 +1,15 @@
 """Cosines between mean contexts, by group: two word sets against two others, and a word against its neighbours."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from socembed.analyses.axes import reading_contexts, word_sets
-from socembed.analyses.means import Groups, Means, contrast
+from socembed.analyses.means import Groups, Means, average, contrast
 from socembed.contexts.protocol import Contexts, profile
 from socembed.design.cells import At
 from socembed.design.formula import Term
@@ -17,6 +19,7 @@ from socembed.design.regrouping import Regrouped, other_terms, split_by
 from socembed.drift.clustering import by_split
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_count, listing
+from socembed.text.places import Places
 from socembed.text.targets import Target, word_targets
 
 GIVEN = "one cluster, which the interval takes as given"
@@ -27,32 +30,29 @@ _CANDIDATES, _USES_PER_CANDIDATE, _ENCODED_USES = 2000, 200, 50
 def association_table(tests: DriftTests, targets: Any, attributes: Any, by: Hashable, at: At) -> pd.DataFrame:
     sets = _four_sets(tests, targets, attributes)
     words = [target for own in sets for target in own]
-    ends = np.cumsum([len(own) for own in sets])
-    if shared := {t.name for t in words[: ends[1]]} & {t.name for t in words[ends[1] :]}:
+    if shared := {t.name for t in sets[0] + sets[1]} & {t.name for t in sets[2] + sets[3]}:
         raise InputError(f"{listing(sorted(shared))} cannot be both a target and an attribute.")
     design, splits = tests.documents.design, [] if by is None else [split_by(tests.documents, by)]
     inside = design.documents_at(at)
     tests = by_split(tests, splits[0], tests.documents.clusters) if splits else tests
     codes = splits[0].codes if splits else np.zeros(len(inside), np.int64)
     groups = Groups(tests.documents, Regrouped.of(design, other_terms(design, splits), codes))
-    places = [tests.builder.places(word, inside) for word in words]
-    means = [groups.means(groups.sample(reading_contexts(tests), own)) for own in places]
+    x, y, a, b = ([tests.builder.places(word, inside) for word in own] for own in sets)
 
-    def leanings(*contexts: np.ndarray) -> list[np.ndarray]:
-        """For each target set, (words, ..., levels): the mean cosine with the first attributes, less the second's."""
-        x, y, a, b = np.split(np.array(list(map(_unit_length, contexts, means))), ends[:-1])
-        return [(own * (_mean_of_present(a) - _mean_of_present(b))).sum(axis=-1) for own in (x, y)]
+    def direction(places: Places) -> Means:
+        means = groups.means(groups.sample(reading_contexts(tests), places))
+        return means.map(partial(_unit_length, means=means))
 
-    def difference(*contexts: np.ndarray) -> np.ndarray:
-        return np.subtract(*map(_mean_of_present, leanings(*contexts)))
-
-    by_set = [np.max([own.clusters for own in means[a:b]], axis=0) for a, b in zip([0, *ends], ends, strict=False)]
-    found = contrast(difference, means, np.min(by_set, axis=0))
-    spread = pd.DataFrame(np.vstack(leanings(*(own.estimate for own in means)))).std().to_numpy()
-    uses = np.array([np.bincount(codes[own.documents], minlength=groups.design.n_groups) for own in places])
+    axis = _difference(average(map(direction, a)), average(map(direction, b)))
+    # For each target word, the mean cosine with the first attributes less that with the second.
+    leanings = [direction(own).map(lambda u, v: np.vecdot(u, v)[..., None], axis) for own in x + y]
+    apart = _difference(average(leanings[: len(x)]), average(leanings[len(x) :]))
+    found = contrast(lambda own: own[:, 0], [apart], np.minimum(apart.clusters, axis.clusters))
+    spread = pd.DataFrame([own.estimate[:, 0] for own in leanings]).std().to_numpy()
+    uses = np.array([np.bincount(codes[own.documents], minlength=groups.design.n_groups) for own in x + y + a + b])
     absent = [listing(word.name for word, n in zip(words, own, strict=True) if n == 0) for own in uses.T]
     notes = [
-        "; ".join(filter(None, [names and f"absent: {names}", GIVEN if given else "", means[0].why_no_test]))
+        "; ".join(filter(None, [names and f"absent: {names}", GIVEN if given else "", axis.why_no_test]))
         for names, given in zip(absent, found.given, strict=True)
     ]
     table = found.table().assign(
@@ -129,14 +129,12 @@ def _unit_length(contexts: np.ndarray, means: Means) -> np.ndarray:
     whole = (means.estimate**2).sum(axis=-1)
     signal = np.maximum(whole - means.noise, _LEAST_SIGNAL * whole).clip(min=1e-30)
     # Without a fold, the square moves by twice that fold's product with the others.
-    moved = signal - 2 * (contexts * (means.estimate - contexts)).sum(axis=-1)
+    moved = signal - 2 * np.vecdot(contexts, means.estimate - contexts)
     return np.asarray(contexts / np.sqrt(np.maximum(moved, _LEAST_SIGNAL * signal))[..., None])
 
 
-def _mean_of_present(values: np.ndarray) -> np.ndarray:
-    """Along the first axis; NaN where all are."""
-    n = (~np.isnan(values)).sum(axis=0)
-    return np.where(n > 0, np.nansum(values, axis=0) / n.clip(min=1), np.nan)
+def _difference(first: Means, second: Means) -> Means:
+    return replace(first.map(np.subtract, second), clusters=np.minimum(first.clusters, second.clusters))
 
 
 def _directions(tests: DriftTests, contexts: Contexts, words: list[Target], n_uses: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 Each analysis writes its estimate as a function of the means. `contrast` applies it again with clusters left out.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -56,9 +56,36 @@ class Means:
 
     def noise_of(self, linear: Callable[[np.ndarray], np.ndarray], clusters: np.ndarray) -> np.ndarray:
         """The same for vectors (..., dim) that are linear in the means, and rest on so many `clusters`."""
-        squares = [((linear(own) - linear(self.estimate)) ** 2).sum(axis=(0, -1)) for own in self.replicates]
+        whole = linear(self.estimate)
+        squares = [sum(((linear(fold) - whole) ** 2).sum(axis=-1) for fold in way) for way in self.replicates]
         unbiased = [own * (1 - 1 / np.maximum(n, 1)) for own, n in zip(squares, clusters, strict=True)]
         return np.nan_to_num(_combined(unbiased))
+
+    def map(self, function: Callable[..., np.ndarray], *others: "Means") -> "Means":
+        """With `function` applied to the estimate and to each array of replicates, and to those of the `others`."""
+        estimate, *replicates = map(function, *([own.estimate, *own.replicates] for own in (self, *others)))
+        return replace(self, estimate=estimate, replicates=replicates)
+
+
+def average(several: Iterable[Means]) -> Means:
+    """Of the words that have uses in each group and fold. It rests on the clusters of the word that has most.
+
+    The words are added one at a time, since the replicates of all would not fit in memory.
+    """
+    words = iter(several)
+    total = next(words).map(_with_count)
+    for own in words:
+        total = total.map(lambda sums, means: np.add(sums, _with_count(means), out=sums), own)
+        most = {name: np.maximum(getattr(total, name), getattr(own, name)) for name in ("clusters", "in_all")}
+        total = replace(total, weights=total.weights + own.weights, **most)
+        del own  # before the next is made
+    return total.map(lambda sums: sums[..., 1:] / np.where(sums[..., :1] > 0, sums[..., :1], np.nan))
+
+
+def _with_count(means: np.ndarray) -> np.ndarray:
+    """(..., 1 + dim): a one and the mean, or zeros if there is no mean."""
+    present = ~np.isnan(means[..., :1])
+    return np.where(present, np.concatenate([present, means], axis=-1), 0)
 
 
 @dataclass(frozen=True)
@@ -84,13 +111,13 @@ class Contrast:
 
 
 def contrast(function: Callable[..., np.ndarray], means: Sequence[Means], clusters: np.ndarray) -> Contrast:
-    """`function` takes an array (..., groups, dim) for each of the `means`, and keeps the leading axes.
+    """`function` takes an array (groups, dim) for each of the `means`. It sees one fold at a time, to save memory.
 
     `clusters` has, for each array of replicates, the effective number that the estimates rest on.
     """
     estimate = function(*(own.estimate for own in means))
     by_way = zip(*(own.replicates for own in means), strict=True)
-    variances = [((function(*replicates) - estimate) ** 2).sum(axis=0) for replicates in by_way]
+    variances = [np.sum([(fold - estimate) ** 2 for fold in map(function, *way)], axis=0) for way in by_way]
     # A way in which some fold holds all of a group says nothing. The documents stand in only if no other does.
     counts = [np.where(np.isnan(own), np.nan, n) for own, n in zip(variances, clusters, strict=True)]
     fewest = np.fmin.reduce(counts[:-1]) if len(counts) > 1 else counts[0]
@@ -144,7 +171,8 @@ class Groups:
             sums = sums.reshape(n_folds, n_groups, -1)
             products = np.array([(x.T * sample.weights)[:, fold == i] @ columns[fold == i, 1:] for i in range(n_folds)])
             whole = sums.sum(axis=0), products.sum(axis=0)
-            replicates.append(_adjusted(whole[0] - sums, whole[1] - products, tolerance))
+            left_out = zip(sums, products, strict=True)
+            replicates.append(np.array([_adjusted(whole[0] - a, whole[1] - b, tolerance) for a, b in left_out]))
             clusters.append(_effective(sums[:, :, 0]))
             in_all.append(_effective(sums[:, :, 0].sum(axis=1)))
         counts = (whole[0][:, 0], np.array(clusters), np.array(in_all))

@@ -18,7 +18,7 @@ from socembed.text.hyphens import Breaks, Cut, cut_at_hyphens, worth_cutting
 from socembed.text.originals import Originals
 from socembed.text.signs import Sign, Survey, by_document
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL, is_unspaced, tokenize, tokenize_chunks
+from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL, is_unspaced, misreading, tokenize, tokenize_chunks
 from socembed.text.word_classes import NameFinder
 
 Tokenizer = Callable[[str], Iterable[str]]
@@ -46,6 +46,11 @@ class NumberedTexts:
         if tokenizer is not None:
             return list(tokenizer(text))
         return tokenize(text, self.rules) if self.normalized else text.split()
+
+    def misreading(self, text: str) -> str:
+        """A message if `split` would make another word of it, or ''. The earlier rules let it do so."""
+        is_checked = self.normalized and self.rules not in EARLIER_RULES
+        return misreading(text, tokenize(text, self.rules), self.rules) if is_checked else ""
 
     def select(self, keep: np.ndarray) -> "NumberedTexts":
         """Only the tokens marked in `keep`, (tokens,)."""

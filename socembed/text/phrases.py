@@ -1,16 +1,19 @@
 """Join named phrases into single tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from socembed.errors import listing, warn
+from socembed.errors import InputError, listing, warn
 from socembed.text.numbering import NumberedTexts, Tokenizer
 
 
-def join_phrases(texts: NumberedTexts, phrases: Iterable[str], tokenizer: Tokenizer | None) -> NumberedTexts:
+def join_phrases(texts: NumberedTexts, phrases: Sequence[str], tokenizer: Tokenizer | None) -> NumberedTexts:
     """The texts with each run of a phrase's tokens as one token, with spaces inside. Longer phrases go first."""
+    for phrase in phrases:
+        if problem := texts.misreading(phrase):
+            raise InputError(f"phrases= has {phrase!r}. {problem}")
     wanted = {tuple(texts.split(phrase, tokenizer)): phrase for phrase in phrases}
     if not wanted:
         return texts

@@ -17,19 +17,23 @@ def stop_tokens(
     if not entries:
         return set(), []
     present = {texts.types[i] for i in np.flatnonzero(tally(texts.ids, len(texts.types)))}
-    stops, split, unmatched = set(entries), [], []
+    stops, split, unmatched, misread = set(entries), [], [], []
     for entry in dict.fromkeys(entries):
         if entry in present or (texts.normalized and normalize(entry, texts.rules).strip() in present):
             continue
         parts = texts.split(entry, tokenizer) if texts.normalized or tokenizer else [entry.strip()]
-        if " ".join(parts) in present:  # one token, or one of the phrases
-            stops.add(" ".join(parts))
-        elif parts and present.issuperset(parts):
-            stops.update(parts)
-            split.append(entry)
-        else:
+        tokens = [" ".join(parts)] if " ".join(parts) in present else parts  # one of the phrases, or its words
+        if not tokens or not present.issuperset(tokens):
             unmatched.append(entry)
+        elif texts.misreading(entry):  # not refused, since published lists have such entries
+            misread.append((entry, tokens))
+        else:
+            stops.update(tokens)
+            split += [entry] if len(tokens) > 1 else []
     notes = []
+    removed = {normalize(word, texts.rules).strip() for word in stops}
+    if unused := [entry for entry, tokens in misread if not removed.issuperset(tokens)]:
+        notes += noted(f"Nothing was removed for the stop words {listing(unused, 6)}. {texts.misreading(unused[0])}")
     if split:
         notes.append(
             f"The tokeniser splits the stop words {listing(split, 6)}, so each of their parts is one. To remove only "

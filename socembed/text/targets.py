@@ -9,20 +9,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import regex
 from scipy import sparse
 
 from socembed.errors import InputError, UnknownNameError, as_list, listing, suggestion, warn
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import SOCIAL, normalize, tokenize
+from socembed.text.tokenizer import misreading
 from socembed.text.vocabulary import Vocabulary
 
 Form: TypeAlias = tuple[int, ...]  # a run of tokens, as ids into `Vocabulary.types`
 
 # While a pattern goes through the tokeniser, letters stand in for its wildcards.
 _WILDCARDS = {"*": "zzstarzz", "?": "zzmarkzz"}
-# Unlike the punctuation in "anti-war" or "U.S.", these signs make another word: C++, $100, #metoo, .NET, -5.
-_SIGN = regex.compile(r"[\p{S}#@%§‰]|(?<!\S)[.-](?=\w)")
 _REGEX_SYNTAX = re.compile(r"\.[*+?]|\\[bdswBDSW.]|^\^|[^\W\d]\$$|\||\[.+\]|\w\(.+\)|\)[*+?]|\{\d")
 
 
@@ -169,8 +166,8 @@ class TargetFinder:
                 f"{pattern!r} looks like a regular expression. Patterns are globs, in which * stands for any letters "
                 f"and ? for one. Write {listing(_as_globs(pattern))}, and see matches() for what that finds."
             )
-        if parts and self.vocabulary.normalized:
-            _check_signs(pattern, parts, self.vocabulary.rules)
+        if self.vocabulary.normalized and (problem := misreading(pattern, parts, self.vocabulary.rules)):
+            raise InputError(problem)
         return parts
 
     def _forms(self, pattern: str, search: bool = True) -> set[Form]:
@@ -297,18 +294,6 @@ def _as_globs(expression: str) -> list[str]:
     one = r"(?:\[[^]]*\]|\\[dwS]|\.)"
     expression = re.sub(rf"\(.*\)[*+?]?|{one}(?:[*+?]|\{{.*?\}})|\w(?:\?|\{{.*?\}})", "*", expression)
     return re.sub(one, "?", re.sub(r"\\s[*+]?|\\\.", " ", expression)).split("|")
-
-
-def _check_signs(pattern: str, parts: list[str], rules: str) -> None:
-    """Refuse a pattern from which the built-in tokeniser dropped a sign, since it would match another word."""
-    text = normalize(pattern, rules)
-    if lost := [sign for sign in dict.fromkeys(_SIGN.findall(text)) if sign not in "".join(parts)]:
-        is_social = rules != SOCIAL and all(sign in "".join(tokenize(pattern, SOCIAL)) for sign in lost)
-        tokenizer = "tokenizer='social'" if is_social else "a tokenizer= of your own that keeps it, such as str.split"
-        raise InputError(
-            f"The tokeniser drops {listing(lost)}, here and in the texts, so it reads {pattern!r} as "
-            f"{' '.join(parts)!r}. If you mean every use of that, write it so. If not, fit again with {tokenizer}."
-        )
 
 
 def _patterns(name: Hashable, patterns: Any) -> list[str]:

@@ -5,11 +5,13 @@ import unicodedata
 
 import regex
 
+from socembed.errors import listing
+
 # The sets of rules, for tokenising and for repairing. A saved model is read by those that it was fitted with.
 DEFAULT, SOCIAL = "default 2", "social 2"
-FIRST_RELEASE, _EARLIER_DEFAULT, _EARLIER_SOCIAL = "0.1.0", "default", "social"
-EARLIER_RULES = (FIRST_RELEASE, _EARLIER_DEFAULT, _EARLIER_SOCIAL)
-_SOCIAL_RULES, _KEEPING_LINKS = (SOCIAL, _EARLIER_SOCIAL), (FIRST_RELEASE, _EARLIER_DEFAULT)
+FIRST_RELEASE, EARLIER_DEFAULT, EARLIER_SOCIAL = "0.1.0", "default", "social"
+EARLIER_RULES = (FIRST_RELEASE, EARLIER_DEFAULT, EARLIER_SOCIAL)
+_SOCIAL_RULES, _KEEPING_LINKS = (SOCIAL, EARLIER_SOCIAL), (FIRST_RELEASE, EARLIER_DEFAULT)
 
 _APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
 # Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
@@ -48,10 +50,12 @@ LINK = (
 _LINK, _MARK = regex.compile(LINK), regex.compile("[#@]")
 
 _TOKENS = {
-    **dict.fromkeys([DEFAULT, _EARLIER_DEFAULT], regex.compile(_WORD, regex.VERBOSE)),
+    **dict.fromkeys([DEFAULT, EARLIER_DEFAULT], regex.compile(_WORD, regex.VERBOSE)),
     **dict.fromkeys(_SOCIAL_RULES, regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE)),
     FIRST_RELEASE: regex.compile(f"{_ELISION} | {_START}(?:{_INSIDE_AT_FIRST})*", regex.VERBOSE),
 }
+# Unlike the punctuation in "anti-war" or "U.S.", these signs make another word: C++, $100, #metoo, .NET, -5.
+_SIGN = regex.compile(r"[\p{S}#@%§‰]|(?<!\S)[.-](?=\w)")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
@@ -84,6 +88,19 @@ def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
     ['@ann', '#metoo']
     """
     return list(_TOKENS[rules].findall(_without_links(normalize(text, rules), rules), concurrent=False))
+
+
+def misreading(entry: str, parts: list[str], rules: str) -> str:
+    """A message if the user's `entry` lost a sign on its way to these tokens, which match another word; else ''."""
+    lost = [sign for sign in dict.fromkeys(_SIGN.findall(normalize(entry, rules))) if sign not in "".join(parts)]
+    if not parts or not lost:
+        return ""
+    is_social = rules != SOCIAL and all(sign in "".join(tokenize(entry, SOCIAL)) for sign in lost)
+    tokenizer = "tokenizer='social'" if is_social else "a tokenizer= of your own that keeps it, such as str.split"
+    return (
+        f"The tokeniser drops {listing(lost)}, here and in the texts, so it reads {entry!r} as "
+        f"{' '.join(parts)!r}. If you mean every use of that, write it so. If not, fit again with {tokenizer}."
+    )
 
 
 def token_spans(normalized: str, rules: str = DEFAULT) -> list[tuple[int, int]]:

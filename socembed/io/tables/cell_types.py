@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -144,9 +144,20 @@ def _follows_format(name: str, real: list[str], form: str, options: ReadOptions)
     return not odd
 
 
-def _error_cells(name: str, values: pd.Series, options: ReadOptions) -> pd.Series:
+def without_errors(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """The user's DataFrame, or a copy in which a spreadsheet's errors are missing."""
+    for place, (name, values) in enumerate(table.items()):
+        if values.dtype.kind in "OU" and (failed := _error_cells(name, values, options)).any():
+            if isinstance(values.dtype, pd.CategoricalDtype):
+                values = values.cat.remove_categories(values[failed].unique().tolist())
+            table = table.copy(deep=False)
+            table.isetitem(place, values.mask(failed.to_numpy()).array)
+    return table
+
+
+def _error_cells(name: Hashable, values: pd.Series, options: ReadOptions) -> pd.Series:
     """Marks the cells that hold a spreadsheet's error, such as #N/A. Their count goes to `options.doubts`."""
-    failed = values.isin(_SPREADSHEET_ERRORS)
+    failed = values.isin([] if options.keep_errors else _SPREADSHEET_ERRORS)
     if failed.any():
         found = f"Took {listing(values[failed].unique(), 4)} as missing in {counted(int(failed.sum()), 'row')}"
         options.doubts.append(Doubt(name, f"{found} of {name!r}. A spreadsheet writes that where a formula fails."))

@@ -93,7 +93,7 @@ def _sheet_rows(file: IO[bytes], name: str, options: ReadOptions) -> list[Row]:
     from python_calamine import CalamineWorkbook
 
     with read_as("excel", name):
-        book = CalamineWorkbook.from_filelike(_with_errors_as_text(file))
+        book = CalamineWorkbook.from_filelike(file if options.keep_errors else _with_errors_as_text(file))
         sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
     with_content = [title for title, rows in sheets.items() if rows] or list(sheets)[:1]
     sheet = sheets[options.chosen(list(sheets), with_content, name, "sheets")]

@@ -17,7 +17,8 @@ KINDS = ["text", "number", "date"]
 class ReadOptions:
     """The arguments of `read_corpus`.
 
-    For a fit, long cells go to the `shelf`, and `text` is the key of the column of texts.
+    For a fit, long cells go to the `shelf`, and `text` is the key of the column of texts. With `keep_errors`, a
+    spreadsheet's errors are read as socembed 0.1 read them: in a workbook as empty cells, and elsewhere as text.
     """
 
     format: str | None = None
@@ -33,6 +34,7 @@ class ReadOptions:
     na_values: Any = ()
     types: Mapping[str, Any] = field(default_factory=dict)
     skip: int | Collection[int] | None = None
+    keep_errors: bool = False
     text: str | None = None
     shelf: Shelf | None = None
     notes: list[str] = field(default_factory=list)

@@ -8,13 +8,14 @@ import pandas as pd
 
 from socembed.design.table import Table
 from socembed.errors import InputError
-from socembed.io.tables.cell_types import convert_columns
+from socembed.io.tables.cell_types import convert_columns, without_errors
 from socembed.io.tables.folders import read_folder
 from socembed.io.tables.formats import read_file
 from socembed.io.tables.listings import files_in, is_zipped_folder
 from socembed.io.tables.memory import as_pandas
 from socembed.io.tables.options import ReadOptions
 from socembed.runtime.files import PathLike, existing
+from socembed.text.tokenizer import DEFAULT, EARLIER_RULES
 
 _NOTES = "socembed_notes"  # in `DataFrame.attrs`, the only place that the result of `read_corpus` has for them
 
@@ -48,12 +49,17 @@ def as_frame(table: Table) -> pd.DataFrame:
     return table.frame
 
 
-def as_table(data: Any, formula: Any) -> Table:
-    """From a path, the texts that the formula names go to a shelf as they are read."""
+def as_table(data: Any, formula: Any, rules: str = DEFAULT) -> Table:
+    """From a path, the texts that the formula names go to a shelf as they are read.
+
+    `rules` are those of a saved model or a checkpoint. Under the earlier ones, a cell such as #N/A is a level.
+    """
+    options = ReadOptions(keep_errors=rules in EARLIER_RULES)
     if isinstance(data, str | os.PathLike):
-        return read_path(data, ReadOptions.streaming(formula))
+        return read_path(data, ReadOptions.streaming(formula, keep_errors=options.keep_errors))
     if isinstance(data, pd.DataFrame):
-        return Table(data, list(data.attrs.get(_NOTES, [])), from_file=_NOTES in data.attrs)
+        frame = without_errors(data, options)
+        return Table(frame, list(data.attrs.get(_NOTES, [])), options.doubts, from_file=_NOTES in data.attrs)
     if isinstance(data, Table):
         return data
     if not isinstance(frame := as_pandas(data), pd.DataFrame):
@@ -61,5 +67,4 @@ def as_table(data: Any, formula: Any) -> Table:
             "data must be a table with a row per document (a pandas or polars DataFrame, a pyarrow table, a dict of "
             f"lists or a list of dicts) or a path, not a {type(data).__name__}."
         )
-    options = ReadOptions()
     return Table(convert_columns(frame, options, typed=True), options.notes, options.doubts)

@@ -12,7 +12,7 @@ from socembed.design.clusters import is_auto
 from socembed.design.documents import read_documents
 from socembed.errors import InputError, as_list, check_choice, check_count, listing, warn
 from socembed.fitting.clustering import with_clusters
-from socembed.fitting.provenance import plain_settings
+from socembed.fitting.provenance import plain_settings, reading_rules
 from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
 from socembed.inference.settled import with_groupings
@@ -148,11 +148,12 @@ def fit(
         **vars(reading),
     }
     settings = plain_settings(arguments | {"missing": missing} | vars(chosen))
-    table = as_table(data, formula)
+    rules = reading_rules(chosen, settings)
+    table = as_table(data, formula, rules)
 
     with progress_bar(progress) as bar, running_out_explained():
         documents = read_documents(
-            formula, table, cluster, reading, missing, duplicates, chosen.has_trends, chosen.takes_vectors, bar
+            formula, table, cluster, reading, rules, missing, duplicates, chosen.has_trends, chosen.takes_vectors, bar
         )
         if not is_auto(cluster):
             settings |= plain_settings({"cluster": documents.clusters.argument})

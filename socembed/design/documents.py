@@ -26,6 +26,12 @@ from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_te
 from socembed.text.places import Places, find_places
 from socembed.text.repeats import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages
 from socembed.text.targets import Target
+from socembed.text.tokenizer import EARLIER_RULES
+
+_READ_AS_EARLIER = (
+    "The checkpoint was begun by socembed 0.1, so the data were read as it read them: with fewer repairs, and with "
+    "#N/A and each spelling of a level as levels of their own. For today's reading, name a new checkpoint."
+)
 
 
 @dataclass(frozen=True)
@@ -101,13 +107,14 @@ def read_documents(
     table: Table,
     cluster: Any,
     options: TextOptions,
+    rules: str,
     missing: str,
     duplicates: str,
     trends: bool,
     keep_places: bool,
     progress: Progress,
 ) -> Documents:
-    """Check the table, drop the rows that cannot be used, and tokenise the rest."""
+    """Check the table, drop the rows that cannot be used, and tokenise the rest by the `rules`."""
     check_choice("missing", missing, ["drop", "raise"])
     check_duplicates(duplicates)
     by = cluster_columns(cluster, table.frame.columns)
@@ -118,12 +125,15 @@ def read_documents(
     needed = list(dict.fromkeys(formula.columns + by))
     table = table.using([formula.text_column, *needed])
     keep, dropped, states = usable_documents(table, formula, by, missing)
-    table = with_one_spelling(table.rows(keep), plain_factors(formula))
+    if rules in EARLIER_RULES:
+        table = replace(table.rows(keep), notes=[*table.notes, _READ_AS_EARLIER])
+    else:
+        table = with_one_spelling(table.rows(keep), plain_factors(formula))
     design = checked_design(formula, table.whole(formula.columns), trends, states)
     check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
 
     progress.stage("Reading texts", 15)
-    corpus, has_words = build_corpus(table.texts(formula.text_column), options, progress, keep_places)
+    corpus, has_words = build_corpus(table.texts(formula.text_column), options, progress, keep_places, rules)
     if not has_words.all():
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)

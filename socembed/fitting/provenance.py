@@ -9,7 +9,8 @@ import numpy as np
 
 from socembed.contexts.encoder import Encoder, as_settings
 from socembed.models.method import Method
-from socembed.runtime.checkpoint import Checkpoint
+from socembed.runtime.checkpoint import Checkpoint, recorded_rules
+from socembed.text.tokenizer import DEFAULT, EARLIER_DEFAULT, EARLIER_SOCIAL, SOCIAL
 
 _LIBRARIES = ["socembed", "formulaic", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]
 
@@ -30,7 +31,13 @@ def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
     ignored = ("checkpoint", "encoder", "cluster", "duplicates", "repair", "variant")  # the last two show in the rest
     identity = {name: repr(value) for name, value in settings.items() if name not in ignored}
-    return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity})
+    return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity}, reading_rules(method, settings))
+
+
+def reading_rules(method: Method, settings: dict[str, Any]) -> str:
+    """Those by which a fit reads its data. It can resume only under the rules with which it began."""
+    current, earlier = (SOCIAL, EARLIER_SOCIAL) if settings.get("tokenizer") == "social" else (DEFAULT, EARLIER_DEFAULT)
+    return earlier if recorded_rules(getattr(method, "checkpoint", None), earlier) == earlier else current
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from socembed.errors import InputError, listing
-from socembed.runtime.archive import read_archive, write_archive
+from socembed.runtime.archive import manifest_at, read_archive, write_archive
 from socembed.runtime.files import as_path
 
 _KIND, _VERSION = "socembed checkpoint", 1
@@ -17,11 +17,12 @@ _WORK_PER_SAVE = 10  # so saving takes about a tenth of the time at most
 class Checkpoint:
     """`state` is what an earlier run left, if any. Without a path, nothing is kept.
 
-    `identity` has whatever decides the result, by name: plain values, or lists of arrays.
+    `identity` has whatever decides the result, by name: plain values, or lists of arrays. The file also records
+    the `rules` by which the texts were read.
     """
 
-    def __init__(self, path: Any = None, identity: dict[str, Any] | None = None) -> None:
-        self._path, self._next = path, 0.0
+    def __init__(self, path: Any = None, identity: dict[str, Any] | None = None, rules: str | None = None) -> None:
+        self._path, self._rules, self._next = path, rules, 0.0
         self.state: dict[str, Any] | None = None
         if path is None:
             return
@@ -49,9 +50,15 @@ class Checkpoint:
     def save(self, state: dict[str, Any] | None) -> None:
         """Write `state`, and set when the next save is due."""
         start = time.monotonic()
-        write_archive(self._path, _KIND, _VERSION, {"identity": self._identity, "state": state})
+        write_archive(self._path, _KIND, _VERSION, {"identity": self._identity, "rules": self._rules, "state": state})
         pause = 0 if state is None else (time.monotonic() - start) * _WORK_PER_SAVE
         self._next = start + pause
+
+
+def recorded_rules(path: Any, unrecorded: str) -> Any:
+    """The `rules` of the checkpoint at `path`, if there is one. One of socembed 0.1 has the `unrecorded` ones."""
+    manifest = {} if path is None else manifest_at(path)
+    return manifest.get("rules", unrecorded) if manifest.get("format") == _KIND else None
 
 
 def _digest(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The call with no `cluster=`: error rates under labels that go with authors or times, and power beside the right clusters."""
+"""The call with no `cluster=`: its error rates under labels that go with authors or times, and its power."""
 
 import argparse
 import itertools

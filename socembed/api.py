@@ -111,7 +111,7 @@ def fit(
     missing : {"drop", "raise"}
         What to do with rows that lack their text, a covariate or the cluster. Dropped rows are counted.
     seed : int
-        The same seed gives the same vectors on the same machine. No test depends on it.
+        The same seed gives the same vectors on the same machine. The default test does not depend on it.
     device : {"auto", "cpu", "cuda"}
         Where to train. "auto" is CUDA if there is one that works, and else the CPU.
     progress : bool

@@ -94,9 +94,12 @@ class Results:
 
     @property
     def clusters(self) -> dict[str, list[Hashable]]:
-        """Each term's cluster columns, whether chosen or named. The list is empty where rows count as independent."""
+        """Each term's cluster columns, whether chosen or named. The list is empty where rows count as independent.
+
+        A term that has no test, since its groups are too few, has the column of those groups.
+        """
         by_term = self._facts.text.clusters if self._facts.text else {}
-        return {term: [name for name, _ in own.columns] for term, own in by_term.items()}
+        return {term: [name for name, _ in own.deciding] for term, own in by_term.items()}
 
     @property
     def data(self) -> pd.DataFrame:

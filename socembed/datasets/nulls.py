@@ -77,7 +77,7 @@ def add_form_letters(data: pd.DataFrame, n_passages: int, share: float, seed: in
 
 
 def misread_letters(texts: pd.Series, rate: float, systematic: bool, seed: int) -> pd.Series:
-    """The texts with a share of their small letters changed: to any other, or `systematic`ally to one that looks alike."""
+    """The texts with a share of their small letters changed: to any other, or if `systematic` to a look-alike."""
     rng, damaged = np.random.default_rng(seed), []
     for text in texts:
         letters = np.array(list(text))

@@ -311,9 +311,9 @@ def covariate_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
 
 
 def plain_factors(formula: Formula) -> list[str]:
-    """The columns that the formula takes as they are, without naming any of their values."""
-    named = {name for atom in formula.atoms if atom.code not in ("_0", "C(_0)", "factor(_0)") for name in atom.columns}
-    return [name for name in formula.columns if name not in named]
+    """The columns that the formula takes as they are, without listing or computing with their values."""
+    listed = {name for atom in formula.atoms if re.search(r"\bc\(|\[|levels", atom.code) for name in atom.columns}
+    return [name for name in formula.columns if name not in listed | _computed_with(formula)]
 
 
 def _covariate(values: pd.Series) -> pd.Series:

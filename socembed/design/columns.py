@@ -51,7 +51,7 @@ def one_spelling(values: pd.Series) -> pd.Series:
     if values.dtype.kind != "O":
         return values
     counts = values.value_counts()
-    spellings = sorted(counts.index[counts > 0], key=lambda value: (-counts[value], repr(value)))
+    spellings = sorted(counts.index[counts > 0], key=lambda value: (-counts[value], len(str(value)), repr(value)))
     commonest: dict[str, Any] = {}
     new = {value: commonest.setdefault(_plain_text(value), value) for value in spellings}
     if len(commonest) == len(spellings):

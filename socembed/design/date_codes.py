@@ -19,7 +19,7 @@ def date_code_notes(design: Design) -> list[str]:
     for column in dict.fromkeys(
         name for atom in trends if not _TAKES_APART.search(atom.label) for name in atom.columns
     ):
-        if form := _date_format(design.frame[column]):
+        if form := date_format(design.frame[column]):
             notes += noted(
                 f"Column {column!r} is a trend over numbers such as {design.frame[column].iloc[0]:.0f}, which look "
                 "like dates. As numbers they jump at each new year. To use them as dates, pass "
@@ -28,7 +28,7 @@ def date_code_notes(design: Design) -> list[str]:
     return notes
 
 
-def _date_format(values: pd.Series) -> str | None:
+def date_format(values: pd.Series) -> str | None:
     """The format in which every value is a date of the years 1500 to 2099, if there is one."""
     if values.dtype.kind not in "iuf":
         return None

@@ -24,15 +24,14 @@ class Usage:
     """`counts` is (words, cells).
 
     A model gives every word a vector at any covariate values. `used_words` and `used_targets` say where that vector
-    has uses to rest on. A file without texts has no counts for the cells that `withheld` marks, but only each word's
-    uses in all of those, `rest` (words,). Where that leaves a count unknown it is NaN, and the word may have uses.
+    has uses to rest on. A file without texts pools its small cells: `pools` (cells,) has the first cell of each one's
+    pool, whose column has the counts of all. Where that leaves a count unknown it is NaN, and the word has uses nearby.
     """
 
     design: Design
     counts: sparse.csr_array
     corpus: Corpus | None = None
-    withheld: np.ndarray | None = None
-    rest: np.ndarray | None = None
+    pools: np.ndarray | None = None
 
     def used_words(self, at: At) -> np.ndarray:
         """(words,): whether each occurs in the documents at these values."""
@@ -44,7 +43,7 @@ class Usage:
 
     def word_counts(self, at: At) -> np.ndarray:
         """(words,): the uses in the documents at these values. For a trend, those are the nearest documents."""
-        return self._within(self._cells_near(at), self.counts, self.rest)
+        return self._within(self._cells_near(at), self.counts)
 
     def target_counts(self, targets: Sequence[Target], at: At) -> np.ndarray:
         """(targets,), as `word_counts`."""
@@ -52,25 +51,26 @@ class Usage:
 
     def in_cells(self, targets: Sequence[Target], inside: np.ndarray) -> np.ndarray:
         """(targets,): the uses in the cells for which `inside` (cells,) is 1."""
-        uses = np.array([self.of_target(target) for target in targets])
-        if self.withheld is None:
-            return np.asarray(uses @ inside)
-        known, rest = (uses * ~self.withheld).astype(np.int64), (uses @ self.withheld).round().astype(np.int64)
-        return self._within(inside, known, rest)
+        return self._within(inside, np.array([self._as_counted(target) for target in targets]))
 
-    def shareable(self) -> tuple[sparse.csr_array, np.ndarray]:
-        """The counts without those of small cells, which would give a document's words away; and a mask of those cells.
+    def shareable(self) -> "Usage":
+        """The same with small cells pooled, since their counts would give a document's words away.
 
-        The totals would give a lone small cell away too, so the next smallest join it until they have enough documents.
+        Cells are sorted by their covariates, so a pool of years is a few that follow each other.
         """
         sizes = self.design.cells.sizes
-        order = np.argsort(sizes, kind="stable")
-        withheld = sizes < _FEWEST_DOCUMENTS
-        if withheld.any():
-            withheld[order[: np.searchsorted(np.cumsum(sizes[order]), _FEWEST_DOCUMENTS) + 1]] = True
-        counts = sparse.csr_array(self.counts.multiply(~withheld))
-        counts.eliminate_zeros()
-        return counts, withheld
+        pools, waiting, last = np.arange(len(sizes)), [], None
+        for cell in np.flatnonzero(sizes < _FEWEST_DOCUMENTS):
+            waiting.append(cell)
+            if sizes[waiting].sum() >= _FEWEST_DOCUMENTS:
+                pools[waiting], last, waiting = waiting[0], waiting[0], []
+        # Those that are left over join the last pool, or else the smallest of the other cells.
+        pools[waiting] = np.argmin(np.where(sizes < _FEWEST_DOCUMENTS, np.inf, sizes)) if last is None else last
+        if self.pools is not None or (pools == np.arange(len(sizes))).all():
+            return self
+        return Usage(
+            self.design, self.counts @ sparse.eye_array(len(sizes), dtype=int, format="csr")[pools], None, pools
+        )
 
     def values_with_uses(self, targets: Sequence[Target], by: str, at: At = None) -> list[Any]:
         """The values of a covariate at which all targets occur, given `at`, in order; of many numbers, five of them."""
@@ -90,31 +90,40 @@ class Usage:
 
     def of_target(self, target: Target) -> np.ndarray:
         """(cells,): a target's uses. Without the texts, only those of its modelled words are known."""
-        if self.corpus is None or target.word(self.counts.shape[0]) is not None:
-            words = [form[0] for form in target.forms if len(form) == 1 and form[0] < self.counts.shape[0]]
-            return self.of_words(words)
-        cells = self.design.cells.of_document[find_places(self.corpus, target).documents]
-        return np.bincount(cells, minlength=self.counts.shape[1])
+        return self._shared_out(self._as_counted(target))
 
     def of_words(self, words: list[int]) -> np.ndarray:
-        """(cells,): the words' uses. Those in the withheld cells are shared out by their numbers of documents."""
-        known = np.asarray(self.counts[words].sum(axis=0))
-        if self.withheld is None or self.rest is None:
-            return known
-        sizes = self.design.cells.sizes * self.withheld
-        return np.asarray(known + self.rest[words].sum() * sizes / sizes.sum())
+        """(cells,): the words' uses."""
+        return self._shared_out(self.counts[words].sum(axis=0))
 
     def targets_at(self, targets: Sequence[Target], at: At) -> np.ndarray:
         """The published test's sample sizes: the uses at the factor levels in `at`. All of a trend's uses count."""
         inside = self.design.documents_at(at, trends=False)[self.design.cells.first_documents].astype(np.int64)
         return np.array([self.of_target(target) @ inside for target in targets])
 
-    def _within(self, inside: np.ndarray, known: Any, rest: np.ndarray | None) -> np.ndarray:
-        """The rows' counts in some cells, from those that are `known` (rows, cells) and the `rest` (rows,)."""
-        counts = np.asarray(known @ inside)
-        if self.withheld is None or rest is None or not inside[self.withheld].any():
-            return counts
-        return counts + rest if inside[self.withheld].all() else np.where(rest > 0, np.nan, counts)
+    def _as_counted(self, target: Target) -> np.ndarray:
+        """(cells,): a target's uses, laid out as a row of `counts`."""
+        if self.corpus is None or target.word(self.counts.shape[0]) is not None:
+            words = [form[0] for form in target.forms if len(form) == 1 and form[0] < self.counts.shape[0]]
+            return np.asarray(self.counts[words].sum(axis=0))
+        cells = self.design.cells.of_document[find_places(self.corpus, target).documents]
+        return np.bincount(cells, minlength=self.counts.shape[1])
+
+    def _shared_out(self, uses: np.ndarray) -> np.ndarray:
+        """A pool's uses go to its cells by their numbers of documents."""
+        if self.pools is None:
+            return uses
+        sizes = self.design.cells.sizes
+        return np.asarray(uses[self.pools] * sizes / np.bincount(self.pools, sizes)[self.pools])
+
+    def _within(self, inside: np.ndarray, counts: Any) -> np.ndarray:
+        """(rows,): the sums of `counts` (rows, cells) over the cells for which `inside` (cells,) is 1."""
+        if self.pools is None:
+            return np.asarray(counts @ inside)
+        n_inside, n_outside = (np.bincount(self.pools, own, len(inside)) for own in (inside, 1 - inside))
+        is_unknown = counts @ (n_inside * n_outside) > 0  # it has uses in a pool that is only partly inside
+        known = np.asarray(counts @ (n_inside > 0).astype(np.int64))
+        return np.where(is_unknown, np.nan, known) if is_unknown.any() else known
 
     def _cells_near(self, at: At) -> np.ndarray:
         """(cells,): 1 for those with a document that has the factor levels in `at`, and is near it along each trend."""

@@ -278,7 +278,9 @@ class StoredTests:
         return rows if self.encoding is None else rows.assign(percentile=_percentiles_among(targets, rows["change"]))
 
     def _row(self, target: Target, n_rows: int) -> int | None:
-        return target.word(n_rows) if self.encoding is None else self.encoding.rows.get(target.forms)
+        if self.encoding is not None:
+            return self.encoding.rows.get(target.forms)
+        return target.word(n_rows) if target.whole else None
 
 
 def spelled_forms(forms: tuple[Form, ...], vocabulary: Vocabulary) -> str:

@@ -41,9 +41,8 @@ def _advice(chosen: dict[str, Clusters], given: Clusters) -> list[str]:
     for term, own in chosen.items():
         if missed := left_out(own, given):
             would = "give it no test" if own.too_few else f"cluster it by {own.columns}"
-            parts.append(
-                f"{term} goes with {listing(each.column for each in missed)}, and cluster='auto' would {would}"
-            )
+            groups = listing(each.column for each in missed)
+            parts.append(f"the term {term} goes with the groups of {groups}, and cluster='auto' would {would}")
     if not parts:
         return []
     note = f"Not clustered: {'; '.join(parts)}. If documents in such a group are alike, the p-values are too small."

@@ -35,7 +35,7 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors:
     text, design = saved.facts.text, saved.embedding.design
     if text is None:
         raise InputError("data= gives texts back to a model, and this one was fitted to word pairs. Leave it out.")
-    table = as_table(data, text.formula)
+    table = as_table(data, text.formula, saved.embedding.vocabulary.rules)
     with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # said when fitted
         table = _usable_rows(table, saved, text)
         corpus, used = _same_corpus(table.texts(design.formula.text_column), saved, text, tokenizer)
@@ -79,7 +79,7 @@ def _without_tokens(
 ) -> DriftTests:
     """All that the tests need is made again, as the fit made it."""
     settings, corpus = saved.facts.settings, replace(corpus, order=stored.order)
-    if stored.order.seed is None and settings["repair"]:
+    if stored.order.seed is None and settings.get("repair"):
         corpus = replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary))
     named = []
     for column, size in zip(text.cluster_columns, as_list(text.n_clusters), strict=False):
@@ -191,7 +191,7 @@ def _seeded_vectors(corpus: Corpus, settings: dict[str, Any]) -> np.ndarray:
 
 def _check_against_stored(tests: DriftTests, stored: StoredTests) -> None:
     """The counts by cell must be equal, and the first words must test as they did."""
-    counts = tests.usage.counts if stored.usage.withheld is None else tests.usage.shareable()[0]
+    counts = (tests.usage if stored.usage.pools is None else tests.usage.shareable()).counts
     _require((counts != stored.usage.counts).nnz == 0, "its texts differ")
     for term, now in first_statistics(tests).items():
         then = stored.encoding.by_windows[term] if stored.encoding else stored.drift[term]["statistic"][: len(now)]

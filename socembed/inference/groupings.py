@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.clusters import Grouping
+from socembed.design.date_codes import date_format
 from socembed.design.table import Table
 from socembed.design.vectors import plain_column
 
@@ -53,6 +54,8 @@ def _as_times(values: pd.Series) -> pd.Series | None:
             values, known = numbers, numbers.dropna()
         elif (dates := pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True)).count() == len(known):
             values = dates.dt.tz_localize(None)
+    if len(known) and (form := date_format(known)):  # such as 20161105
+        values = pd.to_datetime(values.astype("Int64").astype(str), errors="coerce", format=form)
     is_year = values.dtype.kind in "iuf" and known.between(*_YEARS).all() and (known % 1 == 0).all()
     return values if is_year or values.dtype.kind == "M" else None
 

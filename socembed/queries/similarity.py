@@ -64,8 +64,8 @@ def similarity_table(
         commonest = word_targets(embedding.vocabulary, [0])
         by_term = [tests.for_term(term).counts(commonest, everywhere) for term in embedding.design.terms]
         n_clusters = min((own["n_clusters"].item() for own in by_term), default=np.inf)
-        if tests.usage.withheld is not None:
-            note = "the interval is approximate, since the file has no counts for small cells; see load(data=)"
+        if tests.usage.pools is not None:
+            note = "the interval is approximate, since the file pools the counts of small cells; see load(data=)"
         interval = partial(_from_sandwich, errors, sides, n_clusters)
     for level in _levels(tests.usage, pair, by, at):
         values = {**level, **(at or {})}

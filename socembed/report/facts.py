@@ -22,6 +22,11 @@ class TermClusters(NamedTuple):
     columns: list[tuple[Any, int]]
     too_few: tuple[Any, int] | None = None
 
+    @property
+    def deciding(self) -> list[tuple[Any, int]]:
+        """The groups that the test, or the lack of one, rests on."""
+        return [self.too_few] if self.too_few else self.columns
+
 
 @dataclass(frozen=True)
 class TextFacts:

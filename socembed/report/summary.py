@@ -40,7 +40,7 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
     values = vars(facts) | facts.sizes
     if facts.text is not None:
         values |= vars(facts.text) | {"n_dropped": sum(facts.text.dropped.values())}
-        sizes = [size for own in facts.text.clusters.values() for _, size in own.columns]
+        sizes = [size for own in facts.text.clusters.values() for _, size in own.deciding]
         values["n_clusters"] = min([*sizes, *as_list(facts.text.n_clusters)])
         values["cluster"] = facts.settings["cluster"] if facts.text.chosen is not None else facts.text.cluster
     if facts.losses:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from socembed.errors import InputError, warn
+from socembed.errors import InputError
 from socembed.runtime.kernels import expand_ranges, offsets, one_ahead
 from socembed.runtime.large import read_back, scratch_errors, scratch_file, tally
 from socembed.runtime.progress import Progress
@@ -103,8 +103,8 @@ def number_texts(
 
     starts, normalized = offsets(np.array(lengths, np.int64)), has_strings and tokenizer is None
     numbered = NumberedTexts(_checked_types(words.index), ids, starts, normalized, strings.names(), rules)
-    if normalized:
-        _warn_if_unspaced(numbered)
+    if normalized and repair and rules not in EARLIER_RULES:
+        _check_spaced(numbered)
     if not has_strings:
         _inspect_tokens(numbered, survey)
     survey.count_odd_tokens(numbered.types, ids, starts)
@@ -244,11 +244,11 @@ def _checked_types(index: Iterable[Any]) -> list[str]:
     return [str(token) for token in index]
 
 
-def _warn_if_unspaced(encoded: NumberedTexts) -> None:
+def _check_spaced(encoded: NumberedTexts) -> None:
     # Text that was segmented beforehand has short tokens; long ones are whole phrases.
     suspect = np.array([len(token) > 6 and is_unspaced(token) for token in encoded.types], dtype=bool)
     if suspect.any() and tally(encoded.ids, len(suspect)) @ suspect > 0.1 * len(encoded.ids):
-        warn(
-            "Much of the text is in a script without spaces between words, so whole phrases became tokens. "
-            "Pass a word segmenter as tokenizer=, or give lists of tokens."
+        raise InputError(
+            "Much of the text is in a script without spaces between words, so whole phrases would count as words. "
+            "Pass a word segmenter as tokenizer=, or give lists of tokens. To fit it as it is, pass repair=False."
         )

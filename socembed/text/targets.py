@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,11 +25,15 @@ _REGEX_SYNTAX = re.compile(r"\.[*+?]|\\[bdswBDSW.]|^\^|[^\W\d]\$$|\||\[.+\]|\w\(
 
 @dataclass(frozen=True)
 class Target:
-    """`forms` are what its patterns matched, most frequent first, and `counts` their uses in all documents."""
+    """`forms` are what its patterns matched, most frequent first, and `counts` their uses in all documents.
+
+    It is not `whole` if its patterns may match rare words too, which a file without texts does not know.
+    """
 
     name: Any
     forms: tuple[Form, ...]
     counts: tuple[int, ...]
+    whole: bool = True
 
     @property
     def n(self) -> int:
@@ -125,7 +129,7 @@ class TargetFinder:
             parts = self._parts(word)
             if any(map(_is_glob, parts)) or (len(parts) > 1 and self.tokens is not None):
                 if forms := self._forms(word):
-                    return self._counted(word, forms)
+                    return replace(self._counted(word, forms), whole=self.vocabulary.complete)
                 if any(map(_is_glob, parts)):
                     return Target(word, (), ())
         return word_targets(self.vocabulary, [self.vocabulary.index(word)])[0]
@@ -141,7 +145,8 @@ class TargetFinder:
             where = "the texts" if self.vocabulary.complete else "the vocabulary"
             hint = suggestion(unmatched[0], self.vocabulary.words) if len(unmatched) == 1 else ""
             warn(f"Of the patterns for {name!r}, nothing in {where} matches {listing(unmatched, 30)}.{hint}")
-        return self._counted(name, set().union(*found.values()))
+        whole = self.vocabulary.complete or not (unmatched or any(map(_is_glob, patterns)))
+        return replace(self._counted(name, set().union(*found.values())), whole=whole)
 
     def _counted(self, name: Any, forms: set[Form]) -> Target:
         ordered = sorted(forms)

@@ -196,7 +196,7 @@ def test_a_padded_model_is_saved(fit, topical, tmp_path, with_texts):
 @pytest.mark.parametrize("with_texts", [True, False])
 def test_an_earlier_file_keeps_its_own_tokens(fit, scraped, tmp_path, monkeypatch, with_texts):
     with monkeypatch.context() as patch:
-        patch.setattr("socembed.design.documents.build_corpus", lambda *given: build_corpus(*given, rules="0.1.0"))
+        patch.setattr("socembed.design.documents.build_corpus", lambda *given: build_corpus(*given[:4], "0.1.0"))
         fit(scraped, repair=False, stopwords=["c'est"]).save(tmp_path / "new", corpus=with_texts)
     with zipfile.ZipFile(tmp_path / "new") as new, zipfile.ZipFile(tmp_path / "old", "w") as old:
         manifest = json.loads(new.read("manifest.json"))

@@ -21,6 +21,7 @@ from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.explanation import STORY_COLUMNS
 from socembed.drift.findings import with_stories
+from socembed.drift.robust import MIN_CLUSTERS
 from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
 from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
 from socembed.inference.settled import as_saved
@@ -45,6 +46,9 @@ _NOT_STORED = dict.fromkeys([*READING_COLUMNS, "length"], np.nan) | dict.fromkey
 def pack_texts(tests: DriftTests) -> dict[str, Any]:
     documents, corpus = tests.documents, tests.documents.corpus
     codes = [way.codes for way in documents.named_clusters.named]
+    # Columns of few values, such as a diagnosis, would be given away by their codes. They are no clusters anyway.
+    too_few = [own.too_few.column for own in (documents.chosen or {}).values() if own.too_few]
+    groupings = [own for own in documents.groupings if own.size >= MIN_CLUSTERS or own.column in too_few]
     packed = {
         "ids": corpus.tokens.ids,
         "starts": corpus.tokens.starts,
@@ -56,7 +60,7 @@ def pack_texts(tests: DriftTests) -> dict[str, Any]:
         "copies": documents.copies if documents.has_copies else None,
         "repeated": np.packbits(documents.repeated),
         "misspellings": corpus.misspellings,
-        "groupings": {str(i): [pack_label(g.column), g.codes, g.years] for i, g in enumerate(documents.groupings)},
+        "groupings": {str(i): [pack_label(g.column), g.codes, g.years] for i, g in enumerate(groupings)},
         "neutral_contexts": tests.windows.context_vectors,
     }
     if isinstance(tests.contexts, EncodedContexts):
@@ -85,7 +89,7 @@ def unpack_texts(
     corpus = replace(corpus, misspellings=packed.get("misspellings", corpus.misspellings))
     repeated = np.unpackbits(packed.get("repeated", np.empty(0, np.uint8)))[: len(tokens.ids)].astype(bool)
     windows = Windows(corpus, packed["neutral_contexts"], facts.sizes["window"], repeated)
-    groupings = [Grouping(unpack_label(name), *rest) for name, *rest in packed["groupings"].values()]
+    groupings = [Grouping(unpack_label(name), *rest) for name, *rest in packed.get("groupings", {}).values()]
     columns, codes = facts.text.cluster_columns or [None], np.atleast_2d(packed["clusters"])
     copies = packed.get("copies")
     if copies is None and facts.settings.get("duplicates") == "once":
@@ -173,14 +177,14 @@ def for_pairs(embedding: Embedding) -> StoredTests:
 
 
 def pack_stored(tests: StoredTests) -> dict[str, Any]:
-    uses, withheld = tests.usage.shareable()
+    usage = tests.usage.shareable()
     drift = pd.concat(tests.drift.values(), ignore_index=True) if tests.drift else pd.DataFrame()
     first = [column for column in TEST_COLUMNS if column in drift]  # all that version 1 knows of
     encoding = tests.encoding and {"forms": tests.encoding.forms, "by_windows": tests.encoding.by_windows}
     return {
         **({"encoding": encoding} if encoding else {}),
-        "uses": {"counts": uses.data, "cells": uses.indices, "starts": uses.indptr},
-        "withheld": withheld if withheld.any() else None,
+        "uses": {"counts": usage.counts.data, "cells": usage.counts.indices, "starts": usage.counts.indptr},
+        "pools": usage.pools,
         "digest": tests.digest,
         "drift": pack_frame(drift[first]),
         "drift_reading": pack_frame(drift.drop(columns=first)),
@@ -197,10 +201,7 @@ def unpack_stored(packed: dict[str, Any], embedding: Embedding, table: Table, or
     encoding = StoredEncoding(**packed["encoding"]) if "encoding" in packed else None
     by_term = _by_term(drift.assign(**dict(reading)), embedding, encoding)
     spreads = list(map(Spread, *(packed["spreads"][name] for name in ("axes", "rest", "df"))))
-    usage = Usage(embedding.design, uses)
-    if (withheld := packed.get("withheld")) is not None:
-        usage = replace(usage, withheld=withheld, rest=embedding.vocabulary.counts - uses.sum(axis=1))
-    digest = packed.get("digest")
+    usage, digest = Usage(embedding.design, uses, None, packed.get("pools")), packed.get("digest")
     return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, order, digest, encoding)
 
 

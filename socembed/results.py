@@ -321,7 +321,7 @@ class Results:
 
         Examples
         --------
-        >>> res.influence("tax", "party", k=2)["what"].value_counts().tolist()
+        >>> res.influence("tax", "decade", k=2)["what"].value_counts().tolist()
         [2, 2]
         """
         tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
@@ -388,7 +388,7 @@ class Results:
 
         Examples
         --------
-        >>> res.placebo("party", n=3, top=50, progress=False)["nominal"].tolist()
+        >>> res.placebo("decade", n=3, top=50, progress=False)["nominal"].tolist()
         [0.05, 0.01, 0.001, 0.05]
         """
         return ResultFrame(self._placebo(term, shuffle, n, top, seed, progress).table())
@@ -459,7 +459,8 @@ class Results:
         >>> res.similarity("tax", "income", by="party")["party"].tolist()
         ['Democratic', 'Republican']
         """
-        return ResultFrame(similarity_table(self._embedding, self._tests, self._facts.settings, a, b, by, at, metric))
+        table = similarity_table(self._embedding, self._tests, self._facts.settings, a, b, by, at, metric)
+        return ResultFrame(table).__finalize__(table)  # with the `attrs` that its plot reads
 
     def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust") -> pd.DataFrame:
         """Test whether two words have the same vector, given the covariates, in the documents `at` names.
@@ -1107,7 +1108,7 @@ class Results:
 
         Examples
         --------
-        >>> res.plot_placebo("party", n=3, top=50, progress=False).get_xlabel()
+        >>> res.plot_placebo("decade", n=3, top=50, progress=False).get_xlabel()
         'Nominal level of the test'
         """
         from socembed.report.plots.checks import calibration_plot

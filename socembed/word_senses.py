@@ -182,6 +182,6 @@ def _read_sheet(sheet: Any) -> pd.DataFrame:
     if not isinstance(sheet, str | os.PathLike) or os.path.isdir(sheet):
         raise InputError(f"label() takes a coded sample(), as a DataFrame or the path of a file, not {sheet!r:.60}.")
     try:
-        return read_path(sheet, ReadOptions(fill=True, types={"use": "text", "label": "text"})).frame
+        return read_path(sheet, ReadOptions(fill=True, keep_errors=True, types={"use": "text", "label": "text"})).frame
     except UnknownNameError:  # a column is missing, which `labelled` explains
-        return read_path(sheet, ReadOptions(fill=True)).frame
+        return read_path(sheet, ReadOptions(fill=True, keep_errors=True)).frame

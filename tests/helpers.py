@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import socembed as se
 from socembed.design.cells import build_design
@@ -12,6 +13,8 @@ from socembed.runtime.kernels import offsets
 from socembed.text.stream import TokenStream
 
 warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # for tests in other processes
+
+with_own_clusters = pytest.mark.filterwarnings("ignore:Not clustered")  # named on purpose, against the rule's advice
 
 TOPICS = ["sea", "farm", "law", "war", "bank", "art"]
 

@@ -169,5 +169,11 @@ def test_the_demo_prints_the_summary(sotu, monkeypatch, capsys):
     monkeypatch.setattr(se.datasets, "load_sotu", lambda: sotu.assign(text=sotu["text"].str[:800]))
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
-    for fact in ("237 used", "43, by president", "Drift by decade", "Drift by party", "Convergence: converged"):
+    for fact in (
+        "237 used",
+        "president (43)",
+        "Drift by decade",
+        "Drift by party",
+        "Convergence: converged",
+    ):
         assert fact in out

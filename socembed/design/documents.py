@@ -138,8 +138,9 @@ def read_documents(
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends, states)
+    clusters = group_by(table.frame, by)
     table = replace(table, notes=table.notes + corpus.notes).without(formula.text_column)
-    corpus, clusters = ready_for_tests(corpus, table.frame, options.repair), group_by(table.frame, by)
+    corpus = ready_for_tests(corpus, table.frame, options.repair)
     return reviewed(Documents(corpus, design, clusters, table, *repeats_in(corpus, duplicates), dropped))
 
 

@@ -301,7 +301,9 @@ def run_tests(
     corpus = builder.corpus
 
     def test_target(target: Target) -> list[WordTest]:
-        units = builder.units(target)
+        if not len(places := builder.places(target)):
+            return [WordTest(note="only in repeated passages: to test those, pass duplicates='keep'")] * len(hypotheses)
+        units = builder.units(target, places)
         return [robust_test(units, hypothesis, corpus) for hypothesis in hypotheses]
 
     return for_each(test_target, targets, progress or Progress(), builder.is_brief)

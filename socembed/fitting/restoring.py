@@ -40,20 +40,21 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors:
         table = _usable_rows(table, saved, text)
         corpus, used = _same_corpus(table.texts(design.formula.text_column), saved, text, tokenizer)
         table = table.rows(used)
+        named = _named_clusters(table, text) if isinstance(saved.tests, StoredTests) else []
         table = table.without(design.formula.text_column)
         for name, values in table.whole(design.formula.columns).items():
             _require(design.has_values(name, values), f"its column {name!r} differs")
         merged = [name for name in design.formula.columns if table.frame[name].nunique() > design.frame[name].nunique()]
         table = with_one_spelling(table, merged)
-        named = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
-        frame = pd.concat([table.frame, pd.DataFrame(named, table.frame.index)], axis=1)
+        kept = {name: values.array for name, values in saved.tests.table.frame.items() if name not in table.frame}
+        frame = pd.concat([table.frame, pd.DataFrame(kept, table.frame.index)], axis=1)
         table = replace(
             table, frame=frame, notes=saved.facts.notes.reading, saved_columns=saved.tests.table.saved_columns
         )
         if isinstance(saved.tests, DriftTests):
             tests = _with_tokens(saved, saved.tests, corpus, table)
         else:
-            tests = _without_tokens(saved, saved.tests, corpus, table, text, vectors)
+            tests = _without_tokens(saved, saved.tests, corpus, table, text, named, vectors)
     return Parts(saved.facts, replace(saved.embedding, vocabulary=corpus.vocabulary), tests)
 
 
@@ -75,17 +76,18 @@ def _with_tokens(saved: Parts, old: DriftTests, corpus: Corpus, table: Table) ->
 
 
 def _without_tokens(
-    saved: Parts, stored: StoredTests, corpus: Corpus, table: Table, text: TextFacts, vectors: Any
+    saved: Parts,
+    stored: StoredTests,
+    corpus: Corpus,
+    table: Table,
+    text: TextFacts,
+    named: list[Grouping],
+    vectors: Any,
 ) -> DriftTests:
     """All that the tests need is made again, as the fit made it."""
     settings, corpus = saved.facts.settings, replace(corpus, order=stored.order)
     if stored.order.seed is None and settings.get("repair"):
         corpus = replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary))
-    named = []
-    for column, size in zip(text.cluster_columns, as_list(text.n_clusters), strict=False):
-        alike = [own for own in _readings(table, column) if own.size == size]
-        _require(len(alike) > 0, "its clusters differ")
-        named.append(alike[0])
     clusters = group_by(table.frame, text.cluster_columns, known=named)
     repeats = repeats_in(corpus, settings.get("duplicates", "keep"))
     documents = with_groupings(Documents(corpus, saved.embedding.design, clusters, table, *repeats, text.dropped))
@@ -98,6 +100,15 @@ def _without_tokens(
     if stored.digest is None or vectors is not None:
         _check_against_stored(tests, stored)
     return tests
+
+
+def _named_clusters(table: Table, text: TextFacts) -> list[Grouping]:
+    named = []
+    for column, size in zip(text.cluster_columns, as_list(text.n_clusters), strict=False):
+        alike = [own for own in _readings(table, column) if own.size == size]
+        _require(len(alike) > 0, "its clusters differ")
+        named.append(alike[0])
+    return named
 
 
 def _readings(table: Table, column: Any) -> list[Grouping]:

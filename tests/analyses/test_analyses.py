@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import binomial_margin, quick_fit
+from helpers import binomial_margin, quick_fit, with_own_clusters
 
 import socembed as se
 from socembed.analyses.means import Groups, Sample, contrast
@@ -34,6 +34,7 @@ def few(rejections):
     return np.mean(rejections) < 0.05 + binomial_margin(0.05, len(rejections))
 
 
+@with_own_clusters
 def test_adjusted_means_and_their_jackknife_are_those_of_refitted_regressions(res, data):
     documents, rng = res.update(cluster="year")._tests.documents, np.random.default_rng(0)
     design, frame = documents.design, data.assign(y=rng.normal(size=len(data)), w=rng.uniform(1, 3, len(data)))
@@ -60,6 +61,7 @@ def test_a_constant_gap_has_no_trend_although_the_text_grows_and_a_closing_one_h
     assert gaps["apart"][0]["n"].sum() == 800
 
 
+@with_own_clusters
 def test_a_gap_is_the_change_that_drift_finds_within_the_level(res):
     by_speaker = res.update(cluster="speaker")
     gap = by_speaker.gap({"both": ["apart0", "apart2"]}, "bloc", by="period").set_index("period").loc[1965]
@@ -133,7 +135,7 @@ def test_positions_by_two_columns_and_at_one_of_them_agree(res):
 
 
 def test_they_work_after_loading_and_refuse_what_makes_no_sense(res, tmp_path):
-    res.save(tmp_path / "model", columns=["year"])
+    res.save(tmp_path / "model", corpus=True, columns=["year"])
     loaded = se.load(tmp_path / "model")
     assert loaded.gap("apart0", "bloc", by="year").equals(res.gap("apart0", "bloc", by="year"))
     for message, call in {
@@ -146,6 +148,7 @@ def test_they_work_after_loading_and_refuse_what_makes_no_sense(res, tmp_path):
             call()
 
 
+@with_own_clusters
 def test_specifications_stand_side_by_side_and_names_stay_text(res, tmp_path):
     fits = {"<w:b/> & {x}\x07": res, "By speaker": res.update(cluster="speaker")}
     table = se.side_by_side(fits, ["Apart0", {"=still": ["still*"]}], "bloc")

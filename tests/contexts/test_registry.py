@@ -22,7 +22,7 @@ def test_a_new_kind_is_one_module_and_one_line(topical, monkeypatch, tmp_path):
     assert res.update(encoder=None).drift().equals(plain.drift())
     assert res.explain("cell", "era").equals(plain.explain("cell", "era"))
 
-    res.save(tmp_path / "model")
+    res.save(tmp_path / "model", corpus=True)
     assert se.load(tmp_path / "model", data=data).drift().equals(res.drift())
     with pytest.raises(se.SocembedError, match="data="):
         se.load(tmp_path / "model").drift()

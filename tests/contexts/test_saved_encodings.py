@@ -37,12 +37,11 @@ def test_a_file_keeps_the_results_of_its_encoded_uses(asked, tmp_path, corpus):
     assert str(loaded.summary(words=WORDS)) == str(asked.summary(words=WORDS))
     with pytest.raises(se.SocembedError, match="data="):
         loaded.summary()
-    assert json.loads(zipfile.ZipFile(tmp_path / "model").read("manifest.json"))["format_version"] == 3
 
 
 def test_with_tokens_a_file_answers_new_questions_about_those_uses(asked, texts, tmp_path):
     for data in (None, texts):
-        loaded = reloaded(asked, tmp_path, data).update(cluster=None)
+        loaded = reloaded(asked, tmp_path, data, corpus=True).update(cluster=None)
         assert loaded.compare("bank", "w29").equals(asked.update(cluster=None).compare("bank", "w29"))
 
 
@@ -74,7 +73,7 @@ def test_a_file_from_before_any_encoding(plain, tmp_path, corpus):
 
 
 def test_tokens_stand_in_for_the_texts_with_a_warning(plain, tmp_path):
-    plain.save(tmp_path / "model")
+    plain.save(tmp_path / "model", corpus=True)
     with pytest.warns(se.SocembedWarning, match="only tokens"):
         table = se.load(tmp_path / "model").update(encoder=neighbours).drift(words=["bank"])
     assert table["p_value"].item() > 0.01

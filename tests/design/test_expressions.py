@@ -18,9 +18,19 @@ from socembed.design.formula import names_in, parse_formula, respelled
 from socembed.design.table import Table
 from socembed.design.transforms import CONSTANTS, FUNCTIONS
 from socembed.design.vectors import numbers
-from socembed.design.versions import is_read_alike_earlier
+from socembed.design.versions import design_as_fitted
 
 COMPLETE = DATA.dropna().reset_index(drop=True)
+
+
+def is_read_alike_earlier(right):
+    """Whether a model that an earlier version fitted with this formula is given today's terms."""
+    today, columns = design_of(f"text ~ {right}", DATA), DATA.assign(text="")
+    try:
+        old = design_as_fitted(f"text ~ {right}", columns, [], today.frame, trends=True)
+    except se.SocembedError:
+        return False
+    return old.formula.meaning == today.formula.meaning
 
 
 def rows(right, data=DATA):
@@ -55,7 +65,7 @@ def rows(right, data=DATA):
     ],
 )
 def test_released_spellings_mean_what_they_did(right):
-    assert is_read_alike_earlier(design_of(f"text ~ {right}", DATA), [])
+    assert is_read_alike_earlier(right)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +83,7 @@ def test_released_spellings_mean_what_they_did(right):
     ],
 )
 def test_what_an_earlier_version_would_misread_is_known(right):
-    assert not is_read_alike_earlier(design_of(f"text ~ {right}", DATA), [])
+    assert not is_read_alike_earlier(right)
 
 
 def test_categories_that_are_numbers_count_as_those():
@@ -242,4 +252,3 @@ def test_junk_ends_in_a_design_or_an_error_of_ours(right):
     with contextlib.suppress(se.SocembedError), warnings.catch_warnings(action="ignore", category=se.SocembedWarning):
         design = design_of(f"text ~ {right}", COMPLETE)
         assert np.isfinite(design.cells.matrix).all()
-        is_read_alike_earlier(design, [])

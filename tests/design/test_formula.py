@@ -4,11 +4,10 @@ import pytest
 from helpers import design_of
 
 import socembed as se
-from socembed.design.checks import check_estimable, design_notes
+from socembed.design.checks import check_estimable, cluster_notes, design_notes
 from socembed.design.clusters import group_by
 from socembed.design.columns import usable_rows
 from socembed.design.hypotheses import with_intercept
-from socembed.design.nesting import cluster_hints, find_nestings
 
 
 @pytest.fixture(scope="module")
@@ -163,30 +162,12 @@ def test_one_mask_counts_each_row_once():
     assert dropped == {"missing text": 1, "missing x": 1, "missing g": 1}
 
 
-def hints(design, others):
-    unclustered = group_by(others, [])
-    return cluster_hints(find_nestings(design, others, unclustered), unclustered)
-
-
-def test_cluster_hint_names_the_nesting_column_only(sotu):
-    others = sotu[["year", "president"]].assign(noise=np.arange(len(sotu)) % 30, same=sotu["party"].str.upper())
-    (hint,) = hints(design_of("text ~ decade + party", sotu), others)
-    assert "party never varies within 'president'" in hint
-    assert hint.endswith("fit again with cluster='president'.")
-
-
-def test_cluster_hint_survives_a_few_defectors():
-    member = np.arange(1000) // 10
-    party = np.where((member % 2 == 0) | (np.arange(1000) == 10), "a", "b")
-    design = design_of("text ~ party", pd.DataFrame({"party": party}))
-    (hint,) = hints(design, pd.DataFrame({"mp": member}))
-    assert "almost never varies within 'mp'" in hint
-
-
 def test_notes_on_weak_designs(sotu, data):
-    notes = " ".join(design_notes(design_of("text ~ decade + party", sotu), group_by(sotu, ["president"])))
-    assert "held by one cluster: 'Federalist'" in notes
-    assert "Poor overlap" in notes
+    design = design_of("text ~ decade + party", sotu)
+    (note,) = cluster_notes(design, design.terms[1], group_by(sotu, ["president"]))
+    assert "held by one cluster: 'Federalist'" in note
+    assert "Poor overlap" in " ".join(design_notes(design))
     crossed = design_of("text ~ party * age.group", data)
-    assert design_notes(crossed, group_by(crossed.frame, [])) == []
-    assert "Only 10 clusters" in design_notes(crossed, group_by(pd.DataFrame({"c": np.arange(200) % 10}), ["c"]))[0]
+    assert design_notes(crossed) == cluster_notes(crossed, crossed.terms[0], group_by(crossed.frame, [])) == []
+    few = group_by(pd.DataFrame({"c": np.arange(200) % 10}), ["c"])
+    assert "Only 10 clusters" in cluster_notes(crossed, crossed.terms[0], few)[0]

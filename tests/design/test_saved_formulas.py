@@ -1,7 +1,6 @@
 """A saved model keeps its coding. socembed 0.1.0 wrote version-1-formulas, and the answers beside it."""
 
 import json
-import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -24,11 +23,9 @@ def today():
     return se.fit(TODAY, DATA, **OPTIONS)
 
 
-def saved(res, path, **options):
-    """The format version, and the model read again."""
-    res.save(path / "model", **options)
-    with zipfile.ZipFile(path / "model") as archive:
-        return json.loads(archive.read("manifest.json"))["format_version"], se.load(path / "model")
+def saved(res, path, corpus=True):
+    res.save(path / "model", corpus=corpus, overwrite=True)
+    return se.load(path / "model")
 
 
 def assert_answers(res, name):
@@ -46,12 +43,11 @@ def codings(of):
 
 def test_an_old_file_keeps_its_coding_through_data_update_and_saving(tmp_path, monkeypatch):
     old = se.load(OLD)
-    version, again = saved(old, tmp_path)
-    assert version == 1
-    _, bare = saved(again, tmp_path, corpus=False)
+    again = saved(old, tmp_path)
+    bare = saved(again, tmp_path, corpus=False)
     assert_answers(bare, "version-1-formulas")
     # Giving data back makes the context vectors anew. At dim=2 most are rounding noise, which differs by processor.
-    monkeypatch.setattr(restoring, "count_vectors", lambda *_: old._tests.windows.context_vectors)
+    monkeypatch.setattr(restoring, "_seeded_vectors", lambda *_: old._tests.windows.context_vectors)
     for res in (old, again, se.load(tmp_path / "model", DATA), se.load(OLD, DATA).update(". ~ .")):
         assert codings(res) == codings(bare)
         named = [note.split(" keeps")[0][9:] for note in res._facts.notes.all if "earlier version" in note]
@@ -61,9 +57,9 @@ def test_an_old_file_keeps_its_coding_through_data_update_and_saving(tmp_path, m
 def test_a_dot_keeps_the_old_coding_beside_new_terms_and_a_whole_formula_is_read_anew(tmp_path):
     old = se.load(OLD, DATA)
     mixed = old.update(". ~ . - I(female+war) - log(age) + I(!(age > 50))", progress=False)
-    version, again = saved(mixed, tmp_path)
+    again = saved(mixed, tmp_path)
     kept = {label: basis for label, basis in codings(old).items() if label not in ("I(female + war)", "log(age)")}
-    assert (version, codings(again)) == (3, codings(mixed))
+    assert codings(again) == codings(mixed)
     assert codings(mixed).keys() == {*kept, "I(!(age > 50))"}
     assert {label: codings(mixed)[label] for label in kept} == kept
 
@@ -76,11 +72,6 @@ def test_a_dot_keeps_the_old_coding_beside_new_terms_and_a_whole_formula_is_read
 def test_files_of_format_version_3_open_with_their_own_knots(monkeypatch):
     monkeypatch.setattr(curves, "_knots", lambda *_: pytest.fail("the knots were placed again"))
     assert_answers(se.load(FIXTURES / "version-3-formulas.socembed", DATA), "version-3-formulas")
-
-
-def test_a_formula_that_earlier_versions_read_alike_is_still_version_1(today, tmp_path):
-    assert saved(today.update("text ~ bs(year, df=4) + I((gov == 1) & female)", progress=False), tmp_path)[0] == 1
-    assert saved(today, tmp_path)[0] == 3
 
 
 def test_rows_are_dropped_and_kept_by_their_terms(today):

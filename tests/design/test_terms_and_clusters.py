@@ -8,7 +8,7 @@ import pytest
 from helpers import design_of
 
 import socembed as se
-from socembed.design.checks import check_estimable, design_notes
+from socembed.design.checks import check_estimable, cluster_notes, design_notes
 from socembed.design.clusters import group_by
 
 COUNTRY = np.arange(400) // 10
@@ -18,7 +18,8 @@ PANEL = pd.DataFrame(
 
 
 def notes(right, data=PANEL, cluster=("country",)):
-    return " ".join(design_notes(design_of(f"text ~ {right}", data), group_by(data, cluster)))
+    design, clusters = design_of(f"text ~ {right}", data), group_by(data, cluster)
+    return " ".join(design_notes(design) + [note for t in design.terms for note in cluster_notes(design, t, clusters)])
 
 
 @pytest.mark.parametrize(

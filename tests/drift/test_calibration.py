@@ -32,7 +32,7 @@ def test_p_values_do_not_depend_on_training(addresses):
     data = addresses.tail(80)
     expected = refit("text ~ party", data).drift(top=100)
     for options in ({}, {"method": "bbp-paper", "subsample": 1e-4, "epochs": 1}):
-        trained = se.fit("text ~ party", data, dim=20, max_vocab=1600, progress=False, **options)
+        trained = se.fit("text ~ party", data, cluster=None, dim=20, max_vocab=1600, progress=False, **options)
         pd.testing.assert_frame_equal(trained.drift(top=100), expected)
 
 

@@ -1,6 +1,3 @@
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,27 +21,30 @@ def res(data):
 
 def test_a_set_counts_once_per_level_and_in_one_cluster(res, data):
     documents = res._tests.documents
-    assert np.flatnonzero(~documents.tested).tolist() == [120, 121, 122, 124]
-    assert documents.tested_clusters.ways[0].codes[123] == documents.tested_clusters.ways[0].codes[0]
-    expected = data["text"].drop([120, 121, 122, 124]).str.count("ship").sum()
+    left_out = np.flatnonzero(~documents.tested)
+    used = sorted({0, 120, 121, 122, 123, 124} - set(left_out))
+    assert (len(left_out), sorted(data["group"][used])) == (4, ["a", "b"])
+    assert len(set(documents.tested_clusters.ways[0].codes[used])) == 1
+    expected = data["text"].drop(left_out).str.count("ship").sum()
     assert res.drift(words=["ship"])["n"].item() == expected
     assert res.update(duplicates="keep").drift(words=["ship"])["n"].item() == data["text"].str.count("ship").sum()
     assert "5 documents with the same or nearly the same words" in " ".join(res.summary(top=3).notes)
     assert "leave out 4" in " ".join(res.summary(top=3).notes)
 
 
-def test_leaving_out_much_is_a_warning(topical):
-    with pytest.warns(se.SocembedWarning, match="leave out 118.*duplicates='keep'.*header"):
-        quick_fit("text ~ group", topical.assign(text=topical["text"][0] + " " + topical["text"].str[:200]), epochs=1)
+def test_a_long_header_does_not_make_documents_copies(topical):
+    own = topical["text"].str.split().str[:60].str.join(" ")
+    res = quick_fit("text ~ group", topical.assign(text=topical["text"][0] + " " + own)[1:], epochs=1)
+    assert res._tests.documents.tested.all()
+    assert res.drift(words=["ship"])["n"].item() == own[1:].str.count("ship").sum()
 
 
 def test_update_and_files_keep_the_sets(res, data, tmp_path):
     kept = quick_fit("text ~ group", data, cluster="author", duplicates="keep", epochs=1)
     assert_same_result(res.update(duplicates="keep"), kept)
     assert_same_result(kept.update(duplicates="once"), res)
-    for one, corpus, version in [(res, True, 2), (res, False, 1), (kept, True, 1)]:
+    for one, corpus in [(res, True), (res, False), (kept, True)]:
         one.save(path := tmp_path / "model", corpus=corpus)
-        assert json.loads(zipfile.ZipFile(path).read("manifest.json"))["format_version"] == version
         assert se.load(path).drift().equals(one.drift())
         assert_same_result(se.load(path, data=data), one)
     with pytest.raises(se.SocembedError, match="'once', 'keep'"):

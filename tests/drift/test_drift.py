@@ -21,6 +21,8 @@ def test_the_word_that_drifts_leads_the_table(fitted, topical):
     assert first["n"] == topical["text"].str.count("cell").sum()
     # It moved to another topic. Other words have a sixth of their window's weight in the next sentence; it has none.
     assert first["estimate"] == pytest.approx((6 / 5) ** 2, rel=0.3)
+    assert table["change_low"].is_monotonic_decreasing
+    table = fitted.drift("group", sort="estimate")
     order = list(zip(table["significant"], table["estimate"], strict=True))
     assert order == sorted(order, reverse=True)
 
@@ -73,7 +75,7 @@ def test_at_tests_within_a_level_only_if_the_formula_can(topical, fitted):
     res = quick_fit("text ~ group * era", topical.assign(text=same.where(topical["era"] == "early", topical["text"])))
     assert res.drift("group", at={"era": "early"}, words=["cell"])["note"].item().startswith("confounded")
     assert res.drift("group", at={"era": "late"}, words=["cell"])["p_value"].item() < 1e-6
-    with pytest.warns(se.SocembedWarning, match="no interaction"):
+    with pytest.raises(se.SocembedError, match="no interaction"):
         fitted.drift("group", at={"era": "late"})
 
 

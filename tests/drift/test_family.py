@@ -8,7 +8,8 @@ import socembed as se
 @pytest.fixture(scope="module")
 def res(topical):
     ending = " with Lincoln in 1860. Social security, not social work. Work"
-    return quick_fit("text ~ group", topical.assign(text=topical["text"] + ending), phrases=["Social Security"])
+    data = topical.assign(text=topical["text"] + ending)
+    return quick_fit("text ~ group", data, phrases=["Social Security"], duplicates="keep")
 
 
 @pytest.mark.parametrize(

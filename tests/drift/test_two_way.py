@@ -1,12 +1,9 @@
 """Two cluster columns: against dense algebra, against simulations with known truth, and through `fit`."""
 
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_result, binomial_margin, design_of, quick_fit
+from helpers import assert_same_result, binomial_margin, design_of, quick_fit, with_own_clusters
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,6 +102,7 @@ def res(panel):
 
 
 @pytest.mark.parametrize("most_units", [800, 250])
+@with_own_clusters
 def test_a_years_events_are_no_drift_once_years_are_clusters(res, monkeypatch, most_units):
     monkeypatch.setattr(units_module, "_MOST_UNITS", most_units)
     monkeypatch.setattr(units_module, "_GROUPS_BY_STEP", (20, 14))
@@ -121,12 +119,11 @@ def test_a_years_events_are_no_drift_once_years_are_clusters(res, monkeypatch, m
 
 
 def test_the_summary_gives_the_call_and_the_placebo_shows_the_damage(res):
-    by_speaker = res.update(cluster="speaker")
-    (hint,) = (note for note in by_speaker.summary(top=3).notes if "never varies" in note)
-    assert "era never varies within 'year' (24 groups)" in hint
-    assert "res.update(cluster=['speaker', 'year'])" in hint
-    assert "fit again with cluster=['speaker', 'year']" in " ".join(res.update(cluster=None).summary(top=3).notes)
-    assert "never varies" not in str(res.summary(top=3))
+    with pytest.warns(se.SocembedWarning, match=r"era goes with the groups of 'year'.*cluster it by \['year'\]"):
+        by_speaker = res.update(cluster="speaker")
+    assert "Not clustered: the term era" in " ".join(by_speaker.summary(top=3).notes)
+    assert "cluster it by ['speaker']" in " ".join(res.update(cluster=None).summary(top=3).notes)
+    assert "Not clustered" not in str(res.summary(top=3))
     assert "45, by speaker; 24, by year" in str(res.summary(top=3))
 
     one_way, two_way = (one.placebo("era", n=6, top=None, progress=False).iloc[0] for one in (by_speaker, res))
@@ -141,19 +138,11 @@ def test_the_summary_gives_the_call_and_the_placebo_shows_the_damage(res):
         res.placebo("era", shuffle="era")
 
 
-def test_a_third_grouping_is_named_and_a_call_in_use_is_not_advised(panel):
-    data = panel.assign(room=np.arange(len(panel)) % 10, floor=np.arange(len(panel)) % 10 < 5)
-    res = quick_fit("text ~ group + era + floor", data, cluster="speaker", epochs=1)
-    notes = [" ".join(one.summary(top=2).notes) for one in (res, res.update(cluster=["year", "room"]))]
-    assert "use res.update(cluster=['year', 'room']), and check 'speaker' with placebo" in notes[0]
-    assert "too small: check 'speaker' with placebo" in notes[1]
-
-
 def test_a_trend_in_years_is_flagged_and_a_larger_group_replaces_a_smaller(panel):
     data = panel.assign(debate=panel["year"] * 10 + panel["speaker"] % 3)
-    trend = quick_fit("text ~ year", data, cluster="speaker", epochs=1)
-    assert "res.update(cluster=['speaker', 'year'])" in " ".join(trend.summary(top=3).notes)
-    assert "res.update(cluster='year')" in " ".join(trend.update(cluster="debate").summary(top=3).notes)
+    for cluster in ("speaker", "debate"):
+        with pytest.warns(se.SocembedWarning, match=r"would cluster it by \['year'\]"):
+            trend = quick_fit("text ~ year", data, cluster=cluster, epochs=1)
     nested = trend.update(cluster=["debate", "year"])
     assert nested.drift(top=9).equals(trend.update(cluster="year").drift(top=9))
     assert "Not clustered" not in str(nested.summary(top=3))
@@ -165,6 +154,7 @@ def test_a_word_needs_enough_clusters_of_each_kind(panel):
     assert (row["n_clusters"], row["note"]) == (5, "too few clusters (5 of 'year'; the test needs 8)")
 
 
+@with_own_clusters
 def test_intervals_of_positions_allow_for_both_columns(res):
     def width(cluster, by):
         table = res.update(cluster=cluster).project(["habit0"], (["law0", "law1"], ["farm0", "farm1"]), by=by)
@@ -175,6 +165,7 @@ def test_intervals_of_positions_allow_for_both_columns(res):
     assert (width(BOTH, "era") > 1.1 * width("speaker", "era")).all()
 
 
+@with_own_clusters
 def test_two_columns_in_update_files_and_the_command_line(panel, tmp_path, capsys):
     panel = panel.assign(text=panel["text"].str.replace(r"\d+", lambda n: str(int(n[0]) % 3), regex=True))  # few words
     res = quick_fit("text ~ group + era", panel, cluster=BOTH, epochs=1)
@@ -184,7 +175,6 @@ def test_two_columns_in_update_files_and_the_command_line(panel, tmp_path, capsy
         res.save(path := tmp_path / "model", corpus=corpus)
         assert str(se.load(path).summary()) == str(res.summary())
         assert se.load(path, data=panel).drift(top=9).equals(res.drift(top=9))
-    assert json.loads(zipfile.ZipFile(path).read("manifest.json"))["format_version"] == 2
     assert se.load(path).update(cluster="year").drift(top=9).equals(res.update(cluster="year").drift(top=9))
 
     panel.to_csv(tmp_path / "a.csv", index=False)

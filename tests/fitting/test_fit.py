@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import quick_fit
+from helpers import quick_fit, with_own_clusters
 
 import socembed as se
 from socembed.models.bbp import placement, training
@@ -31,6 +31,7 @@ def test_the_form_of_the_input_changes_nothing(few_words):
     pd.testing.assert_frame_equal(data, before)
 
 
+@with_own_clusters
 def test_dropped_rows_are_counted_and_leave_no_trace(few_words):
     data = few_words.astype({"year": float})
     data.loc[0, "text"], data.loc[1, "year"], data.loc[2, "author"], data.loc[3, "text"] = (None, np.nan, None, "?!")
@@ -42,10 +43,15 @@ def test_dropped_rows_are_counted_and_leave_no_trace(few_words):
 
 
 @pytest.mark.parametrize("column", ["group", "author"])
-def test_lookalike_levels_and_clusters_are_not_separated_in_silence(topical, column):
-    data = topical.assign(**{column: topical[column].mask(topical.index < 9, topical[column].str.upper() + " ")})
-    with pytest.warns(se.SocembedWarning, match="differ only in case"):
-        assert "differ only in case" in str(quick_fit("text ~ group", data, cluster="author", epochs=1).summary(top=5))
+def test_lookalike_levels_and_clusters_are_merged_and_counted(few_words, column):
+    own = few_words[column]
+    data = few_words.assign(**{column: own.mask(own.index < 9, own.str.upper() + " ")})
+    for formula, cluster in [("text ~ group", "author"), ("text ~ relevel(group, 'b')", "auto")]:
+        res, clean = (quick_fit(formula, one, cluster=cluster, epochs=1) for one in (data, few_words))
+        pd.testing.assert_frame_equal(res.drift(), clean.drift())
+        (note,) = (note for note in res.summary(top=5).notes if "differ only in case" in note)
+        assert f"in {column!r}" in note
+        assert "in 9 documents" in note
 
 
 def test_copies_are_reported(topical):

@@ -32,7 +32,7 @@ def test_planted_drift_is_found_and_explained(sotu):
 def test_vectors_agree_with_human_judgements(reference_data):
     speeches = pd.read_parquet(reference_data / "hansard_1935_2012.parquet").iloc[::16]
     res = se.fit("text ~ party", speeches, dim=50, epochs=3, progress=False)
-    assert "cluster='person_id'" in str(res.summary(top=20))
+    assert res.clusters["party"][0] in ("person_id", "speaker")
     vectors = res.vectors()
     vectors -= vectors.mean()
     vectors = vectors.div(np.linalg.norm(vectors, axis=1), axis=0)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import assert_same_result, quick_fit
+from helpers import assert_same_result, quick_fit, with_own_clusters
 from released.questions import corpus
 
 import socembed as se
@@ -25,7 +25,8 @@ def res(data):
 
 @pytest.fixture(scope="module")
 def by_ward(res):
-    return res.update(cluster="ward")
+    with pytest.warns(se.SocembedWarning, match="Not clustered"):
+        return res.update(cluster="ward")
 
 
 @pytest.fixture(scope="module", params=[True, False], ids=["with texts", "without texts"])
@@ -54,14 +55,15 @@ def test_other_columns_are_saved_only_if_named(res, path, with_texts):
     pd.testing.assert_frame_equal(se.load(path).data, expected if with_texts else expected.reset_index(drop=True))
 
 
+@with_own_clusters
 def test_a_saved_column_can_be_the_cluster_and_a_missing_one_asks_for_data(res, by_ward, path):
-    res.save(path, columns=["ward"])
+    res.save(path, corpus=True, columns=["ward"])
     loaded = se.load(path)
     assert loaded.update(cluster="ward").drift().equals(by_ward.drift())
     for needs_more in (
-        lambda: loaded.update(cluster="year"),
+        lambda: loaded.update(cluster="floor"),
         lambda: loaded.update(". ~ . + year"),
-        lambda: loaded.save(path, columns=["year"]),
+        lambda: loaded.save(path, corpus=True, columns=["year"]),
         lambda: loaded._tests.documents.corpus.originals,
     ):
         with pytest.raises(se.SocembedError, match="data="):
@@ -69,12 +71,13 @@ def test_a_saved_column_can_be_the_cluster_and_a_missing_one_asks_for_data(res, 
 
 
 def test_after_load_an_update_keeps_the_clusters_and_can_still_point_to_them(res, path):
-    res.save(path)
+    res.save(path, corpus=True)
     assert se.load(path).update(". ~ group", progress=False).drift().equals(res.update(". ~ group").drift())
-    assert "never varies within 'author'" in " ".join(se.load(path).update(cluster=None).summary(top=3).notes)
+    assert "cluster it by ['author']" in " ".join(se.load(path).update(cluster=None).summary(top=3).notes)
 
 
 @pytest.mark.parametrize("form", ["frame", "rows used", "file", "respaced"])
+@with_own_clusters
 def test_data_gives_everything_back(res, by_ward, data, saved, tmp_path, form):
     data.to_parquet(file := tmp_path / "data.parquet")
     given = {"frame": data, "rows used": data[3:], "file": file, "respaced": data.assign(text=data["text"] + "\r\n")}
@@ -84,6 +87,7 @@ def test_data_gives_everything_back(res, by_ward, data, saved, tmp_path, form):
     assert loaded._tests.documents.corpus.originals[0].strip() == data["text"].iloc[3]
 
 
+@with_own_clusters
 def test_data_may_bring_new_columns_and_loses_no_saved_one(res, data, path):
     res.save(path, columns=["ward"])
     loaded = se.load(path, data=data.drop(columns="ward").assign(floor=[1, 2, 3, 4] * 30))
@@ -122,7 +126,7 @@ def test_another_corpus_is_refused(data, saved, change, message):
 
 def test_a_tokenizer_and_given_vectors_are_asked_for_only_when_needed(few_words, fitted, path):
     res = se.fit("text ~ group", few_words, method="alc", vectors=fitted, tokenizer=str.split, progress=False)
-    res.save(path)
+    res.save(path, corpus=True)
     assert_same_result(se.load(path, data=few_words), res)
     res.save(path, corpus=False)
     with pytest.raises(se.SocembedError, match="tokenizer="):
@@ -149,6 +153,7 @@ def test_the_texts_are_no_column_to_save_and_pairs_have_no_data(res, data, path)
             needs_texts()
 
 
+@with_own_clusters
 def test_saved_columns_keep_their_types_and_the_texts_may_be_the_clusters(topical, path):
     day = pd.to_datetime(topical["year"].astype(str), utc=True).mask(topical.index == 0)
     columns = {
@@ -158,6 +163,7 @@ def test_saved_columns_keep_their_types_and_the_texts_may_be_the_clusters(topica
     }
     data = topical.assign(**columns).rename(columns={"era": pd.Timestamp("2020")})
     res, names = quick_fit("text ~ group", data, cluster="text", epochs=1), [*columns, pd.Timestamp("2020")]
-    res.save(path, columns=names)
-    pd.testing.assert_frame_equal(se.load(path).data[names], data[names])
-    assert se.load(path, data=data).update().drift(top=5).equals(res.drift(top=5))
+    for with_texts in (True, False):
+        res.save(path, corpus=with_texts, columns=names)
+        pd.testing.assert_frame_equal(se.load(path).data[names], data[names])
+        assert se.load(path, data=data).update().drift(top=5).equals(res.drift(top=5))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import assert_same_result, quick_fit
+from helpers import assert_same_result, quick_fit, with_own_clusters
 from hypothesis import given
 from hypothesis import strategies as st
 from released.questions import OPTIONS, corpus
@@ -28,7 +28,8 @@ def forbid(monkeypatch):
     return forbid
 
 
-@pytest.mark.parametrize(("before", "after"), [(None, "author"), ("author", None), ("author", "year")])
+@pytest.mark.parametrize(("before", "after"), [(None, "author"), ("author", None), ("author", "year"), (None, "auto")])
+@with_own_clusters
 def test_a_new_cluster_trains_nothing_and_equals_a_fresh_fit(few_words, forbid, before, after):
     data = pd.concat([few_words, few_words[:2].assign(year=1)], ignore_index=True)  # copies, whose note names clusters
     old, fresh = (quick_fit("text ~ group + era", data, cluster=cluster, epochs=1) for cluster in (before, after))
@@ -45,7 +46,7 @@ def test_a_new_formula_reads_no_text_and_equals_a_fresh_fit(few_words, forbid):
     forbid(training=False)
     new = old.update(". ~ . + era", cluster="author", progress=False)
     assert_same_result(new, fresh)
-    assert_same_result(new.update("~ . - era", cluster=None, progress=False), old)
+    assert_same_result(new.update("~ . - era", cluster="auto", progress=False), old)
 
 
 @pytest.mark.parametrize("method", OPTIONS)
@@ -56,7 +57,7 @@ def test_every_method_is_updated_with_its_own_options_also_after_load(few_words,
         se.fit(formula, few_words.head(16), method=method, dim=3, min_count=5, progress=False, **options)
         for formula in ("text ~ year" if method != "dbe" else "text ~ C(year)", "text ~ group")
     )
-    old.save(tmp_path / "model", columns=["group"])
+    old.save(tmp_path / "model", corpus=True, columns=["group"])
     new = se.load(tmp_path / "model").update("text ~ group", progress=False)
     pd.testing.assert_frame_equal(new.vectors({"group": "b"}), fresh.vectors({"group": "b"}), atol=1e-5)
     pd.testing.assert_frame_equal(new.drift(), fresh.drift())
@@ -153,7 +154,7 @@ def test_a_files_other_columns_are_whole_and_are_checked_when_first_used(few_wor
     assert res.data["Essay"].tolist() == data["essay"].tolist()
     assert_same_result(res.update(cluster="author"), quick_fit("text ~ group", tmp_path / "a.csv", cluster="author"))
     assert res.update(". ~ . - Group + Era", cluster="Author", progress=False).settings["formula"] == "text ~ Era"
-    res.save(tmp_path / "model", columns=["day", "age", "Group"])
+    res.save(tmp_path / "model", corpus=True, columns=["day", "age", "Group"])
     assert se.load(tmp_path / "model").data.columns.tolist() == ["group", "Day", "Age"]
     for one in (res, se.load(tmp_path / "model")):
         with pytest.raises(se.SocembedError, match="dayfirst="):
@@ -174,10 +175,12 @@ def test_a_result_from_a_file_keeps_its_texts_when_the_file_is_gone_and_when_cop
 def test_a_file_of_version_1_is_updated_and_keeps_the_notes_that_still_hold():
     old = se.load(FIXTURES / "version-1-unclustered.socembed")
     reading, hint, copies, training = old.summary(top=3).notes
-    assert old.update().summary(top=3).notes == [reading, hint, copies, training]
+    first, advice, *rest = old.update().summary(top=3).notes
+    assert [first, *rest] == [reading, copies, training]
+    assert "would cluster it by ['author']" in advice
     assert old.update(". ~ 1", progress=False).summary().notes[0] == reading
-    with pytest.raises(se.SocembedError, match=r"'author'.*data="):
-        old.update(cluster="author")
+    with pytest.raises(se.SocembedError, match=r"'year'.*data="):
+        old.update(cluster="year")
 
     new = se.load(FIXTURES / "version-1-unclustered.socembed", data=corpus(60, 12)).update(cluster="author")
     notes = new.summary(top=3).notes

@@ -34,10 +34,10 @@ def res(tmp_path_factory):
 
 
 def test_notes_settings_doubts_and_other_columns_name_nothing(res, tmp_path):
-    res.save(path := tmp_path / "model")
+    res.save(path := tmp_path / "model", corpus=True)
     assert secrets_in(path) == ["quill", "ward-seven", "'null'"]
     for one in (res, se.load(path)):
-        one.save(path, corpus=False, columns=["age"] * (one is res))
+        one.save(path, corpus=False, columns=["age"] * (one is res), overwrite=True)
         assert secrets_in(path) == []
     notes = se.load(path).summary().notes
     assert len(notes) == len(res.summary().notes)

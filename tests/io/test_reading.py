@@ -7,7 +7,7 @@ import zipfile
 
 import pandas as pd
 import pytest
-from helpers import quick_fit
+from helpers import quick_fit, with_own_clusters
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -203,6 +203,7 @@ def test_folders(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Took line 2")
+@with_own_clusters
 def test_a_messy_file_fits_like_the_clean_table(topical, tmp_path):
     clean = topical.assign(
         date=pd.to_datetime(topical["year"].astype(str) + "-03-25"), group=topical["group"].replace("a", "NA")

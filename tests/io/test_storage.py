@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import quick_fit
+from helpers import quick_fit, with_own_clusters
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -93,10 +93,12 @@ def test_a_loaded_model_gives_the_same_answers(few_words, fitted, method, tmp_pa
     formula = "text ~ group" + " + bs(year, df=3)" * (method in ("bbp", "alc"))
     res = se.fit(formula, data, method=method, dim=8, min_count=5, progress=False, **options)
     assert res.drift("group", words=["cell"])["change"].item() > 0.5  # fewer dimensions leave only rounding errors
-    whole, bare = reloaded(res, tmp_path), reloaded(res, tmp_path, corpus=False)
+    whole, bare = reloaded(res, tmp_path, corpus=True), reloaded(res, tmp_path)
     again = reloaded(bare, tmp_path)
     for name, call in (WITHOUT_TEXTS | WITH_TEXTS).items():
         models = [res, whole] if name in WITH_TEXTS else [res, whole, bare, again]
+        if name == "similarity" and "year" in formula:  # a file without texts pools cells of one document
+            models = [res, whole]
         if name in REFUSED[method]:
             for model in models:
                 with pytest.raises(se.SocembedError, match=REFUSED[method][name]):
@@ -167,6 +169,7 @@ def test_any_column_survives_the_round_trip(tmp_path_factory, values, name, as_c
     pd.testing.assert_frame_equal(unpack_frame(read_archive(path, "frame", 1)), frame, check_exact=True)
 
 
+@with_own_clusters
 def test_levels_from_pandas_cut_and_dates_survive(topical, tmp_path):
     data = topical.assign(band=pd.cut(topical["year"], 2), day=pd.to_datetime(topical["year"].astype(str), utc=True))
     res = quick_fit("text ~ . - year - era - group", data, cluster="author")
@@ -196,7 +199,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, _: m.update(format_version=4), "newer socembed"),
+        (lambda m, _: m.update(format_version=5), "newer socembed"),
         (lambda m, _: m.update(format="other"), "not a socembed model"),
         (lambda m, _: m.pop("posterior"), "damaged"),
         (lambda m, _: m["design"].update(formula="text ~ I(__import__('os').mkdir('sprung'))"), "formula is refused"),
@@ -207,7 +210,7 @@ class Trap:
 )
 def test_loading_refuses_a_changed_file_and_runs_nothing(fitted, tmp_path, monkeypatch, change, message):
     monkeypatch.chdir(tmp_path)
-    fitted.save("model")
+    fitted.save("model", corpus=True)
     rewritten("model", change)
     with pytest.raises(se.SocembedError, match=message):
         se.load("model")
@@ -215,7 +218,7 @@ def test_loading_refuses_a_changed_file_and_runs_nothing(fitted, tmp_path, monke
 
 
 def test_truncated_corrupted_and_foreign_files(fitted, tmp_path):
-    fitted.save(path := tmp_path / "model")
+    fitted.save(path := tmp_path / "model", corpus=True)
     data = path.read_bytes()
     flipped = data[:90_000] + bytes([data[90_000] ^ 1]) + data[90_001:]
     for content, message in [(data[:-30], "cut short"), (flipped, "damaged"), (b"", "not a"), (b"text,party", "not a")]:

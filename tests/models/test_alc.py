@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from gensim.models import KeyedVectors
-from helpers import binomial_margin, quick_fit
+from helpers import binomial_margin, quick_fit, with_own_clusters
 
 import socembed as se
 
@@ -34,6 +34,7 @@ def test_coefficients_and_norms_match_context(reference_data):
 
 
 @pytest.mark.parametrize("cluster", [None, "author", ["author", "year"]])
+@with_own_clusters
 def test_coefficients_and_norms_match_statsmodels(topical, vectors, cluster):
     known, transform = vectors[~vectors.index.str.match("sea[0-4]")], np.random.default_rng(0).normal(size=(8, 8))
     lookup, rows, y = dict(zip(known.index, known.to_numpy(), strict=True)), [], []

@@ -18,8 +18,6 @@ class Untrained(Method):
     name = "untrained"
     label = "vectors of zeros"
 
-    subsample: float | None = 1e-4  # of the count vectors that describe contexts
-
     def fit(self, documents, task):
         vocabulary, design = documents.corpus.vocabulary, documents.design
         posterior = LinearPosterior.point(np.zeros((vocabulary.size, 1 + len(design.column_names), task.dim)))

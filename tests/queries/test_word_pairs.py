@@ -81,7 +81,8 @@ def test_similarity_intervals_widen_when_the_clusters_are_copies():
     [("text ~ 1", {}), ("text ~ group + year", {"subsample": 1e-3}), ("text ~ group", {"method": "bbp-paper"})],
 )
 def test_similarity_intervals_need_no_texts(topical, tmp_path, formula, options):
-    res = quick_fit(formula, topical, cluster="author", **options)
+    data = topical.assign(year=topical["year"] // 25)  # cells of five or more documents, whose counts are saved
+    res = quick_fit(formula, data, cluster="author", **options)
     res.save(tmp_path / "model.socembed", corpus=False)
     loaded = se.load(tmp_path / "model.socembed")
     for metric in METRICS:

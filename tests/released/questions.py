@@ -52,8 +52,10 @@ QUESTIONS = {
 }
 QUESTIONS_OF_TEXTS = {
     "vectors at": lambda res: res.vectors({"group": "b"}).loc[WORDS],
-    "drift": lambda res: res.drift(top=6),
-    "drift between": lambda res: res.drift("group", words=WORDS, between=("a", "b"), correction="holm"),
+    "drift": lambda res: res.drift(top=6, **as_released(res.drift, sort="estimate")),
+    "drift between": lambda res: res.drift(
+        "group", words=WORDS, between=("a", "b"), correction="holm", **as_released(res.drift, sort="estimate")
+    ),
     "drift paper": lambda res: res.drift("group", words=WORDS, test="paper"),
     "placebo": lambda res: res.placebo("group", n=3, progress=False),
     "compare": lambda res: res.compare("cell", "law0", at={"group": "a"}),
@@ -98,7 +100,7 @@ def fitted(name):
     common = {"dim": 6, "min_count": 5, "seed": 1, "device": "cpu", "progress": False}
     common |= as_released(se.fit, duplicates="keep")
     if name == "unclustered":  # enough documents for clusters to be merged
-        return se.fit("text ~ group", corpus(400, 6), epochs=3, subsample=0.05, **common)
+        return se.fit("text ~ group", corpus(400, 6), cluster=None, epochs=3, subsample=0.05, **common)
     data, common["cluster"] = corpus(60, 12), "author"
     if name == "interaction":
         texts = {"phrases": ["sea0 sea1"], "stopwords": ["farm4"]}

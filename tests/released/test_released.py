@@ -3,16 +3,23 @@
 import json
 import math
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from released import questions
+
+from socembed import api
+from socembed.fitting.restoring import _seeded_vectors
+from socembed.fitting.training import build_tests
+from socembed.text.order import Order
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # Single-precision sums differ in their last digits between processors. Other random draws would differ in the first.
 ROUNDING = {"rel": 2e-3, "abs": 2e-4, "nan_ok": True}
-# The results that docs/upgrading.md lists as corrected.
+# The results that CHANGELOG.md lists as corrected.
 CORRECTED = {
     "drift": ["estimate", "conf_low", "conf_high"],
     "drift between": ["estimate", "conf_low", "conf_high"],
@@ -22,6 +29,9 @@ CORRECTED = {
 }
 # On texts, HMC starts from single-precision vectors, and its paths magnify their last digits until the draws differ.
 FREE_OF_DRAWS = ["settings", "vocab", "drift", "drift between", "placebo", "explain"]
+ADVICE = re.compile("No cluster was given|Not clustered")
+# The defaults that CHANGELOG.md lists as changed.
+NEW_DEFAULTS = {"socembed.fit": "cluster", "socembed.Results.save": "corpus"}
 
 
 @cache
@@ -58,13 +68,27 @@ def by_word(table):
     return {column: [values[row] for row in order] for column, values in table.items() if column != "index"}
 
 
+@pytest.fixture
+def seeded_test(monkeypatch):
+    """Give new fits the test that a saved model of that release keeps: with its vectors, and in the rows' order."""
+
+    def with_seed(documents, given, settings, encoded):
+        corpus = replace(documents.corpus, order=Order(np.arange(len(documents.table.frame)), settings["seed"]))
+        vectors = _seeded_vectors(corpus, settings) if given is None else given
+        return build_tests(replace(documents, corpus=corpus), vectors, settings, encoded)
+
+    monkeypatch.setattr(api, "build_tests", with_seed)
+
+
 @pytest.mark.parametrize("name", questions.FITS)
-def test_a_fit_gives_the_released_answers(name):
+def test_a_fit_gives_the_released_answers(name, seeded_test):
     for question, answer in questions.answers(name).items():
         expected = recorded("results")[f"{name}: {question}"]
         if name == "hmc" and question not in FREE_OF_DRAWS:
             assert not isinstance(expected, dict) or expected.keys() <= answer.keys(), question
             continue
+        if question == "notes":  # the advice on clusters is new
+            answer, expected = (sorted(n for n in own if not ADVICE.match(n)) for own in (answer, expected))
         if question == "examples" and "passage" in answer:  # the word is now marked
             answer["passage"] = [passage.replace("[[cell]]", "cell") for passage in answer["passage"]]
         if question in CORRECTED and "word" in expected:  # the order of the rows follows the estimate
@@ -78,6 +102,10 @@ def test_a_fit_gives_the_released_answers(name):
 def test_every_released_call_is_still_valid():
     current = questions.signatures()
     for name, released in recorded("signatures").items():
+        released = [
+            next(now for now in current[name] if now[:2] == own[:2]) if own[0] == NEW_DEFAULTS.get(name) else own
+            for own in released
+        ]
         assert [parameter for parameter in released if parameter not in current[name]] == [], name
         positional = [parameter for parameter in released if parameter[1] == "POSITIONAL_OR_KEYWORD"]
         assert current[name][: len(positional)] == positional, name

@@ -18,7 +18,7 @@ PLOTS = {
     "graph": lambda res, ax: res.plot_graph([ODD, "sea1", "art1", "war1"], keep=0.3, ax=ax),
     "projection": lambda res, ax: res.plot_projection([ODD, "ship"], (["law1"], ["farm1"]), by="group", ax=ax),
     "gap": lambda res, ax: res.plot_gap([ODD, "ship"], "group", by="era", ax=ax),
-    "trajectory": lambda res, ax: res.plot_trajectory([ODD, "ship"], "era", ax=ax),
+    "trajectory": lambda res, ax: res.plot_trajectory([ODD, "ship"], "era", baseline="early", ax=ax),
     "association": lambda res, ax: res.plot_association(([ODD], ["ship"]), (["law1"], ["farm1"]), ax=ax),
     "contrast": lambda res, ax: res.plot_contrast_neighbors(ODD, "group", ax=ax),
     "placebo": lambda res, ax: res.plot_placebo("group", n=2, progress=False, ax=ax),
@@ -95,8 +95,8 @@ def test_a_plot_that_cannot_be_made_says_why(fitted, gibbs):
 
 def test_a_word_keeps_its_style_across_panels_and_differs_from_others_in_grey(fitted):
     _, (left, right) = plt.subplots(1, 2)
-    fitted.plot_trajectory(["cell", "ship"], "era", ax=left)
-    fitted.plot_trajectory(["ship"], "era", ax=right)
+    fitted.plot_trajectory(["cell", "ship"], "era", baseline="early", ax=left)
+    fitted.plot_trajectory(["ship"], "era", baseline="early", ax=right)
     (cell, ship), (again,) = (ax.get_legend().legend_handles for ax in (left, right))
     assert (ship.get_color(), ship.get_marker()) == (again.get_color(), again.get_marker())
     assert cell.get_color() != ship.get_color()

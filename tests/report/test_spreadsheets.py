@@ -25,7 +25,8 @@ ARGUMENTS = {
     "association": ((["cell"], ["ship"]), AXIS),
     "dictionary_ranks": ({"law": ["law*"]},),
 }
-OPTIONS = {"gap": {"by": "era"}, "placebo": {"n": 2, "top": 3}, "robustness": {"seeds": [], "dims": [], "windows": []}}
+OPTIONS = {"gap": {"by": "era"}, "placebo": {"n": 2, "top": 3}, "robustness": {"dims": [], "windows": []}}
+OPTIONS["trajectory"] = {"baseline": "a"}
 
 
 def cells(path):

@@ -136,7 +136,7 @@ def test_sheets_that_do_not_fit_are_refused(fitted, senses, sheet, topical):
 
 
 def test_a_sheet_outlives_saving_and_a_new_encoder(fitted, senses, sheet, tmp_path, monkeypatch):
-    fitted.save(tmp_path / "model")
+    fitted.save(tmp_path / "model", corpus=True)
     assert se.load(tmp_path / "model").senses("cell", k=2).label(sheet).test().equals(senses.label(sheet).test())
     monkeypatch.setitem(KINDS, "initials", NextInitial)
     other = fitted.update(encoder="initials").senses("cell")

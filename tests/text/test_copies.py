@@ -15,7 +15,7 @@ N_WORDS = 5000
 
 
 def find(texts):
-    return copies.find_copies(stream_of(texts, N_WORDS)).tolist()
+    return copies.find_copies(stream_of(texts, N_WORDS), np.arange(len(texts))).tolist()
 
 
 def words(rng, n):
@@ -124,7 +124,7 @@ from socembed.text.copies import find_copies
 from socembed.text.stream import TokenStream
 starts = np.cumsum([0] + [20] * 2000 + [200_000] * 2)
 before = psutil.Process().num_threads()
-find_copies(TokenStream(np.random.default_rng(0).integers(99, size=starts[-1]), starts, 99))
+find_copies(TokenStream(np.random.default_rng(0).integers(99, size=starts[-1]), starts, 99), np.arange(2002))
 print(psutil.Process().num_threads() - before)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

@@ -26,6 +26,7 @@ from socembed.text.numbering import number_texts
 from socembed.text.pairs import count_pairs
 from socembed.text.passages import locate
 from socembed.text.places import places_at
+from socembed.text.repeats import NO_PASSAGES
 from socembed.text.tokenizer import SOCIAL, tokenize
 
 
@@ -140,7 +141,7 @@ def test_padding_holds_a_place_in_every_kind_of_window(texts, window):
 
     for position, (word, near) in enumerate(around):
         left, right = (
-            Windows(stream, np.eye(3), window)
+            Windows(corpus, np.eye(3), window, NO_PASSAGES)
             .uses(places_at(stream, np.array([position]), [words.index(word)]))
             .words[0]
         )
@@ -239,6 +240,5 @@ def test_the_file_with_social_tokens_and_padding_still_opens(tmp_path):
     path = Path(__file__).parents[1] / "fixtures" / "version-3-social-padded.socembed"
     loaded = se.load(path)
     assert loaded.drift(words=["#MeToo"])["p_value"][0] == pytest.approx(0.82689, rel=2e-3)
-    loaded.save(tmp_path / "again")
-    with zipfile.ZipFile(tmp_path / "again") as file:
-        assert json.loads(file.read("manifest.json"))["format_version"] == 3
+    loaded.save(tmp_path / "again", corpus=True)
+    assert se.load(tmp_path / "again").drift(words=["#MeToo"]).equals(loaded.drift(words=["#MeToo"]))

@@ -18,7 +18,7 @@ class ReadOptions:
     """The arguments of `read_corpus`.
 
     For a fit, long cells go to the `shelf`, and `text` is the key of the column of texts. With `keep_errors`, a
-    spreadsheet's errors are read as socembed 0.1 read them: in a workbook as empty cells, and elsewhere as text.
+    spreadsheet's errors are empty cells in a workbook, and elsewhere text: for labels, and for models of socembed 0.1.
     """
 
     format: str | None = None

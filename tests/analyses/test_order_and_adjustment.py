@@ -1,0 +1,98 @@
+"""Which level comes first, and which terms an analysis holds fixed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import quick_fit
+
+import socembed as se
+from socembed.design.ordering import sorted_levels
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["W1", "W2", "W10"],
+        ["9th Congress", "21st Congress", "103rd Congress"],
+        ["Jan", "February", "Sept", "dec"],
+        ["Q4 2019", "Q1 2020", "Q2 2020"],
+        ["Nov 2019", "April 2020", "May 2020"],
+        ["31/12/1999", "13/01/2000", "01/02/2000"],
+        ["1999-12-31", "2000-2-1", "2000-10-1"],
+        ["5-17", "18-24", "65+"],
+        ["-2", "-1", "0.5", "10"],
+    ],
+    ids=lambda labels: labels[0],
+)
+def test_text_that_counts_or_dates_sorts_as_what_it_is(labels):
+    codes, levels, ordered = sorted_levels(pd.Series(labels[::-1]))
+    assert (levels.tolist(), codes.tolist(), ordered) == (labels, list(range(len(labels)))[::-1], True)
+
+
+@pytest.mark.parametrize("labels", [["pre", "post"], ["a1", "b2"], ["01/02/2000", "02/01/2000"], ["Jan 05", "Feb 03"]])
+def test_other_text_has_no_order_until_the_user_gives_one(labels):
+    assert not sorted_levels(pd.Series(labels))[2]
+    _, levels, ordered = sorted_levels(pd.Series(pd.Categorical(labels, labels, ordered=True)))
+    assert (levels.tolist(), ordered) == (labels, True)
+
+
+@pytest.fixture(scope="module")
+def history():
+    data = se.datasets.simulate_history(2, 0)
+    wave = data["year"] - data["year"].min() + 1
+    phase = np.where(wave <= 10, "pre", "post")
+    return data.assign(wave=wave.map("W{}".format), phase=phase, stage=pd.Categorical(phase, ["pre", "post"], True))
+
+
+@pytest.fixture(scope="module")
+def res(history):
+    return quick_fit("text ~ C(period) + bloc", history, epochs=1)
+
+
+def test_waves_are_dated_as_their_years(res):
+    by_wave, by_year = (res.change_point("step0", by).iloc[0] for by in ("wave", "year"))
+    assert by_wave["estimate"] == "W12"
+    assert by_wave["p_value"] == pytest.approx(by_year["p_value"], rel=0.01)
+
+
+def test_text_without_an_order_gives_no_trend_date_or_baseline(res):
+    unordered, ordered = (res.gap("closing0", "bloc", by=by).set_index(by) for by in ("phase", "stage"))
+    assert unordered[["trend", "trend_p_value"]].isna().all(axis=None)
+    assert unordered["estimate"].to_dict() == pytest.approx(ordered["estimate"].to_dict(), abs=0.01)
+    assert (ordered["trend"] < 0).all()
+    for call in (res.trajectory, res.change_point):
+        with pytest.raises(se.SocembedError, match=r"no evident order.*pd\.Categorical"):
+            call("step0", "phase")
+
+
+def test_a_bloc_in_office_stays_adjusted_for(history):
+    in_office = np.array(sorted(set(history["bloc"])))[[0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 1, 1, 1, 0, 1, 1, 1, 0, 1, 1]]
+    data = history[history["bloc"] == in_office[history["year"] - history["year"].min()]]
+    res = quick_fit("text ~ year + bloc", data, epochs=1)
+    for word in ("apart0", "apart1"):
+        row = res.change_point(word, "year").iloc[0]
+        assert (row["held_fixed"], row["shape"]) == ("bloc", "none")
+
+
+@pytest.fixture(scope="module")
+def addresses(sotu):
+    eras = {f"from_{year}": sotu["year"] >= year for year in (1950, 1953)}
+    return quick_fit("text ~ decade + party", sotu.assign(**eras), max_vocab=3000, subsample=1e-4, epochs=1)
+
+
+def test_another_cut_of_time_is_not_held_fixed(addresses):
+    at_a_decade, within_one = (addresses.trajectory("defense", by).iloc[1] for by in ("from_1950", "from_1953"))
+    assert at_a_decade["held_fixed"] == within_one["held_fixed"] == "party"
+    assert within_one["conf_low"] > 0
+    assert within_one["conf_low"] < at_a_decade["estimate"] < within_one["conf_high"]
+
+
+def test_a_trajectory_and_a_contrast_give_one_answer(addresses):
+    row = addresses.trajectory("power", "decade", baseline=1880).set_index("decade").loc[1980]
+    contrast = addresses.drift("decade", words=["power"], between=(1880, 1980)).iloc[0]
+    assert (row["estimate"], row["p_value"]) == (contrast["change"], contrast["p_value"])
+
+
+def test_an_absurd_window_is_refused_before_any_work(addresses):
+    with pytest.raises(se.SocembedError, match="window=1000000 is too large"):
+        addresses.robustness(["power"], "decade", windows=[10**6])

@@ -60,7 +60,8 @@ def _crossed(cells: Cells, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _choose(tests: DriftTests, comparison: Comparison) -> Clusters:
-    return choose_clusters(comparison, tests.documents.groupings, partial(_groups_differ, tests, comparison))
+    is_rich = tests.documents.corpus.vocabulary.size >= _AMONG
+    return choose_clusters(comparison, tests.documents.groupings, partial(_groups_differ, tests, comparison), is_rich)
 
 
 @dataclass(frozen=True)
@@ -94,5 +95,10 @@ def _groups_differ(tests: DriftTests, comparison: Comparison, grouping: Grouping
 
     targets = word_targets(vocabulary, evenly(np.arange(min(_AMONG, vocabulary.size))[::-1], _CHECKED_WORDS))
     p_values = np.array(list(for_each(p_value, targets, Progress(), builder.is_brief)))
-    n_small, n = int((p_values < 0.05).sum()), int(np.isfinite(p_values).sum())
-    return bool(n_small > _DIFFERING * n and special.bdtrc(n_small - 1, n, 0.05) < 0.01)
+    p_values = p_values[np.isfinite(p_values)]
+
+    def exceeds_chance(level: float) -> bool:
+        return bool(special.bdtrc((p_values < level).sum() - 1, len(p_values), level) < 0.01)
+
+    # Many words differ a little, or a few a great deal.
+    return exceeds_chance(0.001) or (exceeds_chance(0.05) and bool((p_values < 0.05).mean() > _DIFFERING))

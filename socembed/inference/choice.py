@@ -22,7 +22,7 @@ _BEYOND_CHANCE = 3  # standard deviations
 _RUNS_BEYOND_CHANCE = 2.33  # one-sided, at 1%
 _SECOND_GAIN, _SECOND_SHARE = 0.5, 0.02  # what a second column must add to the first's factor: in all, and as a share
 _SPARE_GROUPS, _SPARE_YEARS = 16, 8  # needed beyond the degrees of freedom
-_CHECKED_BELOW = 50  # groups
+_CHECKED_BELOW, _COSTLY_BELOW = 50, 30  # groups: beside a finer grouping, and beside the documents
 _MOSTLY_BETWEEN = 0.5  # of the compared columns' variance
 _COLUMNS_AT_ONCE = 32
 
@@ -93,12 +93,15 @@ class Comparison:
         return squares / max(basis.shape[1], 1)
 
 
-def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], differ: Differ) -> Clusters:
-    """The grouping with the largest Moulton factor, and a second if that adds to it; or else the documents."""
+def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], differ: Differ, is_rich: bool) -> Clusters:
+    """The grouping with the largest Moulton factor, and a second if that adds to it; or else the documents.
+
+    If the corpus `is_rich` in words, groups that do not `differ` can be trusted to need no clustering at all.
+    """
     times = [grouping for grouping in groupings if grouping.years]
     runs = [(time, own) for time in times if (own := runs_of(comparison.labels, time)) is not None]
     is_time = any(own.size <= len(np.unique(comparison.labels)) for _, own in runs)  # no level comes back
-    rule = _Rule(comparison, differ, times if is_time else [])
+    rule = _Rule(comparison, differ, is_rich, times if is_time else [])
 
     kept, clusters = [], by_document(len(comparison.labels))
     for grouping in sorted(rule.candidates(groupings), key=lambda own: round(comparison.factor(own), 6)):
@@ -122,6 +125,7 @@ class _Rule:
 
     comparison: Comparison
     differ: Differ
+    is_rich: bool
     times: list[Grouping]
 
     def candidates(self, groupings: Sequence[Grouping]) -> list[Grouping]:
@@ -143,8 +147,9 @@ class _Rule:
             return clusters
         if n_groups >= df + (_SPARE_YEARS if self.times and grouping.years else _SPARE_GROUPS):
             has_finer = finer.column is not None and finer.mostly_within(grouping)
-            is_idle = n_groups < _CHECKED_BELOW and (has_finer or n_groups < df + _SPARE_GROUPS)
-            return clusters if is_idle and not self.differ(grouping, clusters) else Clusters((grouping,))
+            is_costly = n_groups < df + _SPARE_GROUPS or (self.is_rich and grouping.size < _COSTLY_BELOW)
+            is_checked = n_groups < _CHECKED_BELOW and (has_finer or is_costly)
+            return clusters if is_checked and not self.differ(grouping, clusters) else Clusters((grouping,))
         if len(sizes) <= df + 1 or self.comparison.share_between(grouping) < _MOSTLY_BETWEEN or self._is_era(grouping):
             return clusters
         return replace(clusters, too_few=grouping) if self.differ(grouping, clusters) else clusters

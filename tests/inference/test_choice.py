@@ -23,8 +23,8 @@ def comparison(right, data):
     return Comparison(design.cells, build_hypothesis(design, term), term_levels(design, term).of_document)
 
 
-def chosen(right, data, differ=True):
-    return choose_clusters(comparison(right, data), groupings_in(Table(data)), lambda *_: differ)
+def chosen(right, data, differ=True, is_rich=True):
+    return choose_clusters(comparison(right, data), groupings_in(Table(data)), lambda *_: differ, is_rich)
 
 
 def halves(groups, rng):
@@ -101,6 +101,12 @@ def test_a_few_groups_matter_only_if_their_texts_differ():
         alike, different = (chosen("label", regions, differ) for differ in (False, True))
         assert (alike.columns, alike.too_few) == (["member"], None)
         assert (different.columns, different.too_few is not None) == ([column], n_regions == 10)
+
+
+def test_a_few_groups_give_way_to_the_rows_only_if_there_are_words_enough_to_tell():
+    data = pd.DataFrame({"batch": np.arange(400) % 20, "label": np.where(np.arange(400) % 2, "a", "b")})
+    assert chosen("label", data, differ=False).columns == []
+    assert chosen("label", data).columns == chosen("label", data, differ=False, is_rich=False).columns == ["batch"]
 
 
 def test_columns_that_cannot_be_groups_are_passed_over():

@@ -32,9 +32,8 @@ def content(path):
 def test_it_holds_no_text_row_label_or_cluster_name(res, data, tmp_path):
     res.save(path := tmp_path / "model")
     assert res.clusters["group"] == ["author"]
-    assert [
-        secret for secret in (b"zebulon", b"example.org", b"author 1", b"diagnosis") if secret in content(path)
-    ] == []
+    for secret in (b"zebulon", b"example.org", b"author 1", b"diagnosis"):
+        assert secret not in content(path)
     with pytest.raises(se.SocembedError, match="data="):
         se.load(path).examples("cell")
     assert se.load(path).drift().equals(res.drift())
@@ -45,7 +44,7 @@ def test_it_holds_no_text_row_label_or_cluster_name(res, data, tmp_path):
 
 def test_with_texts_it_holds_no_column_of_few_values(res, tmp_path):
     res.save(path := tmp_path / "model", corpus=True)
-    assert b"diagnosis" not in content(path)
+    assert [own.column for own in se.load(path)._tests.documents.groupings] == ["year", "author"]
 
 
 def test_counts_are_of_five_documents_or_more_and_still_show_where_a_word_is_absent(res, data, tmp_path):

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from hidden import hidden_cells
@@ -73,6 +74,12 @@ def reference_data() -> Path:
     if not (folder := os.environ.get("SOCEMBED_REFERENCE_DATA")):
         pytest.skip("SOCEMBED_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures() -> Iterator[None]:
+    yield
+    plt.close("all")
 
 
 @pytest.fixture(autouse=True)

@@ -23,7 +23,6 @@ from socembed.design.table import Table
 from socembed.drift.corrections import adjust
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.fitting.clustering import with_clusters
-from socembed.inference.settled import with_groupings
 
 Rows = list[dict[str, Any]]
 
@@ -52,10 +51,10 @@ def retest(
     """
     old, design = res._tests, build_design(parse_formula(formula, columns.assign(text="")), columns)
     named = group_by(columns, [] if cluster == "auto" else cluster)
-    documents = replace(old.documents, design=design, table=Table(columns), clusters=named, chosen=None)
+    documents = replace(old.documents, design=design, table=Table(columns), clusters=named, groupings=[], chosen=None)
     tests, term = DriftTests(documents, old.contexts, old.windows), design.terms[-1]
     if cluster == "auto":
-        tests = with_clusters(DriftTests(with_groupings(documents), old.contexts, old.windows), auto=True)
+        tests = with_clusters(tests, auto=True)
     (results,) = tests.robust(Question(design, [term]), tests.finder.several(words, "words"))
     table, used = tests.scaled(results), tests.documents.clusters_of(term)
     adjusted = adjust(table["p_value"].to_numpy(), "fdr_bh", 0.05)

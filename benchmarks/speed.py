@@ -5,6 +5,10 @@ gensim is timed on training alone, from the same tokens.
 """
 
 import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -36,6 +40,8 @@ def run_socembed() -> dict[str, float]:
     figures = {"peak_gb": peak_gb(), "men": men_score(vectors)}
     with watch("the other words"):  # the summary's are remembered
         res.drift(top=None, progress=False)
+    from socembed.design.documents import repeats_in
+
     with watch("update"):
         two_way = res.update(cluster=["person_id", "year"])
     with watch("two-way summary"):
@@ -43,7 +49,7 @@ def run_socembed() -> dict[str, float]:
     with watch("placebo"):
         res.placebo("party", n=20, progress=False)
     with watch("copies"):
-        res.update(duplicates="once")
+        repeats_in(res._tests.documents.corpus, "once")
     return watch.seconds | figures
 
 
@@ -61,6 +67,26 @@ def run_stages() -> dict[str, float]:
         se.fit(FORMULA, rows, cluster="person_id", device="cpu", progress=False)
     ends = [*list(begun.values())[1:], time.perf_counter()]
     return dict(zip(begun, np.diff([start, *ends]), strict=True))
+
+
+def run_plain_call() -> dict[str, float]:
+    """From the file to the summary with no `cluster=`, and a save. The addresses take the rule's check of the texts."""
+    import socembed as se
+    from socembed.fitting.clustering import with_clusters
+
+    watch, corpora = Stopwatch(), {"Hansard": reference_file("hansard_1935_2012.parquet")}
+    for name, data in (corpora | {"addresses": se.datasets.load_sotu()}).items():
+
+        def timed_choice(*arguments: Any, name: str = name) -> Any:
+            with watch(f"{name}: choosing"):
+                return with_clusters(*arguments)
+
+        with watch(f"{name}: file to table"), mock.patch("socembed.api.with_clusters", timed_choice):
+            res = se.fit("text ~ decade + party", data, device="cpu", progress=False)
+            res.summary(progress=False)
+        with watch(f"{name}: save"), tempfile.TemporaryDirectory() as folder:
+            res.save(Path(folder, "model"))
+    return watch.seconds
 
 
 def run_gensim() -> dict[str, float]:
@@ -84,11 +110,17 @@ def run_gensim() -> dict[str, float]:
 def main() -> None:
     reference_file("hansard_1935_2012.parquet")
     _, ours, stages, gensim = map(in_fresh_process, (compile_loops, run_socembed, run_stages, run_gensim))
+    plain = in_fresh_process(run_plain_call)
     print(pd.DataFrame({"socembed": ours, "gensim": gensim}).round(3).to_string(na_rep=""))
     print(f"\nA second fit in one process: {sum(stages.values()):.1f} s")
     print(pd.Series(stages).round(1).to_string())
     print(
         f"With its first vectors, the fit is {gensim['fit'] / (ours['fit'] + ours['first vectors']):.1f} times faster."
+    )
+    print(f"\nThe plain call\n{pd.Series(plain).round(1).to_string()}")
+    choosing = max(
+        plain[f"{name}: choosing"] / (plain[f"{name}: file to table"] - plain[f"{name}: choosing"])
+        for name in ("Hansard", "addresses")
     )
     speedup, summary = gensim["fit"] / ours["fit"], ours["summary"] / gensim["fit"]
     whole = (ours["summary"] + ours["the other words"]) / gensim["fit"]
@@ -105,6 +137,7 @@ def main() -> None:
             "summary's time with two cluster columns over one's, at most 2": (two_way, two_way <= 2),
             "update(cluster=)'s time over the fit's, under 0.05": (update, update < 0.05),
             "search for copies over the rest of the fit, at most 0.1": (search, search <= 0.1),
+            "what choosing clusters adds to the time from file to table, at most 0.2": (choosing, choosing <= 0.2),
         }
     )
 

@@ -15,7 +15,6 @@ from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings, reading_rules
 from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
-from socembed.inference.settled import with_groupings
 from socembed.io.pretrained import pretrained_table
 from socembed.io.saved.model import read_model
 from socembed.io.tables.memory import as_pandas
@@ -167,8 +166,10 @@ def fit(
                 "length. Check that the tokens are words; then lower min_count or dim, or add text."
             )
         encoded = encoded_contexts(encoder, documents.corpus)
+        bar.stage("Describing contexts", 19)
+        tests = build_tests(documents, given, settings, encoded)
         bar.stage("Choosing clusters", 20)
-        tests = with_clusters(build_tests(with_groupings(documents), given, settings, encoded), is_auto(cluster))
+        tests = with_clusters(tests, is_auto(cluster))
         return Results(train_on_documents(chosen, tests, settings, device, bar))
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from socembed.design.cells import MAX_BINS, At, Design
 from socembed.design.factors import Categorical
 from socembed.design.ordering import sorted_levels
+from socembed.errors import InputError
 from socembed.text.corpus import Corpus
 from socembed.text.places import find_places
 from socembed.text.targets import Target
@@ -99,7 +100,9 @@ class Usage:
     def targets_at(self, targets: Sequence[Target], at: At) -> np.ndarray:
         """The published test's sample sizes: the uses at the factor levels in `at`. All of a trend's uses count."""
         inside = self.design.documents_at(at, trends=False)[self.design.cells.first_documents].astype(np.int64)
-        return np.array([self.of_target(target) @ inside for target in targets])
+        if np.isnan(sizes := self.in_cells(targets, inside)).any():
+            raise InputError("The published test needs counts that this file has pooled. Pass data= to load().")
+        return sizes
 
     def _as_counted(self, target: Target) -> np.ndarray:
         """(cells,): a target's uses, laid out as a row of `counts`."""

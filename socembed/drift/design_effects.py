@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from socembed.contexts.windows import Windows
 from socembed.design.cells import Cells
 from socembed.design.clusters import Clusters
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
+from socembed.drift.sharing import sum_rows
+from socembed.runtime.kernels import numbered, offsets
 from socembed.text.places import places_at
 
 _AXES = 4
@@ -54,25 +55,24 @@ class ContextSpace:
         places = places_at(stream, stream.occurrences(word), [word])
         contexts = windows.uses(places).words.reshape(len(places), -1)
         axes = np.zeros((_AXES, dim), np.float32)
-        use, place = np.nonzero(contexts >= 0)
-        if len(use) == 0:
+        is_known = contexts >= 0
+        if not is_known.any():
             return Spread(axes, 1.0, 3.0)
-        documents, ones = places.documents[use], np.ones(len(use))
-        cell, present = pd.factorize(cells.of_document[documents])
+        documents, sizes = np.unique(np.repeat(places.documents, is_known.sum(axis=1)), return_counts=True)
+        by_document = (np.ones(sizes.sum()), contexts[is_known], offsets(sizes))
+        sums = sparse.csr_array(by_document, (len(documents), len(self.vectors))) @ self._whitened
+        (present, cell), ones = numbered(cells.of_document[documents]), np.ones(len(documents))
 
-        def summed(groups: np.ndarray) -> np.ndarray:
-            shape = (groups.max() + 1, len(self.vectors))
-            return sparse.coo_array((ones, (groups, contexts[use, place])), shape) @ self._whitened
-
-        root = np.sqrt(np.bincount(cell))[:, None]
+        root = np.sqrt(np.bincount(cell, sizes))[:, None]
         basis = orthonormal_basis(root * with_intercept(cells.matrix[present])) / root
-        fitted, covariance, df = basis @ (basis.T @ summed(cell)), np.zeros((dim, dim)), np.inf
+        residuals = sums - sizes[:, None] * (basis @ (basis.T @ sum_rows(sums, cell, ones)))[cell]
+        covariance, df = np.zeros((dim, dim)), np.inf
         for sign, codes in clusters.signed:
-            cluster = pd.factorize(codes[documents])[0]
-            sums = summed(cluster) - sparse.csr_array((ones, (cluster, cell))) @ fitted
-            own_df = max(len(use) ** 2 / (np.bincount(cluster) ** 2.0).sum() - basis.shape[1], 3)
+            cluster = numbered(codes[documents])[1]
+            sums = sum_rows(residuals, cluster, ones)
+            own_df = max(sizes.sum() ** 2 / (np.bincount(cluster, sizes) ** 2).sum() - basis.shape[1], 3)
             # Fitting the design takes a share of the variation between clusters, which is put back.
-            covariance += sign * sums.T @ sums * (1 + basis.shape[1] / own_df) / len(use)
+            covariance += sign * sums.T @ sums * (1 + basis.shape[1] / own_df) / sizes.sum()
             df = min(df, own_df)
         variances, directions = np.linalg.eigh(covariance)
         n = min(_AXES, dim - 1)

@@ -9,13 +9,14 @@ from socembed.drift.clustering import clusters_for_term
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import listing, noted
 from socembed.inference.choice import left_out
-from socembed.inference.settled import with_chosen
+from socembed.inference.settled import with_chosen, with_groupings
 from socembed.report.facts import TermClusters
 
 
 def with_clusters(tests: DriftTests, auto: bool) -> DriftTests:
     """The tests with each term's clusters chosen; or with the user's own, and a note on what those leave out."""
-    documents = tests.documents
+    documents = with_groupings(tests.documents, tests.documents.groupings)
+    tests = DriftTests(documents, tests.contexts, tests.windows)
     chosen = {term.label: clusters_for_term(tests, term) for term in documents.design.terms}
     if auto:
         documents, notes = with_chosen(documents, chosen), []

@@ -28,7 +28,6 @@ from socembed.errors import InputError, UnknownNameError, counted
 from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.training import Parts, build_tests, train_on_documents, with_documents
-from socembed.inference.settled import with_groupings
 from socembed.models.registry import METHODS
 from socembed.runtime.memory import running_out_explained
 from socembed.runtime.progress import progress_bar
@@ -92,7 +91,7 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     else:
         design = _new_design(old.design, formula, table, trends)
     clusters = group_by(table.frame, by, known=saved)
-    return with_groupings(reviewed(replace(old, design=design, clusters=clusters, table=table, chosen=None)), saved)
+    return reviewed(replace(old, design=design, clusters=clusters, table=table, groupings=saved, chosen=None))
 
 
 def _new_design(old: Design, formula: Formula, table: Table, trends: bool) -> Design:

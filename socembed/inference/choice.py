@@ -142,7 +142,8 @@ class _Rule:
         """The clusters, once a grouping with a larger factor than theirs has been looked at."""
         finer, df = clusters.named[0], self.comparison.df
         sizes = np.bincount(grouping.codes)
-        n_groups = min(len(sizes), 2 * sizes.sum() ** 2 / (sizes @ sizes))  # twenty tiny parties do not make many
+        # Twenty tiny parties do not make many. In the test a group weighs by the root of its size.
+        n_groups = min(len(sizes), 2 * np.sqrt(sizes).sum() ** 2 / sizes.sum())
         if clusters.too_few or (finer.size == grouping.size and finer.lies_within(grouping)):
             return clusters
         if n_groups >= df + (_SPARE_YEARS if self.times and grouping.years else _SPARE_GROUPS):

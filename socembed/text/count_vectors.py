@@ -96,7 +96,9 @@ def factorize(
 def exact_vectors(stream: TokenStream, window: int, dim: int) -> np.ndarray:
     """(words, at most `max(dim, LEAST_TEST_DIM)`): the leading eigenvectors of all pairs' PMI. Nothing is random."""
     pairs, n_words, dim = count_pairs(stream, window), stream.n_words, max(dim, LEAST_TEST_DIM)
-    matrix = sparse.csr_array((_positive_pmi(pairs), pairs.context, pairs.indptr[pairs.word_starts]), (n_words,) * 2)
+    starts = pairs.indptr[pairs.word_starts].astype(np.min_scalar_type(-len(pairs.context) - 1))  # or SciPy widens all
+    matrix = sparse.csr_array((_positive_pmi(pairs), pairs.context, starts), (n_words, n_words))
+    matrix.eliminate_zeros()
     if n_words <= 4 * dim:
         values, vectors = np.linalg.eigh(matrix.toarray().astype(float))
     else:

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 import socembed as se
 from socembed.design.checks import check_estimable, design_notes
-from socembed.design.clusters import group_by
 from socembed.design.formula import names_in, parse_formula, respelled
 from socembed.design.table import Table
 from socembed.design.transforms import CONSTANTS, FUNCTIONS
@@ -114,10 +113,9 @@ def test_a_time_keeps_the_date_of_its_own_zone():
 @pytest.mark.parametrize("layout", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d"])
 def test_dates_written_as_text_are_named(dtype, layout):
     data = DATA.assign(date=DATA["date"].dt.strftime(layout).astype(dtype))
-    clusters = group_by(data, [])
     with pytest.warns(se.SocembedWarning, match=r"date has dates written as text.*24 values.*as.Date\(date\)"):
-        assert "written as text" in design_notes(design_of("text ~ date", data), clusters)[0]
-    assert "written as text" not in str(design_notes(design_of("text ~ C(date) + party", data), clusters))
+        assert "written as text" in design_notes(design_of("text ~ date", data))[0]
+    assert "written as text" not in str(design_notes(design_of("text ~ C(date) + party", data)))
     np.testing.assert_allclose(rows("as.Date(date)", data), rows("date"))
     with pytest.raises(se.SocembedError, match="written as text"):
         check_estimable(design_of("text ~ party + date", data))

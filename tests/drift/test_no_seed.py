@@ -24,7 +24,7 @@ def test_another_seed_and_a_shuffled_table_give_the_same_table(sotu, name, clust
         for seed, rows in enumerate([data, data.sample(frac=1, random_state=0)])
     )
     assert first["p_value"].notna().all()
-    pd.testing.assert_frame_equal(first, second, rtol=2e-3, atol=1e-5)  # sums in single precision
+    pd.testing.assert_frame_equal(first, second, rtol=1e-4, atol=1e-6)  # sums in single precision
 
 
 def test_a_small_model_does_not_blind_the_test():

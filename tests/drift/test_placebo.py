@@ -79,7 +79,6 @@ def test_the_plot_shows_the_tables_rates(fitted):
     assert fitted.plot_placebo("group", n=3, progress=False, ax=ax) is ax
     drawn = dict(ax.lines[-1].get_xydata())
     assert drawn[0.05] == pytest.approx(fitted.placebo("group", n=3, progress=False)["rate"][0])
-    plt.close("all")
 
 
 def test_an_unknown_term_is_refused(fitted):

@@ -109,6 +109,12 @@ def test_a_few_groups_give_way_to_the_rows_only_if_there_are_words_enough_to_tel
     assert chosen("label", data).columns == chosen("label", data, differ=False, is_rich=False).columns == ["batch"]
 
 
+def test_one_prolific_author_does_not_make_many_authors_few():
+    author = np.maximum(np.arange(2000) // 4 - 250, 0)
+    found = chosen("label", pd.DataFrame({"author": author, "label": np.where(author % 2, "a", "b")}))
+    assert (found.columns, found.too_few) == (["author"], None)
+
+
 def test_columns_that_cannot_be_groups_are_passed_over():
     data, rng = panel(0)
     odd = {"lists": [[1]] * 3000, "empty": None, "constant": 1, "share": rng.random(3000), "huge": 2**63 - 1}

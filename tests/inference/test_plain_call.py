@@ -14,7 +14,7 @@ HABITS = [f"habit{i}" for i in range(20)]
 
 @pytest.fixture(scope="module")
 def panel():
-    return simulate_panel(60, 48, seed=1)
+    return simulate_panel(45, 24, seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,13 @@ def test_each_term_has_the_test_that_naming_its_clusters_gives(res):
 
 
 def test_habits_are_no_drift_and_a_change_is_found(res):
-    plain, unclustered = (one.drift(words=HABITS)["p_value"] for one in (res, res.update(cluster=None)))
-    assert (plain < 0.05).mean() < 0.05 + binomial_margin(0.05, 40) < (unclustered < 0.05).mean()
+    panels = [simulate_panel(60, 48, seed) for seed in range(3)]
+    plain, unclustered = (
+        pd.concat(untrained_fit("text ~ group + era", data, cluster=cluster).drift(words=HABITS) for data in panels)
+        for cluster in ("auto", None)
+    )
+    limit = 0.05 + binomial_margin(0.05, len(plain))
+    assert (plain["p_value"] < 0.05).mean() < limit < (unclustered["p_value"] < 0.05).mean()
     assert res.drift("group").loc[0, ["word", "significant"]].tolist() == ["cell", True]
 
 

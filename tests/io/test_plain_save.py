@@ -58,6 +58,10 @@ def test_counts_are_of_five_documents_or_more_and_still_show_where_a_word_is_abs
     table = loaded.similarity("modern", "sea1", at={"year": 2000})
     assert (table["n_a"].isna().item(), table["estimate"].isna().item()) == (True, False)
     assert loaded.similarity("modern", "sea1")["n_a"].item() == 30
+    by_group = quick_fit("text ~ year + group", data.assign(year=data["year"] // 2), epochs=1)
+    by_group.save(path)
+    with pytest.raises(se.SocembedError, match=r"pooled.*data="):
+        se.load(path).drift("group", test="paper")
 
 
 def test_a_glob_needs_the_texts_since_it_may_match_rare_words(res, tmp_path):

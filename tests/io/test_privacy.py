@@ -42,7 +42,7 @@ def test_notes_settings_doubts_and_other_columns_name_nothing(res, tmp_path):
     notes = se.load(path).summary().notes
     assert len(notes) == len(res.summary().notes)
     assert "the header; what was skipped (1 row)" in notes[0]
-    assert "differ only in case, spaces or type ('speaker')" in notes[1]
+    assert "in 'speaker', values that differ only in case or spaces" in notes[1]
     assert notes[3:] == res.summary().notes[3:]
     se.load(path).save(path)
     assert se.load(path).summary().notes == notes

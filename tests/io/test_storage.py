@@ -88,7 +88,8 @@ def reloaded(res, folder, **options):
 
 @pytest.mark.parametrize("method", REFUSED)
 def test_a_loaded_model_gives_the_same_answers(few_words, fitted, method, tmp_path):
-    data = few_words.head(30).set_index(["author", "year"], drop=False)
+    years = 1900 + np.arange(40) // 10  # in cells of five documents, whose counts a file without texts has
+    data = few_words.head(40).assign(year=years).set_index(["author", "year"], drop=False)
     options = {"vectors": fitted} if method == "alc" else {"subsample": None, **OPTIONS.get(method, {"epochs": 2})}
     formula = "text ~ group" + " + bs(year, df=3)" * (method in ("bbp", "alc"))
     res = se.fit(formula, data, method=method, dim=8, min_count=5, progress=False, **options)
@@ -97,8 +98,6 @@ def test_a_loaded_model_gives_the_same_answers(few_words, fitted, method, tmp_pa
     again = reloaded(bare, tmp_path)
     for name, call in (WITHOUT_TEXTS | WITH_TEXTS).items():
         models = [res, whole] if name in WITH_TEXTS else [res, whole, bare, again]
-        if name == "similarity" and "year" in formula:  # a file without texts pools cells of one document
-            models = [res, whole]
         if name in REFUSED[method]:
             for model in models:
                 with pytest.raises(se.SocembedError, match=REFUSED[method][name]):

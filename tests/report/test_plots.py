@@ -26,12 +26,6 @@ PLOTS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _close():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def odd(topical):
     texts = topical["text"].map(lambda text: text.replace("cell", ODD).split())
@@ -46,7 +40,6 @@ def gibbs():
 @pytest.mark.parametrize("given", [False, True])
 @pytest.mark.parametrize("name", PLOTS)
 def test_plots_are_labelled_and_their_words_stay_text_and_apart(odd, name, given):
-    plt.close("all")  # the examples in docstrings leave theirs open
     own = plt.subplots(figsize=(5, 3.5), layout="constrained")[1] if given else None
     ax = PLOTS[name](odd, own)
     ax.figure.canvas.draw()  # would fail on a word that was read as a formula

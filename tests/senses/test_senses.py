@@ -1,6 +1,5 @@
 """Through `fit`. In the topical corpus, 'cell' goes with law in group a and with farms in group b."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +44,6 @@ def test_renaming_merges_and_changes_nothing_in_place(fitted, senses):
     assert "<td" in merged._repr_html_()
     assert merged._repr_html_().count("<b>") == 1  # the title's
     assert [text.get_text()[:3] for text in merged.plot("era").get_legend().texts] == ["<b>", "2: "]
-    plt.close("all")
     assert three.table["sense"].tolist() == ["1", "2", "3"]
     assert senses.rename({"1": "2"}).test("group")["p_value"].isna().all()
     with pytest.raises(se.SocembedError, match="'9' is not a sense"):

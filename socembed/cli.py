@@ -152,7 +152,7 @@ def _demo(parsed: argparse.Namespace) -> None:
     print(se.fit("text ~ decade + party", se.datasets.load_sotu()).summary())
 
 
-def _read(parsed: argparse.Namespace, path: str, formula: str) -> Any:
+def _read(parsed: argparse.Namespace, path: str, formula: str, keep_errors: bool = False) -> Any:
     """The table at `path`, read with the command's reading options."""
     from socembed.io.tables.options import ReadOptions
     from socembed.io.tables.sources import read_path
@@ -162,7 +162,7 @@ def _read(parsed: argparse.Namespace, path: str, formula: str) -> Any:
     reading |= {"sep": "\t"} if parsed.sep in ("\\t", "tab") else {}
     folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
     types = dict(item.rpartition("=")[::2] for item in parsed.types)
-    return read_path(path, ReadOptions.streaming(formula, **reading, types=types), **folder)
+    return read_path(path, ReadOptions.streaming(formula, **reading, types=types, keep_errors=keep_errors), **folder)
 
 
 def _fit(parsed: argparse.Namespace) -> None:
@@ -188,10 +188,12 @@ def _cluster(names: list[str], data: Any) -> list[str] | str | None:
 
 
 def _load(parsed: argparse.Namespace) -> "se.Results":
+    from socembed.text.tokenizer import EARLIER_RULES
+
     res = se.load(parsed.model)
     if parsed.data is None:
         return res
-    data = _read(parsed, parsed.data, res.settings.get("formula", ""))
+    data = _read(parsed, parsed.data, res.settings.get("formula", ""), res._embedding.vocabulary.rules in EARLIER_RULES)
     return se.load(parsed.model, data=data, vectors=parsed.vectors)
 
 

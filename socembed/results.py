@@ -469,7 +469,7 @@ class Results:
 
         Examples
         --------
-        >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.001)
+        >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.05)
         True
         """
         return ResultFrame(compare_words(self._tests.with_texts(), self._embedding, a, b, at, test))

@@ -29,7 +29,8 @@ _NOTES = {
 def change_point_table(tests: DriftTests, target: Target, by: Hashable) -> pd.DataFrame:
     design, split = tests.documents.design, split_by(tests.documents, by)
     split.check_ordered("A change point needs an earlier and a later.")
-    comparer = Comparer(by_split(tests, split), target, Regrouped.of(design, other_terms(design, [split]), split.codes))
+    tests = by_split(tests, split, is_step=True)
+    comparer = Comparer(tests, target, Regrouped.of(design, other_terms(design, [split]), split.codes))
     means = _own_means(comparer)
     present, numbers = np.flatnonzero(means.weights), np.arange(len(split.values))
     if len(present) < 2:

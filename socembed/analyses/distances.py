@@ -12,15 +12,15 @@ import pandas as pd
 
 from socembed.analyses.means import Groups, Means, contrast
 from socembed.design.cells import Design
-from socembed.design.clusters import Grouping, by_document
+from socembed.design.clusters import MIN_CLUSTERS, Grouping, by_document
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, adjusting_terms, with_intercept
 from socembed.design.levels import term_levels
 from socembed.design.regrouping import Regrouped, Split, other_terms, split_by
 from socembed.drift.change import change_table
-from socembed.drift.clustering import by_split
-from socembed.drift.robust import MIN_CLUSTERS, WordTest, robust_test
+from socembed.drift.clustering import by_split, within_levels
+from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, UnknownNameError, listing
@@ -78,7 +78,7 @@ def gap_table(
     design, split = tests.documents.design, split_by(tests.documents, by)
     if split.column in term.columns:
         raise InputError(f"gap() compares the groups of {term.label} at each level of another column, but by= is that.")
-    tests, levels = by_split(tests, split, tests.documents.clusters_of(term)), term_levels(design, term, between)
+    tests, levels = by_split(tests, split, within_levels(tests, term, split)), term_levels(design, term, between)
     n_levels, n_sides = len(split.values), len(levels.names)
     groups = np.where(levels.of_document >= 0, split.codes * n_sides + levels.of_document, n_levels * n_sides)
     # Only the groups that have documents are numbered. `slots` (levels, sides) has their numbers, or -1.

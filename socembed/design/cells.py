@@ -310,6 +310,12 @@ def covariate_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
 
 
+def crossed_cells(cells: Cells, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's combination of its cell and its code, numbered in order; and the first document of each."""
+    firsts, crossed, _ = _distinct_rows([cells.of_document, codes], len(codes))
+    return crossed, firsts
+
+
 def plain_factors(formula: Formula) -> list[str]:
     """The columns that the formula takes as they are, without listing or computing with their values."""
     listed = {name for atom in formula.atoms if re.search(r"\bc\(|\[|levels", atom.code) for name in atom.columns}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design
-from socembed.design.clusters import Clusters, Grouping
+from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.factors import Categorical
 from socembed.design.formula import Atom, Term
 from socembed.design.hypotheses import adjusting_terms, orthonormal_basis, with_intercept
@@ -14,7 +14,6 @@ from socembed.errors import NA_SPELLINGS, InputError, counted, listing, noted
 from socembed.text.tokenizer import normalize
 
 _FEW_CLUSTERS = 30
-_FEWEST_CLUSTERS = 8  # with fewer no word can be tested
 _POOR_OVERLAP = 0.2
 
 
@@ -62,7 +61,8 @@ def cluster_notes(design: Design, term: Term, clusters: Clusters) -> list[str]:
         return [
             f"The term {term.label} has no p-values. It varies only between {few.size} groups ({few.column}), and "
             "those differ from each other anyway, so its effect cannot be told from theirs. The estimates describe "
-            "these groups. A test needs more of them, or a term that varies within them."
+            "these groups. A test needs more of them, or a term that varies within them. If they are no sample, but "
+            f"the very groups that you mean, as the arms of an experiment are, pass cluster={clusters.argument!r}."
         ]
     notes = []
     for way in clusters.ways:
@@ -122,7 +122,7 @@ def _confounding_advice(design: Design, term: Term, culprits: list[Term]) -> str
         if atom in design.dates_as_text:
             return design.date_advice(atom)
         groups = _groups(design, atom)
-        if groups is None or groups.size < _FEWEST_CLUSTERS:
+        if groups is None or groups.size < MIN_CLUSTERS:
             continue
         fixed = [own for own in term.atoms if own != atom and _n_varying(design, own, groups) == 0]
         if fixed and _values(design, fixed[0]).size < groups.size:
@@ -158,9 +158,9 @@ def _few_changes_notes(design: Design, term: Term) -> list[str]:
     """A caution if fixed effects leave of a main effect only its changes within very few of their groups."""
     for other in adjusting_terms(design, term) if len(term.atoms) == 1 else ():
         groups = _groups(design, other.atoms[0]) if len(other.atoms) == 1 else None
-        if groups is None or groups.size < max(_FEWEST_CLUSTERS, _values(design, term.atoms[0]).size + 1):
+        if groups is None or groups.size < max(MIN_CLUSTERS, _values(design, term.atoms[0]).size + 1):
             continue
-        if (changing := _n_varying(design, term.atoms[0], groups)) < min(_FEWEST_CLUSTERS, groups.size / 4):
+        if (changing := _n_varying(design, term.atoms[0], groups)) < min(MIN_CLUSTERS, groups.size / 4):
             return [
                 f"The term {term.label} varies within only {changing} of the {groups.size:,} levels of {other.label}. "
                 f"With {other.label} in the formula, its test rests on those alone. To compare all, fit "

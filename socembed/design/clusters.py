@@ -14,6 +14,7 @@ from socembed.runtime.kernels import numbered
 from socembed.text.order import Order
 
 AUTO = "auto"
+MIN_CLUSTERS = 8  # with fewer, no word is tested
 
 
 @dataclass(frozen=True)

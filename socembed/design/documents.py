@@ -41,7 +41,8 @@ class Documents:
     `copies` has for each document the first of its set of copies, or is None if copies count like other documents.
     `repeated` (tokens,) marks the passages that tests leave out, and is empty if there is none.
     `dropped` counts the other rows by reason. `groupings` are all that could be clusters. Under cluster="auto",
-    `chosen` has each term's clusters by its label. `notes` are what the summary should say about all this.
+    `chosen` has the clusters of each term by its label, and under "1" those of a mean.
+    `notes` are what the summary should say about all this.
     """
 
     corpus: Corpus
@@ -200,7 +201,7 @@ def reviewed(documents: Documents) -> Documents:
 
 
 def cluster_spelling_notes(table: Table, columns: Sequence[Hashable]) -> list[str]:
-    return [note for name in columns if name in table.frame for note in _spelling_notes(name, table.frame[name])]
+    return [note for name, values in table.frame.items() if name in columns for note in _spelling_notes(name, values)]
 
 
 def _damage_notes(documents: Documents) -> list[str]:

@@ -10,6 +10,8 @@ _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "augu
 _MONTHS += ["november", "december"]
 _MONTH_NUMBERS = {name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3], month[:4])}
 _NUMBER_OR_WORD = re.compile(r"\d+|[^\W\d_]+")
+_RANGE = re.compile(r"\s*\d+\s*(-|\u2013|to)\s*\d+")
+_COUNTS_BACK = re.compile(r"(^|\s|\b[^\W\d]\s?)[-\u2212]\d|\b(bce?|ago|before|prior|pre)\b|\d\s?[ap]m\b", re.IGNORECASE)
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th)\b")
 
 
@@ -55,8 +57,11 @@ def _keys_from_parts(labels: list[str]) -> list[Any] | None:
     words = {tuple(part for part in own if not part.isdigit() and part not in _MONTH_NUMBERS) for own in parts}
     months = [[_MONTH_NUMBERS[part] for part in own if part in _MONTH_NUMBERS] for own in parts]
     numbers = [[int(part) for part in own if part.isdigit()] for own in parts]
+    if any(map(_COUNTS_BACK.search, labels)) or _passes_a_century(parts):
+        return None
     if len(words) > 1 or len({(len(a), len(b)) for a, b in zip(months, numbers, strict=True)}) > 1:
-        return [int(own[0]) for own in parts] if all(own and own[0].isdigit() for own in parts) else None
+        are_ranges = any(map(_RANGE.match, labels)) and all(own and own[0].isdigit() for own in parts)
+        return [int(own[0]) for own in parts] if are_ranges else None
 
     table, n_months = np.array([a + b for a, b in zip(months, numbers, strict=True)], float), len(months[0])
     is_year = np.asarray(((table >= 1000) & (table <= 2200)).all(axis=0))
@@ -68,4 +73,12 @@ def _keys_from_parts(labels: list[str]) -> list[Any] | None:
         if not is_year[2] or could_be_month.all():
             return None
         others = others[:, np.argsort(~could_be_month)]
+    elif not is_year.any() and not n_months and others.shape[1] > 1 and not all(map(_RANGE.match, labels)):
+        return None  # 'Q1 15' or '12/19'
     return list(map(tuple, np.hstack([years, others]).tolist()))
+
+
+def _passes_a_century(parts: list[list[str]]) -> bool:
+    """Whether years of two digits may run from the 90s on to 00, as in 'FY98' and 'FY03'."""
+    last = [next((part for part in reversed(own) if part.isdigit()), "") for own in parts]
+    return {len(number) for number in last} == {2} and np.diff(sorted(map(int, last))).max(initial=0) > 50

@@ -69,9 +69,17 @@ def split_by(documents: Documents, by: Hashable) -> Split:
 
 
 def other_terms(design: Design, splits: Sequence[Split], compared: Term | None = None) -> list[Term]:
-    """The terms to adjust for: those without the `compared` term, and without a split's column in any guise."""
-    own = {column for column in design.formula.columns for split in splits if _stands_for(design, column, split)}
+    """The terms to adjust for: those without the `compared` term, and without a split's column in any guise.
+
+    A term is compared within each level, so there a finer cut stays: parties within an era differ in their decades.
+    """
+    relation = _stands_for if compared is None else _is_constant_within
+    own = {column for column in design.formula.columns for split in splits if relation(design, column, split)}
     return [t for t in design.terms if not (t.columns & own or (compared is not None and t.contains(compared)))]
+
+
+def _is_constant_within(design: Design, column: str, split: Split) -> bool:
+    return Grouping(None, split.codes).lies_within(Grouping.of(column, design.frame[column]))
 
 
 def _stands_for(design: Design, column: str, split: Split) -> bool:

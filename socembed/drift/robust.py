@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from socembed.design.clusters import MIN_CLUSTERS
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.following import Following, find_following
 from socembed.drift.intervals import lower_bound, squared_length, standard_error, upper_bound
@@ -18,7 +19,6 @@ from socembed.drift.two_way import RESIDUAL_ROUNDS, two_way_sums
 from socembed.drift.units import CorpusMeans, Units
 from socembed.runtime.kernels import kernel
 
-MIN_CLUSTERS = 8
 _MIN_INFORMATION = 0.02
 # As a share of `own_size`: the total rounds at a few millionths, and noise gives it an SD near sqrt(2 / (dim df)).
 _LEAST_SPREAD = 1e-4

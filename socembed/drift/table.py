@@ -92,7 +92,7 @@ def drift_table(
     words, tables = pd.DataFrame({"word": [target.name for target in targets]}), []
     for term, result in zip(question.terms, results, strict=True):
         cells = tested_cells(embedding.design, term, question.between, question.at)
-        counts = words.join(tests.for_term(term).counts(targets, cells, drawn=decision.test == "robust"))
+        counts = words.join(tests.for_term(term, question.at).counts(targets, cells, drawn=decision.test == "robust"))
         if decision.min_change and result["length"].count() < result["p_value"].count():  # an older file's table
             tests.with_texts()
         table = _decided(result, decision).assign(**counts, term=term.label).reindex(columns=columns)

@@ -26,6 +26,7 @@ from socembed.drift.percentiles import peers, percentiles
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.errors import InputError, counted, listing
+from socembed.inference.choice import combined
 from socembed.runtime.kernels import thread_map
 from socembed.runtime.progress import Progress
 from socembed.text.kinds import WordKinds
@@ -64,9 +65,12 @@ class DriftTests:
     def with_texts(self) -> "DriftTests":
         return self
 
-    def for_term(self, term: Term) -> "DriftTests":
-        """The same with the clusters of one term."""
-        return self.clustered(self.documents.clusters_of(term))
+    def for_term(self, term: Term, at: At = None) -> "DriftTests":
+        """The same with the clusters of one term. Its effect `at` others' values rests on its interactions too."""
+        if self.documents.chosen is None or not at:
+            return self.clustered(self.documents.clusters_of(term))
+        terms = [other for other in self.documents.design.terms if other.contains(term)]
+        return self.clustered(combined(list(map(self.documents.clusters_of, terms))))
 
     def clustered(self, clusters: Clusters) -> "DriftTests":
         """The same with these clusters for every question."""
@@ -148,7 +152,7 @@ class DriftTests:
         """Terms with the same clusters are answered together, since they share each word's units."""
         together: dict[DriftTests, list[int]] = {}
         for place, term in enumerate(question.terms):
-            together.setdefault(self.for_term(term), []).append(place)
+            together.setdefault(self.for_term(term, question.at), []).append(place)
         answers: dict[int, Result] = {}
         for tests, places in together.items():
             answers |= zip(places, answer(tests, [question.hypotheses[place] for place in places]), strict=True)
@@ -236,7 +240,7 @@ class StoredTests:
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")
 
-    def for_term(self, term: Term) -> "StoredTests":
+    def for_term(self, term: Term, at: At = None) -> "StoredTests":
         return replace(self, drift={term.label: self.drift[term.label]})
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from socembed.design.checks import cluster_notes
 from socembed.design.clusters import Clusters
 from socembed.design.documents import cluster_spelling_notes
-from socembed.drift.clustering import clusters_for_term
+from socembed.drift.clustering import clusters_for_means, clusters_for_term
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import listing, noted
 from socembed.inference.choice import left_out
@@ -19,7 +19,7 @@ def with_clusters(tests: DriftTests, auto: bool) -> DriftTests:
     tests = DriftTests(documents, tests.contexts, tests.windows)
     chosen = {term.label: clusters_for_term(tests, term) for term in documents.design.terms}
     if auto:
-        documents, notes = with_chosen(documents, chosen), []
+        documents, notes = with_chosen(documents, chosen | {"1": clusters_for_means(tests)}), []
     else:
         documents, notes = replace(documents, chosen=None), _advice(chosen, documents.clusters)
     columns = [name for own in (documents.clusters, *(documents.chosen or {}).values()) for name in own.columns]

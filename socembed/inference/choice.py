@@ -5,9 +5,10 @@ Moulton factor is the sum of Q Q' over the pairs of documents that share a group
 It says how much the variance would grow if a group's documents were all alike.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
@@ -21,13 +22,25 @@ _LEAST_FACTOR = 1.1
 _BEYOND_CHANCE = 3  # standard deviations
 _RUNS_BEYOND_CHANCE = 2.33  # one-sided, at 1%
 _SECOND_GAIN, _SECOND_SHARE = 0.5, 0.02  # what a second column must add to the first's factor: in all, and as a share
-_SPARE_GROUPS, _SPARE_YEARS = 16, 8  # needed beyond the degrees of freedom
+_LEAST_ADDED, _LEAST_ADDED_SECOND = 0.03, 0.1  # to the measured variance, by a first and by a second column
+_SPARE_GROUPS, _SPARE_IN_TIME = 16, 8  # needed beyond the degrees of freedom
 _CHECKED_BELOW, _COSTLY_BELOW = 50, 30  # groups: beside a finer grouping, and beside the documents
 _MOSTLY_BETWEEN = 0.5  # of the compared columns' variance
 _COLUMNS_AT_ONCE = 32
 
-# Whether the texts of some groups differ, given the compared columns, under finer clusters.
-Differ = Callable[[Grouping, Clusters], bool]
+
+class Texts(Protocol):
+    """What the rule cannot see in the table."""
+
+    @property
+    def is_rich(self) -> bool:
+        """Whether there are so many words that groups which do not `differ` need no clustering at all."""
+
+    def differ(self, grouping: Grouping, finer: Clusters) -> bool:
+        """Whether the groups, tested as a term beside what is compared, give far more small p-values than chance."""
+
+    def added_variance(self, groupings: Sequence[Grouping], first: Grouping) -> np.ndarray:
+        """(groupings,): the share that each would add to the variance under `first`; 0 if chance could give it."""
 
 
 @dataclass(frozen=True)
@@ -93,15 +106,12 @@ class Comparison:
         return squares / max(basis.shape[1], 1)
 
 
-def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], differ: Differ, is_rich: bool) -> Clusters:
-    """The grouping with the largest Moulton factor, and a second if that adds to it; or else the documents.
-
-    If the corpus `is_rich` in words, groups that do not `differ` can be trusted to need no clustering at all.
-    """
+def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], texts: Texts) -> Clusters:
+    """The grouping with the largest Moulton factor, and a second if that adds to it; or else the documents."""
     times = [grouping for grouping in groupings if grouping.years]
     runs = [(time, own) for time in times if (own := runs_of(comparison.labels, time)) is not None]
     is_time = any(own.size <= len(np.unique(comparison.labels)) for _, own in runs)  # no level comes back
-    rule = _Rule(comparison, differ, is_rich, times if is_time else [])
+    rule = _Rule(comparison, texts, times if is_time else [])
 
     kept, clusters = [], by_document(len(comparison.labels))
     for grouping in sorted(rule.candidates(groupings), key=lambda own: round(comparison.factor(own), 6)):
@@ -114,9 +124,27 @@ def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], diffe
 
     first = clusters.named[0]
     gains = [comparison.gain(grouping, first) for grouping in kept]
-    if max(gains, default=0) < max(_SECOND_GAIN, _SECOND_SHARE * comparison.factor(first)):
+    if max(gains, default=0) >= max(_SECOND_GAIN, _SECOND_SHARE * comparison.factor(first)):
+        return replace(clusters, named=(first, kept[int(np.argmax(gains))]))
+    # The factor misses groups that hold both sides, as authors do before and after, and each change in their own way.
+    enough = [own for own in groupings if own.size >= comparison.df + _SPARE_GROUPS]
+    return with_measured(clusters, [own for own in enough if comparison.share_between(own) < _MOSTLY_BETWEEN], texts)
+
+
+def with_measured(clusters: Clusters, groupings: Sequence[Grouping], texts: Texts) -> Clusters:
+    """The clusters, of at most one column, with the grouping that adds most to the texts' own variance, if any does."""
+    first = clusters.named[0]
+    fewest, least = (_SPARE_GROUPS, _LEAST_ADDED) if first.column is None else (_COSTLY_BELOW, _LEAST_ADDED_SECOND)
+    groupings = [own for own in groupings if _effective_size(own) > fewest and own.years <= 1]
+    groupings = [own for own in groupings if not own.lies_within(first)]
+    if clusters.too_few or not groupings or (added := texts.added_variance(groupings, first).round(6)).max() < least:
         return clusters
-    return replace(clusters, named=(first, kept[int(np.argmax(gains))]))
+    return combined([clusters, Clusters((groupings[int(added.argmax())],))])
+
+
+def _effective_size(grouping: Grouping) -> float:
+    """Twenty tiny parties do not make many groups. In the test, a group weighs by the root of its size."""
+    return float(min(grouping.size, 2 * np.sqrt(np.bincount(grouping.codes)).sum() ** 2 / len(grouping.codes)))
 
 
 @dataclass(frozen=True)
@@ -124,8 +152,7 @@ class _Rule:
     """`times` are given if the comparison is of time itself. Its null is then that years are independent."""
 
     comparison: Comparison
-    differ: Differ
-    is_rich: bool
+    texts: Texts
     times: list[Grouping]
 
     def candidates(self, groupings: Sequence[Grouping]) -> list[Grouping]:
@@ -140,20 +167,21 @@ class _Rule:
 
     def after(self, grouping: Grouping, clusters: Clusters) -> Clusters:
         """The clusters, once a grouping with a larger factor than theirs has been looked at."""
-        finer, df = clusters.named[0], self.comparison.df
-        sizes = np.bincount(grouping.codes)
-        # Twenty tiny parties do not make many. In the test a group weighs by the root of its size.
-        n_groups = min(len(sizes), 2 * np.sqrt(sizes).sum() ** 2 / sizes.sum())
+        finer, df, n_groups = clusters.named[0], self.comparison.df, _effective_size(grouping)
         if clusters.too_few or (finer.size == grouping.size and finer.lies_within(grouping)):
             return clusters
-        if n_groups >= df + (_SPARE_YEARS if self.times and grouping.years else _SPARE_GROUPS):
+        if n_groups >= df + (_SPARE_IN_TIME if self.times else _SPARE_GROUPS):
             has_finer = finer.column is not None and finer.mostly_within(grouping)
-            is_costly = n_groups < df + _SPARE_GROUPS or (self.is_rich and grouping.size < _COSTLY_BELOW)
+            is_costly = n_groups < df + _SPARE_GROUPS or (self.texts.is_rich and grouping.size < _COSTLY_BELOW)
             is_checked = n_groups < _CHECKED_BELOW and (has_finer or is_costly)
-            return clusters if is_checked and not self.differ(grouping, clusters) else Clusters((grouping,))
-        if len(sizes) <= df + 1 or self.comparison.share_between(grouping) < _MOSTLY_BETWEEN or self._is_era(grouping):
+            return clusters if is_checked and not self.texts.differ(grouping, clusters) else Clusters((grouping,))
+        if (
+            grouping.size <= df + 1
+            or self.comparison.share_between(grouping) < _MOSTLY_BETWEEN
+            or self._is_era(grouping)
+        ):
             return clusters
-        return replace(clusters, too_few=grouping) if self.differ(grouping, clusters) else clusters
+        return replace(clusters, too_few=grouping) if self.texts.differ(grouping, clusters) else clusters
 
     def _is_era(self, grouping: Grouping) -> bool:
         """Whether the groups are stretches of the time that is compared, as governments are of years."""

@@ -1,5 +1,6 @@
 """The ways in which a table groups its documents. Any of them may turn out to be the clusters."""
 
+import re
 from collections.abc import Hashable, Iterator
 
 import numpy as np
@@ -8,9 +9,12 @@ import pandas as pd
 from socembed.design.clusters import Grouping
 from socembed.design.date_codes import date_format
 from socembed.design.table import Table
-from socembed.design.vectors import plain_column
 
 _YEARS = (1500, 2100)  # whole numbers in this range are taken for years
+_UNIX_SECONDS = (1e8, 4e9)
+_NAMES_A_TIME = re.compile("time|date|created|utc", re.IGNORECASE)  # for else such numbers may be ids
+_HAS_YEAR, _LONGEST_DATE = r"^(?:1[5-9]|20)\d\d|\b(?:1[5-9]|20)\d\d\b", 40
+_NEARLY_ALL = 0.9
 _DAY = 1 / 365
 _MOSTLY = 0.5  # of the labels' variation, which must lie between times for them to come in runs
 _FEWEST_REPEATS = 0.02  # as a share of the rows
@@ -18,11 +22,14 @@ _PERIODS = {"year({})": ("Y", 1.0), "cut({}, 'month')": ("M", 1 / 12), "cut({}, 
 
 
 def groupings_in(table: Table) -> list[Grouping]:
-    """One for each column and named level of the index that repeats its values; and for dates, their periods."""
-    frame, doubted = table.frame, {doubt.column for doubt in table.doubts if doubt.fatal}
-    columns = [(name, frame.index.get_level_values(name).to_series()) for name in frame.index.names if name is not None]
-    columns = [*frame.items(), *((name, values) for name, values in columns if name not in frame)]
-    found = [grouping for name, values in columns if name not in doubted for grouping in _groupings_by(name, values)]
+    """One for each column and level of the index that repeats its values; and for dates, their periods."""
+    frame, index, doubted = table.frame, table.frame.index, {doubt.column for doubt in table.doubts if doubt.fatal}
+    levels = [(name, index.get_level_values(place).to_series()) for place, name in enumerate(index.names)]
+    levels = [(name or "index", values) for name, values in levels if name is not None or values.dtype.kind == "O"]
+    columns: dict[Hashable, pd.Series] = {}
+    for name, values in [*frame.items(), *levels]:
+        columns.setdefault(name, values)
+    found = [own for name, values in columns.items() if name not in doubted for own in _groupings_by(name, values)]
     # Of two that are the same, the rule takes the first, which should be a column of the user's own.
     return sorted((own for own in found if own.size > 2), key=lambda own: own.column not in frame)
 
@@ -33,7 +40,7 @@ def _groupings_by(name: Hashable, values: pd.Series) -> Iterator[Grouping]:
         n_repeats = values.count() - values.nunique()
     except (TypeError, NotImplementedError):  # lists and the like cannot be groups
         return
-    if (times := _as_times(values.reset_index(drop=True))) is None:
+    if (times := _as_times(name, values.reset_index(drop=True))) is None:
         if n_repeats >= _FEWEST_REPEATS * len(values):
             yield Grouping.of(name, values)
     elif times.dtype.kind != "M":
@@ -45,26 +52,38 @@ def _groupings_by(name: Hashable, values: pd.Series) -> Iterator[Grouping]:
                 yield cut
 
 
-def _as_times(values: pd.Series) -> pd.Series | None:
-    """The column as dates or as years, if it is either."""
-    values = plain_column(values.astype(object) if isinstance(values.dtype, pd.CategoricalDtype) else values)
-    known = values.dropna()
-    if len(known) and isinstance(known.iloc[0], str) and known.iloc[0][:4].isdigit():
-        if (numbers := pd.to_numeric(values, errors="coerce")).count() == len(known):
-            values, known = numbers, numbers.dropna()
-        elif (dates := pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True)).count() == len(known):
-            values = dates.dt.tz_localize(None)
-    if len(known) and (form := date_format(known)):  # such as 20161105
-        values = pd.to_datetime(values.astype("Int64").astype(str), errors="coerce", format=form)
-    is_year = values.dtype.kind in "iuf" and known.between(*_YEARS).all() and (known % 1 == 0).all()
-    return values if is_year or values.dtype.kind == "M" else None
+def _as_times(name: Hashable, values: pd.Series) -> pd.Series | None:
+    """The column as dates or as years, if nearly all of it is either."""
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return values.dt.to_timestamp()
+    if values.dtype.kind == "O":
+        values = _from_text(values.astype(str))
+    if values.dtype.kind == "M":
+        times = values.dt.tz_localize(None)
+    elif values.dtype.kind not in "iuf":
+        return None
+    elif len(known := values.dropna().astype(float)) and (form := date_format(known)):  # such as 20161105
+        times = pd.to_datetime(known.astype(int).astype(str), format=form, errors="coerce").reindex(values.index)
+    elif _NAMES_A_TIME.search(str(name)) and known.between(*_UNIX_SECONDS).all():
+        times = pd.to_datetime(values.astype(float), unit="s")
+    else:
+        times = known.where(known.between(*_YEARS) & (known % 1 == 0)).reindex(values.index)
+    return times if times.count() >= _NEARLY_ALL * len(times) else None
+
+
+def _from_text(texts: pd.Series) -> pd.Series:
+    """Numbers or dates, if the texts have years in them. Should days be taken for months, the year is still right."""
+    dated = texts[(texts.str.len() <= _LONGEST_DATE)].str.contains(_HAS_YEAR, na=False)
+    if dated.sum() < _NEARLY_ALL * len(texts):
+        return texts
+    if (numbers := pd.to_numeric(texts, errors="coerce")).count() >= dated.sum():
+        return numbers
+    return pd.to_datetime(texts[dated.index[dated]], errors="coerce", format="mixed", utc=True).reindex(texts.index)
 
 
 def _in_time(name: Hashable, times: pd.Series, years: float) -> Grouping:
-    """A grouping whose codes rise with time. If some times are missing, it is a grouping like any other."""
-    if times.hasnans:
-        return Grouping.of(name, times)
-    return Grouping(name, pd.factorize(times, sort=True)[0], float(years))
+    """A grouping whose codes rise with time. The few rows without one come last, together."""
+    return Grouping(name, pd.factorize(times, sort=True, use_na_sentinel=False)[0], float(years))
 
 
 def runs_of(labels: np.ndarray, time: Grouping) -> Grouping | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from socembed.design.clusters import Clusters, Grouping, by_document
+from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping, by_document
 from socembed.design.documents import Documents
 from socembed.design.levels import term_levels
 from socembed.inference.choice import combined
@@ -19,8 +19,12 @@ def with_groupings(documents: Documents, saved: Sequence[Grouping] = ()) -> Docu
 
 
 def with_chosen(documents: Documents, chosen: dict[str, Clusters]) -> Documents:
-    """What is about no term in particular, such as a similarity, takes the terms' columns together."""
-    in_all = combined([*chosen.values(), by_document(len(documents.design.frame))])
+    """What is about no term in particular, such as a similarity, takes all the choices together.
+
+    Groups that are too few for their term may still do there.
+    """
+    few = [Clusters((own.too_few,)) for own in chosen.values() if own.too_few and own.too_few.size >= MIN_CLUSTERS]
+    in_all = combined([*few, *chosen.values()])
     return replace(documents, chosen=chosen, clusters=replace(in_all, too_few=None))
 
 
@@ -32,10 +36,10 @@ def as_saved(documents: Documents, saved: Mapping[str, tuple[Sequence[Any], Any]
     if saved is None:
         return documents
     chosen, design = {}, documents.design
-    for term in design.terms:
-        labels, (columns, too_few) = term_levels(design, term).of_document, saved[term.label]
-        runs = [runs_of(labels, grouping) for grouping in documents.groupings if grouping.years]
+    labels = {term.label: term_levels(design, term).of_document for term in design.terms}
+    for name, (columns, too_few) in saved.items():
+        runs = [runs_of(labels[name], own) for own in documents.groupings if own.years and name in labels]
         known = {(own.column, own.size): own for own in [*documents.groupings, *runs] if own is not None}
-        named = tuple(known[column] for column in columns) or by_document(len(labels)).named
-        chosen[term.label] = Clusters(named, too_few and known[too_few])
+        named = tuple(known[column] for column in columns) or by_document(len(design.frame)).named
+        chosen[name] = Clusters(named, too_few and known[too_few])
     return with_chosen(documents, chosen)

@@ -33,7 +33,7 @@ class TextFacts:
     """How the texts were read. `dropped` counts documents by reason.
 
     `cluster` is what the user named, with `n_clusters`; for two columns both are lists. Under cluster="auto" it is
-    None, and `chosen` has each term's clusters.
+    None, and `chosen` is as in `Documents`.
     """
 
     formula: str
@@ -51,7 +51,7 @@ class TextFacts:
         """By term, whether they were chosen or named."""
         sizes = self.n_clusters if isinstance(self.n_clusters, list) else [self.n_clusters]
         named = TermClusters(list(zip(self.cluster_columns, sizes, strict=False)))
-        return dict.fromkeys(self.codings, named) if self.chosen is None else self.chosen
+        return {term: named if self.chosen is None else self.chosen[term] for term in self.codings}
 
     @property
     def cluster_columns(self) -> list[Any]:

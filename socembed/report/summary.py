@@ -118,7 +118,7 @@ def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
         ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
         ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
         *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
-        ("Clusters", cluster_text(text) if text.chosen is None else _chosen_text(text.chosen)),
+        ("Clusters", cluster_text(text) if text.chosen is None else _chosen_text(text.clusters)),
     ]
 
 
@@ -137,9 +137,9 @@ def _chosen_text(chosen: dict[str, TermClusters]) -> str:
             choice = "too few for {{}}, which varies only between {1:,} groups of {0}".format(*own.too_few)
         elif own.columns:
             names = " and ".join(f"{name} ({size:,})" for name, size in own.columns)
-            choice = f"{names}, chosen since documents that share one tend to share their {{}} too"
+            choice = f"{names} for {{}}, chosen since documents that share one are not independent"
         else:
-            choice = "rows count as independent for {}, since no column groups them along it"
+            choice = "rows count as independent for {}, since no column has enough groups that go with it"
         terms_by_choice.setdefault(choice, []).append(term)
     parts = [" and ".join(terms).join(choice.rsplit("{}", 1)) for choice, terms in terms_by_choice.items()]
     if not any(own.columns or own.too_few for own in chosen.values()):

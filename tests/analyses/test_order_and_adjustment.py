@@ -13,6 +13,7 @@ from socembed.design.ordering import sorted_levels
     "labels",
     [
         ["W1", "W2", "W10"],
+        ["wave-1", "wave-2", "wave-10"],
         ["9th Congress", "21st Congress", "103rd Congress"],
         ["Jan", "February", "Sept", "dec"],
         ["Q4 2019", "Q1 2020", "Q2 2020"],
@@ -29,7 +30,15 @@ def test_text_that_counts_or_dates_sorts_as_what_it_is(labels):
     assert (levels.tolist(), codes.tolist(), ordered) == (labels, list(range(len(labels)))[::-1], True)
 
 
-@pytest.mark.parametrize("labels", [["pre", "post"], ["a1", "b2"], ["01/02/2000", "02/01/2000"], ["Jan 05", "Feb 03"]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *(["pre", "post"], ["a1", "b2"], ["01/02/2000", "02/01/2000"], ["Jan 05", "Feb 03"], ["T-20", "T-1"]),
+        *(["FY98", "FY03"], ["Q4 15", "Q1 16"], ["12/19", "01/20"], ["98-99", "00-01"], ["90s", "00s"]),
+        *(["500 BC", "400 BC"], ["2 days", "1 week"], ["9am", "1pm"]),
+    ],
+    ids=lambda labels: labels[0],
+)
 def test_other_text_has_no_order_until_the_user_gives_one(labels):
     assert not sorted_levels(pd.Series(labels))[2]
     _, levels, ordered = sorted_levels(pd.Series(pd.Categorical(labels, labels, ordered=True)))
@@ -85,6 +94,10 @@ def test_another_cut_of_time_is_not_held_fixed(addresses):
     assert at_a_decade["held_fixed"] == within_one["held_fixed"] == "party"
     assert within_one["conf_low"] > 0
     assert within_one["conf_low"] < at_a_decade["estimate"] < within_one["conf_high"]
+
+
+def test_a_gap_within_eras_holds_their_decades_fixed(addresses):
+    assert addresses.gap("defense", "party", by="from_1953")["held_fixed"].tolist() == ["decade"] * 2
 
 
 def test_a_trajectory_and_a_contrast_give_one_answer(addresses):

@@ -1,5 +1,7 @@
 """The rule that chooses clusters, on tables alone. Whether some groups' texts differ is given."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,7 +26,8 @@ def comparison(right, data):
 
 
 def chosen(right, data, differ=True, is_rich=True):
-    return choose_clusters(comparison(right, data), groupings_in(Table(data)), lambda *_: differ, is_rich)
+    texts = SimpleNamespace(differ=lambda *_: differ, is_rich=is_rich, added_variance=lambda own, _: np.zeros(len(own)))
+    return choose_clusters(comparison(right, data), groupings_in(Table(data)), texts)
 
 
 def halves(groups, rng):
@@ -78,12 +81,25 @@ def test_time_is_clustered_by_years_and_by_authors_who_serve_for_a_while():
     assert chosen("C(decade)", careers).columns == ["year", "member"]
 
 
-@pytest.mark.parametrize("form", [None, "%Y-%m-%d", "%Y%m%d"], ids=["date", "text", "number"])
+DATES = {
+    "date": lambda dates: dates,
+    "zoned": lambda dates: dates.dt.tz_localize("Asia/Tokyo"),
+    "objects": lambda dates: dates.dt.date,
+    "period": lambda dates: dates.dt.to_period("D"),
+    "text": lambda dates: dates.astype(str),
+    "one unknown": lambda dates: dates.astype(str).mask(dates.index == 0, "unknown"),
+    "american": lambda dates: dates.dt.strftime("%m/%d/%Y"),
+    "in words": lambda dates: dates.dt.strftime("%d %B %Y").astype("category"),
+    "number": lambda dates: dates.dt.strftime("%Y%m%d").astype(int),
+    "seconds": lambda dates: (dates - pd.Timestamp("1970")).dt.total_seconds(),
+}
+
+
+@pytest.mark.parametrize("form", DATES)
 def test_dates_are_cut_to_years(form):
     data, rng = panel(0)
-    dates = pd.to_datetime(data["year"].astype(str)) + pd.to_timedelta(rng.integers(365, size=3000), "D")
-    written = dates if form is None else dates.dt.strftime(form).astype(int if form == "%Y%m%d" else str)
-    table = pd.DataFrame({"date": written, "label": halves(data["year"], rng)})
+    dates = pd.to_datetime((data["year"] + 30).astype(str)) + pd.to_timedelta(rng.integers(365, size=3000), "D")
+    table = pd.DataFrame({"date": DATES[form](dates), "label": halves(data["year"], rng)})
     assert chosen("label", table).columns == ["year(date)"]
 
 
@@ -91,6 +107,7 @@ def test_labels_in_runs_are_clustered_by_run_or_have_no_test():
     years = np.repeat(np.arange(1800, 2000), 3)
     data = pd.DataFrame({"year": years, "label": np.where(years // 5 % 2, "a", "b")})
     assert [(way.column, way.size) for way in chosen("label", data).named] == [("runs of year", 40)]
+    assert chosen("label", data.assign(year=data["year"].mask(data.index == 0))).columns == ["runs of year"]
     assert chosen("label", data[:150]).too_few.size == 10
 
 
@@ -117,8 +134,10 @@ def test_one_prolific_author_does_not_make_many_authors_few():
 
 def test_columns_that_cannot_be_groups_are_passed_over():
     data, rng = panel(0)
-    odd = {"lists": [[1]] * 3000, "empty": None, "constant": 1, "share": rng.random(3000), "huge": 2**63 - 1}
-    assert chosen("label", data.assign(label=halves(data["member"], rng), **odd)).columns == ["member"]
+    odd = {"lists": [[1]] * 3000, "empty": None, "constant": 1, "share": rng.random(3000), "huge": [2**70] * 3000}
+    data = data.assign(label=halves(data["member"], rng), **odd)
+    twice = pd.concat([data, data[["member"]]], axis=1).set_index([data["year"], data["year"]])
+    assert chosen("label", data).columns == chosen("label", twice).columns == ["member"]
 
 
 def test_two_columns_add_their_variances_and_never_give_less_than_one():

@@ -1,5 +1,7 @@
 """`fit` with no `cluster=`, on texts whose authors and years have habits."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,8 +51,62 @@ def test_a_column_in_by_gets_its_own_clusters(panel):
     for by, baseline, cluster in [("group", "a", "speaker"), ("era", "early", "year")]:
         tables = [one.trajectory("habit0", by, baseline=baseline) for one in (res, res.update(cluster=cluster))]
         pd.testing.assert_frame_equal(*tables)
-        tables = [one.association((["habit0"], ["habit1"]), axis, by=by) for one in (res, res.update(cluster=cluster))]
+        named = res.update(cluster=sorted({"speaker", cluster}))  # any mean has the speakers' habits
+        tables = [one.association((["habit0"], ["habit1"]), axis, by=by) for one in (res, named)]
         pd.testing.assert_frame_equal(*tables)
+
+
+def with_habits(data, owners, seed=0):
+    """Texts in which each of the `owners` (rows,) tilts each of `HABITS` toward law or farms, and nothing else does."""
+    rng, codes = np.random.default_rng(seed), pd.factorize(pd.Series(list(owners)))[0]
+    shares = rng.beta(0.5, 0.5, (codes.max() + 1, len(HABITS)))[codes]
+
+    def sentence(word, topic):
+        return "{0}{2} {0}{3} {0}{4} {1} {0}{5} {0}{6} {0}{7}".format(topic, word, *rng.integers(10, size=6))
+
+    topics = np.where(rng.random(shares.shape) < shares, "farm", "law")
+    return data.assign(text=[" ".join(map(sentence, HABITS, own)) for own in topics])
+
+
+@pytest.fixture(scope="module")
+def waves():
+    """Sixty people answer five times in each of two waves, and change sides between them."""
+    data = pd.DataFrame([row[:2] for row in itertools.product(range(60), "12", range(5))], columns=["person", "wave"])
+    return data.assign(side=np.where((data["person"] + data["wave"].astype(int)) % 2, "a", "b"))
+
+
+def test_people_who_each_change_in_their_own_way_are_clusters_for_before_and_after(waves):
+    changing = with_habits(waves, zip(waves["person"], waves["wave"], strict=True))
+    assert untrained_fit("text ~ wave", changing).clusters == {"wave": ["person"]}
+    assert untrained_fit("text ~ wave", with_habits(waves, waves["person"])).clusters == {"wave": []}
+
+
+@with_own_clusters
+def test_a_question_has_the_clusters_that_it_needs_even_if_no_term_does(waves, tmp_path):
+    data = with_habits(waves, waves["person"])
+    res, crossed = (quick_fit(f"text ~ side {sign} wave", data, epochs=1) for sign in "+*")
+    res.save(tmp_path / "model")
+    assert res.clusters == {"side": [], "wave": []}
+    for fit, ask in [
+        (res, lambda one: one.compare("habit0", "habit1")),
+        (se.load(tmp_path / "model", data=data), lambda one: one.compare("habit0", "habit1")),
+        (res, lambda one: one.gap("habit0", "side", by="wave")),
+        (crossed, lambda one: one.drift("side", at={"wave": "1"}, words=HABITS[:3])),
+    ]:
+        pd.testing.assert_frame_equal(ask(fit), ask(fit.update(cluster="person")))
+
+
+def test_a_few_years_with_events_of_their_own_give_neither_a_trend_nor_a_date():
+    years = pd.DataFrame({"year": np.repeat(np.arange(2000, 2006), 60)})
+    res = quick_fit("text ~ year", with_habits(years, years["year"]), epochs=1)
+    assert res.drift(words=HABITS)["p_value"].isna().all()
+    assert res.change_point("habit0", "year")["p_value"].isna().all()
+
+
+def test_the_points_of_a_rating_are_no_sample_of_groups():
+    ratings = pd.DataFrame({"ideology": np.arange(420) % 7 + 1})
+    res = untrained_fit("text ~ ideology", with_habits(ratings, ratings["ideology"]))
+    assert res.drift(words=HABITS)["p_value"].notna().all()
 
 
 def test_a_term_between_a_few_groups_that_differ_has_estimates_and_no_p_values(sotu, tmp_path):

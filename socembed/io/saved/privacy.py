@@ -104,7 +104,7 @@ def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> 
 def _cluster_columns(facts: FitFacts) -> list[Any]:
     if facts.text is None:
         return []
-    chosen = [name for own in facts.text.clusters.values() for name, _ in own.columns]
+    chosen = [name for own in (facts.text.chosen or {}).values() for name, _ in own.columns]
     return list(dict.fromkeys([*facts.text.cluster_columns, *chosen]))
 
 

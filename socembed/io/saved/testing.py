@@ -14,14 +14,13 @@ from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.registry import build_contexts
 from socembed.contexts.store import Store, use_ranges
 from socembed.contexts.windows import Windows
-from socembed.design.clusters import Clusters, Grouping
+from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.documents import Documents
 from socembed.design.table import Table
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.explanation import STORY_COLUMNS
 from socembed.drift.findings import with_stories
-from socembed.drift.robust import MIN_CLUSTERS
 from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
 from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
 from socembed.inference.settled import as_saved

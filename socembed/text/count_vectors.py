@@ -99,6 +99,11 @@ def exact_vectors(stream: TokenStream, window: int, dim: int) -> np.ndarray:
     starts = pairs.indptr[pairs.word_starts].astype(np.min_scalar_type(-len(pairs.context) - 1))  # or SciPy widens all
     matrix = sparse.csr_array((_positive_pmi(pairs), pairs.context, starts), (n_words, n_words))
     matrix.eliminate_zeros()
+    if matrix.nnz == 0:
+        raise InputError(
+            f"No two of the vocabulary's {n_words:,} words stand together more often than by chance, so there is "
+            "nothing to learn from. Check that the tokens are words, use longer documents, or lower min_count."
+        )
     if n_words <= 4 * dim:
         values, vectors = np.linalg.eigh(matrix.toarray().astype(float))
     else:

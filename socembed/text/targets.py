@@ -294,7 +294,7 @@ def _as_globs(expression: str) -> list[str]:
     expression = re.sub(r"\\b|^\^|\$$", "", expression)
     if group := re.fullmatch(r"([^()]*)\((?:\?:)?([^()]*)\)(\??)([^()]*)", expression):
         before, inside, optional, after = group.groups()
-        choices = [""] * bool(optional) + inside.split("|")
+        choices = ["", *inside.split("|")] if optional else inside.split("|")
         return [glob for choice in choices for glob in _as_globs(before + choice + after)]
     one = r"(?:\[[^]]*\]|\\[dwS]|\.)"
     expression = re.sub(rf"\(.*\)[*+?]?|{one}(?:[*+?]|\{{.*?\}})|\w(?:\?|\{{.*?\}})", "*", expression)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from design.formula_corpus import AT, OPTIONS, TODAY, formula_corpus
-from helpers import design_of
+from helpers import design_of, with_own_clusters
 
 import socembed as se
 from socembed.design import curves
@@ -98,6 +98,7 @@ def test_data_is_given_back_after_terms_dropped_rows(today, tmp_path, change):
         assert codings(restored) == codings(res)
 
 
+@with_own_clusters
 def test_queries_cope_with_a_covariate_that_has_missing_values():
     data = DATA.assign(age=DATA["age"].mask(DATA["gov"] == 0).astype("Int64"))
     data = data.assign(filled=data["age"].fillna(40))

@@ -11,7 +11,7 @@ from socembed.drift.placebo import Placebo
 
 
 def fit(formula, data, **options):
-    return untrained_fit(formula, data, dim=8, subsample=None, **options)
+    return untrained_fit(formula, data, dim=8, **options)
 
 
 @pytest.fixture

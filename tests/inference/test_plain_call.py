@@ -51,7 +51,7 @@ def test_a_column_in_by_gets_its_own_clusters(panel):
     for by, baseline, cluster in [("group", "a", "speaker"), ("era", "early", "year")]:
         tables = [one.trajectory("habit0", by, baseline=baseline) for one in (res, res.update(cluster=cluster))]
         pd.testing.assert_frame_equal(*tables)
-        named = res.update(cluster=sorted({"speaker", cluster}))  # any mean has the speakers' habits
+        named = res.update(cluster=sorted({cluster, *res._tests.documents.clusters.columns}))  # and those of a mean
         tables = [one.association((["habit0"], ["habit1"]), axis, by=by) for one in (res, named)]
         pd.testing.assert_frame_equal(*tables)
 

@@ -54,11 +54,11 @@ def test_the_text_fits_100_columns_and_loses_no_character(nasty):
     assert text.count("\u00e6") == sum(cell.count("\u00e6") for row in nasty.tables[0].rows for cell in row) > 0
 
 
-def test_the_clusters_are_named_with_the_reason(few_words):
-    chosen = dict(quick_fit("text ~ group + era", few_words).summary().facts)["Clusters"]
+def test_the_clusters_are_named_with_the_reason(topical):
+    chosen = dict(quick_fit("text ~ group + era", topical).summary().facts)["Clusters"]
     assert chosen.startswith("author (40) for group, chosen since documents that share one")
     assert "rows count as independent for era" in chosen
-    unknown = dict(quick_fit("text ~ group", few_words.drop(columns="author")).summary().facts)["Clusters"]
+    unknown = dict(quick_fit("text ~ group", topical.drop(columns="author")).summary().facts)["Clusters"]
     assert "add a column of authors" in unknown
 
 

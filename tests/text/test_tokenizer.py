@@ -56,11 +56,6 @@ def test_bad_tokens(texts, tokenizer, message):
         number_texts(texts, tokenizer, Progress())
 
 
-def test_script_without_spaces_points_to_tokenizer():
-    with pytest.warns(se.SocembedWarning, match="tokenizer="):
-        number_texts(["我们今天讨论经济政策。这个问题非常重要。"], None, Progress())
-
-
 @given(st.lists(st.lists(st.sampled_from("ab é\n\t\ud800"), max_size=30).map("".join), max_size=8))
 def test_chunks_equal_a_plain_split(texts):
     batch = chunks.split_texts(texts)

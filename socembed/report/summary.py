@@ -190,11 +190,8 @@ def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list
     title = f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
     remarks = [f"{row.word}: {row.note}." for row in shown.itertuples() if row.note]
     if tested.empty and len(estimated := drift[drift["estimate"].notna()]):
-        title, columns, remarks = (
-            f"Drift by {term}: estimates only",
-            columns[:3],
-            [f"It has {estimated['note'].iloc[0]}."],
-        )
+        title, columns = f"Drift by {term}: estimates only", columns[:3]
+        remarks = [f"It has {estimated['note'].iloc[0]}. Much of a rare word's estimate is noise."]
     body = [
         ["" if pd.isna(row[column.name]) else column.show(row[column.name]) for column in columns]
         for row in shown.to_dict("records")

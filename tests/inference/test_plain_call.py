@@ -120,6 +120,7 @@ def test_a_term_between_a_few_groups_that_differ_has_estimates_and_no_p_values(s
         assert not table["significant"].any()
         assert table["note"].str.contains(r"only between 11 groups \(president\)").all()
         assert "The term party has no p-values" in " ".join(one.summary(top=50).notes)
+    assert res.plot_drift(top=50).get_title("left").endswith("no test, estimates only")
     axis = (["war", "nuclear"], ["budget", "tax"])
     for table in (
         res.project(["people"], axis, by="party"),

@@ -29,7 +29,8 @@ def drift_plot(family: pd.DataFrame, table: pd.DataFrame, between: Any, where: s
     if table.empty:
         raise InputError("No word of those kinds could be tested. Pass kinds=None, or see the `note` of drift().")
     contrast = "" if between is None else ", {} against {}".format(*between)
-    found = f"{family['significant'].sum():,} of {family['p_value'].count():,} significant"
+    n_tested = family["p_value"].count()
+    found = f"{family['significant'].sum():,} of {n_tested:,} significant" if n_tested else "no test, estimates only"
     title = f"Drift by {family['term'][0]}{contrast}{where}: {found}"
     measure = "Euclidean distance" if "l2" in table else "Drift, with 95% interval (1 is as far as another word)"
     if table["change"].notna().any():
@@ -51,8 +52,9 @@ def drift_plot(family: pd.DataFrame, table: pd.DataFrame, between: Any, where: s
     words = table["word"].map(plain)
     ax.set_yticks(places, words.mask(table["estimate"].isna(), words + " (untestable)"))
     ax.set(xlim=edges, ylim=(len(table) - 0.4, -0.6))
-    finish(ax, title, measure, "Word")
-    legend(ax, handles, ["Significant", "Not significant"])
+    finish(ax, title, measure if n_tested else measure.replace(", with 95% interval", ""), "Word")
+    if n_tested:
+        legend(ax, handles, ["Significant", "Not significant"])
     shrink(ax, ax.get_yticklabels(), 1, len(table))
     return ax
 

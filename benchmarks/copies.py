@@ -10,9 +10,9 @@ from common import hansard, report
 from runs import Rows, addresses, refit, run_all
 
 import socembed as se
+from socembed._compute.kernels import offsets
+from socembed._compute.progress import Progress
 from socembed.datasets.nulls import add_form_letters
-from socembed.runtime.kernels import offsets
-from socembed.runtime.progress import Progress
 from socembed.text import copies
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals

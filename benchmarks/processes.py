@@ -8,8 +8,8 @@ from common import report
 from scipy import special
 
 import socembed as se
+from socembed._compute.kernels import offsets
 from socembed.models.negatives import NegativeSampler
-from socembed.runtime.kernels import offsets
 from socembed.text.pairs import count_pairs
 from socembed.text.stream import TokenStream, subsample
 from socembed.text.tokenizer import tokenize

@@ -58,7 +58,7 @@ def run_stages() -> dict[str, float]:
     import time
 
     import socembed as se
-    from socembed.runtime.progress import Progress
+    from socembed._compute.progress import Progress
 
     speeches, begun = hansard(), {}
     Progress.stage = lambda _, name, until: begun.update({name: time.perf_counter()})

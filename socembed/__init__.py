@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from socembed._compute.imports import collector_paused
+from socembed._compute.interrupts import safely_interrupted
 from socembed.errors import SocembedError, SocembedWarning
-from socembed.runtime.imports import collector_paused
-from socembed.runtime.interrupts import safely_interrupted
 
 if TYPE_CHECKING:
     from socembed import datasets, studies

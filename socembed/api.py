@@ -6,6 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from socembed._compute.files import PathLike
+from socembed._compute.interrupts import safely_interrupted
+from socembed._compute.memory import running_out_explained
+from socembed._compute.progress import progress_bar
 from socembed.contexts.encoder import Encoder, EncodingFunction
 from socembed.contexts.registry import chosen_encoder, encoded_contexts
 from socembed.design.clusters import is_auto
@@ -15,20 +19,16 @@ from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings, reading_rules
 from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
-from socembed.io.pretrained import pretrained_table
-from socembed.io.saved.model import read_model
-from socembed.io.tables.memory import as_pandas
-from socembed.io.tables.options import ReadOptions
-from socembed.io.tables.sources import as_frame, as_table, read_path
 from socembed.models.bilinear.method import TEXT_ONLY, Map
 from socembed.models.registry import METHODS, build_method
-from socembed.queries.draws import cooccurrence_distance
+from socembed.read.memory import as_pandas
+from socembed.read.options import ReadOptions
+from socembed.read.pretrained import pretrained_table
+from socembed.read.sources import as_frame, as_table, read_path
 from socembed.results import Results
-from socembed.runtime.files import PathLike
-from socembed.runtime.interrupts import safely_interrupted
-from socembed.runtime.memory import running_out_explained
-from socembed.runtime.progress import progress_bar
+from socembed.storage.model import read_model
 from socembed.text.corpus import TextOptions
+from socembed.vectors.draws import cooccurrence_distance
 
 
 class _Default(int):

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import socembed as se
+from socembed._compute.files import as_path, check_writable
 from socembed.errors import InputError
-from socembed.runtime.files import as_path, check_writable
 
 _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wrong command line; 130 interrupted."
 _SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
@@ -154,8 +154,8 @@ def _demo(parsed: argparse.Namespace) -> None:
 
 def _read(parsed: argparse.Namespace, path: str, formula: str, keep_errors: bool = False) -> Any:
     """The table at `path`, read with the command's reading options."""
-    from socembed.io.tables.options import ReadOptions
-    from socembed.io.tables.sources import read_path
+    from socembed.read.options import ReadOptions
+    from socembed.read.sources import read_path
 
     reading = _given(parsed, [*_READING, "header", "dayfirst", "quoted", "fill", "na_values"])
     reading |= {"format": parsed.data_format, "skip": parsed.data_skip}
@@ -166,7 +166,7 @@ def _read(parsed: argparse.Namespace, path: str, formula: str, keep_errors: bool
 
 
 def _fit(parsed: argparse.Namespace) -> None:
-    from socembed.io.saved.model import check_model_path
+    from socembed.storage.model import check_model_path
 
     if parsed.output:
         _check_is_no_input(parsed.output, parsed.file, parsed.metadata, parsed.vectors, parsed.checkpoint)

@@ -69,10 +69,31 @@ def warn(message: str) -> None:
     warnings.warn(message, SocembedWarning, stacklevel=level)
 
 
-def noted(message: str) -> list[str]:
-    """Warn now, and return the message as a list of notes for the summary."""
-    warn(message)
-    return [message]
+class Note(str):
+    """A remark for the summary, with what a file without texts may keep of it.
+
+    Unless it `quotes_user`, it holds only counts and the names of the model's columns, terms and levels, and is saved
+    whole. Otherwise only its `topic` (fixed words, such as "the encoding"), its `count` (such as "3 files") and those
+    of its `columns` that the model uses are saved.
+    """
+
+    topic: str
+    quotes_user: bool
+    count: str
+    columns: tuple[Any, ...]
+
+    def __new__(
+        cls, text: str, topic: str = "", *, quotes_user: bool = True, count: str = "", columns: Iterable[Any] = ()
+    ) -> "Note":
+        note = super().__new__(cls, text)
+        note.topic, note.quotes_user, note.count, note.columns = topic, quotes_user, count, tuple(columns)
+        return note
+
+
+def noted(note: Any) -> list[Any]:
+    """Warn now, and return the note as a list for the summary."""
+    warn(str(note))
+    return [note]
 
 
 def listing(values: Iterable[Any], limit: int = 12) -> str:

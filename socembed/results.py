@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from socembed.analyses.associations import association_labels, association_table, neighbor_contrast_table
-from socembed.analyses.axes import poles_of
-from socembed.analyses.change_point import change_point_table
-from socembed.analyses.distances import gap_table, trajectory_table
-from socembed.analyses.projection import projection_table
-from socembed.analyses.scores import score_table
+from socembed._compute.files import PathLike
+from socembed._compute.progress import LONG, progress_bar
+from socembed.contrasts.associations import association_labels, association_table, neighbor_contrast_table
+from socembed.contrasts.axes import poles_of
+from socembed.contrasts.change_point import change_point_table
+from socembed.contrasts.distances import gap_table, trajectory_table
+from socembed.contrasts.projection import projection_table
+from socembed.contrasts.scores import score_table
 from socembed.design.cells import At
 from socembed.design.hypotheses import describe_values
 from socembed.drift.comparison import compare_words
@@ -28,24 +30,22 @@ from socembed.errors import InputError, as_list, check_count
 from socembed.fitting.robustness import robustness_table
 from socembed.fitting.training import Parts
 from socembed.fitting.updating import update
-from socembed.io.saved.model import write_model
-from socembed.io.tables.memory import as_pandas
-from socembed.io.vector_files import write_word2vec
-from socembed.queries.coefficients import coefficient_table, norm_table
-from socembed.queries.dictionary import Dictionary, dictionary_table
-from socembed.queries.draws import arviz_data, cooccurrence_table, draw_table, log_likelihood
-from socembed.queries.examples import example_table
-from socembed.queries.graphs import semantic_graph
-from socembed.queries.neighbors import neighbor_table, neighbors_by_level, vector_table
-from socembed.queries.ranking import distance_table
-from socembed.queries.similarity import similarity_table
+from socembed.read.memory import as_pandas
+from socembed.read.vector_files import write_word2vec
 from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
-from socembed.runtime.files import PathLike
-from socembed.runtime.progress import LONG, progress_bar
 from socembed.senses.inventory import find_senses
+from socembed.storage.model import write_model
 from socembed.text.targets import Target, Targets, Word
+from socembed.vectors.coefficients import coefficient_table, norm_table
+from socembed.vectors.dictionary import Dictionary, dictionary_table
+from socembed.vectors.draws import arviz_data, cooccurrence_table, draw_table, log_likelihood
+from socembed.vectors.examples import example_table
+from socembed.vectors.graphs import semantic_graph
+from socembed.vectors.neighbors import neighbor_table, neighbors_by_level, vector_table
+from socembed.vectors.ranking import distance_table
+from socembed.vectors.similarity import similarity_table
 from socembed.word_senses import Senses
 
 if TYPE_CHECKING:

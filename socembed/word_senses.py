@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from socembed._compute.files import PathLike
 from socembed.errors import InputError, UnknownNameError
-from socembed.io.tables.options import ReadOptions
-from socembed.io.tables.sources import read_path
+from socembed.read.options import ReadOptions
+from socembed.read.sources import read_path
 from socembed.report.export import as_typed
 from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.report.layout import printable
-from socembed.runtime.files import PathLike
 from socembed.senses import reading
 from socembed.senses.inventory import Inventory, labelled, renamed
 from socembed.senses.sheets import draw_sheet

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import socembed as se
+from socembed._compute.kernels import offsets
 from socembed.design.cells import build_design
 from socembed.design.formula import parse_formula
-from socembed.runtime.kernels import offsets
 from socembed.text.stream import TokenStream
 
 warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # for tests in other processes

@@ -15,9 +15,9 @@ from helpers import quick_fit
 from nbclient import NotebookClient
 
 import socembed as se
+from socembed._compute.interrupts import safely_interrupted
 from socembed.cli import main
 from socembed.models.variational.module import BayesByBackprop
-from socembed.runtime.interrupts import safely_interrupted
 
 SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from helpers import *"
 
@@ -95,7 +95,7 @@ def stopped(tmp_path_factory):
     """A fresh kernel's outputs, when the same fit is stopped at several moments and then left to end."""
     fit = "res = quick_fit('text ~ group', topical_corpus(), device='cpu', progress=True)"
     stage = (
-        "from socembed.runtime.progress import Progress; plain = Progress.stage\n"
+        "from socembed._compute.progress import Progress; plain = Progress.stage\n"
         "def stage(self, name, until):\n"
         "    plain(self, name, until)\n"
         "    if name in moments: moments.remove(name); stop()\n"

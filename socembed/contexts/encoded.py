@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from socembed._compute.kernels import offsets
 from socembed.contexts.encoder import Encoder
 from socembed.contexts.encoding import encode, shares_passages
 from socembed.contexts.excerpts import documents_of
 from socembed.contexts.protocol import Profile, profile, scale_places
 from socembed.contexts.store import Store, use_keys, use_ranges
-from socembed.runtime.kernels import offsets
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places
 from socembed.text.stream import keep_probabilities

@@ -7,12 +7,12 @@ from time import monotonic
 
 import numpy as np
 
+from socembed._compute.interrupts import safely_interrupted
+from socembed._compute.progress import LONG, progress_bar
 from socembed.contexts.encoder import Encoder, EncodingFunction, is_function, model_name
 from socembed.contexts.excerpts import excerpt_ranges, excerpts
 from socembed.contexts.store import Store, use_keys, use_ranges
 from socembed.errors import InputError, warn
-from socembed.runtime.interrupts import safely_interrupted
-from socembed.runtime.progress import LONG, progress_bar
 from socembed.text.corpus import Corpus
 from socembed.text.passages import Passage
 

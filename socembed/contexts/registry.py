@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from socembed._compute.interrupts import safely_interrupted
 from socembed.contexts.encoded import EncodedContexts, reads_texts
 from socembed.contexts.encoder import Encoder, is_function, model_name, same_vectors
 from socembed.contexts.protocol import Contexts
 from socembed.contexts.windows import Windows
 from socembed.errors import InputError, check_choice
-from socembed.runtime.interrupts import safely_interrupted
 from socembed.text.corpus import Corpus
 
 # Each is made from the corpus. Every fit has its built-in windows, which a kind may build on or ignore.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from socembed.runtime import large
+from socembed._compute import large
 
 _LENGTHS = 2**12  # no phrase has as many tokens
 

@@ -5,9 +5,9 @@
 
 import numpy as np
 
-from socembed.runtime.kernels import grouped, kernel, scalar
-from socembed.runtime.prefetch import prefetch
-from socembed.runtime.sparse_products import add_multiples
+from socembed._compute.kernels import grouped, kernel, scalar
+from socembed._compute.prefetch import prefetch
+from socembed._compute.sparse_products import add_multiples
 
 _AHEAD = 16  # uses that are fetched from memory before they are needed
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from socembed._compute.devices import choose_device
 from socembed.contexts.encoder import Encoder
 from socembed.errors import InputError, MissingLibraryError, as_list, listing
-from socembed.runtime.devices import choose_device
 from socembed.text.passages import Passage
 
 try:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from socembed._compute.kernels import expand_ranges, grouped, kernel, offsets, run_in_ranges
+from socembed._compute.prefetch import prefetch
 from socembed.contexts.protocol import Profile
 from socembed.contexts.tallies import sum_documents, window_sums
-from socembed.runtime.kernels import expand_ranges, grouped, kernel, offsets, run_in_ranges
-from socembed.runtime.prefetch import prefetch
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places
 from socembed.text.stream import keep_probabilities

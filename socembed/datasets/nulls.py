@@ -6,7 +6,7 @@ import string
 import numpy as np
 import pandas as pd
 
-from socembed.runtime.progress import Progress
+from socembed._compute.progress import Progress
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.originals import Originals
 

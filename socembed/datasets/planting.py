@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.design.columns import check_column, check_texts
 from socembed.errors import InputError, check_between, check_count
-from socembed.io.tables.memory import as_pandas
-from socembed.runtime.progress import Progress
+from socembed.read.memory import as_pandas
 from socembed.text.numbering import number_texts
 from socembed.text.vocabulary import build_vocabulary
 

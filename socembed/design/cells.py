@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from socembed._compute.memory import check_memory
 from socembed.design.columns import is_missing, one_spelling
 from socembed.design.factors import Categorical, Factor, States, learn_factor
 from socembed.design.formula import Atom, Formula, Term
 from socembed.design.ordering import sorted_levels
 from socembed.design.vectors import is_factor, kind_of, plain_column
 from socembed.errors import InputError, UnknownNameError, listing, suggestion
-from socembed.runtime.memory import check_memory
 
 At = Mapping[str, Any] | None  # covariate values, by column
 MAX_BINS = 32

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed._compute.kernels import numbered
 from socembed.design.columns import is_missing, one_spelling
 from socembed.errors import InputError, listing
-from socembed.runtime.kernels import numbered
 from socembed.text.order import Order
 
 AUTO = "auto"

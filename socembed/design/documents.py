@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed._compute.kernels import numbered
+from socembed._compute.progress import Progress
 from socembed.design.cells import Design, build_design, plain_factors
 from socembed.design.checks import check_clusters, check_estimable, design_notes, missing_level_notes
 from socembed.design.clusters import Clusters, Grouping, by_document, cluster_columns, group_by
@@ -19,8 +21,6 @@ from socembed.design.missing import usable_documents
 from socembed.design.table import Table
 from socembed.design.usage import Usage, count_usage
 from socembed.errors import check_choice, counted
-from socembed.runtime.kernels import numbered
-from socembed.runtime.progress import Progress
 from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places

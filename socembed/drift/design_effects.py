@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from socembed._compute.kernels import numbered, offsets
 from socembed.contexts.windows import Windows
 from socembed.design.cells import Cells
 from socembed.design.clusters import Clusters
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.drift.sharing import sum_rows
-from socembed.runtime.kernels import numbered, offsets
 from socembed.text.places import places_at
 
 _AXES = 4

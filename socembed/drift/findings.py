@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.design.formula import Term
 from socembed.design.levels import term_levels
 from socembed.drift.explanation import STORY_COLUMNS, story
@@ -12,7 +13,6 @@ from socembed.drift.table import Decision, ask, drift_table
 from socembed.drift.word_tests import DriftTests, StoredTests, for_each
 from socembed.errors import InputError, as_list, check_choice, check_count
 from socembed.models.embedding import Embedding
-from socembed.runtime.progress import Progress
 from socembed.text.kinds import KINDS
 from socembed.text.targets import Target
 

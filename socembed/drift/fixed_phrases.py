@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from socembed._compute.kernels import kernel
+from socembed._compute.prefetch import prefetch
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.residuals import fit_cells
 from socembed.drift.robust import WordTest, robust_estimate
 from socembed.drift.units import UnitBuilder, Units
-from socembed.runtime.kernels import kernel
-from socembed.runtime.prefetch import prefetch
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places
 from socembed.text.targets import Target, spelled

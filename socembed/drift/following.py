@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from socembed._compute.kernels import kernel
+from socembed._compute.thin_products import product, transposed
 from socembed.drift.products import CrossProducts, row_products, times
 from socembed.drift.residuals import FOLLOWING, CellFit, Rows
 from socembed.drift.sharing import Sharing, cluster_sums
 from socembed.inference.two_way import joint_variance
-from socembed.runtime.kernels import kernel
-from socembed.runtime.thin_products import product, transposed
 
 
 class Following(NamedTuple):

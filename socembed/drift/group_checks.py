@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from socembed._compute.kernels import numbered
+from socembed._compute.progress import Progress
 from socembed.contexts.protocol import profile
 from socembed.design.cells import Cells, Design, crossed_cells
 from socembed.design.clusters import Clusters, Grouping
@@ -15,8 +17,6 @@ from socembed.drift.sharing import sum_rows
 from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests, for_each
 from socembed.inference.choice import Comparison
-from socembed.runtime.kernels import numbered
-from socembed.runtime.progress import Progress
 from socembed.text.stream import evenly
 from socembed.text.targets import Target, word_targets
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.design.clusters import Grouping
 from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
@@ -15,7 +16,6 @@ from socembed.drift.departures import Departures, departures
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.word_tests import DriftTests, for_each
 from socembed.errors import InputError, check_count
-from socembed.runtime.progress import Progress
 from socembed.text.places import Places
 from socembed.text.targets import Target
 

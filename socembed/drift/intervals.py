@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import special
 
+from socembed._compute.kernels import brief_kernel, kernel
 from socembed.drift.sharing import cluster_sums, sum_rows, unit_codes
 from socembed.drift.units import ByCell, Units
 from socembed.inference.two_way import joint_variance
-from socembed.runtime.kernels import brief_kernel, kernel
 
 _BOUND_STEPS = 20
 _ONE_SIDED = special.ndtri(0.05)

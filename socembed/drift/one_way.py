@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from socembed._compute.kernels import kernel
+from socembed._compute.lanes import LANES, blank, load, repeated, store, total
+from socembed._compute.sparse_products import row_product
+from socembed._compute.thin_products import product, transposed
 from socembed.drift.products import CrossProducts, Sums, row_products, strip, swapped, swapped_column, times, width_of
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sums_apart
-from socembed.runtime.kernels import kernel
-from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
-from socembed.runtime.sparse_products import row_product
-from socembed.runtime.thin_products import product, transposed
 
 
 def one_way_sums(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.columns import is_missing
@@ -17,7 +18,6 @@ from socembed.drift.relabelling import relabelled_p_values
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
 from socembed.inference.choice import combined
-from socembed.runtime.progress import Progress
 from socembed.text.targets import Target
 
 _AT_ONCE = 20  # labellings that share a word's sums; each holds a design in memory

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from socembed._compute.kernels import kernel, scalar
+from socembed._compute.lanes import LANES, blank, load, repeated, store, total
+from socembed._compute.sparse_products import row_product
+from socembed._compute.thin_products import product, transposed
 from socembed.drift.sharing import Sharing
-from socembed.runtime.kernels import kernel, scalar
-from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
-from socembed.runtime.sparse_products import row_product
-from socembed.runtime.thin_products import product, transposed
 
 ROUNDS = 30
 _TOLERANCE = 1e-5

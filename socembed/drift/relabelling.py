@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from socembed._compute.kernels import numbered
+from socembed._compute.progress import Progress
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.protocol import Profile, Uses
 from socembed.design.cells import Design
@@ -17,8 +19,6 @@ from socembed.drift.robust import robust_test
 from socembed.drift.sharing import sum_rows
 from socembed.drift.units import UnitBuilder, corpus_means
 from socembed.drift.word_tests import DriftTests, for_each
-from socembed.runtime.kernels import numbered
-from socembed.runtime.progress import Progress
 from socembed.text.targets import Target
 
 

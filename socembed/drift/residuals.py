@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from socembed._compute.kernels import kernel, offsets
+from socembed._compute.lanes import LANES, blank, load, repeated, store
 from socembed.design.hypotheses import Hypothesis, orthonormal_basis
 from socembed.drift.small_matrices import add, inner, spanning_basis
 from socembed.drift.units import ByCell, CorpusMeans, Units
-from socembed.runtime.kernels import kernel, offsets
-from socembed.runtime.lanes import LANES, blank, load, repeated, store
 
 FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from socembed._compute.kernels import kernel
 from socembed.design.clusters import MIN_CLUSTERS
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.following import Following, find_following
@@ -17,7 +18,6 @@ from socembed.drift.sharing import Sharing, find_sharing, sums_apart
 from socembed.drift.tails import p_value_and_positive
 from socembed.drift.two_way import RESIDUAL_ROUNDS, two_way_sums
 from socembed.drift.units import CorpusMeans, Units
-from socembed.runtime.kernels import kernel
 
 _MIN_INFORMATION = 0.02
 # As a share of `own_size`: the total rounds at a few millionths, and noise gives it an SD near sqrt(2 / (dim df)).

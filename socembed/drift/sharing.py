@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel
+from socembed._compute.kernels import kernel
 
 ONE_WAY = np.empty((0, 0), np.int64)
 

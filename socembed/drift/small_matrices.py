@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel, scalar
-from socembed.runtime.lanes import LANES, blank, load, repeated, store
+from socembed._compute.kernels import kernel, scalar
+from socembed._compute.lanes import LANES, blank, load, repeated, store
 
 _NEGLIGIBLE = 1e-8
 _HALVINGS = 24  # the digits of single precision

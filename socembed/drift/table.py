@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.design.cells import At, Design
 from socembed.design.hypotheses import tested_cells
 from socembed.drift.change import CHANGE_COLUMNS, change_table, threshold_p_values
@@ -16,7 +17,6 @@ from socembed.drift.percentiles import panel, peers, percentiles
 from socembed.drift.word_tests import DriftTests, Question, StoredTests
 from socembed.errors import InputError, check_between, check_choice
 from socembed.models.embedding import Embedding
-from socembed.runtime.progress import Progress
 from socembed.text.targets import Target, word_targets
 
 TEST_COLUMNS = ["word", "term", "n", "n_clusters", "estimate", "conf_low", "conf_high", "statistic", "df"]

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from socembed._compute.kernels import kernel, scalar
 from socembed.drift.small_matrices import add, eigenvalues, inner
-from socembed.runtime.kernels import kernel, scalar
 
 _HALVINGS = 70
 

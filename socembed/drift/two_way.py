@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from socembed._compute.kernels import kernel
+from socembed._compute.lanes import LANES, blank, load, repeated, store, total
+from socembed._compute.sparse_products import row_product
 from socembed.drift.products import CrossProducts, Sums, strip
 from socembed.drift.residuals import Rows
 from socembed.drift.sharing import Sharing, sum_rows
 from socembed.inference.two_way import joint_variance
-from socembed.runtime.kernels import kernel
-from socembed.runtime.lanes import LANES, blank, load, repeated, store, total
-from socembed.runtime.sparse_products import row_product
 
 # Debiasing the residuals leaves the total as it is, and serves only its variance. So a few rounds will do.
 RESIDUAL_ROUNDS = 5

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from socembed._compute.kernels import exact_kernel, grouped, kernel, numbered
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.protocol import Contexts, Profile, Uses
 from socembed.design.clusters import Grouping
@@ -16,7 +17,6 @@ from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.drift.drawing import drawn
 from socembed.drift.sharing import ONE_WAY, cluster_sums, sum_rows
-from socembed.runtime.kernels import exact_kernel, grouped, kernel, numbered
 from socembed.text.places import Places, joined_places
 from socembed.text.targets import Target
 

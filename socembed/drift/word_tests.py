@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from socembed._compute.kernels import thread_map
+from socembed._compute.progress import Progress
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.protocol import Contexts, scale_places, word_distance
 from socembed.contexts.windows import Windows
@@ -27,8 +29,6 @@ from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.errors import InputError, counted, listing
 from socembed.inference.choice import combined
-from socembed.runtime.kernels import thread_map
-from socembed.runtime.progress import Progress
 from socembed.text.kinds import WordKinds
 from socembed.text.order import Order
 from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targets

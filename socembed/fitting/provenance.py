@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from socembed._compute.checkpoint import Checkpoint, recorded_rules
 from socembed.contexts.encoder import Encoder, as_settings
 from socembed.models.method import Method
-from socembed.runtime.checkpoint import Checkpoint, recorded_rules
 from socembed.text.tokenizer import DEFAULT, EARLIER_DEFAULT, EARLIER_SOCIAL, SOCIAL
 
 _LIBRARIES = ["socembed", "formulaic", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.contexts.encoded import EncodedContexts
 from socembed.design.clusters import Grouping, group_by
 from socembed.design.columns import check_column, usable_rows
@@ -18,12 +19,11 @@ from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests
 from socembed.inference.settled import as_saved, with_groupings
-from socembed.io.pretrained import pretrained_table
-from socembed.io.saved.testing import digest_of, first_statistics
-from socembed.io.tables.sources import as_table
 from socembed.models.registry import METHODS
+from socembed.read.pretrained import pretrained_table
+from socembed.read.sources import as_table
 from socembed.report.facts import TextFacts
-from socembed.runtime.progress import Progress
+from socembed.storage.testing import digest_of, first_statistics
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.count_vectors import count_and_factorize
 from socembed.text.numbering import Tokenizer

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.drift.table import Decision, drift_table
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, as_list, check_count
 from socembed.fitting.training import LIMITS, Parts, build_tests, check_limit
 from socembed.models.registry import METHODS
-from socembed.runtime.progress import Progress
 from socembed.text.count_vectors import LEAST_TEST_DIM
 from socembed.text.targets import Target
 

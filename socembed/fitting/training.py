@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from socembed._compute.progress import Progress
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.registry import build_contexts
 from socembed.contexts.windows import Windows
@@ -14,13 +15,12 @@ from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError
 from socembed.fitting.clustering import described
 from socembed.fitting.provenance import library_versions, open_checkpoint
-from socembed.io.saved.testing import for_pairs
 from socembed.models.bilinear.method import Map
 from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.report.facts import FitFacts, Notes, TextFacts
-from socembed.runtime.progress import Progress
+from socembed.storage.testing import for_pairs
 from socembed.text.count_vectors import exact_vectors
 
 # The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from socembed._compute.memory import running_out_explained
+from socembed._compute.progress import progress_bar
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.registry import chosen_encoder, encoded_contexts
 from socembed.design.cells import Design, plain_factors
@@ -29,8 +31,6 @@ from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.training import Parts, build_tests, train_on_documents, with_documents
 from socembed.models.registry import METHODS
-from socembed.runtime.memory import running_out_explained
-from socembed.runtime.progress import progress_bar
 
 
 def update(old: Parts, change: str | None, arguments: dict[str, Any], device: str | None, progress: bool) -> Parts:

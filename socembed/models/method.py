@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from socembed._compute.checkpoint import Checkpoint
+from socembed._compute.progress import Progress
 from socembed.design.documents import Documents
 from socembed.errors import InputError, check_between, check_count
 from socembed.models.embedding import Embedding
-from socembed.runtime.checkpoint import Checkpoint
-from socembed.runtime.progress import Progress
 from socembed.text.count_vectors import Factorization, Iteration, count_and_factorize, subspace_iteration
 from socembed.text.pairs import PairCounts
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from socembed._compute.files import PathLike, atomic_write
 from socembed.report.frames import held_by
-from socembed.runtime.files import PathLike, atomic_write
 
 
 def csv_text(table: pd.DataFrame) -> str:

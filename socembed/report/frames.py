@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from socembed._compute.files import as_path, atomic_write
 from socembed.errors import InputError
-from socembed.runtime.files import as_path, atomic_write
 
 TABLE = "table"
 _MOST_ROWS = 500

@@ -8,8 +8,8 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
+from socembed._compute.files import PathLike
 from socembed.report.word import WordReport
-from socembed.runtime.files import PathLike
 
 _WIDTH, _NARROWEST = 100, 8
 _WORD_CHARACTERS, _WORD_PADDING = 108, 4  # to a line of a Word table; of them, to a cell's margins

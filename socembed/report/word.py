@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from socembed.runtime.files import PathLike, atomic_write
+from socembed._compute.files import PathLike, atomic_write
 
 _FONT, _SMALL_POINTS, _MARGIN_POINTS = "Times New Roman", 8, 72  # the font is narrow, so ten columns fit
 

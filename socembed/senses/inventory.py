@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from socembed._compute.interrupts import safely_interrupted
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, UnknownNameError, check_count, counted, listing, noted, suggestion
-from socembed.runtime.interrupts import safely_interrupted
 from socembed.senses.grouping import MOST_SENSES, Axes, count_different, learn_axes, learn_centres, nearest
 from socembed.senses.outcomes import FEW_CODED, Outcomes
 from socembed.senses.prediction import predict_labels

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from socembed._compute.progress import progress_bar
 from socembed.api import d_co, fit_pairs
 from socembed.datasets import SimulatedPairs, simulate_pairs
 from socembed.errors import SocembedWarning, check_count
-from socembed.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

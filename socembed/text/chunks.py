@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from socembed.runtime.kernels import kernel, offsets
-from socembed.runtime.large import tally
+from socembed._compute.kernels import kernel, offsets
+from socembed._compute.large import tally
 
 
 @dataclass(frozen=True)

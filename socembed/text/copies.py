@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from socembed.runtime import large
-from socembed.runtime.kernels import offsets
+from socembed._compute import large
+from socembed._compute.kernels import offsets
 from socembed.text.stream import TokenStream
 
 RUN = 5  # tokens

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from socembed._compute.kernels import offsets
+from socembed._compute.large import looked_up
+from socembed._compute.progress import Progress
 from socembed.errors import InputError, check_count, counted
-from socembed.runtime.kernels import offsets
-from socembed.runtime.large import looked_up
-from socembed.runtime.progress import Progress
 from socembed.text.numbering import Tokenizer, number_texts
 from socembed.text.order import Order, order_by_content
 from socembed.text.originals import Originals

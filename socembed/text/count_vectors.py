@@ -11,10 +11,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
+from socembed._compute import large
+from socembed._compute.progress import Progress
+from socembed._compute.sparse_products import sparse_product
 from socembed.errors import InputError
-from socembed.runtime import large
-from socembed.runtime.progress import Progress
-from socembed.runtime.sparse_products import sparse_product
 from socembed.text.pairs import PairCounts, count_pairs, pool_cells
 from socembed.text.stream import TokenStream, subsample
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from socembed._compute.large import tally
 from socembed.errors import counted
-from socembed.runtime.large import tally
 from socembed.text.tokenizer import EARLIER_RULES
 
 _HYPHENS = "-\u2010\u2011\u00ad\u00ac"  # with the soft hyphen, and the sign that OCR programs write for it

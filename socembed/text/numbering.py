@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from socembed._compute.kernels import expand_ranges, offsets, one_ahead
+from socembed._compute.large import read_back, scratch_errors, scratch_file, tally
+from socembed._compute.progress import Progress
 from socembed.errors import InputError
-from socembed.runtime.kernels import expand_ranges, offsets, one_ahead
-from socembed.runtime.large import read_back, scratch_errors, scratch_file, tally
-from socembed.runtime.progress import Progress
 from socembed.text import repairs
 from socembed.text.chunks import Chunks, split_texts
 from socembed.text.hyphens import Breaks, Cut, cut_at_hyphens, worth_cutting

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.runtime.large import scratch_errors, scratch_file
+from socembed._compute.large import scratch_errors, scratch_file
 from socembed.text.repairs import repair
 from socembed.text.tokenizer import DEFAULT
 

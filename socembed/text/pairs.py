@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from socembed.runtime import large
-from socembed.runtime.kernels import kernel, offsets, scalar, split_by_cost, thread_map
-from socembed.runtime.prefetch import prefetch
+from socembed._compute import large
+from socembed._compute.kernels import kernel, offsets, scalar, split_by_cost, thread_map
+from socembed._compute.prefetch import prefetch
 from socembed.text.stream import TokenStream, distance
 
 # A count per word, a bit for each count in use, and a bit for each 32 of those. The bits give the words in order.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from socembed.runtime import large
-from socembed.runtime.kernels import expand_ranges, kernel
+from socembed._compute import large
+from socembed._compute.kernels import expand_ranges, kernel
 from socembed.text.copies import find_copies
 from socembed.text.stream import TokenStream
 

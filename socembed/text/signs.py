@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
+from socembed._compute.large import looked_up
 from socembed.errors import InputError, counted, noted
-from socembed.runtime.large import looked_up
 from socembed.text.chunks import Chunks
 from socembed.text.hyphens import ends_in_hyphen
 from socembed.text.repairs import REPAIRS, shows_damage

@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 from scipy import sparse, special
 
-from socembed.runtime import large
+from socembed._compute import large
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import is_unspaced
 from socembed.text.vocabulary import Vocabulary

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from socembed._compute.large import tally
 from socembed.errors import listing, noted
-from socembed.runtime.large import tally
 from socembed.text.numbering import NumberedTexts, Tokenizer
 from socembed.text.tokenizer import normalize
 

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from socembed.runtime import large
-from socembed.runtime.kernels import kernel, offsets, scalar
+from socembed._compute import large
+from socembed._compute.kernels import kernel, offsets, scalar
 
 _STRETCH = 128  # tokens
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from socembed._compute.large import tally
 from socembed.errors import InputError, UnknownNameError, as_list, counted, listing, suggestion
-from socembed.runtime.large import tally
 from socembed.text.numbering import NumberedTexts
 from socembed.text.tokenizer import DEFAULT, SOCIAL, normalize, tokenize
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import regex
 
-from socembed.runtime.large import tally
+from socembed._compute.large import tally
 from socembed.text.tokenizer import normalize, plain_word
 
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")

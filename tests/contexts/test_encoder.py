@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
+from socembed._compute.progress import Progress
 from socembed.contexts import encoding
 from socembed.contexts.excerpts import excerpt_ranges, excerpts
-from socembed.runtime.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import TOPICS, quick_fit
 
 import socembed as se
-from socembed.runtime.progress import progress_bar
+from socembed._compute.progress import progress_bar
 
 PRISON = {"prison": ["cell*", "holding pen"]}
 

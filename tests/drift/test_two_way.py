@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
+from socembed._compute.lanes import padded
 from socembed.cli import main
 from socembed.datasets.simulation import simulate_panel
 from socembed.design.hypotheses import build_hypothesis
@@ -16,7 +17,6 @@ from socembed.drift.products import ROUNDS, debias, times
 from socembed.drift.robust import robust_test
 from socembed.drift.sharing import find_sharing
 from socembed.drift.units import Units
-from socembed.runtime.lanes import padded
 
 BOTH = ["speaker", "year"]
 

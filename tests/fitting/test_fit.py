@@ -4,9 +4,9 @@ import pytest
 from helpers import quick_fit, with_own_clusters
 
 import socembed as se
+from socembed._compute import kernels
 from socembed.models.bbp import placement, training
 from socembed.models.variational.likelihood import PlainLikelihood
-from socembed.runtime import kernels
 
 
 def test_the_seed_decides_the_result(topical, monkeypatch):
@@ -122,7 +122,7 @@ def test_the_plain_path_trains_to_the_same_vectors(topical, monkeypatch):
 )
 def test_bad_input_is_refused_before_training(topical, monkeypatch, formula, columns, options, message):
     monkeypatch.setattr(training, "run_trainer", lambda *_: pytest.fail("training began"))
-    monkeypatch.setattr("socembed.runtime.memory.memory_limit", lambda: 10**8)
+    monkeypatch.setattr("socembed._compute.memory.memory_limit", lambda: 10**8)
     with pytest.raises(se.SocembedError, match=message) as caught:
         quick_fit(formula, topical.assign(**columns), **options)
     assert isinstance(caught.value, ValueError)

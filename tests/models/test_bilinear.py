@@ -8,6 +8,7 @@ import torch
 from helpers import stream_of
 from scipy import special, stats
 
+from socembed._compute.progress import Progress
 from socembed.models.bilinear import regressions
 from socembed.models.bilinear.mode import find_mode
 from socembed.models.bilinear.pairs import add_negatives
@@ -15,7 +16,6 @@ from socembed.models.bilinear.problem import Problem
 from socembed.models.bilinear.symmetry import Start, balance, choose_anchors, move_along_symmetry
 from socembed.models.gibbs.sampler import Sweep
 from socembed.models.laplace import hessian as laplace
-from socembed.runtime.progress import Progress
 from socembed.text.pairs import count_pairs
 
 DESIGN = np.array([[1, 0.7, 0], [1, 0, -0.5]])

@@ -9,8 +9,8 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
+from socembed._compute.progress import Progress
 from socembed.models.bbp import deferral, finishing, newton
-from socembed.runtime.progress import Progress
 
 AT = {"group": "b"}
 

@@ -12,10 +12,10 @@ import torch
 from helpers import quick_fit
 
 import socembed as se
+from socembed._compute import checkpoint, devices
+from socembed._compute.checkpoint import Checkpoint
 from socembed.models.bbp import placement
 from socembed.models.variational.likelihood import PlainLikelihood, StreamedLikelihood, TunedLikelihood
-from socembed.runtime import checkpoint, devices
-from socembed.runtime.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore:Training did not converge")
 METHODS = ["bbp", "bbp-paper", "dbe", "mfvi"]

@@ -3,13 +3,13 @@ import pytest
 import torch
 from scipy import optimize, special
 
+from socembed._compute.progress import Progress
 from socembed.models.bbp import newton
 from socembed.models.bbp.finishing import Finisher
 from socembed.models.bbp.regression import Geometry
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.runtime.progress import Progress
 from socembed.text.count_vectors import factorize
 from socembed.text.pairs import PairCounts
 

@@ -8,9 +8,9 @@ from arviz_stats.base import array_stats
 from scipy import special
 
 import socembed as se
+from socembed._compute import kernels
 from socembed.models.gibbs import method as gibbs_method
 from socembed.models.gibbs import sampler
-from socembed.runtime import kernels
 
 SIMULATED = se.datasets.simulate_pairs(6000, n_words=8, dim=2, scale=1.5)
 SHORT = "ignore:The chains have not mixed"

@@ -61,7 +61,7 @@ def answers(res, with_texts):
 
 def stopped_fit(n_epochs, **arguments):
     """Leaves a checkpoint after so many epochs."""
-    from socembed.runtime.checkpoint import Checkpoint
+    from socembed._compute.checkpoint import Checkpoint
 
     def save_and_stop(self, state, save=Checkpoint.save):
         save(self, state)

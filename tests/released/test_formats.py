@@ -11,7 +11,7 @@ import pytest
 from released import formats
 
 import socembed as se
-from socembed.runtime.checkpoint import Checkpoint
+from socembed._compute.checkpoint import Checkpoint
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CSV = FIXTURES / "formats.csv"

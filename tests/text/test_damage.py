@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
-from socembed.runtime.progress import Progress
+from socembed._compute.progress import Progress
 from socembed.text import numbering
 from socembed.text.chunks import split_texts
 from socembed.text.corpus import TextOptions, build_corpus

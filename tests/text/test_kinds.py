@@ -6,7 +6,7 @@ import pytest
 import stopwordsiso
 from helpers import quick_fit
 
-from socembed.runtime.progress import Progress
+from socembed._compute.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.kinds import WordKinds
 from socembed.text.languages import language_of

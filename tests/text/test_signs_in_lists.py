@@ -8,8 +8,8 @@ import stopwordsiso
 from helpers import quick_fit
 
 import socembed as se
+from socembed._compute.progress import Progress
 from socembed.errors import SocembedWarning
-from socembed.runtime.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals
 

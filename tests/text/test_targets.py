@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
-from socembed.runtime.progress import Progress
+from socembed._compute.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals
 from socembed.text.passages import passages

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
-from socembed.runtime.progress import Progress
+from socembed._compute.progress import Progress
 from socembed.text import chunks
 from socembed.text.numbering import number_texts
 from socembed.text.tokenizer import tokenize

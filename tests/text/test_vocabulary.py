@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import socembed as se
-from socembed.runtime.progress import Progress
+from socembed._compute.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals
 

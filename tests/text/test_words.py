@@ -15,12 +15,12 @@ from text.test_damage import read, tokens
 
 import socembed as se
 from socembed import api
+from socembed._compute.progress import Progress
 from socembed.contexts.windows import Windows
 from socembed.models.alc.neighborhoods import Neighborhoods
 from socembed.models.dbe.batches import Batches
 from socembed.models.negatives import NegativeSampler
 from socembed.models.registry import METHODS
-from socembed.runtime.progress import Progress
 from socembed.text.corpus import build_corpus
 from socembed.text.numbering import number_texts
 from socembed.text.pairs import count_pairs

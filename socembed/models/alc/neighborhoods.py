@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel
+from socembed._compute.kernels import kernel
 from socembed.text.stream import TokenStream, distance
 
 

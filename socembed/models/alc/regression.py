@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from socembed._compute.kernels import thread_map
+from socembed._compute.progress import Progress
 from socembed.design.cells import Cells
 from socembed.design.hypotheses import with_intercept
 from socembed.errors import InputError
 from socembed.models.alc.neighborhoods import Neighborhoods
-from socembed.runtime.kernels import thread_map
-from socembed.runtime.progress import Progress
 from socembed.text.stream import TokenStream
 
 _FEWEST_WORDS = 10

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from socembed._compute.memory import running_out_explained
+from socembed._compute.progress import LONG, Progress, progress_bar
 from socembed.errors import warn
 from socembed.models.bbp.finishing import Finisher
 from socembed.models.posterior.convergence import Settling
 from socembed.models.posterior.gaussian import AnyDeviations, Deviations, GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.runtime.memory import running_out_explained
-from socembed.runtime.progress import LONG, Progress, progress_bar
 
 _MANY_CHUNKS = 20  # fewer take about a second
 _SURELY_SETTLED = 0.995  # of the sample; with less, all words are solved at once, so that the fit reports on them

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from socembed._compute.kernels import thread_map
+from socembed._compute.progress import Progress
 from socembed.models.bbp.newton import BASE_SCALE, Prior, Solution, solve
 from socembed.models.bbp.regression import Geometry, WordRegressions
 from socembed.models.bbp.tensors import one_thread_each
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.runtime.kernels import thread_map
-from socembed.runtime.progress import Progress
 from socembed.text.stream import evenly
 
 _PILOT_WORDS, _PILOT_RANKS = 64, 2000

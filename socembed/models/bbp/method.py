@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from socembed._compute.files import PathLike
+from socembed._compute.imports import imported_meanwhile
+from socembed._compute.large import ON_DISK_FROM
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept
 from socembed.errors import check_between, check_choice, noted, warn
@@ -14,9 +17,6 @@ from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.convergence import Convergence
-from socembed.runtime.files import PathLike
-from socembed.runtime.imports import imported_meanwhile
-from socembed.runtime.large import ON_DISK_FROM
 from socembed.text.count_vectors import Factorization, Matrix, subspace_iteration
 from socembed.text.pairs import PairCounts
 from socembed.text.stream import expected_pairs

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import torch
 
+from socembed._compute.devices import cpu_instead
 from socembed.models.lightning.hardware import Hardware
 from socembed.models.variational.batches import Blocks
 from socembed.models.variational.likelihood import PlainLikelihood, StreamedLikelihood, TunedLikelihood
-from socembed.runtime.devices import cpu_instead
 
 _USABLE = 0.8  # of the free memory; the allocator leaves gaps
 _FEWEST_PAIRS = 10_000

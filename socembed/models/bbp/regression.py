@@ -10,11 +10,11 @@ import torch
 from scipy import sparse, special
 from torch import Tensor
 
+from socembed._compute.kernels import expand_ranges, offsets
 from socembed.models.bbp.observed import observed_pairs
 from socembed.models.bbp.tensors import SparseMatrix, from_device, on
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.runtime.kernels import expand_ranges, offsets
 
 # A row with many pairs would fit the gaps in a small sample of negatives, so its sample grows with its pairs.
 _SAMPLE_SIZES, _NEGATIVES_PER_PAIR, _MOST_POOLED = 2 ** np.arange(8, 16), 3, 2048

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import optimize, special
 
+from socembed._compute.kernels import kernel
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.variational.batches import Blocks
 from socembed.models.variational.priors import ScaleMixture
-from socembed.runtime.kernels import kernel
 from socembed.text.count_vectors import Factorization
 from socembed.text.pairs import PairCounts
 

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from socembed._compute.kernels import thread_map
 from socembed.models.bilinear.problem import Problem
 from socembed.models.method import Task
 from socembed.models.posterior.linear import LinearPosterior
-from socembed.runtime.kernels import thread_map
 
 # Plain values and arrays. "values" has the flattened parameters.
 State = dict[str, Any]

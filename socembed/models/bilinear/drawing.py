@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from socembed._compute.files import PathLike
 from socembed.design.documents import Documents
 from socembed.errors import check_choice, check_count, counted, listing
 from socembed.models.bilinear.budget import Size
@@ -17,7 +18,6 @@ from socembed.models.bilinear.symmetry import Start, choose_anchors
 from socembed.models.method import Task, Trained
 from socembed.models.posterior.diagnostics import Diagnostics, chain_diagnostics
 from socembed.models.posterior.linear import LinearPosterior
-from socembed.runtime.files import PathLike
 
 _FEWEST_DRAWS = 20
 _INDEPENDENCE = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from socembed._compute.memory import memory_limit
 from socembed.design.cells import Design, build_design
 from socembed.design.documents import Documents
 from socembed.design.formula import Formula
@@ -21,7 +22,6 @@ from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.models.posterior.linear import LinearPosterior
-from socembed.runtime.memory import memory_limit
 from socembed.text.stream import expected_pairs
 from socembed.text.vocabulary import Vocabulary
 

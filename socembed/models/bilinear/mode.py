@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
+from socembed._compute.progress import Progress
 from socembed.errors import counted
 from socembed.models.bilinear.problem import Parameters, Problem
 from socembed.models.bilinear.symmetry import balance
 from socembed.models.posterior.diagnostics import Diagnostics, loss_diagnostics
-from socembed.runtime.progress import Progress
 
 _STEPS_PER_ROUND = 40
 MAX_ROUNDS = 40

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from socembed.runtime.kernels import offsets
+from socembed._compute.kernels import offsets
 from socembed.text.pairs import PairCounts
 
 _DRAWS_AT_ONCE = 4_000_000

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from socembed._compute.kernels import kernel, offsets
 from socembed.models.bilinear.pairs import LabelledPairs
 from socembed.models.bilinear.regressions import Regressions
-from socembed.runtime.kernels import kernel, offsets
 
 
 class Parameters(NamedTuple):

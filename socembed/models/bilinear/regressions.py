@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel
+from socembed._compute.kernels import kernel
 
 _BATCH_NUMBERS = 2**21
 

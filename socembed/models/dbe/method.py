@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from socembed._compute.files import PathLike
 from socembed.design.cells import Design
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical
@@ -17,7 +18,6 @@ from socembed.models.method import Method, Task, Trained
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.convergence import Convergence, scaled_losses
 from socembed.models.posterior.linear import LinearPosterior
-from socembed.runtime.files import PathLike
 from socembed.text.stream import subsample
 
 _STEPS, _FEWEST_EPOCHS = 320, 4

@@ -7,7 +7,7 @@ limit of the whole sum as z grows. docs/posterior.md gives the size of the error
 
 import numpy as np
 
-from socembed.runtime.kernels import kernel
+from socembed._compute.kernels import kernel
 
 _INVERSE_GAUSSIAN_FROM = 12.0  # from this |z| on, the limit alone is the more accurate
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from socembed._compute.memory import memory_limit
 from socembed.errors import check_choice, counted
 from socembed.models.bilinear.budget import MATRIX_FLOPS, Cost, Size
 from socembed.models.bilinear.drawing import Drawing
@@ -9,7 +10,6 @@ from socembed.models.bilinear.method import Run
 from socembed.models.bilinear.problem import Problem
 from socembed.models.laplace.hessian import sample_blocks, sample_full
 from socembed.models.method import Trained
-from socembed.runtime.memory import memory_limit
 
 _FULL_HESSIAN_UP_TO = 12_000  # parameters: about 1 GB, and seconds to factorise
 _BY_BLOCKS = "The block approximation ignores how words and contexts covary, so it understates uncertainty."

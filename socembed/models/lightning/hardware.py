@@ -10,8 +10,8 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
+from socembed._compute.devices import choose_device
 from socembed.errors import InputError
-from socembed.runtime.devices import choose_device
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 
-from socembed.runtime.checkpoint import Checkpoint
+from socembed._compute.checkpoint import Checkpoint
 
 
 class Resumption(pl.Callback):

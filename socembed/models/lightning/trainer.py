@@ -16,13 +16,13 @@ import torch
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
+from socembed._compute.checkpoint import Checkpoint
+from socembed._compute.devices import cuda_hidden
+from socembed._compute.progress import Progress
 from socembed.errors import WorkerError
 from socembed.models.lightning.hardware import Hardware
 from socembed.models.lightning.resuming import Resumption
 from socembed.models.variational.batches import Block, Blocks
-from socembed.runtime.checkpoint import Checkpoint
-from socembed.runtime.devices import cuda_hidden
-from socembed.runtime.progress import Progress
 
 
 def run_trainer(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from socembed._compute.files import PathLike
 from socembed.errors import counted
 from socembed.models.bilinear.budget import Cost, Size
 from socembed.models.bilinear.drawing import Drawing
@@ -9,7 +10,6 @@ from socembed.models.bilinear.method import Run
 from socembed.models.bilinear.problem import Problem
 from socembed.models.method import Trained
 from socembed.models.posterior.convergence import noisy_loss_diagnostics
-from socembed.runtime.files import PathLike
 
 
 @dataclass(frozen=True)

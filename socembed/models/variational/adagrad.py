@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from socembed.runtime.kernels import kernel, thread_map
+from socembed._compute.kernels import kernel, thread_map
 
 _PART_ENTRIES = 2**19
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from socembed._compute.kernels import kernel
 from socembed.models.variational.series import log, softplus
-from socembed.runtime.kernels import kernel
 
 f = np.float32
 _VARIANCE_FLOOR = 1e-12  # for a design row that is all zeros

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from socembed._compute.kernels import expand_ranges
 from socembed.models.variational.batches import Block
-from socembed.runtime.kernels import expand_ranges
 from socembed.text.pairs import PairCounts
 
 

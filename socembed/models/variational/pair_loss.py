@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from socembed._compute.kernels import kernel, offsets, run_in_ranges
+from socembed._compute.prefetch import prefetch
+from socembed._compute.sparse_products import add_multiples
 from socembed.models.variational.series import softplus
-from socembed.runtime.kernels import kernel, offsets, run_in_ranges
-from socembed.runtime.prefetch import prefetch
-from socembed.runtime.sparse_products import add_multiples
 from socembed.text.pairs import PairCounts
 
 _CACHED = 2**17  # entries at the top of a table of contexts: the frequent words', which stay in the cache

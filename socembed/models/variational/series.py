@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from socembed.runtime.kernels import scalar
+from socembed._compute.kernels import scalar
 
 f = np.float32
 

@@ -12,11 +12,11 @@ import torch
 from scipy import special
 from torch import Tensor
 
+from socembed._compute.kernels import offsets, thread_map
 from socembed.models.variational import draws
 from socembed.models.variational.batches import Block, Noise
 from socembed.models.variational.pair_loss import context_gradient, observed_pair_loss, pair_loss_and_slopes
 from socembed.models.variational.priors import ScaleMixture
-from socembed.runtime.kernels import offsets, thread_map
 from socembed.text.pairs import PairCounts
 
 _PART_COST, _ROW_COST = 2**18, 50  # in word pairs; each six negatives of a row cost about one more

@@ -1,0 +1,85 @@
+"""Arrays with an entry per token or word pair: kept on disk when large, and worked on piece by piece.
+
+Their files have no name, so the system removes each with the last use of its array, even after a crash.
+"""
+
+import errno
+import mmap
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from socembed._compute.kernels import kernel
+from socembed.errors import FileError
+
+ON_DISK_FROM = 2**28  # bytes
+PIECE = 2**22
+
+
+def pieces(length: int) -> Iterator[slice]:
+    """Consecutive slices of at most `PIECE` items that cover `length`."""
+    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+
+
+def zeros(length: int, dtype: DTypeLike) -> np.ndarray:
+    """An array of zeros, (length,), backed by a temporary file if it is large."""
+    size = int(length) * np.dtype(dtype).itemsize
+    if size < ON_DISK_FROM:
+        return np.zeros(length, dtype)
+    with scratch_errors(), tempfile.TemporaryFile() as file:
+        file.truncate(size)
+        if hasattr(os, "posix_fallocate"):  # else a full disk would end the process at some later write
+            os.posix_fallocate(file.fileno(), 0, size)
+        return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+
+
+def looked_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """`table[ids]`, without NumPy's 64-bit copy of all the ids."""
+    result = zeros(len(ids), table.dtype)
+    for piece in pieces(len(ids)):
+        result[piece] = table.take(ids[piece])
+    return result
+
+
+@kernel
+def tally(ids: np.ndarray, n: int) -> np.ndarray:
+    """How often each id below `n` occurs, (n,): `np.bincount` without its 64-bit copy of the ids."""
+    counts = np.zeros(n, np.int64)
+    for id_ in ids:
+        if not 0 <= id_ < n:
+            raise IndexError("An id is out of range.")
+        counts[id_] += 1
+    return counts
+
+
+def scratch_file() -> IO[bytes]:
+    """A temporary file for data of unknown size, which stays in memory until it is large."""
+    return tempfile.SpooledTemporaryFile(ON_DISK_FROM // 4)
+
+
+def read_back(file: IO[bytes], dtype: DTypeLike) -> np.ndarray:
+    """All that was written to a scratch file."""
+    result = zeros(file.tell() // np.dtype(dtype).itemsize, dtype)
+    file.seek(0)
+    for piece in pieces(len(result)):
+        result[piece] = np.frombuffer(file.read(result[piece].nbytes), dtype)
+    return result
+
+
+@contextmanager
+def scratch_errors() -> Iterator[None]:
+    """Turn a failure of a temporary file into an error that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.ENOMEM:
+            raise MemoryError from error
+        raise FileError(
+            f"Cannot keep working data in {tempfile.gettempdir()!r}: {error.strerror}. Free some room there, or name "
+            "another folder in the environment variable TMPDIR."
+        ) from error

@@ -1,1 +1,0 @@
-"""Tables, folders and vector files in; saved models out and in."""

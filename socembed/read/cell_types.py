@@ -1,0 +1,247 @@
+"""Decide whether a column holds numbers, dates or text. Every format's cells come through here."""
+
+import datetime
+import re
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import infer_dtype, is_scalar
+
+from socembed.design.table import Doubt, column_key
+from socembed.errors import NA_SPELLINGS, InputError, UnknownNameError, counted, listing
+from socembed.read.dates import DATE, AmbiguousError, formatted_dates, has_format, spell_dates, usual_dates
+from socembed.read.options import ReadOptions
+
+_LONGEST_VALUE = 60
+_MOSTLY = 0.8
+_PROBED = 20  # distinct values, of which one must be of a kind for the others to be tried
+_LONG_ID = 10**15  # a spreadsheet keeps 15 digits, and a float not always 16
+_NUMERIC = ("integer", "floating", "mixed-integer-float")
+_CODE = re.compile(r"0\d+|[-+]?\d{16,}")
+_WHOLE = re.compile(r"[-+]?\d{1,18}")
+# What a spreadsheet shows where a formula failed: in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_ERROR_WORDS = (
+    "DIV/0 VALUE REF NUM NULL SPILL CALC FIELD BLOCKED CONNECT BUSY UNKNOWN PYTHON ERROR WERT BEZUG ZAHL ÜBERLAUF "
+    "VALEUR NOMBRE NUL ¡DIV/0 ¡VALOR ¡REF ¡NUM ¡NULO VALORE RIF NULLO VALOR NÚM NULO DEEL/0 WAARDE VERW GETAL LEEG"
+)
+_SPREADSHEET_ERRORS = [
+    *(f"#{word}!" for word in _ERROR_WORDS.split()),
+    *(f"#{word}?" for word in ("NAME", "NOM", "¿NOMBRE", "NOME", "NAAM")),
+    *("#N/A", "#NV", "#N/D", "#N/B", "#GETTING_DATA"),
+    *(f"Err:{code}" for code in range(501, 541)),  # LibreOffice's
+]
+_GROUPING = "[ \u00a0\u202f'\u2019]"
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+\u2212]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:{_GROUPING}|\{other})\d{{3}})+)(?:\{mark}\d+)?|\{mark}\d+)(?:[eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+
+# For each kind, a test of one value and a parser of a list.
+Parsers = dict[str, tuple[Callable[[str], object], Callable[[list[str]], Any]]]
+
+
+def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep: str = "") -> pd.DataFrame:
+    """The table with empty cells missing and dates parsed. Unless the format is `typed`, numbers are parsed too."""
+    keys = set(map(column_key, table.columns))
+    for argument, named in (("types", options.types), ("na_values", options.na_values)):
+        if isinstance(named, dict) and (unknown := [name for name in named if column_key(name) not in keys]):
+            known = listing(table.columns)
+            raise UnknownNameError(f"{argument}= names {listing(unknown)}, but the columns are {known}.")
+    columns, short = {}, {}
+    for name, values in table.items():
+        columns[name] = values = values if _holds_strings(values) else _stored(name, values, options, typed)
+        if _holds_strings(values):
+            values = values.astype(object)
+            # Series.map would copy them all to Arrow, which refuses the half of an emoji that ends a cut tweet.
+            cells = [cell.strip() if isinstance(cell, str) else cell for cell in values.tolist()]
+            stripped = pd.Series(cells, values.index, object)
+            missing = stripped.isin(options.missing_values(name))
+            missing |= _error_cells(name, stripped.mask(missing), options)
+            columns[name] = values.mask(missing)
+            long_share = (columns[name].dropna().map(len) > _LONGEST_VALUE).mean()  # NaN if all are missing
+            if options.kind(name) or not long_share > 1 - _MOSTLY:
+                short[name] = stripped.mask(missing)
+    # Columns that can be read in one way only show which mark the whole file uses.
+    marks = {fit[0] for values in short.values() if len(fit := _decimal_marks(_real(values))) == 1}
+    mark = options.decimal or (marks.pop() if len(marks) == 1 else None)
+    for name, values in short.items():
+        number = (_is_number, partial(_numbers, name, options, mark, sep))
+        parsers: Parsers = {"number": number} if not typed or options.kind(name) == "number" else {}
+        parsers["date"] = (DATE.fullmatch, partial(usual_dates, name, options.dayfirst))
+        if (form := options.date_format) and _follows_format(name, _real(values), form, options):
+            parsers = {"date": (partial(has_format, form), partial(formatted_dates, form))}
+        columns[name] = _converted(name, values, parsers, options, columns[name])
+    columns = {name: own if _holds_strings(own) else own.infer_objects() for name, own in columns.items()}
+    table = pd.DataFrame(columns, table.index)
+    options.doubts.extend(_rounded_ids(table, options))
+    return table
+
+
+def cell_text(cell: Any) -> str:
+    """A stored number or date as a string, so that it goes through the same parser as one that was typed in."""
+    if isinstance(cell, float):
+        if cell.is_integer():
+            return str(int(cell)) if abs(cell) < _LONG_ID else f"{cell:.16e}"
+        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell))  # 1.234 could be read as thousands, and 1.2340 cannot
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+
+
+def _holds_strings(values: pd.Series) -> bool:
+    return infer_dtype(values) in ("string", "empty")
+
+
+def _as_strings(values: pd.Series) -> pd.Series:
+    return values.astype(object).map(cell_text, na_action="ignore").astype(object)
+
+
+def _stored(name: str, values: pd.Series, options: ReadOptions, typed: bool) -> pd.Series:
+    """A column that the format stores as more than strings. It becomes strings if it has yet to be parsed."""
+    if declared := options.missing_values(name)[1:]:
+        missing = values.astype(str).str.removesuffix(".0").isin(declared)
+        is_whole = values.dtype.kind in "iu" and missing.any()
+        values = (values.astype(object) if is_whole else values).mask(missing)
+    found = infer_dtype(values)
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        return values.dt.tz_localize(None)
+    if found == "datetime":
+        return values.map(lambda time: time.replace(tzinfo=None), na_action="ignore")
+    if found in ("mixed", "mixed-integer") and not typed and all(map(is_scalar, values)):
+        return _as_strings(values)
+    if found not in _NUMERIC:
+        return values
+    if options.kind(name) in ("text", "date"):
+        return _as_strings(values)
+    if (form := options.date_format) and _follows_format(name, _real(_as_strings(values)), form, options):
+        return _as_strings(values)
+    if values.dtype != object or values.infer_objects().dtype.kind in "iu":
+        return values
+    if any(isinstance(value, int) and abs(value) >= _LONG_ID for value in values):
+        return _as_strings(values)  # as floats, two ids could become one
+    return pd.to_numeric(values).astype(float)
+
+
+def _real(values: pd.Series) -> list[str]:
+    """The distinct strings that are no spelling of a missing value."""
+    return [value for value in values.dropna().unique().tolist() if value.casefold() not in NA_SPELLINGS]
+
+
+def _follows_format(name: str, real: list[str], form: str, options: ReadOptions) -> bool:
+    """Whether `date_format` is meant for this column. Numbers such as 201611 must all be dates to the digit."""
+    if options.kind(name) not in (None, "date") or not any(has_format(form, value) for value in real[:_PROBED]):
+        return False
+    if options.kind(name) == "date" or not _decimal_marks(real):
+        return True
+    numbers = pd.Series(real)
+    odd = numbers[~spell_dates(form, numbers)].tolist()
+    if 0 < len(odd) <= len(real) / 2:
+        doubt = f"Column {name!r} mostly fits date_format={form!r}, but has no dates because of {listing(odd, 4)}."
+        options.doubts.append(Doubt(name, f"{doubt} If those mean missing, list them in na_values= of read_corpus()."))
+    return not odd
+
+
+def without_errors(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """The user's DataFrame, or a copy in which a spreadsheet's errors are missing."""
+    for place, (name, values) in enumerate(table.items()):
+        if values.dtype.kind in "OU" and (failed := _error_cells(name, values, options)).any():
+            if isinstance(values.dtype, pd.CategoricalDtype):
+                values = values.cat.remove_categories(values[failed].unique().tolist())
+            table = table.copy(deep=False)
+            table.isetitem(place, values.mask(failed.to_numpy()).array)
+    return table
+
+
+def _error_cells(name: Hashable, values: pd.Series, options: ReadOptions) -> pd.Series:
+    """Marks the cells that hold a spreadsheet's error, such as #N/A. Their count goes to `options.doubts`."""
+    failed = values.isin([] if options.keep_errors else _SPREADSHEET_ERRORS)
+    if failed.any():
+        found = f"Took {listing(values[failed].unique(), 4)} as missing in {counted(int(failed.sum()), 'row')}"
+        options.doubts.append(Doubt(name, f"{found} of {name!r}. A spreadsheet writes that where a formula fails."))
+    return failed
+
+
+def _rounded_ids(table: pd.DataFrame, options: ReadOptions) -> list[Doubt]:
+    """Refusals of the columns in which floats that are too long to have kept all their digits are equal."""
+    floats = {name: own for name, own in table.items() if own.dtype.kind == "f" and options.kind(name) is None}
+    long = {name: own[own.abs().between(_LONG_ID, 1e25)] for name, own in floats.items()}
+    return [
+        Doubt(
+            name,
+            f"Column {name!r} has {counted(len(own), 'number')} of over 15 digits that were saved rounded, and some "
+            "are equal. If they are ids, several may have become one: export them again as text. To take them as "
+            f"they are, pass types={{{name!r}: 'number'}} to read_corpus().",
+            fatal=True,
+        )
+        for name, own in long.items()
+        if not own.is_unique
+    ]
+
+
+def _converted(name: str, values: pd.Series, parsers: Parsers, options: ReadOptions, text: pd.Series) -> pd.Series:
+    """The column as booleans, or as the first kind in `parsers` that fits all its values, or else `text`.
+
+    Near misses go to `options.doubts`.
+    """
+    kind, distinct = options.kind(name), values.dropna().unique().tolist()
+    real = [value for value in distinct if value.casefold() not in NA_SPELLINGS]
+    if kind is None and real and {value.casefold() for value in distinct} <= {"true", "false"}:
+        return values.map(lambda value: value.casefold() == "true", na_action="ignore")
+    for found, (matches, parse) in parsers.items():
+        if kind not in (None, found) or not real or (kind is None and not any(map(matches, real[:_PROBED]))):
+            continue
+        odd = [value for value in real if not matches(value)]
+        if odd:
+            if kind == found:
+                remedy = "List them in na_values=" + (", or pass date_format=." if found == "date" else ".")
+                raise InputError(f"Column {name!r} has values that are no {found}: {listing(odd, 4)}. {remedy}")
+            if values.isin(odd).sum() <= (1 - _MOSTLY) * values.count():
+                doubt = f"Column {name!r} is mostly {found}s, but was read as text because of {listing(odd, 4)}."
+                remedy = "If those mean missing, list them in na_values= of read_corpus()."
+                if values.isin(odd).iloc[0]:
+                    remedy += " If the first row is a second header, pass skip=1."
+                options.doubts.append(Doubt(name, f"{doubt} {remedy}"))
+            continue
+        if found == "number" and kind is None and any(map(_CODE.fullmatch, real)):
+            return text  # codes, which would lose digits
+        try:
+            result = values.map(pd.Series(parse(real)).set_axis(pd.Index(real, object)))
+        except AmbiguousError as error:
+            is_other_date = found == "date" and kind is None and options.date_format is not None
+            options.doubts.append(Doubt(name, str(error), fatal=not is_other_date))
+            return text
+        if lost := int(values.count() - result.count()):
+            spellings = listing(sorted(set(distinct) - set(real)))
+            doubt = f"Took {spellings} as missing in {counted(lost, 'row')} of {name!r}"
+            remedy = "To keep it, give the column as 'text' in types=."
+            options.doubts.append(Doubt(name, f"{doubt}, which otherwise holds {found}s. {remedy}"))
+        return result
+    return text
+
+
+def _is_number(value: str) -> bool:
+    return any(pattern.fullmatch(value) for pattern in _NUMBER.values())
+
+
+def _decimal_marks(real: list[str]) -> list[str]:
+    """The decimal marks under which all values are numbers."""
+    return [mark for mark, pattern in _NUMBER.items() if all(map(pattern.fullmatch, real))]
+
+
+def _numbers(name: str, options: ReadOptions, usual: str | None, sep: str, values: list[str]) -> list[object]:
+    """The values as ints and floats. `usual` is the file's decimal mark, if known, and `sep` its separator."""
+    marks = [mark for mark in _decimal_marks(values) if options.decimal in (None, mark)]
+    marked = [value for value in values if "." in value or "," in value]
+    if len(marks) == 2 and (usual or not marked or ("." in marked[0] and sep != ";")):
+        marks = [usual or "."]
+    if len(marks) != 1:
+        raise AmbiguousError(
+            f"Column {name!r} has numbers such as {listing(marked, 3)}, whose marks differ, or could be for "
+            f"decimals or thousands. Pass decimal='.' or ',' to read_corpus(), or types={{{name!r}: 'text'}}."
+        )
+    ornament = re.compile(rf"[^\d{marks[0]}eE+-]")
+    plain = [ornament.sub("", value.replace("\u2212", "-")).replace(",", ".") for value in values]
+    return [int(value) if _WHOLE.fullmatch(value) else float(value) for value in plain]

@@ -1,0 +1,101 @@
+"""Read and write word vectors in the formats of GloVe and word2vec."""
+
+import io
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed._compute.files import atomic_write, existing, unpacked
+from socembed.errors import InputError, listing, warn
+from socembed.read.decoding import GUESSED, find_encoding, guess_notice, telling_sample
+
+_HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+
+
+def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
+    """The vectors of the wanted words, and perhaps of the first. A file of several GB is never held whole."""
+    path = existing(source)
+    with unpacked(path) as file:
+        head = file.read(2**16)
+    if head.startswith((b"\x80", b"\xba\x16\x4f\x2f")):
+        raise InputError(
+            f"{path.name!r} is a gensim or fastText model. Load it with gensim, and pass its KeyedVectors."
+        )
+    first, _, rest = head.partition(b"\n")
+    is_binary = _HEADER.fullmatch(first) and (_NOT_TEXT.search(rest) or path.suffix == ".bin")
+    accented = (word for word, _ in _binary_rows(path) if not word.isascii())
+    sample = b" ".join(itertools.islice(accented, 100)) if is_binary else telling_sample(path)
+    encoding = find_encoding(sample, most_chaos=math.inf)
+    if encoding == GUESSED:
+        warn(guess_notice(repr(path.name), "save it as UTF-8"))
+    if is_binary:
+        decoded = ((word.decode(encoding, "replace"), values) for word, values in _binary_rows(path))
+        rows = [(word, np.frombuffer(values, "<f4")) for word, values in decoded if wanted(word)]
+    else:
+        # Published files cut some rare words in the middle of a letter, which is no reason to refuse them.
+        with unpacked(path) as file, io.TextIOWrapper(file, encoding, "replace") as lines:
+            rows = list(_text_rows(lines, wanted, path))
+    return pd.DataFrame(np.array([vector for _, vector in rows]), index=pd.Index([w for w, _ in rows], dtype=object))
+
+
+def _text_rows(lines: Iterator[str], wanted: Callable[[str], bool], path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    dim, promised, seen = 0, None, 0
+    for number, raw in enumerate(lines, 1):
+        line = raw.replace("\t", " ").strip(" \n\ufeff")
+        if not line:
+            continue
+        if dim == 0 and (header := _HEADER.fullmatch(line.encode(errors="replace"))):
+            promised, dim = int(header[1]), int(header[2])
+            continue
+        line = re.sub(" +", " ", line) if "  " in line else line
+        dim, seen = dim or line.count(" "), seen + 1
+        try:
+            # Some published files have words with spaces in them, but none that ends in a decimal number.
+            word, *values = line.rsplit(" ", dim) if line.count(" ") != dim else line.split(" ", 1)
+            if dim < 2 or line.count(" ") < dim or re.search(r" -?\d+\.\d+$", word):
+                raise ValueError(
+                    f"it has {line.count(' ')} values after the word, not {dim if dim > 1 else '2 or more'}"
+                )
+            if wanted(word) or seen == 1:  # the first is parsed in any case, to tell a file of another kind
+                yield word, np.array(" ".join(values).split(" "), np.float32)
+        except ValueError as error:
+            raise InputError(
+                f"Line {number} of {path.name!r} is not a word and its vector, with spaces between: {error}. Give a "
+                "GloVe or word2vec file, or read the table with pandas and pass a DataFrame indexed by word."
+            ) from error
+    if seen == 0 or promised not in (None, seen):
+        raise InputError(f"{path.name!r} has {seen:,} vectors, not {promised or 'one or more'}. Copy the file again.")
+
+
+def _binary_rows(path: Path) -> Iterator[tuple[bytes, bytes]]:
+    """Each word, and its vector's single-precision numbers."""
+    with unpacked(path) as file:
+        n_words, dim = map(int, file.readline().split())
+        buffer, start = b"", 0
+        for _ in range(n_words):
+            while (space := buffer.find(b" ", start)) < 0 or len(buffer) <= space + 4 * dim:
+                if not (more := file.read(2**20)):
+                    raise InputError(f"{path.name!r} ends before its {n_words:,} vectors do. Copy the file again.")
+                buffer, start = buffer[start:] + more, 0
+            word, start = buffer[start:space].lstrip(b"\n"), space + 1 + 4 * dim
+            yield word, buffer[space + 1 : start]
+
+
+def write_word2vec(vectors: pd.DataFrame, path: Any, binary: bool, overwrite: bool) -> None:
+    """The format has no room for white space in a word, so that becomes an underscore."""
+    names = pd.Index([re.sub(r"\s", "_", str(word)) or "_" for word in vectors.index])
+    if names.has_duplicates:
+        clash = listing(vectors.index[names.duplicated(keep=False)])
+        raise InputError(f"{clash} would get one name, as spaces become underscores. Export vectors() with pandas.")
+    with atomic_write(path, ["word vectors"], overwrite) as file:
+        file.write(b"%d %d\n" % vectors.shape)
+        for name, vector in zip(names, vectors.to_numpy("<f4"), strict=True):
+            values = vector.tobytes() if binary else " ".join(map(str, vector)).encode()
+            file.write(name.encode(errors="replace") + b" " + values + b"\n")

@@ -19,7 +19,7 @@ import socembed as se
 from socembed.design.cells import build_design
 from socembed.design.clusters import group_by
 from socembed.design.formula import parse_formula
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.drift.corrections import adjust
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.fitting.clustering import with_clusters
@@ -51,7 +51,9 @@ def retest(
     """
     old, design = res._tests, build_design(parse_formula(formula, columns.assign(text="")), columns)
     named = group_by(columns, [] if cluster == "auto" else cluster)
-    documents = replace(old.documents, design=design, table=Table(columns), clusters=named, groupings=[], chosen=None)
+    documents = replace(
+        old.documents, design=design, table=InputTable(columns), clusters=named, groupings=[], chosen=None
+    )
     tests, term = DriftTests(documents, old.contexts, old.windows), design.terms[-1]
     if cluster == "auto":
         tests = with_clusters(tests, auto=True)

@@ -18,7 +18,7 @@ from socembed.design.date_codes import date_code_notes
 from socembed.design.factors import Categorical, States
 from socembed.design.formula import Formula, Term, names_in, parse_formula
 from socembed.design.missing import usable_documents
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
 from socembed.errors import check_choice, counted
 from socembed.text.copies import find_copies
@@ -48,7 +48,7 @@ class Documents:
     corpus: Corpus
     design: Design
     clusters: Clusters
-    table: Table
+    table: InputTable
     copies: np.ndarray | None
     repeated: np.ndarray
     dropped: dict[str, int]
@@ -105,7 +105,7 @@ class Documents:
 
 def read_documents(
     source: str,
-    table: Table,
+    table: InputTable,
     cluster: Any,
     options: TextOptions,
     rules: str,
@@ -145,7 +145,7 @@ def read_documents(
     return reviewed(Documents(corpus, design, clusters, table, *repeats_in(corpus, duplicates), dropped))
 
 
-def with_one_spelling(table: Table, columns: Sequence[Hashable]) -> Table:
+def with_one_spelling(table: InputTable, columns: Sequence[Hashable]) -> InputTable:
     """The table, in which levels that differ only in case or spaces are one level. Its notes count them."""
     for name in columns:
         if notes := _spelling_notes(name, table.frame[name]):
@@ -200,7 +200,7 @@ def reviewed(documents: Documents) -> Documents:
     return replace(documents, notes=notes)
 
 
-def cluster_spelling_notes(table: Table, columns: Sequence[Hashable]) -> list[str]:
+def cluster_spelling_notes(table: InputTable, columns: Sequence[Hashable]) -> list[str]:
     return [note for name, values in table.frame.items() if name in columns for note in _spelling_notes(name, values)]
 
 

@@ -11,7 +11,7 @@ from socembed.design.columns import count_dropped, usable_rows
 from socembed.design.factors import States, is_undefined
 from socembed.design.formula import Atom, Formula, parse_formula
 from socembed.design.syntax import Call, Constant, nodes_in
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.errors import InputError
 
 _TAKE_NA = {"is.na", "%in%", "&", "|", "ifelse", "pmin", "pmax", "paste", "paste0", "grepl"}  # may give it a value
@@ -19,7 +19,7 @@ _GIVE_NA = {"cut", "factor", "ordered"}  # by design, unlike the log of a negati
 
 
 def usable_documents(
-    table: Table, formula: Formula, clusters: Sequence[Hashable], missing: str
+    table: InputTable, formula: Formula, clusters: Sequence[Hashable], missing: str
 ) -> tuple[np.ndarray, dict[str, int], States]:
     """As `usable_rows`, and also what the atoms learnt that made rows NA: learnt anew, it could make others NA."""
     needed = list(dict.fromkeys([*required_columns(formula), *clusters]))
@@ -37,7 +37,7 @@ def usable_documents(
     return keep, dropped, states
 
 
-def rows_defined_in(labels: list[str], design: Design, table: Table) -> np.ndarray:
+def rows_defined_in(labels: list[str], design: Design, table: InputTable) -> np.ndarray:
     """A mask of the rows in which none of these atoms is NA. They are, or once were, in the design's formula."""
     formula = parse_formula(" + ".join([design.formula.written([]), *labels]), table.frame)
     undefined = undefined_rows(formula, table.whole(formula.columns), copy.deepcopy(design.states))

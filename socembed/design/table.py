@@ -27,7 +27,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """`notes` are the guesses that the user was told of. Long cells of `frame` may be tickets for the `shelf`.
 
     A `partial` table has only the columns that a saved model kept, of which `saved_columns` were asked for.
@@ -55,7 +55,7 @@ class Table:
         remedy = "A saved model has only its covariates and save(columns=). Give it the rest with load(path, data=...)."
         return UnknownNameError(f"{error} {remedy}") if self.partial else error
 
-    def spelled_as(self, names: Iterable[Hashable]) -> "Table":
+    def spelled_as(self, names: Iterable[Hashable]) -> "InputTable":
         """A file's columns that differ from `names` only in case, spaces or underscores, under those names."""
         if not self.from_file:
             return self
@@ -72,7 +72,7 @@ class Table:
         alike = [own for own in self.frame.columns if column_key(own) == column_key(name)]
         return alike[0] if self.from_file and len(alike) == 1 else name
 
-    def using(self, columns: Iterable[Hashable]) -> "Table":
+    def using(self, columns: Iterable[Hashable]) -> "InputTable":
         """The table with the doubts about `columns` raised: as an error, or as warnings and notes."""
         used = set(columns)
         due = [doubt for doubt in self.doubts if doubt.column in used]
@@ -94,9 +94,9 @@ class Table:
     def texts(self, column: str) -> Originals:
         return Originals(self.frame[column], self.shelf)
 
-    def rows(self, marked: np.ndarray) -> "Table":
+    def rows(self, marked: np.ndarray) -> "InputTable":
         repeated = self.had_repeated_index or not self.frame.index.is_unique
         return self if marked.all() else replace(self, frame=self.frame[marked], had_repeated_index=repeated)
 
-    def without(self, column: str) -> "Table":
+    def without(self, column: str) -> "InputTable":
         return replace(self, frame=self.frame.drop(columns=column).copy())

@@ -20,7 +20,7 @@ from socembed.design.clusters import Clusters
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.fixed_phrases import PhraseFinder
@@ -84,7 +84,7 @@ class DriftTests:
         return self._reclustered[key]
 
     @property
-    def table(self) -> Table:
+    def table(self) -> InputTable:
         return self.documents.table
 
     @property
@@ -229,7 +229,7 @@ class StoredTests:
 
     why: str
     vocabulary: Vocabulary
-    table: Table
+    table: InputTable
     usage: Usage
     drift: dict[str, pd.DataFrame]
     spreads: list[Spread]

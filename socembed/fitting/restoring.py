@@ -14,7 +14,7 @@ from socembed.design.columns import check_column, usable_rows
 from socembed.design.documents import Documents, repeats_in, with_one_spelling
 from socembed.design.formula import names_in
 from socembed.design.missing import required_columns, rows_defined_in
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests
@@ -58,7 +58,7 @@ def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors:
     return Parts(saved.facts, replace(saved.embedding, vocabulary=corpus.vocabulary), tests)
 
 
-def _with_tokens(saved: Parts, old: DriftTests, corpus: Corpus, table: Table) -> DriftTests:
+def _with_tokens(saved: Parts, old: DriftTests, corpus: Corpus, table: InputTable) -> DriftTests:
     """The file has all that the tests need, and the data add the texts as they were written, and the columns."""
     then = old.documents
     for way in (way for own in (then.clusters, *(then.chosen or {}).values()) for way in own.named):
@@ -79,7 +79,7 @@ def _without_tokens(
     saved: Parts,
     stored: StoredTests,
     corpus: Corpus,
-    table: Table,
+    table: InputTable,
     text: TextFacts,
     named: list[Grouping],
     vectors: Any,
@@ -102,7 +102,7 @@ def _without_tokens(
     return tests
 
 
-def _named_clusters(table: Table, text: TextFacts) -> list[Grouping]:
+def _named_clusters(table: InputTable, text: TextFacts) -> list[Grouping]:
     named = []
     for column, size in zip(text.cluster_columns, as_list(text.n_clusters), strict=False):
         alike = [own for own in _readings(table, column) if own.size == size]
@@ -111,7 +111,7 @@ def _named_clusters(table: Table, text: TextFacts) -> list[Grouping]:
     return named
 
 
-def _readings(table: Table, column: Any) -> list[Grouping]:
+def _readings(table: InputTable, column: Any) -> list[Grouping]:
     """A cluster column as it is read today, and as socembed 0.1 read it, with every spelling apart."""
     return [Grouping.of(column, table.frame[column]), Grouping(column, pd.factorize(table.frame[column])[0])]
 
@@ -128,7 +128,7 @@ def _other_data(how: str) -> InputError:
     )
 
 
-def _usable_rows(table: Table, saved: Parts, text: TextFacts) -> Table:
+def _usable_rows(table: InputTable, saved: Parts, text: TextFacts) -> InputTable:
     """Rows were dropped for columns that an update may since have taken out of the formula."""
     formula = saved.embedding.design.formula
     needed = formula.columns + text.cluster_columns

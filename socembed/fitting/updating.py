@@ -24,7 +24,7 @@ from socembed.design.documents import (
 )
 from socembed.design.formula import Formula, has_dot, names_in, parse_formula, respelled, updated_source
 from socembed.design.missing import required_columns, undefined_rows
-from socembed.design.table import Table, column_key
+from socembed.design.table import InputTable, column_key
 from socembed.design.vectors import is_factor
 from socembed.errors import InputError, UnknownNameError, counted
 from socembed.fitting.clustering import with_clusters
@@ -94,7 +94,7 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     return reviewed(replace(old, design=design, clusters=clusters, table=table, groupings=saved, chosen=None))
 
 
-def _new_design(old: Design, formula: Formula, table: Table, trends: bool) -> Design:
+def _new_design(old: Design, formula: Formula, table: InputTable, trends: bool) -> Design:
     """The old covariates keep the types that they were fitted with, and the old atoms their knots and breaks."""
     covariates = table.whole(formula.columns).reset_index(drop=True)
     for name in set(formula.columns) & set(old.frame.columns):
@@ -106,7 +106,7 @@ def _new_design(old: Design, formula: Formula, table: Table, trends: bool) -> De
     return checked_design(formula, covariates, trends, states)
 
 
-def _parsed(before: Formula, change: str, table: Table, by: list[Hashable]) -> Formula:
+def _parsed(before: Formula, change: str, table: InputTable, by: list[Hashable]) -> Formula:
     """The terms that a dot stands for keep their meaning, also if an earlier version gave it to them."""
     columns = pd.DataFrame(columns=[before.text_column, *table.frame.columns])
     try:
@@ -116,7 +116,7 @@ def _parsed(before: Formula, change: str, table: Table, by: list[Hashable]) -> F
         raise table.lacking(error) from None
 
 
-def _with_complete(table: Table, columns: list[Any]) -> Table:
+def _with_complete(table: InputTable, columns: list[Any]) -> InputTable:
     """The table, ready for these columns to be used. Dropping rows would change the vocabulary and the vectors."""
     table = table.using(columns)
     for name in columns:

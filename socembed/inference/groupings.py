@@ -8,7 +8,7 @@ import pandas as pd
 
 from socembed.design.clusters import Grouping
 from socembed.design.date_codes import date_format
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 
 _YEARS = (1500, 2100)  # whole numbers in this range are taken for years
 _UNIX_SECONDS = (1e8, 4e9)
@@ -21,7 +21,7 @@ _FEWEST_REPEATS = 0.02  # as a share of the rows
 _PERIODS = {"year({})": ("Y", 1.0), "cut({}, 'month')": ("M", 1 / 12), "cut({}, 'day')": ("D", _DAY)}
 
 
-def groupings_in(table: Table) -> list[Grouping]:
+def groupings_in(table: InputTable) -> list[Grouping]:
     """One for each column and level of the index that repeats its values; and for dates, their periods."""
     frame, index, doubted = table.frame, table.frame.index, {doubt.column for doubt in table.doubts if doubt.fatal}
     levels = [(name, index.get_level_values(place).to_series()) for place, name in enumerate(index.names)]

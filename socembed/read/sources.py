@@ -1,4 +1,4 @@
-"""Whatever the user gave as data, as a `Table`: a table in memory, a file or a folder."""
+"""Whatever the user gave as data, as a `InputTable`: a table in memory, a file or a folder."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from socembed._compute.files import PathLike, existing
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.errors import InputError
 from socembed.read.cell_types import convert_columns, without_errors
 from socembed.read.folders import read_folder
@@ -20,14 +20,14 @@ from socembed.text.tokenizer import DEFAULT, EARLIER_RULES
 _NOTES = "socembed_notes"  # in `DataFrame.attrs`, the only place that the result of `read_corpus` has for them
 
 
-def read_path(path: PathLike, options: ReadOptions, metadata: Any = None, pattern: str | None = None) -> Table:
+def read_path(path: PathLike, options: ReadOptions, metadata: Any = None, pattern: str | None = None) -> InputTable:
     frame = _read(existing(path), options, metadata, pattern)
     if options.date_format is not None and not any(dtype.kind == "M" for dtype in frame.dtypes):
         options.notice(
             f"No column has dates that all fit date_format={options.date_format!r}. To see which values do not, "
             "give the column as 'date' in types=."
         )
-    return Table(frame, options.notes, options.doubts, options.shelf, from_file=True)
+    return InputTable(frame, options.notes, options.doubts, options.shelf, from_file=True)
 
 
 def _read(path: Path, options: ReadOptions, metadata: Any, pattern: str | None) -> pd.DataFrame:
@@ -42,14 +42,14 @@ def _read(path: Path, options: ReadOptions, metadata: Any, pattern: str | None) 
     return read_file(path, options)
 
 
-def as_frame(table: Table) -> pd.DataFrame:
+def as_frame(table: InputTable) -> pd.DataFrame:
     """The whole table for the user, with notes that `as_table` finds again."""
     table = table.using(table.frame.columns)
     table.frame.attrs[_NOTES] = table.notes
     return table.frame
 
 
-def as_table(data: Any, formula: Any, rules: str = DEFAULT) -> Table:
+def as_table(data: Any, formula: Any, rules: str = DEFAULT) -> InputTable:
     """From a path, the texts that the formula names go to a shelf as they are read.
 
     `rules` are those of a saved model or a checkpoint. Under the earlier ones, a cell such as #N/A is a level.
@@ -59,12 +59,12 @@ def as_table(data: Any, formula: Any, rules: str = DEFAULT) -> Table:
         return read_path(data, ReadOptions.streaming(formula, keep_errors=options.keep_errors))
     if isinstance(data, pd.DataFrame):
         frame = without_errors(data, options)
-        return Table(frame, list(data.attrs.get(_NOTES, [])), options.doubts, from_file=_NOTES in data.attrs)
-    if isinstance(data, Table):
+        return InputTable(frame, list(data.attrs.get(_NOTES, [])), options.doubts, from_file=_NOTES in data.attrs)
+    if isinstance(data, InputTable):
         return data
     if not isinstance(frame := as_pandas(data), pd.DataFrame):
         raise InputError(
             "data must be a table with a row per document (a pandas or polars DataFrame, a pyarrow table, a dict of "
             f"lists or a list of dicts) or a path, not a {type(data).__name__}."
         )
-    return Table(convert_columns(frame, options, typed=True), options.notes, options.doubts)
+    return InputTable(convert_columns(frame, options, typed=True), options.notes, options.doubts)

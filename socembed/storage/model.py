@@ -12,7 +12,7 @@ import pandas as pd
 from socembed._compute.archive import damage_reported, is_archive, manifest_at, read_archive, write_archive
 from socembed._compute.files import check_writable
 from socembed.design.checks import earlier_notes
-from socembed.design.table import Doubt, Table
+from socembed.design.table import Doubt, InputTable
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import FileError, InputError, SocembedWarning
 from socembed.models.embedding import Embedding
@@ -153,7 +153,7 @@ def _split(notes: list[str], first: int, second: int) -> tuple[list[str], list[s
     return notes[:first], notes[first:second], notes[second:]
 
 
-def _pack_columns(table: Table, columns: Sequence[Hashable], text_column: str) -> dict[str, Any]:
+def _pack_columns(table: InputTable, columns: Sequence[Hashable], text_column: str) -> dict[str, Any]:
     columns = list(dict.fromkeys(map(table.own_name, columns)))
     for name in columns:
         if name == text_column:
@@ -166,9 +166,9 @@ def _pack_columns(table: Table, columns: Sequence[Hashable], text_column: str) -
     return {"values": values, "doubts": doubts, "from_file": table.from_file}
 
 
-def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, notes: list[str]) -> Table:
+def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, notes: list[str]) -> InputTable:
     plain = {name: values.tolist() if values.dtype == object else values for name, values in covariates.items()}
-    table = Table(pd.DataFrame(plain, covariates.index), notes, partial=True)
+    table = InputTable(pd.DataFrame(plain, covariates.index), notes, partial=True)
     if packed is None:
         return table
     for name, dtype, values in packed["values"]:

@@ -19,7 +19,7 @@ from socembed.contexts.store import Store, use_ranges
 from socembed.contexts.windows import Windows
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.documents import Documents
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
 from socembed.drift.explanation import STORY_COLUMNS
@@ -79,7 +79,7 @@ def _unpack_store(packed: dict[str, Any], corpus: Corpus) -> Store:
 
 
 def unpack_texts(
-    packed: dict[str, Any], facts: FitFacts, embedding: Embedding, table: Table, order: Order
+    packed: dict[str, Any], facts: FitFacts, embedding: Embedding, table: InputTable, order: Order
 ) -> DriftTests:
     assert facts.text is not None
     vocabulary, n_documents = embedding.vocabulary, len(table.frame)
@@ -172,7 +172,7 @@ def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> d
 def for_pairs(embedding: Embedding) -> StoredTests:
     usage = Usage(embedding.design, sparse.csr_array(embedding.vocabulary.counts[:, None]))
     why = "this model was fitted to word pairs. Use fit() on the texts."
-    return StoredTests(why, embedding.vocabulary, Table(pd.DataFrame()), usage, {}, [], Order(np.arange(0)))
+    return StoredTests(why, embedding.vocabulary, InputTable(pd.DataFrame()), usage, {}, [], Order(np.arange(0)))
 
 
 def pack_stored(tests: StoredTests) -> dict[str, Any]:
@@ -191,7 +191,7 @@ def pack_stored(tests: StoredTests) -> dict[str, Any]:
     }
 
 
-def unpack_stored(packed: dict[str, Any], embedding: Embedding, table: Table, order: Order) -> StoredTests:
+def unpack_stored(packed: dict[str, Any], embedding: Embedding, table: InputTable, order: Order) -> StoredTests:
     shape = (embedding.vocabulary.size, len(embedding.design.cells.sizes))
     uses = sparse.csr_array(tuple(packed["uses"][name] for name in ("counts", "cells", "starts")), shape)
     uses.check_format()

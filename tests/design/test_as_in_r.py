@@ -11,7 +11,7 @@ from socembed.design.cells import covariate_frame
 from socembed.design.evaluation import evaluate
 from socembed.design.formula import parse_formula
 from socembed.design.missing import usable_documents
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.design.vectors import is_factor, kind_of, level_order, numbers, texts
 
 FROM_R = Path(__file__).parent / "from_r"
@@ -67,7 +67,7 @@ def test_the_rows_used_are_those_that_r_keeps():
         own = np.array(values.split(";"))
         may_be_nan = any(sign in call for sign in ("/", "%%", "^"))  # which is refused, where R drops the row
         if any(name in call for name in ("NA", "age", "voted", "region", "cut", "factor")) and not may_be_nan:
-            keep, dropped, _ = usable_documents(Table(DATA), parse_formula(f"text ~ {call}", DATA), [], "drop")
+            keep, dropped, _ = usable_documents(InputTable(DATA), parse_formula(f"text ~ {call}", DATA), [], "drop")
             assert keep.tolist() == (own != "NA").tolist(), call
             assert sum(dropped.values()) == (own == "NA").sum()
             checked += 1

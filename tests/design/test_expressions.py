@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import socembed as se
 from socembed.design.checks import check_estimable, design_notes
 from socembed.design.formula import names_in, parse_formula, respelled
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.design.transforms import CONSTANTS, FUNCTIONS
 from socembed.design.vectors import numbers
 from socembed.design.versions import design_as_fitted
@@ -136,7 +136,7 @@ def test_names_in_any_script(name):
 def test_a_files_columns_are_not_renamed_after_functions_arguments_or_constants():
     source = "text ~ treatment + C(party, Treatment('Lab')) + poly(t, Degree=2, raw=T) + C(sum, Sum) + degree + c"
     frame = pd.DataFrame(columns=["Text", "treatment", "party", "t", "sum", "degree", "c"])
-    formula = parse_formula(source, Table(frame, from_file=True).spelled_as(names_in(source)).frame)
+    formula = parse_formula(source, InputTable(frame, from_file=True).spelled_as(names_in(source)).frame)
     assert formula.columns == ["treatment", "party", "t", "sum", "degree", "c"]
 
 

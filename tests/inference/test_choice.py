@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from socembed.design.clusters import Grouping
 from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import term_levels
-from socembed.design.table import Table
+from socembed.design.table import InputTable
 from socembed.inference.choice import Comparison, choose_clusters
 from socembed.inference.groupings import groupings_in
 from socembed.inference.two_way import joint_variance
@@ -27,7 +27,7 @@ def comparison(right, data):
 
 def chosen(right, data, differ=True, is_rich=True):
     texts = SimpleNamespace(differ=lambda *_: differ, is_rich=is_rich, added_variance=lambda own, _: np.zeros(len(own)))
-    return choose_clusters(comparison(right, data), groupings_in(Table(data)), texts)
+    return choose_clusters(comparison(right, data), groupings_in(InputTable(data)), texts)
 
 
 def halves(groups, rng):

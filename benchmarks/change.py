@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 from common import report
 from runs import Rows, addresses, refit, run_all
+from socembed.contexts.protocol import profile
+from socembed.drift.change import change_table
 
 import socembed as se
-from socembed.contexts.protocol import profile
 from socembed.design.cells import build_design
 from socembed.design.formula import parse_formula
 from socembed.design.hypotheses import Hypothesis
-from socembed.drift.change import change_table, threshold_p_values
+from socembed.drift.intervals import threshold_p_values
 from socembed.drift.robust import robust_test
 from socembed.drift.table import ask
 from socembed.drift.units import UnitBuilder

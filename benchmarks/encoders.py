@@ -12,9 +12,7 @@ import transformers
 from common import peak_gb, report
 
 import socembed as se
-from socembed.contexts.encoding import encode
-from socembed.contexts.excerpts import excerpts
-from socembed.contexts.store import Store, use_keys, use_ranges
+from socembed.contexts.encoding import Store, encode, excerpts, use_keys, use_ranges
 
 N_ADDRESSES, N_PLANTED, PLANTED_SHARE = 24, 40, 0.5
 

@@ -20,9 +20,9 @@ from socembed.design.cells import build_design
 from socembed.design.clusters import group_by
 from socembed.design.formula import parse_formula
 from socembed.design.table import InputTable
-from socembed.drift.corrections import adjust
+from socembed.drift.clustering import with_clusters
 from socembed.drift.word_tests import DriftTests, Question
-from socembed.fitting.clustering import with_clusters
+from socembed.inference.corrections import adjust
 
 Rows = list[dict[str, Any]]
 

@@ -8,10 +8,9 @@ import pandas as pd
 from common import report
 
 from socembed.design.hypotheses import Hypothesis
-from socembed.senses.outcomes import Outcomes
-from socembed.senses.prediction import predict_labels
-from socembed.senses.regression import sense_tests
-from socembed.senses.shares import shares_by
+from socembed.senses.inventory import predict_labels
+from socembed.senses.shares import Outcomes, shares_by
+from socembed.senses.term_tests import sense_tests
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def run_stages() -> dict[str, float]:
 def run_plain_call() -> dict[str, float]:
     """From the file to the summary with no `cluster=`, and a save. The addresses take the rule's check of the texts."""
     import socembed as se
-    from socembed.fitting.clustering import with_clusters
+    from socembed.drift.clustering import with_clusters
 
     watch, corpora = Stopwatch(), {"Hansard": reference_file("hansard_1935_2012.parquet")}
     for name, data in (corpora | {"addresses": se.datasets.load_sotu()}).items():

@@ -3,17 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from socembed._compute.imports import collector_paused
-from socembed._compute.interrupts import safely_interrupted
+from socembed._compute.interrupts import collector_paused, safely_interrupted
 from socembed.errors import SocembedError, SocembedWarning
 
 if TYPE_CHECKING:
     from socembed import datasets, studies
-    from socembed.api import d_co, fit, fit_pairs, load, read_corpus
+    from socembed.api import d_co, fit, fit_pairs, load, read_corpus, side_by_side
     from socembed.contexts.encoder import Encoder
-    from socembed.report.export import write_csv
+    from socembed.report.table import Table, write_csv
     from socembed.results import Results
-    from socembed.specifications import side_by_side
     from socembed.word_senses import Senses
 
 __version__ = "0.2.0"
@@ -23,6 +21,7 @@ __all__ = [
     "Senses",
     "SocembedError",
     "SocembedWarning",
+    "Table",
     "d_co",
     "datasets",
     "fit",
@@ -36,11 +35,10 @@ __all__ = [
 
 # Loaded on first use, so that `import socembed` and `socembed --help` are instant.
 _HOMES = {
-    **dict.fromkeys(["d_co", "fit", "fit_pairs", "load", "read_corpus"], "socembed.api"),
-    "write_csv": "socembed.report.export",
+    **dict.fromkeys(["d_co", "fit", "fit_pairs", "load", "read_corpus", "side_by_side"], "socembed.api"),
+    **dict.fromkeys(["Table", "write_csv"], "socembed.report.table"),
     "Encoder": "socembed.contexts.encoder",
     "Results": "socembed.results",
-    "side_by_side": "socembed.specifications",
     "Senses": "socembed.word_senses",
 }
 

@@ -1,7 +1,7 @@
-"""The ways in."""
+"""The functions that users call."""
 
 import inspect
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,24 +10,29 @@ from socembed._compute.files import PathLike
 from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.memory import running_out_explained
 from socembed._compute.progress import progress_bar
+from socembed.contexts.encoded import chosen_encoder, encoded_contexts
 from socembed.contexts.encoder import Encoder, EncodingFunction
-from socembed.contexts.registry import chosen_encoder, encoded_contexts
-from socembed.design.clusters import is_auto
-from socembed.design.documents import read_documents
-from socembed.errors import InputError, as_list, check_choice, check_count, listing, warn
-from socembed.fitting.clustering import with_clusters
+from socembed.design.cells import At
+from socembed.design.clusters import AUTO, ClusterRequest
+from socembed.design.documents import DocumentOptions, read_documents
+from socembed.drift.clustering import with_clusters
+from socembed.errors import InputError, UnknownNameError, as_list, check_choice, listing, warn
 from socembed.fitting.provenance import plain_settings, reading_rules
 from socembed.fitting.restoring import restore
-from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
+from socembed.fitting.training import Parts, build_tests, check_size, train_on_documents, train_on_pairs
+from socembed.inference.corrections import LABELS, correction_name
 from socembed.models.bilinear.method import TEXT_ONLY, Map
 from socembed.models.registry import METHODS, build_method
 from socembed.read.memory import as_pandas
 from socembed.read.options import ReadOptions
 from socembed.read.pretrained import pretrained_table
 from socembed.read.sources import as_frame, as_table, read_path
+from socembed.report.layout import Summary
+from socembed.report.summary import Specification, specification_table
 from socembed.results import Results
 from socembed.storage.model import read_model
 from socembed.text.corpus import TextOptions
+from socembed.text.targets import Targets
 from socembed.vectors.draws import cooccurrence_distance
 
 
@@ -118,6 +123,15 @@ def fit(
     **options
         The method's own options, such as `epochs`; see docs/api.md.
 
+    Returns
+    -------
+    Results
+        Begin with its `summary()`.
+
+    References
+    ----------
+    Han, Gill, Spirling and Cho (2018), Conditional word embedding and hypothesis testing via Bayes-by-Backprop.
+
     Examples
     --------
     >>> import socembed as se
@@ -131,30 +145,20 @@ def fit(
         negatives = chosen.usual_negatives or int(negatives)
     encoder = chosen_encoder(encoder)
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
-    for name, minimum in {"dim": 2, "window": 1, "negatives": 1, "seed": 0}.items():
-        check_count(name, sizes[name], minimum)
-        check_limit(name, sizes[name])
+    for name, value in sizes.items():
+        check_size(name, value)
     reading = TextOptions(
         tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab, repair
     )
-    arguments = {
-        "formula": formula,
-        "method": method,
-        "cluster": cluster,
-        "duplicates": duplicates,
-        "encoder": encoder,
-        **sizes,
-        **vars(reading),
-    }
-    settings = plain_settings(arguments | {"missing": missing} | vars(chosen))
+    arguments = {"formula": formula, "method": method, "cluster": AUTO, "duplicates": duplicates, "encoder": encoder}
+    settings = plain_settings(arguments | sizes | vars(reading) | {"missing": missing} | vars(chosen))
     rules = reading_rules(chosen, settings)
     table = as_table(data, formula, rules)
+    rows = DocumentOptions(formula, ClusterRequest.read(cluster, table.frame.columns), missing, duplicates)
 
     with progress_bar(progress) as bar, running_out_explained():
-        documents = read_documents(
-            formula, table, cluster, reading, rules, missing, duplicates, chosen.has_trends, chosen.takes_vectors, bar
-        )
-        if not is_auto(cluster):
+        documents = read_documents(table, rows, reading, rules, chosen.has_trends, chosen.takes_vectors, bar)
+        if not rows.clusters.is_auto:
             settings |= plain_settings({"cluster": documents.clusters.argument})
         given = None
         if chosen.takes_vectors:
@@ -165,11 +169,10 @@ def fit(
                 f"The vocabulary has {n_words:,} words, fewer than dim={dim}, so it cannot fill vectors of that "
                 "length. Check that the tokens are words; then lower min_count or dim, or add text."
             )
-        encoded = encoded_contexts(encoder, documents.corpus)
         bar.stage("Describing contexts", 19)
-        tests = build_tests(documents, given, settings, encoded)
+        tests = build_tests(documents, given, settings, encoded_contexts(encoder, documents.corpus))
         bar.stage("Choosing clusters", 20)
-        tests = with_clusters(tests, is_auto(cluster))
+        tests = with_clusters(tests, rows.clusters.is_auto)
         return Results(train_on_documents(chosen, tests, settings, device, bar))
 
 
@@ -203,6 +206,11 @@ def fit_pairs(
     **options
         The method's own options, such as `draws`, `chains` and `identify`; see docs/posterior.md.
 
+    Returns
+    -------
+    Results
+        It has no texts, and so no `drift`. See its `cooccurrence()`, `draws()` and `diagnostics()`.
+
     Examples
     --------
     >>> import socembed as se
@@ -214,11 +222,10 @@ def fit_pairs(
     check_choice("method", method, [name for name, kind in METHODS.items() if issubclass(kind, Map)])
     chosen = build_method(method, options | {"prior_sd": prior_sd}, inspect.signature(fit_pairs).parameters, TEXT_ONLY)
     assert isinstance(chosen, Map)
-    check_count("dim", dim)
-    check_limit("dim", dim)
-    check_count("seed", seed, 0)
-    own = {name: value for name, value in vars(chosen).items() if name not in TEXT_ONLY}
-    settings = plain_settings({"method": method, "dim": dim, "seed": seed, **own})
+    check_size("dim", dim, least=1)
+    check_size("seed", seed)
+    used = {name: value for name, value in vars(chosen).items() if name not in TEXT_ONLY}
+    settings = plain_settings({"method": method, "dim": dim, "seed": seed, **used})
     with progress_bar(progress) as bar, running_out_explained():
         return Results(train_on_pairs(chosen, as_pandas(pairs), settings, device, bar))
 
@@ -278,6 +285,11 @@ def read_corpus(
         For a folder: the fields in the files' names, as in "{year}_{party}.txt", or a regular expression with
         named groups.
 
+    Returns
+    -------
+    DataFrame
+        A row per document, with its columns typed as numbers, dates or text.
+
     Examples
     --------
     >>> _ = (folder / "speeches.csv").write_text("text;share;region\\nPeace, at last;0,5;NA")
@@ -307,6 +319,10 @@ def load(
     tokenizer, vectors : optional
         Those of the fit, which a file does not hold. An error asks for them if `data` cannot be used without.
 
+    Returns
+    -------
+    Results
+
     Examples
     --------
     >>> import socembed as se
@@ -323,8 +339,15 @@ def load(
 def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float:
     """The poster's distance between embeddings: the root mean squared difference of co-occurrence probabilities.
 
-    It does not depend on how either is rotated. Each side is a fit, a table from `cooccurrence()`, or the `truth`
-    of `datasets.simulate_pairs`.
+    Parameters
+    ----------
+    first, second : Results or DataFrame
+        A fit, a table from `cooccurrence()`, or the `truth` of `datasets.simulate_pairs`.
+
+    Returns
+    -------
+    float
+        It does not depend on how either is rotated.
 
     Examples
     --------
@@ -335,6 +358,79 @@ def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float
     """
     tables = [side.cooccurrence() if isinstance(side, Results) else as_pandas(side) for side in (first, second)]
     return cooccurrence_distance(*tables)
+
+
+def side_by_side(
+    results: Mapping[str, Results],
+    words: Targets,
+    term: str,
+    *,
+    between: Sequence[Any] | None = None,
+    at: At = None,
+    correction: str = "fdr_bh",
+    min_change: float = 0,
+    conf_level: float = 0.95,
+) -> Summary:
+    """The `change` of some words under several specifications, a column for each, as in a table of regressions.
+
+    Parameters
+    ----------
+    results : dict
+        The fits, by the names that head their columns.
+    words, term, between, at, correction, min_change, conf_level
+        As in `Results.drift`. A word that one fit lacks has an empty cell there, and the reason under the table.
+
+    Returns
+    -------
+    Summary
+        Prints as text and shows as HTML in Jupyter; has `as_text()`, `as_html()`, `as_latex()` and `to_docx(path)`.
+
+    Examples
+    --------
+    >>> fits = {"Plain": res, "Clustered": res.update(cluster="president")}
+    >>> side_by_side(fits, ["tax", "peace"], "party").tables[0].columns.tolist()
+    ['', 'Plain', 'Clustered']
+    """
+    if not isinstance(results, Mapping) or not results or not all(isinstance(r, Results) for r in results.values()):
+        raise InputError("side_by_side() takes a dict of fits by name, such as {'Plain': res, 'Clustered': other}.")
+    asked: dict[Any, Any] = {}
+    for item in [words] if isinstance(words, Mapping) else as_list(words):
+        asked |= (
+            {name: {name: patterns} for name, patterns in item.items()} if isinstance(item, Mapping) else {item: item}
+        )
+    options = {
+        "between": between,
+        "at": at,
+        "correction": correction,
+        "min_change": min_change,
+        "conf_level": conf_level,
+    }
+    fits = {str(name): _specification(str(name), res, asked, term, options) for name, res in results.items()}
+    for word in asked:
+        if all(word in fit.missing for fit in fits.values()):
+            raise UnknownNameError(next(iter(fits.values())).missing[word])
+    label = term if between is None else "{}, {} against {}".format(term, *between)
+    label += "".join(f", at {name} = {value}" for name, value in (at or {}).items())
+    label += f", tested against {min_change:g}" if min_change else ""
+    label += f", with {100 * conf_level:g}% intervals" if conf_level != 0.95 else ""
+    return specification_table(fits, list(asked), label, LABELS[correction_name(correction)])
+
+
+def _specification(name: str, res: Results, asked: dict[Any, Any], term: str, options: dict[str, Any]) -> Specification:
+    targets, missing = {}, {}
+    for word, target in asked.items():
+        try:
+            targets[word] = res._target(target)
+        except UnknownNameError as error:
+            missing[word] = str(error)
+    if missing and not targets:
+        return Specification(res._facts, None, pd.DataFrame(columns=["word"]), missing)
+    try:
+        drift = res.drift(term, words=list(targets.values()), **options).set_index("word")
+    except UnknownNameError as error:
+        raise UnknownNameError(f"In the fit {name!r}: {error}") from None
+    rows = drift.loc[[target.name for target in targets.values()]]
+    return Specification(res._facts, rows["term"].iloc[0], rows.assign(word=list(targets)), missing)
 
 
 def _word_list(argument: str, value: Any) -> list[str]:

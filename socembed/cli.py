@@ -204,9 +204,8 @@ def _summary(parsed: argparse.Namespace) -> None:
 
 
 def _drift(parsed: argparse.Namespace) -> None:
-    from socembed.report.export import csv_text
-    from socembed.report.frames import TABLE
     from socembed.report.layout import printable
+    from socembed.report.table import TABLE, csv_text
 
     if parsed.csv not in (None, "-"):
         _check_is_no_input(parsed.csv, parsed.model, parsed.data, parsed.metadata, parsed.vectors)

@@ -2,13 +2,14 @@
 
 import contextlib
 import difflib
+import importlib
 import math
 import numbers
 import os
 import sys
 import warnings
 from collections.abc import Collection, Iterable
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 # What some programs write for a missing value, in lower case. None of them is missing for certain.
@@ -96,6 +97,21 @@ def noted(note: Any) -> list[Any]:
     return [note]
 
 
+def from_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional library. If it is absent, the error says what needs it, and names the extra that has it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingLibraryError(
+            f'{purpose} needs {module.partition(".")[0]}. Install it with: pip install "socembed[{extra}]"'
+        ) from error
+
+
+def joined(*notes: str) -> str:
+    """The notes that are not empty, as one."""
+    return "; ".join(filter(None, notes))
+
+
 def listing(values: Iterable[Any], limit: int = 12) -> str:
     """Quote values for a message, up to `limit` of them."""
     items = list(values)
@@ -132,6 +148,11 @@ def check_between(argument: str, value: Any, low: float, high: float = math.inf)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low < float(value) < high:
         bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
         raise InputError(f"{argument}={value!r} must be a number {bounds}.")
+
+
+def check_conf_level(conf_level: Any) -> None:
+    """Refuse anything but a share, such as 0.95."""
+    check_between("conf_level", conf_level, 0, 1)
 
 
 def as_list(value: Any) -> list[Any]:

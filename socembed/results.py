@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,46 +11,46 @@ import pandas as pd
 
 from socembed._compute.files import PathLike
 from socembed._compute.progress import LONG, progress_bar
-from socembed.contrasts.associations import association_labels, association_table, neighbor_contrast_table
-from socembed.contrasts.axes import poles_of
+from socembed.contrasts.associations import association_table, four_sets, neighbor_contrast_table
+from socembed.contrasts.axes import poles_of, projection_table, score_table
 from socembed.contrasts.change_point import change_point_table
 from socembed.contrasts.distances import gap_table, trajectory_table
-from socembed.contrasts.projection import projection_table
-from socembed.contrasts.scores import score_table
 from socembed.design.cells import At
-from socembed.design.hypotheses import describe_values
-from socembed.drift.comparison import compare_words
-from socembed.drift.corrections import LABELS, correction_name
-from socembed.drift.explanation import explanation_table
-from socembed.drift.family import choose_family
-from socembed.drift.findings import checked_kinds, findings, leading_rows
-from socembed.drift.influence import influence_table
+from socembed.design.formula import Term
+from socembed.design.levels import describe_values
+from socembed.drift.explanation import (
+    checked_kinds,
+    example_table,
+    explanation_table,
+    influence_table,
+    leading_rows,
+    with_stories,
+)
 from socembed.drift.placebo import Placebo, run_placebo
-from socembed.drift.table import Decision, ask, drift_table
-from socembed.errors import InputError, as_list, check_count
-from socembed.fitting.robustness import robustness_table
+from socembed.drift.table import Decision, choose_family, comparison_table, drift_table
+from socembed.drift.word_tests import DriftTests, Question
+from socembed.errors import InputError, as_list, check_count, listing
 from socembed.fitting.training import Parts
-from socembed.fitting.updating import update
+from socembed.fitting.updating import robustness_table, update
+from socembed.inference.corrections import LABELS, correction_name
 from socembed.read.memory import as_pandas
 from socembed.read.vector_files import write_word2vec
-from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
+from socembed.report.table import Table
 from socembed.senses.inventory import find_senses
 from socembed.storage.model import write_model
+from socembed.text.kinds import KINDS
 from socembed.text.targets import Target, Targets, Word
 from socembed.vectors.coefficients import coefficient_table, norm_table
-from socembed.vectors.dictionary import Dictionary, dictionary_table
 from socembed.vectors.draws import arviz_data, cooccurrence_table, draw_table, log_likelihood
-from socembed.vectors.examples import example_table
 from socembed.vectors.graphs import semantic_graph
-from socembed.vectors.neighbors import neighbor_table, neighbors_by_level, vector_table
-from socembed.vectors.ranking import distance_table
+from socembed.vectors.neighbors import Dictionary, dictionary_table, neighbor_table, neighbors_by_level, ranking_table
 from socembed.vectors.similarity import similarity_table
 from socembed.word_senses import Senses
 
 if TYPE_CHECKING:
-    import networkx as nx
+    import networkx
     from matplotlib.axes import Axes
 
 
@@ -66,9 +67,10 @@ class Results:
     (60, ['the', 'and'])
     """
 
-    __slots__ = ("_embedding", "_facts", "_placebos", "_tests")
+    __slots__ = ("_embedding", "_facts", "_parts", "_placebos", "_tests")
 
     def __init__(self, parts: Parts) -> None:
+        self._parts = parts
         self._facts, self._embedding, self._tests = parts
         self._placebos: dict[tuple[Any, ...], Placebo] = {}
 
@@ -99,12 +101,12 @@ class Results:
         A term that has no test, since its groups are too few, has the column of those groups.
         """
         by_term = self._facts.text.clusters if self._facts.text else {}
-        return {term: [name for name, _ in own.deciding] for term, own in by_term.items()}
+        return {term: [name for name, _ in choice.deciding] for term, choice in by_term.items()}
 
     @property
-    def data(self) -> pd.DataFrame:
+    def data(self) -> Table:
         """The documents used, with all of their columns but the text. After `load`, with those that were saved."""
-        return ResultFrame((self._tests.with_texts() if self._facts.text is None else self._tests).table.whole())
+        return Table((self._texts if self._facts.text is None else self._tests).table.whole())
 
     def update(
         self,
@@ -128,6 +130,11 @@ class Results:
         device, progress
             As in `fit`, for new terms. By default it trains where the fit did.
 
+        Returns
+        -------
+        Results
+            It equals a fresh fit of the same documents. The old one is unchanged.
+
         Examples
         --------
         >>> res.update(cluster="president").glance().loc[0, "n_clusters"].item()
@@ -135,7 +142,7 @@ class Results:
         """
         named = {"cluster": cluster, "duplicates": duplicates, "encoder": encoder}
         given = {name: value for name, value in named.items() if value is not ...}
-        return Results(update(Parts(self._facts, self._embedding, self._tests), formula, given, device, progress))
+        return Results(update(self._parts, formula, given, device, progress))
 
     def save(
         self,
@@ -145,7 +152,7 @@ class Results:
         columns: Iterable[Hashable] | None = None,
         overwrite: bool = False,
     ) -> None:
-        """Write the model to one file, whole or not at all; `socembed.load` opens it.
+        """Write the model to one file, whole or not at all.
 
         Parameters
         ----------
@@ -159,6 +166,10 @@ class Results:
         overwrite : bool
             It replaces a saved model. Any other file at `path` needs True.
 
+        See Also
+        --------
+        socembed.load : Opens the file.
+
         Examples
         --------
         >>> import socembed as se
@@ -166,18 +177,23 @@ class Results:
         >>> se.load(folder / "recent.socembed").vectors().equals(res.vectors())
         True
         """
-        named = None if columns is None else as_list(columns)
-        write_model(path, self._facts, self._embedding, self._tests, corpus, named, overwrite)
+        write_model(path, *self._parts, corpus, None if columns is None else as_list(columns), overwrite)
 
-    def glance(self) -> pd.DataFrame:
+    def glance(self) -> Table:
         """One row of facts about the fit, as in broom.
+
+        Returns
+        -------
+        Table
+            `formula`, `method`, the numbers of documents, tokens, words and clusters, the settings, and how training
+            ended. What does not apply to a method is NaN.
 
         Examples
         --------
         >>> res.glance().loc[0, "method"]
         'bbp'
         """
-        return ResultFrame(glance_table(self._facts))
+        return Table(glance_table(self._facts))
 
     def summary(
         self,
@@ -191,13 +207,14 @@ class Results:
         words: Targets | None = None,
         kinds: Sequence[str] | None = ("word",),
         min_change: float = 0,
+        conf_level: float = 0.95,
         progress: bool = True,
     ) -> Summary:
         """Facts about the fit, then for each term the words that changed most, with the contexts that show it.
 
         Parameters
         ----------
-        top, correction, alpha, skip, exclude, min_change, progress
+        top, correction, alpha, skip, exclude, min_change, conf_level, progress
             As in `drift`.
         rows : int
             How many words to show per term, by `change_low`.
@@ -210,22 +227,27 @@ class Results:
         -------
         Summary
             Prints as text and shows as HTML in Jupyter; has `as_text()`, `as_html()`, `as_latex()` and
-            `to_docx(path)`.
+            `to_docx(path)`, and a `Table` per term in `tables`.
+
+        See Also
+        --------
+        drift : All rows and columns.
 
         Examples
         --------
         >>> print(res.summary(top=100).as_text().splitlines()[2])
         Formula:     text ~ decade + party
         """
-        family, decision = (
-            choose_family(self._tests, words, top, skip, exclude),
-            Decision(correction, alpha, min_change),
-        )
+        check_count("rows", rows, 0)
+        targets, family = choose_family(self._tests, words, top, skip, exclude)
+        decision, shown_kinds = Decision(correction, alpha, min_change, conf_level), checked_kinds(kinds)
+        question = Question.about(self._embedding.design, None)
         with progress_bar(progress, LONG) as bar:
-            found = findings(self._tests, self._embedding, family, decision, kinds, rows, words is not None, bar)
-        return build_summary(
-            self._facts, *found, family.description, LABELS[correction_name(correction)], alpha, min_change
-        )
+            drift = drift_table(self._tests, self._embedding, targets, question, decision, bar)
+            shown = leading_rows(drift, shown_kinds, rows) if words is None else drift
+            shown = with_stories(shown, self._tests, targets, question.terms)
+        judged = vars(decision) | {"correction": LABELS[correction_name(correction)]}
+        return build_summary(self._facts, drift, shown, shown_kinds if words is None else list(KINDS), family, judged)
 
     def drift(
         self,
@@ -241,9 +263,10 @@ class Results:
         skip: Iterable[str] = (),
         exclude: Iterable[str] = (),
         min_change: float = 0,
+        conf_level: float = 0.95,
         sort: str | None = None,
         progress: bool = True,
-    ) -> pd.DataFrame:
+    ) -> Table:
         """Test, word by word, whether usage depends on a term, given the other terms.
 
         Parameters
@@ -272,6 +295,8 @@ class Results:
             Further words, globs, phrases or concepts to leave out.
         min_change : float
             Test that `change` exceeds this, and not only zero. It alters the p-values, and drops no row.
+        conf_level : float
+            The level of the intervals, which are not adjusted for the family.
         sort : {"change", "estimate", "p_value"}, optional
             Within a term: by `change_low`, as in the summary, which is the default; significant words first and then
             by `estimate`, which is the published test's default; or by p-value.
@@ -280,42 +305,95 @@ class Results:
 
         Returns
         -------
-        DataFrame
-            A row per word and term. `change` runs from 0, none, to 1, contexts with nothing in common, and
-            `percentile` places it among words of like frequency. `kind` is "number", "name", "function",
-            "phrase" or "word". A word that cannot be tested has NaN, and the reason in `note`.
+        Table
+            A row per `word` and `term`, with its `n` uses in `n_clusters`. `estimate` is the squared distance moved,
+            within `conf_low` and `conf_high`; its test has `statistic`, `df`, `p_value`, `p_adjusted` and `significant`.
+            `change` runs from 0, none, to 1, contexts with nothing in common, within `change_low` and `change_high`;
+            `percentile` places it among words of like frequency. `kind` is "number", "name", "function", "phrase" or
+            "word". A word that cannot be tested has NaN, and the reason in `note`.
+
+        See Also
+        --------
+        explain, examples : What changed.
+        placebo : The test's error rate on this corpus.
+
+        References
+        ----------
+        docs/methods.md derives the robust test. The published one is that of
+        Han, Gill, Spirling and Cho (2018), Conditional word embedding and hypothesis testing via Bayes-by-Backprop.
 
         Examples
         --------
         >>> res.drift("decade", words={"tax": ["tax*"], "peace": ["peace"]}, between=(1970, 2010)).shape
         (2, 18)
         """
-        targets, design = choose_family(self._tests, words, top, skip, exclude).targets, self._embedding.design
-        decision = Decision(correction, alpha, min_change, sort or ("estimate" if test == "paper" else "change"), test)
+        targets, _ = choose_family(self._tests, words, top, skip, exclude)
+        sort = sort or ("estimate" if test == "paper" else "change")
+        decision = Decision(correction, alpha, min_change, conf_level, sort, test)
+        question = Question.about(self._embedding.design, term, between, at)
         with progress_bar(progress, LONG) as bar:
-            table = drift_table(self._tests, self._embedding, targets, ask(design, term, between, at), decision, bar)
-        return ResultFrame(table)
+            return Table(drift_table(self._tests, self._embedding, targets, question, decision, bar))
 
-    def matches(self, targets: Targets) -> pd.DataFrame:
-        """What words, globs, phrases and concepts match: `target`, `form`, and `n`, its uses in all documents.
+    def tidy(self, term: str | None = None, **options: Any) -> Table:
+        """The drift table under broom's name.
+
+        Parameters
+        ----------
+        term, **options
+            As in `drift`.
+
+        Returns
+        -------
+        Table
+            That of `drift`.
+
+        Examples
+        --------
+        >>> res.tidy(top=50)["term"].unique().tolist()
+        ['decade', 'party']
+        """
+        return self.drift(term, **options)
+
+    def matches(self, targets: Targets) -> Table:
+        """What words, globs, phrases and concepts match.
 
         Wherever a method takes a word, it takes a glob ("immigra*"), a phrase ("illegal alien") or a concept,
         `{"name": [patterns]}`, whose uses are pooled. Patterns also match words too rare for the vocabulary.
-        A pattern that matches nothing is named in a warning.
+
+        Parameters
+        ----------
+        targets : str, dict or list
+            A pattern that matches nothing is named in a warning.
+
+        Returns
+        -------
+        Table
+            `target`, `form`, and `n`, its uses in all documents.
 
         Examples
         --------
         >>> res.matches({"rights": ["human right*", "civil rights"]})["form"].tolist()[:2]
         ['human rights', 'civil rights']
         """
-        return ResultFrame(self._tests.finder.match_table(targets))
+        return Table(self._tests.finder.match_table(targets))
 
-    def influence(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
-        """The word's test without each of the `k` clusters, and the `k` context words, that matter most.
+    def influence(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
+        """The word's test without each of the clusters, and the context words, that matter most.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        term : str
+            A term as written in the formula.
+        between : (a, b), optional
+            Two levels or values of the term, in place of all.
+        k : int
+            How many of each.
 
         Returns
         -------
-        DataFrame
+        Table
             `left_out`, `what` it is ("cluster" or "context"), and the `change` and `p_value` without it, beside
             `change_with_all`. A context word is left out with the uses that it stands near: `n_left_out`.
 
@@ -324,8 +402,7 @@ class Results:
         >>> res.influence("tax", "decade", k=2)["what"].value_counts().tolist()
         [2, 2]
         """
-        tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
-        return WholeFrame(influence_table(tests, tests.finder.one(word), own, between, k))
+        return Table(influence_table(self._texts, self._target(word), self._term(term), between, k))
 
     def robustness(
         self,
@@ -337,32 +414,34 @@ class Results:
         seeds: Iterable[int] | None = None,
         windows: Iterable[int] | None = None,
         dims: Iterable[int] | None = None,
+        conf_level: float = 0.95,
         progress: bool = True,
-    ) -> pd.DataFrame:
+    ) -> Table:
         """The test of `drift` as a fit with another window, dimension or seed would give it. It trains nothing.
 
-        One setting is `varied` at a time: by default to half and twice the window and the test's dimension, which is
-        at least 100. No seed changes the test. There is a row per word and variant, the fit's own first.
+        Parameters
+        ----------
+        words, term, between, at, conf_level, progress
+            As in `drift`.
+        seeds, windows, dims : list of int, optional
+            The other values. By default, half and twice the window and the test's dimension, which is at least 100.
+            No seed changes the test.
+
+        Returns
+        -------
+        Table
+            A row per word and variant, the fit's own first. It says which setting was `varied`, and has the settings
+            and the `change` and p-values of `drift`.
 
         Examples
         --------
         >>> res.robustness(["tax"], "party", dims=[], progress=False)["window"].tolist()
         [3, 1, 6]
         """
-        parts, asked = Parts(self._facts, self._embedding, self._tests), {"seed": seeds, "window": windows, "dim": dims}
-        targets, question = self._tests.finder.several(words, "words"), ask(self._embedding.design, term, between, at)
+        targets, asked = self._tests.finder.several(words, "words"), {"seed": seeds, "window": windows, "dim": dims}
+        question = Question.about(self._embedding.design, term, between, at)
         with progress_bar(progress, LONG) as bar:
-            return WholeFrame(robustness_table(parts, targets, question, asked, bar))
-
-    def tidy(self, term: str | None = None, **options: Any) -> pd.DataFrame:
-        """The drift table under broom's name. It takes the arguments of `drift`.
-
-        Examples
-        --------
-        >>> res.tidy(top=50)["term"].unique().tolist()
-        ['decade', 'party']
-        """
-        return self.drift(term, **options)
+            return Table(robustness_table(self._parts, targets, question, asked, conf_level, bar))
 
     def placebo(
         self,
@@ -373,106 +452,149 @@ class Results:
         top: int | None = 2000,
         seed: int = 0,
         progress: bool = True,
-    ) -> pd.DataFrame:
+    ) -> Table:
         """How often the test rejects on this corpus when the term's labels are shuffled.
 
         Labels move between the groups to which they were assigned (presidents for party, years for decade), whether
-        or not those are clusters, and the other terms stay. `shuffle` names another column of `data` for that.
-        The `n` labellings share one reading of each word, so each is quicker than `drift(term, top=top)`.
+        or not those are clusters, and the other terms stay.
+
+        Parameters
+        ----------
+        term : str
+            A term as written in the formula.
+        shuffle : str, optional
+            Another column of `data`, between whose groups the labels move.
+        n : int
+            How many labellings. Each takes about as long as `drift(term, top=top)`.
+        top : int or None
+            As in `drift`.
+        seed : int
+            For the shuffles.
+        progress : bool
+            Whether to show a progress bar if it takes long.
 
         Returns
         -------
-        DataFrame
-            The `rate` of p-values under .05, .01 and .001, and of labellings with any discovery, beside
-            the `nominal` rate. `shuffled_by` names the groups.
+        Table
+            The `rate` of p-values under .05, .01 and .001, and of labellings with any discovery, with its
+            `std_error` and beside the `nominal` rate. `shuffled_by` names the groups.
 
         Examples
         --------
         >>> res.placebo("decade", n=3, top=50, progress=False)["nominal"].tolist()
         [0.05, 0.01, 0.001, 0.05]
         """
-        return ResultFrame(self._placebo(term, shuffle, n, top, seed, progress).table())
+        return Table(self._placebo(term, shuffle, n, top, seed, progress).table())
 
-    def _placebo(self, name: str, shuffle: Hashable, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
-        check_count("n", n)
-        check_count("seed", seed, 0)
-        term, targets = self._embedding.design.find_term(name), choose_family(self._tests, None, top).targets
-        if (key := (term, repr(shuffle), n, top, seed)) not in self._placebos:
-            with progress_bar(progress) as bar:
-                self._placebos[key] = run_placebo(self._tests.with_texts(), term, targets, n, shuffle, seed, bar)
-        return self._placebos[key]
-
-    def vectors(self, at: At = None) -> pd.DataFrame:
-        """The posterior mean of every word's vector, indexed by word.
+    def vectors(self, at: At = None) -> Table:
+        """The posterior mean of every word's vector.
 
         Parameters
         ----------
         at : dict, optional
             Covariate values. Those left out are averaged over the documents.
 
+        Returns
+        -------
+        Table
+            A column per dimension, indexed by word.
+
         Examples
         --------
         >>> res.vectors(at={"decade": 1980}).loc["peace"].shape
         (20,)
         """
-        return ResultFrame(vector_table(self._embedding, at))
+        return Table(self._embedding.means(at), index=pd.Index(self.vocab, name="word"))
 
-    def neighbors(self, word: Word, *, at: At = None, metric: str = "cosine", k: int = 10) -> pd.DataFrame:
-        """The `k` words nearest to `word`, with the columns `word`, `rank` (from 1) and `score`.
-
-        Only words that are used at the values in `at` are listed, and none if `word` itself is not.
+    def neighbors(self, word: Word, *, at: At = None, metric: str = "cosine", k: int = 10) -> Table:
+        """The words nearest to a word.
 
         Parameters
         ----------
         word : str or dict
             A word of the vocabulary. A concept has the mean of its forms' vectors, weighted by their uses.
         at : dict, optional
-            As in `vectors`.
+            As in `vectors`. Only words that are used there are listed, and none if `word` itself is not.
         metric : {"cosine", "kl", "euclidean"}
             Cosine similarity after subtracting the mean vector (higher is nearer); KL divergence from the
             word to the neighbour, or the distance between their means (lower is nearer).
         k : int
             How many neighbours.
 
+        Returns
+        -------
+        Table
+            `word`, `rank` (from 1) and `score`.
+
         Examples
         --------
         >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
         [1, 2, 3]
         """
-        return ResultFrame(neighbor_table(self._embedding, self._tests.usage, self._target(word), at, metric, k))
+        return Table(neighbor_table(self._embedding, self._tests.usage, self._target(word), at, metric, k))
 
     def similarity(
-        self, a: Word, b: Word, *, by: str | None = None, at: At = None, metric: str = "cosine"
-    ) -> pd.DataFrame:
-        """How near `b` is to `a`, at each level of the covariate `by`. `at` and `metric` are as in `neighbors`.
+        self,
+        a: Word,
+        b: Word,
+        *,
+        by: str | None = None,
+        at: At = None,
+        metric: str = "cosine",
+        conf_level: float = 0.95,
+    ) -> Table:
+        """How near two words are, at each level of a covariate.
+
+        Parameters
+        ----------
+        a, b : str or dict
+            Words or concepts.
+        by : str, optional
+            A covariate.
+        at, metric
+            As in `neighbors`.
+        conf_level : float
+            The level of the intervals.
 
         Returns
         -------
-        DataFrame
-            `estimate`, its 95% interval, the `rank` of `b` among the neighbours of `a`, and each word's uses
-            at that level. The interval has the two words' sampling error, also between clusters, and
-            takes the context vectors as known. For methods with draws, the estimate and interval are the mean
-            and central 95% over the draws, which treat word pairs as independent.
+        Table
+            `estimate`, `conf_low`, `conf_high`, the `rank` of `b` among the neighbours of `a`, and each word's uses at
+            that level. The interval has the two words' sampling error, also between clusters, and takes the context
+            vectors as known. For methods with draws, the estimate and interval are the mean and the central interval of
+            the draws, which treat word pairs as independent.
 
         Examples
         --------
         >>> res.similarity("tax", "income", by="party")["party"].tolist()
         ['Democratic', 'Republican']
         """
-        table = similarity_table(self._embedding, self._tests, self._facts.settings, a, b, by, at, metric)
-        return ResultFrame(table).__finalize__(table)  # with the `attrs` that its plot reads
+        table = similarity_table(self._embedding, self._tests, self._facts.settings, a, b, by, at, metric, conf_level)
+        return Table(table).__finalize__(table)  # with the `attrs` that its plot reads
 
-    def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust") -> pd.DataFrame:
-        """Test whether two words have the same vector, given the covariates, in the documents `at` names.
+    def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust", conf_level: float = 0.95) -> Table:
+        """Test whether two words have the same vector, given the covariates.
 
-        `test` and the columns of the one row are as in `drift`; `estimate` is near 1 for unrelated words.
+        Parameters
+        ----------
+        a, b : str or dict
+            Words or concepts.
+        at : dict, optional
+            Use only the documents with these covariate values.
+        test, conf_level
+            As in `drift`.
+
+        Returns
+        -------
+        Table
+            One row, with the columns of `drift`. `estimate` is near 1 for unrelated words.
 
         Examples
         --------
         >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.05)
         True
         """
-        return ResultFrame(compare_words(self._tests.with_texts(), self._embedding, a, b, at, test))
+        return Table(comparison_table(self._texts, self._embedding, a, b, at, test, conf_level))
 
     def project(
         self,
@@ -482,8 +604,9 @@ class Results:
         by: str | Sequence[str] | None = None,
         at: At = None,
         relative: bool = True,
-    ) -> pd.DataFrame:
-        """Place words, by their contexts, on an axis between two poles, at each level of the covariate `by`.
+        conf_level: float = 0.95,
+    ) -> Table:
+        """Place words, by their contexts, on an axis between two poles, at each level of a covariate.
 
         Parameters
         ----------
@@ -498,12 +621,14 @@ class Results:
             Values of other covariates, at which to place the words and to test them.
         relative : bool
             Allow for the shift of the whole corpus along the axis, as `drift` does.
+        conf_level : float
+            The level of the intervals.
 
         Returns
         -------
-        DataFrame
-            A row per word and level, with a 95% interval from the differences between clusters; the axis is
-            taken as known. `baseline` is where the corpus's own shift would put the word. `p_value` tests whether
+        Table
+            A row per word and level, with an `estimate` and an interval from the differences between clusters; the axis
+            is taken as known. `baseline` is where the corpus's own shift would put the word. `p_value` tests whether
             the word does other than stand still or follow that shift, and `p_adjusted` corrects that over `words`.
             With `relative=False` there is no baseline, and any difference between levels counts.
 
@@ -512,16 +637,29 @@ class Results:
         >>> res.project(["tax"], (["war"], ["budget", "spending"]), by="party").shape
         (2, 10)
         """
-        return ResultFrame(projection_table(self._tests.with_texts(), words, axis, by, at, relative))
+        return Table(projection_table(self._texts, words, axis, by, at, relative, conf_level))
 
-    def gap(self, word: Word, term: str, *, by: Hashable, between: Sequence[Any] | None = None) -> pd.DataFrame:
-        """How far apart the groups of `term` are in their use of a word, at each level of `by`. Do they converge?
+    def gap(
+        self, word: Word, term: str, *, by: Hashable, between: Sequence[Any] | None = None, conf_level: float = 0.95
+    ) -> Table:
+        """How far apart the groups of a term are in their use of a word, at each level of `by`. Do they converge?
 
-        `by` is any column of `data`, and the formula needs no interaction. `between` names two of the groups.
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        term : str
+            A term as written in the formula.
+        by : str
+            Any column of `data`. The formula needs no interaction.
+        between : (a, b), optional
+            Two levels or values of the term, in place of all.
+        conf_level : float
+            The level of the intervals.
 
         Returns
         -------
-        DataFrame
+        Table
             A row per level. `estimate` is on the scale of `change`, given the formula's other terms, and does not
             depend on the amount of text. `trend` is its slope per unit of `by` (per year for dates, and per level for
             what is no number), and `trend_p_value` the two-sided test of that slope. Text with no evident order has no
@@ -532,61 +670,99 @@ class Results:
         >>> res.gap("people", "party", by="decade").columns.tolist()[:5]
         ['decade', 'estimate', 'conf_low', 'conf_high', 'n']
         """
-        tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
-        return ResultFrame(gap_table(tests, self._target(word), own, by, between))
+        return Table(gap_table(self._texts, self._target(word), self._term(term), by, between, conf_level))
 
-    def trajectory(self, word: Word, by: Hashable, *, baseline: Any = None) -> pd.DataFrame:
-        """How far a word has moved from a baseline at each level of `by`, on the scale of `change`.
+    def trajectory(self, word: Word, by: Hashable, *, baseline: Any = None, conf_level: float = 0.95) -> Table:
+        """How far a word has moved from a baseline at each level of `by`. Following the whole corpus is no move.
 
-        `by` is any column of `data`. `baseline` is one of its values, or a list of them to pool; by default, the first
-        at which the word occurs. Text with no evident order has no first, and needs it named. As in `drift`, following
-        the whole corpus is no move. `held_fixed` names the terms that were adjusted for: those that measure something
-        else than `by` does.
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        by : str
+            Any column of `data`.
+        baseline : optional
+            One of its values, or a list of them to pool; by default, the first at which the word occurs. Text with no
+            evident order has no first, and needs it named.
+        conf_level : float
+            The level of the intervals.
+
+        Returns
+        -------
+        Table
+            A row per level, with an `estimate` on the scale of `change`, its interval and its `p_value`. `held_fixed`
+            names the terms that were adjusted for: those that measure something else than `by` does.
 
         Examples
         --------
         >>> res.trajectory("people", "decade", baseline=1980).set_index("decade").loc[1980, "estimate"].item()
         0.0
         """
-        return ResultFrame(trajectory_table(self._tests.with_texts(), self._target(word), by, baseline))
+        return Table(trajectory_table(self._texts, self._target(word), by, baseline, conf_level))
 
-    def change_point(self, word: Word, by: Hashable) -> pd.DataFrame:
-        """When a word changed: the split of the values of `by`, any column of `data`, that parts its uses best.
+    def change_point(self, word: Word, by: Hashable, *, conf_level: float = 0.95) -> Table:
+        """When a word changed: the split of the values of `by` that parts its uses best.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        by : str
+            Any column of `data`.
+        conf_level : float
+            The level of the intervals.
 
         Returns
         -------
-        DataFrame
-            One row. `estimate` is the first value after the change, with a 95% interval. `p_value` tests for no change
+        Table
+            One row. `estimate` is the first value after the change, with its interval. `p_value` tests for no change
             at all, and pays for the search. `change` is the step's size, which the search makes somewhat too large.
             `shape` is "step"; "line", if steady drift fits as well; or "none".
+
+        References
+        ----------
+        Hansen (2000), Sample splitting and threshold estimation.
 
         Examples
         --------
         >>> res.change_point("people", "year").shape
         (1, 10)
         """
-        return ResultFrame(change_point_table(self._tests.with_texts(), self._target(word), by))
+        return Table(change_point_table(self._texts, self._target(word), by, conf_level))
 
     def association(
-        self, targets: Sequence[Targets], attributes: Sequence[Targets], *, by: Hashable = None, at: At = None
-    ) -> pd.DataFrame:
+        self,
+        targets: Sequence[Targets],
+        attributes: Sequence[Targets],
+        *,
+        by: Hashable = None,
+        at: At = None,
+        conf_level: float = 0.95,
+    ) -> Table:
         """Whether one set of words leans toward some attributes more than another does, as in WEAT.
 
         Parameters
         ----------
         targets, attributes : (list, list)
             Two sets of words each. A word's leaning is its mean cosine with the first attributes, less the second.
-        by : optional
+        by : str, optional
             Any column of `data`, for a row per level.
         at : dict, optional
             Use only the documents with these covariate values.
+        conf_level : float
+            The level of the intervals.
 
         Returns
         -------
-        DataFrame
+        Table
             `estimate` is the first targets' mean leaning less the second's. Its interval and `p_value` have the
             sampling of clusters, and take the word lists as given. `effect_size` is WEAT's: the estimate over the
             standard deviation of all the targets' leanings.
+
+        References
+        ----------
+        Caliskan, Bryson and Narayanan (2017), Semantics derived automatically from language corpora contain human-like
+        biases.
 
         Examples
         --------
@@ -594,16 +770,29 @@ class Results:
         >>> bool(found["conf_low"].item() > 0)
         True
         """
-        return ResultFrame(association_table(self._tests.with_texts(), targets, attributes, by, at))
+        return Table(association_table(self._texts, targets, attributes, by, at, conf_level))
 
     def contrast_neighbors(
-        self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 10
-    ) -> pd.DataFrame:
-        """The words that are nearer to `word` in one of two groups than in the other: up to `k` for each.
+        self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 10, conf_level: float = 0.95
+    ) -> Table:
+        """The words that are nearer to a word in one of two groups than in the other.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        term : str
+            A term as written in the formula.
+        between : (a, b), optional
+            Two levels or values of the term, in place of all.
+        k : int
+            The most words for each group.
+        conf_level : float
+            The level at which the intervals of all candidates hold together.
 
         Returns
         -------
-        DataFrame
+        Table
             `estimate` is `cosine_second` less `cosine_first`: those between the neighbour's contexts in the whole
             corpus and the word's in each group, given the other terms. The intervals and `p_adjusted` pay for the
             search among the 2,000 most frequent words that are no function words. `n` counts the neighbour's uses.
@@ -613,68 +802,89 @@ class Results:
         >>> res.contrast_neighbors("tax", "party", k=2)["nearer_in"].tolist()
         ['Democratic', 'Democratic', 'Republican', 'Republican']
         """
-        own = self._embedding.design.find_term(term)
-        return WholeFrame(neighbor_contrast_table(self._tests.with_texts(), self._target(word), own, between, k))
+        return Table(neighbor_contrast_table(self._texts, self._target(word), self._term(term), between, k, conf_level))
 
-    def score_documents(
-        self, axis: Sequence[Targets], *, around: Word | None = None, with_data: bool = False
-    ) -> pd.DataFrame:
-        """Each document's position on the `axis` of `project`; or with `around`, that of its uses of one word.
+    def score_documents(self, axis: Sequence[Targets], *, around: Word | None = None, with_data: bool = False) -> Table:
+        """Each document's position on an axis.
+
+        Parameters
+        ----------
+        axis : (list of str, list of str)
+            The poles, as in `project`.
+        around : str or dict, optional
+            Score the document's uses of this word, and not all its words.
+        with_data : bool
+            Put the columns of `data` beside the scores, which is right for any index. Without it, an index with
+            repeated labels is refused, since `join` would mix up the documents.
 
         Returns
         -------
-        DataFrame
-            `estimate` and `n`, the words or uses that it rests on, indexed as the data. A document without any has
-            NaN. With `with_data=True` the columns of `data` stand beside them, which is right for any index. Without
-            it, an index with repeated labels is refused, since `join` would mix up the documents.
+        Table
+            `estimate` and `n`, the words or uses that it rests on, indexed as the data. A document without any has NaN.
 
         Examples
         --------
         >>> res.score_documents((["war", "nuclear"], ["budget", "tax"])).index.equals(res.data.index)
         True
         """
-        return ResultFrame(
-            score_table(self._tests.with_texts(), axis, None if around is None else self._target(around), with_data)
-        )
+        return Table(score_table(self._texts, axis, None if around is None else self._target(around), with_data))
 
-    def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> pd.DataFrame:
-        """The `k` context words that do most to set each level apart, given the other terms.
+    def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
+        """The context words that do most to set each level apart, given the other terms. It is no test.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        term : str
+            A term as written in the formula. A trend is cut into ranges.
+        between : (a, b), optional
+            Two levels or values of the term, in place of all.
+        k : int
+            How many words per level. Function words come last.
 
         Returns
         -------
-        DataFrame
-            Per `level` and `context`: how often it stands near `word` there (`n`, and per 1,000 context
-            tokens), the same rate elsewhere, and its `share` of what sets the level apart. `level_share` is the
-            level's share of the drift. Function words come last. It describes the sample and is no test. A trend
-            is cut into ranges.
+        Table
+            Per `level` and `context`: how often it stands near `word` there (`n`, and per 1,000 context tokens), the
+            same rate elsewhere, and its `share` of what sets the level apart. `level_share` is the level's share of
+            the drift.
 
         Examples
         --------
         >>> res.explain("tax", "party", k=3)["level"].unique().tolist()
         ['Democratic', 'Republican']
         """
-        tests, own = self._tests.with_texts(), self._embedding.design.find_term(term)
-        return WholeFrame(explanation_table(tests, self._target(word), own, between, k))
+        return Table(explanation_table(self._texts, self._target(word), self._term(term), between, k))
 
     def examples(
         self, word: Word, *, at: At = None, k: int = 5, width: int = 12, columns: Iterable[Hashable] = ()
-    ) -> pd.DataFrame:
-        """The word's most typical passages in the documents that have the values in `at`.
+    ) -> Table:
+        """The word's most typical passages, from as many different clusters as there are.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        at : dict, optional
+            Use only the documents with these covariate values.
+        k, width : int
+            How many passages, and how many words on each side.
+        columns : list, optional
+            Further columns of `data` to show.
 
         Returns
         -------
-        DataFrame
-            `row` (the label in the data), the covariates, the `columns` of `data` that you name, and the
-            `passage` as it was written, with the word in [[brackets]] and `width` words on each side. They come
-            from as many different clusters as there are. A loaded model quotes its tokens, unless it has `data=`.
+        Table
+            `row` (the label in the data), the covariates, the `columns`, and the `passage` as it was written, with the
+            word in [[brackets]]. A loaded model quotes its tokens, unless it has `data=`.
 
         Examples
         --------
         >>> set(res.examples("peace", at={"decade": 1970})["decade"])
         {1970}
         """
-        tests = self._tests.with_texts()
-        return WholeFrame(example_table(tests, self._target(word), at, k, width, as_list(columns)))
+        return Table(example_table(self._texts, self._target(word), at, k, width, as_list(columns)))
 
     def senses(self, word: Word, *, k: int | None = None, seed: int = 0) -> Senses:
         """Group the uses of a word or concept by their contexts, without looking at any covariate.
@@ -682,7 +892,7 @@ class Results:
         Parameters
         ----------
         word : str or dict
-            A word or a concept.
+            A word, glob, phrase or concept; see `matches`.
         k : int, optional
             How many groups. By default, the number from 2 to 8 that separates the uses best.
         seed : int
@@ -698,7 +908,7 @@ class Results:
         >>> res.senses("power", k=3).shares("party").shape
         (6, 7)
         """
-        return Senses(find_senses(self._tests.with_texts(), self._target(word), k, seed))
+        return Senses(find_senses(self._texts, self._target(word), k, seed))
 
     def dictionary_ranks(
         self,
@@ -708,7 +918,7 @@ class Results:
         metric: str = "kl",
         top: int | None = 2000,
         by_word: bool = False,
-    ) -> pd.DataFrame:
+    ) -> Table:
         """The mean rank of each category's words among each other's neighbours; low is coherent.
 
         Parameters
@@ -724,9 +934,13 @@ class Results:
 
         Returns
         -------
-        DataFrame
+        Table
             `mean_rank`, its `percentile` of the vocabulary, and `chance_rank`, which `top` words drawn at
             random would get. Judge by that one: KL puts frequent words far from everything.
+
+        References
+        ----------
+        Han, Gill, Spirling and Cho (2018), Conditional word embedding and hypothesis testing via Bayes-by-Backprop.
 
         Examples
         --------
@@ -734,7 +948,7 @@ class Results:
         3
         """
         dictionary = dictionary if isinstance(dictionary, Mapping) else as_pandas(dictionary)
-        return ResultFrame(dictionary_table(self._embedding, self._tests.usage, dictionary, at, metric, top, by_word))
+        return Table(dictionary_table(self._embedding, self._tests.usage, dictionary, at, metric, top, by_word))
 
     def graph(
         self,
@@ -745,22 +959,32 @@ class Results:
         k: int = 10,
         keep: float = 0.1,
         t_squared_filter: bool | str = False,
-    ) -> "nx.Graph":
-        """The paper's semantic graph around some seed words, as a networkx graph.
+    ) -> "networkx.Graph":
+        """The paper's semantic graph around some seed words. It needs the extra `graphs`.
 
         Parameters
         ----------
         seeds : list of str
-            The nodes are these and their `k` nearest neighbours by cosine and by KL.
         at : dict, optional
-            As in `vectors`.
+            Covariate values, as in `vectors`.
         metric : {"kl", "cosine"}
             The edges' `distance`: the symmetric KL divergence, or the angle. `weight` is higher when nearer.
+        k : int
+            The nodes are the seeds, and this many of their nearest neighbours by cosine and by KL.
         keep : float
             The share of all pairs, nearest first, that get an edge.
         t_squared_filter : bool or "paper"
             True keeps the edges that are also in the lowest share `keep` by the published T-squared: the words that
             are hardest to tell apart. "paper" keeps those in the highest, as the paper's sentence says.
+
+        Returns
+        -------
+        networkx.Graph
+            Nodes have `seed` and `n`, and edges `weight`, `distance` and `t_squared`.
+
+        References
+        ----------
+        Han, Gill, Spirling and Cho (2018), Conditional word embedding and hypothesis testing via Bayes-by-Backprop.
 
         Examples
         --------
@@ -770,12 +994,17 @@ class Results:
         targets = self._tests.finder.several(seeds, "seeds=")
         return semantic_graph(self._embedding, self._tests.usage, targets, at, metric, k, keep, t_squared_filter)
 
-    def coef(self, word: Word) -> pd.DataFrame:
+    def coef(self, word: Word) -> Table:
         """The word's coefficient vectors, for methods that are linear in the covariates.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
 
         Returns
         -------
-        DataFrame
+        Table
             A row per column of the design as R's `lm` codes it, intercept first, and a column per dimension.
             A row that the data cannot determine is NaN.
 
@@ -787,13 +1016,25 @@ class Results:
         >>> linear.coef("people").index.tolist()
         ['Intercept', 'party[T.Republican]']
         """
-        return ResultFrame(coefficient_table(self._embedding, self._tests.usage, self._target(word)))
+        return Table(coefficient_table(self._embedding, self._tests.usage, self._target(word)))
 
-    def coef_norms(self, word: Word) -> pd.DataFrame:
-        """conText's summary of `coef`, for `method="alc"`: each row's squared norm, plain and debiased.
+    def coef_norms(self, word: Word) -> Table:
+        """conText's summary of `coef`, for `method="alc"`. For tests, use `drift`.
 
-        Debiasing subtracts the HC1 variances, or cluster-robust ones if the fit has a `cluster`. `n` counts the
-        uses, and `std_error` is that of the debiased norm. For tests, use `drift`.
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+
+        Returns
+        -------
+        Table
+            For each row of `coef` but the first: the `n` uses, the `squared_norm`, and `squared_norm_debiased` with its
+            `std_error`. Debiasing subtracts the HC1 variances, or cluster-robust ones if the fit has clusters.
+
+        References
+        ----------
+        Rodriguez, Spirling and Stewart (2023), Embedding regression.
 
         Examples
         --------
@@ -802,12 +1043,11 @@ class Results:
         >>> small.coef_norms("tax").columns.tolist()
         ['n', 'squared_norm', 'squared_norm_debiased', 'std_error']
         """
-        tests = self._tests.with_texts()
-        return ResultFrame(norm_table(self._embedding, tests.documents, tests.windows, self._target(word)))
+        return Table(norm_table(self._embedding, self._texts.documents, self._texts.windows, self._target(word)))
 
     def drift_ranking(
         self, term: str | None = None, *, between: Sequence[Any] | None = None, top: int | None = None
-    ) -> pd.DataFrame:
+    ) -> Table:
         """Words by the Euclidean distance that their vector moves, as DBE ranks them. It is no test.
 
         Parameters
@@ -821,7 +1061,7 @@ class Results:
 
         Returns
         -------
-        DataFrame
+        Table
             `word`, its uses at each end, `l2`, `cosine`, `rank` (from 1); if absent from an end, NaN and a `note`.
 
         Examples
@@ -829,13 +1069,21 @@ class Results:
         >>> res.drift_ranking("decade", top=3)["rank"].tolist()
         [1, 2, 3]
         """
-        ids = np.arange(len(choose_family(self._tests, None, top).targets))
-        return ResultFrame(distance_table(self._embedding, self._tests.usage, term, between, ids))
+        ids = np.arange(len(choose_family(self._tests, None, top)[0]))
+        return Table(ranking_table(self._embedding, self._tests.usage, term, between, ids))
 
     def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False, overwrite: bool = False) -> None:
-        """Write `vectors(at)` in word2vec's format, which gensim loads. Spaces in phrases become underscores.
+        """Write the vectors in word2vec's format, which gensim loads. Spaces in phrases become underscores.
 
-        It replaces vectors that it wrote before, unless they were edited. Any other file needs `overwrite=True`.
+        Parameters
+        ----------
+        path : str or Path
+        at : dict, optional
+            Covariate values, as in `vectors`.
+        binary : bool
+            Use the binary format, and not text.
+        overwrite : bool
+            It replaces vectors that it wrote before, unless they were edited. Any other file needs True.
 
         Examples
         --------
@@ -847,22 +1095,27 @@ class Results:
 
     def cooccurrence(
         self,
-        level: float = 0.9,
+        conf_level: float = 0.9,
         *,
         words: Iterable[Any] | None = None,
         contexts: Iterable[Any] | None = None,
         at: At = None,
-    ) -> pd.DataFrame:
+    ) -> Table:
         """The probability that a (word, context) pair is observed and not a negative sample.
 
         Parameters
         ----------
-        level : float
+        conf_level : float
             The posterior mass of the central interval. It treats word pairs as independent.
         words, contexts : list, optional
             By default, all.
         at : dict, optional
-            As in `vectors`.
+            Covariate values, as in `vectors`.
+
+        Returns
+        -------
+        Table
+            `word`, `context`, the posterior `mean`, `conf_low` and `conf_high`.
 
         Examples
         --------
@@ -871,10 +1124,22 @@ class Results:
         """
         finder = replace(self._tests.finder, vocabulary=self._embedding.context_vocabulary)
         sides = self._tests.finder.named_or_all(words, "words="), finder.named_or_all(contexts, "contexts=")
-        return ResultFrame(cooccurrence_table(self._embedding, level, *sides, at, self._facts.sizes["seed"]))
+        return Table(cooccurrence_table(self._embedding, conf_level, *sides, at, self._facts.sizes["seed"]))
 
     def log_likelihood(self, pairs: pd.DataFrame, *, at: At = None) -> float:
-        """The mean log posterior predictive probability of (`word`, `context`, `y`) rows, such as held-out ones.
+        """How well the model predicts some word pairs, such as held-out ones.
+
+        Parameters
+        ----------
+        pairs : DataFrame
+            With the columns `word`, `context` and `y`, as in `fit_pairs`.
+        at : dict, optional
+            Covariate values, as in `vectors`.
+
+        Returns
+        -------
+        float
+            The mean log posterior predictive probability of a row.
 
         Examples
         --------
@@ -883,21 +1148,39 @@ class Results:
         """
         return log_likelihood(self._embedding, as_pandas(pairs), at, self._facts.sizes["seed"])
 
-    def diagnostics(self) -> pd.DataFrame:
-        """Evidence on convergence: a row per `quantity` and what it is `of`, with its `value`.
+    def diagnostics(self) -> Table:
+        """Evidence on convergence.
 
-        Training gives its loss by epoch. Chains give `r_hat`, `ess_bulk` and `ess_tail` for quantities that no
-        rotation changes. With `holdout=`, the last row is the held-out log likelihood.
+        Returns
+        -------
+        Table
+            A row per `quantity` and what it is `of`, with its `value`. Training gives its loss by epoch. Chains give
+            `r_hat`, `ess_bulk` and `ess_tail` for quantities that no rotation changes. With `holdout=`, the last row is
+            the held-out log likelihood.
 
         Examples
         --------
         >>> res.diagnostics().loc[0, ["quantity", "of"]].tolist()
         ['loss', 'epoch 1']
         """
-        return ResultFrame(self._embedding.diagnostics.table.copy())
+        return Table(self._embedding.diagnostics.table.copy())
 
-    def draws(self, word: Any, *, at: At = None, aligned: bool = True) -> pd.DataFrame:
-        """A word's vector in each draw, indexed by chain and draw. Raw draws (`aligned=False`) turn freely.
+    def draws(self, word: Any, *, at: At = None, aligned: bool = True) -> Table:
+        """A word's vector in each draw from the posterior.
+
+        Parameters
+        ----------
+        word : str or dict
+            A word, glob, phrase or concept; see `matches`.
+        at : dict, optional
+            Covariate values, as in `vectors`.
+        aligned : bool
+            Whether the draws are turned to a common position. Raw draws turn freely.
+
+        Returns
+        -------
+        Table
+            A column per dimension, indexed by chain and draw.
 
         Examples
         --------
@@ -906,10 +1189,20 @@ class Results:
         >>> se.fit_pairs(pairs, dim=2, progress=False).draws("w0", aligned=False).shape
         (2000, 2)
         """
-        return ResultFrame(draw_table(self._embedding, self._target(word), at, aligned))
+        return Table(draw_table(self._embedding, self._target(word), at, aligned))
 
     def to_arviz(self, *, aligned: bool = True) -> Any:
-        """The draws for ArviZ: `word_vectors`, `context_vectors`, any `deviations`, and the `monitored` quantities.
+        """The draws for ArviZ. It needs the extra `arviz`.
+
+        Parameters
+        ----------
+        aligned : bool
+            As in `draws`.
+
+        Returns
+        -------
+        InferenceData, or from ArviZ 1.0 on a DataTree
+            With `word_vectors`, `context_vectors`, any `deviations`, and the `monitored` quantities.
 
         Examples
         --------
@@ -926,12 +1219,28 @@ class Results:
         *,
         k: int = 15,
         kinds: Sequence[str] | None = ("word",),
+        conf_level: float = 0.95,
         ax: "Axes | None" = None,
         **options: Any,
     ) -> "Axes":
-        """The `change` of the first `k` words in the summary's order, with intervals. By default, for the first term.
+        """The `change` of the first words in the summary's order, with intervals.
 
-        `kinds` is as in `summary`, and the other options are those of `drift`.
+        Parameters
+        ----------
+        term : str, optional
+            By default, the first.
+        k : int
+            How many words.
+        kinds : list, optional
+            As in `summary`.
+        conf_level, **options
+            As in `drift`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -941,9 +1250,10 @@ class Results:
         from socembed.report.plots.estimates import drift_plot
 
         check_count("k", k)
-        table = self.drift(self._term(term), **options)
+        table = self.drift(self._first_term().label if term is None else term, conf_level=conf_level, **options)
         shown = table.head(k) if options.get("words") is not None else leading_rows(table, checked_kinds(kinds), k)
-        return drift_plot(table, shown, options.get("between"), _where(options.get("at")), ax)
+        contrast = "" if options.get("between") is None else ", {} against {}".format(*options["between"])
+        return drift_plot(table, shown, contrast + _where(options.get("at")), conf_level, ax)
 
     def plot_similarity(
         self,
@@ -954,9 +1264,25 @@ class Results:
         at: At = None,
         metric: str = "cosine",
         rank: bool = False,
+        conf_level: float = 0.95,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """`similarity` of one or more words `b` to `a`, across `by`. With `rank`, their rank among its neighbours.
+        """The `similarity` of one or more words to a word, across a covariate.
+
+        Parameters
+        ----------
+        a, b, at, metric, conf_level
+            As in `similarity`, but `b` may be a list.
+        by : str, optional
+            By default, the first covariate.
+        rank : bool
+            Show their rank among its neighbours.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -965,9 +1291,10 @@ class Results:
         """
         from socembed.report.plots.estimates import similarity_plot
 
-        by, others = self._covariate(by), self._tests.finder.several(b, "b")
-        tables = {other.name: self.similarity(a, other, by=by, at=at, metric=metric) for other in others}
-        return similarity_plot(tables, f"Nearness to {self._target(a).name!r}{_where(at)}", metric, rank, ax)
+        ask = partial(self.similarity, a, by=self._covariate(by), at=at, metric=metric, conf_level=conf_level)
+        tables = {other.name: ask(other) for other in self._tests.finder.several(b, "b")}
+        title = f"Nearness to {self._target(a).name!r}{_where(at)}"
+        return similarity_plot(tables, title, metric, rank, conf_level, ax)
 
     def plot_neighbors(
         self,
@@ -979,7 +1306,22 @@ class Results:
         k: int = 5,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The `k` nearest `neighbors` at each of the `levels` of `by`; by default, at those in which the word occurs.
+        """The nearest `neighbors` at each level of a covariate.
+
+        Parameters
+        ----------
+        word, metric, k
+            As in `neighbors`.
+        by : str, optional
+            By default, the first covariate.
+        levels : list, optional
+            By default, those in which the word occurs.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -993,7 +1335,18 @@ class Results:
         return neighbor_plot(table, f"Nearest neighbours of {target.name!r}", by, metric, ax)
 
     def plot_graph(self, seeds: Targets, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw `graph(seeds, **options)`, with the seeds marked.
+        """Draw the semantic `graph`, with the seeds marked.
+
+        Parameters
+        ----------
+        seeds, **options
+            As in `graph`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -1013,9 +1366,23 @@ class Results:
         *,
         by: str | Sequence[str] | None = None,
         at: At = None,
+        conf_level: float = 0.95,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The positions from `project`, across `by`.
+        """The positions from `project`, across a covariate.
+
+        Parameters
+        ----------
+        words, axis, at, conf_level
+            As in `project`.
+        by : str or list, optional
+            By default, the first covariate. Further ones get a line for each of their values.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -1024,38 +1391,75 @@ class Results:
         """
         from socembed.report.plots.estimates import projection_plot
 
-        table = self.project(words, axis, by=by or self._covariate(None), at=at)
-        poles = [[target.name for target in pole] for pole in poles_of(self._tests.with_texts(), axis)]
-        return projection_plot(table, poles, ax)
+        table = self.project(words, axis, by=by or self._covariate(None), at=at, conf_level=conf_level)
+        return projection_plot(table, [_names(pole, 3) for pole in poles_of(self._texts, axis)], conf_level, ax)
 
     def plot_gap(
-        self, word: Targets, term: str, *, by: Hashable, between: Sequence[Any] | None = None, ax: "Axes | None" = None
+        self,
+        word: Targets,
+        term: str,
+        *,
+        by: Hashable,
+        between: Sequence[Any] | None = None,
+        conf_level: float = 0.95,
+        ax: "Axes | None" = None,
     ) -> "Axes":
-        """The `gap` of one word or several, across `by`.
+        """The `gap` of one word or several, across a column.
+
+        Parameters
+        ----------
+        word : str, dict or list
+            One word or concept, or several.
+        term, by, between, conf_level
+            As in `gap`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
         >>> res.plot_gap("people", "party", by="decade").get_xlabel()
         'decade'
         """
-        from socembed.report.plots.estimates import distance_plot
+        from socembed.report.plots.estimates import contrast_plot
 
-        tables = {t.name: self.gap(t, term, by=by, between=between) for t in self._tests.finder.several(word, "word")}
+        targets = self._tests.finder.several(word, "word")
+        tables = {t.name: self.gap(t, term, by=by, between=between, conf_level=conf_level) for t in targets}
         groups = f"by {term}" if between is None else "between {} and {}".format(*between)
-        return distance_plot(tables, f"Gap {groups}", "Gap", ax)
+        return contrast_plot(tables, f"Gap {groups}", "Gap", conf_level, ax)
 
-    def plot_trajectory(self, word: Targets, by: Hashable, *, baseline: Any = None, ax: "Axes | None" = None) -> "Axes":
+    def plot_trajectory(
+        self, word: Targets, by: Hashable, *, baseline: Any = None, conf_level: float = 0.95, ax: "Axes | None" = None
+    ) -> "Axes":
         """The `trajectory` of one word or several.
+
+        Parameters
+        ----------
+        word : str, dict or list
+            One word or concept, or several.
+        by, baseline, conf_level
+            As in `trajectory`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
         >>> res.plot_trajectory(["people", "tax"], "decade", baseline=1970).get_xlabel()
         'decade'
         """
-        from socembed.report.plots.estimates import distance_plot
+        from socembed.report.plots.estimates import contrast_plot
 
-        tables = {t.name: self.trajectory(t, by, baseline=baseline) for t in self._tests.finder.several(word, "word")}
-        return distance_plot(tables, f"Change from {'the first level' if baseline is None else baseline}", "Change", ax)
+        targets = self._tests.finder.several(word, "word")
+        tables = {t.name: self.trajectory(t, by, baseline=baseline, conf_level=conf_level) for t in targets}
+        title = f"Change from {'the first level' if baseline is None else baseline}"
+        return contrast_plot(tables, title, "Change", conf_level, ax)
 
     def plot_association(
         self,
@@ -1064,24 +1468,59 @@ class Results:
         *,
         by: Hashable = None,
         at: At = None,
+        conf_level: float = 0.95,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The `association`, across `by`.
+        """The `association`, across a column.
+
+        Parameters
+        ----------
+        targets, attributes, at, conf_level
+            As in `association`.
+        by : str, optional
+            Any column of `data`; by default, the first covariate.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
         >>> res.plot_association((["tax"], ["war"]), (["spending"], ["weapons"]), by="party").get_xlabel()
         'party'
         """
-        from socembed.report.plots.estimates import association_plot
+        from socembed.report.plots.estimates import contrast_plot
 
-        table = self.association(targets, attributes, by=self._covariate(None) if by is None else by, at=at)
-        return association_plot(table, *association_labels(self._tests.with_texts(), targets, attributes, at), ax)
+        by = self._covariate(None) if by is None else by
+        table = self.association(targets, attributes, by=by, at=at, conf_level=conf_level)
+        x, y, a, b = (_names(words, 2) for words in four_sets(self._texts, targets, attributes))
+        title = f"Toward {a}, and away from {b}{_where(at)}"
+        return contrast_plot({f"{x} against {y}": table}, title, "Association", conf_level, ax)
 
     def plot_contrast_neighbors(
-        self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 8, ax: "Axes | None" = None
+        self,
+        word: Word,
+        term: str,
+        *,
+        between: Sequence[Any] | None = None,
+        k: int = 8,
+        conf_level: float = 0.95,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """The words of `contrast_neighbors`, with their intervals.
+
+        Parameters
+        ----------
+        word, term, between, k, conf_level
+            As in `contrast_neighbors`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -1090,8 +1529,9 @@ class Results:
         """
         from socembed.report.plots.estimates import neighbor_contrast_plot
 
-        table = self.contrast_neighbors(word, term, between=between, k=k)
-        return neighbor_contrast_plot(table, f"Neighbours of {self._target(word).name!r}, by {term}", ax)
+        table = self.contrast_neighbors(word, term, between=between, k=k, conf_level=conf_level)
+        title = f"Neighbours of {self._target(word).name!r}, by {term}"
+        return neighbor_contrast_plot(table, title, conf_level, ax)
 
     def plot_placebo(
         self,
@@ -1105,6 +1545,17 @@ class Results:
         ax: "Axes | None" = None,
     ) -> "Axes":
         """The rates of `placebo` against their nominal levels. Points above the diagonal are a fault.
+
+        Parameters
+        ----------
+        term, shuffle, n, top, seed, progress
+            As in `placebo`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -1120,6 +1571,15 @@ class Results:
     def plot_loss(self, *, ax: "Axes | None" = None) -> "Axes":
         """The loss during training, which should level off.
 
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
         Examples
         --------
         >>> res.plot_loss().get_xlabel()
@@ -1130,7 +1590,18 @@ class Results:
         return loss_plot(self.diagnostics(), self._facts.method, self._facts.convergence, ax)
 
     def plot_trace(self, quantity: str = "log likelihood", *, ax: "Axes | None" = None) -> "Axes":
-        """Each chain's draws of "log likelihood", or of the worst-mixing "co-occurrence" or "cosine".
+        """Each chain's draws of one quantity.
+
+        Parameters
+        ----------
+        quantity : {"log likelihood", "co-occurrence", "cosine"}
+            Of the last two, it shows the one that mixes worst.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -1141,7 +1612,8 @@ class Results:
         """
         from socembed.report.plots.checks import trace_plot
 
-        return trace_plot(self.diagnostics(), self._embedding.diagnostics.traces, quantity, self._facts.method, ax)
+        traces = self._embedding.diagnostics.traces
+        return trace_plot(self.diagnostics(), traces, quantity, self._facts.method, ax)
 
     def plot_draws(
         self,
@@ -1152,7 +1624,20 @@ class Results:
         aligned: bool = True,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Two coordinates of `draws(word)`, a point per draw.
+        """Two coordinates of a word's `draws`, a point per draw.
+
+        Parameters
+        ----------
+        word, at, aligned
+            As in `draws`.
+        dims : (int, int)
+            Which coordinates.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
 
         Examples
         --------
@@ -1163,24 +1648,42 @@ class Results:
         """
         from socembed.report.plots.checks import scatter_plot
 
-        title = (
-            f"{self._facts.method}: {'draws' if aligned else 'raw draws'} of {self._target(word).name!r}{_where(at)}"
-        )
-        return scatter_plot(self.draws(word, at=at, aligned=aligned), dims, title, ax)
+        what = f"{'draws' if aligned else 'raw draws'} of {self._target(word).name!r}{_where(at)}"
+        return scatter_plot(self.draws(word, at=at, aligned=aligned), dims, f"{self._facts.method}: {what}", ax)
+
+    @property
+    def _texts(self) -> DriftTests:
+        """The tests, for a question that needs the texts. A model that lacks them says how to give them back."""
+        return self._tests.with_texts()
+
+    def _placebo(self, name: str, shuffle: Hashable, n: int, top: int | None, seed: int, progress: bool) -> Placebo:
+        check_count("n", n)
+        check_count("seed", seed, 0)
+        term, (targets, _) = self._term(name), choose_family(self._tests, None, top)
+        if (key := (term, repr(shuffle), n, top, seed)) not in self._placebos:
+            with progress_bar(progress) as bar:
+                self._placebos[key] = run_placebo(self._texts, term, targets, n, shuffle, seed, bar)
+        return self._placebos[key]
 
     def _target(self, word: Any) -> Target:
         return self._tests.finder.one(word)
 
-    def _term(self, name: str | None) -> str:
-        if name is None and not self._embedding.design.terms:
+    def _term(self, name: str) -> Term:
+        return self._embedding.design.find_term(name)
+
+    def _first_term(self) -> Term:
+        if not self._embedding.design.terms:
             raise InputError("This plot compares levels, and the formula has no covariates. Fit again with one.")
-        return self._embedding.design.terms[0].label if name is None else name
+        return self._embedding.design.terms[0]
 
     def _covariate(self, name: str | None) -> str:
-        """By default, the first."""
-        design = self._embedding.design
-        return design.find_term(self._term(None)).atoms[0].columns[0] if name is None else design.find_column(name)
+        """The named covariate, or else the first."""
+        return self._first_term().atoms[0].columns[0] if name is None else self._embedding.design.find_column(name)
 
 
 def _where(at: At) -> str:
     return f" ({describe_values(at)})" if at else ""
+
+
+def _names(targets: list[Target], limit: int) -> str:
+    return listing((target.name for target in targets), limit)

@@ -1,9 +1,10 @@
-"""Let an interrupt wait for an import or a compilation to end.
+"""Guard imports and compilations: let an interrupt, and the garbage collector, wait for their end.
 
 Stopped halfway, torch or numba would fail on every later use, until the user restarts Python.
 """
 
 import _thread
+import gc
 import signal
 import sys
 import threading
@@ -63,3 +64,15 @@ def _fragile_frames(frame: FrameType | None) -> int:
         count += str(frame.f_globals.get("__name__")).startswith(_FRAGILE)
         frame = frame.f_back
     return count
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For imports, which make many objects and little garbage. Searching for that takes a seventh of their time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

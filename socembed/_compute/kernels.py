@@ -2,12 +2,15 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
+
+from socembed._compute.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -81,6 +84,19 @@ def one_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
             yield current[0], current[1].result()
 
 
+def for_each(
+    function: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
+) -> list[Result]:
+    """The results in order, on all cores. The matrices are small, so threads do better on items than inside BLAS."""
+    results: list[Result] = []
+    with threadpool_limits(1, user_api="blas"):
+        for result in thread_map(function, items):
+            results.append(result)
+            if progress is not None:
+                progress.advance(len(results) / len(items))
+    return results
+
+
 def split_by_cost(cumulative_cost: np.ndarray, per_thread: int = 1) -> list[tuple[int, int]]:
     """Ranges (start, stop) of items with about equal cost, `per_thread` for each thread.
 
@@ -108,24 +124,38 @@ def offsets(sizes: np.ndarray) -> np.ndarray:
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct `keys`, which are whole numbers from 0, in order; and each key's place among them."""
-    if len(keys) == 0 or keys[keys.argmax()] > _TABLE_PER_KEY * len(keys) + _LEAST_TABLE:  # `max` is slower to call
+    if len(keys) == 0 or keys.max() > _TABLE_PER_KEY * len(keys) + _LEAST_TABLE:
         return np.unique(keys, return_inverse=True)
-    return _numbered_by_table(keys.astype(np.int64, copy=False))
+    is_used = np.zeros(keys.max() + 1, bool)  # far quicker than sorting
+    is_used[keys] = True
+    distinct = np.flatnonzero(is_used)
+    places = np.empty(len(is_used), np.int64)
+    places[distinct] = np.arange(len(distinct))
+    return distinct, places[keys]
+
+
+def crossed(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's combination of codes, numbered in sorted order; and the first row of each combination."""
+    keys = np.ravel_multi_index(columns, [codes.max() + 1 for codes in columns])
+    _, firsts, combination = np.unique(keys, return_index=True, return_inverse=True)
+    return combination, firsts
+
+
+def sum_by(codes: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None, size: int = 0) -> np.ndarray:
+    """(groups, columns): the `rows`, times any `weights`, summed by their `codes`. There are at least `size` groups."""
+    sums = np.zeros((max(size, codes.max(initial=-1) + 1), rows.shape[1]), np.result_type(rows, np.float32))
+    scales = np.ones(len(rows)) if weights is None else weights
+    rows, scales = (np.ascontiguousarray(values, sums.dtype) for values in (rows, scales))
+    _add_rows(sums, np.ascontiguousarray(codes, np.int64), rows, scales)
+    return sums
 
 
 @kernel
-def _numbered_by_table(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Several times faster than sorting, where the keys are not much larger than their number."""
-    table = np.zeros(keys.max() + 1, np.int32)
-    for key in keys:
-        table[key] = 1
-    distinct, places, n = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
-    for key in range(len(table)):  # without a branch, which could not be foreseen
-        is_used, table[key], distinct[n] = table[key], n, key
-        n += is_used
-    for i, key in enumerate(keys):
-        places[i] = table[key]
-    return distinct[:n].copy(), places
+def _add_rows(sums: np.ndarray, codes: np.ndarray, rows: np.ndarray, scales: np.ndarray) -> None:
+    for i in range(len(rows)):
+        total, scale = sums[codes[i]], scales[i]
+        for j in range(rows.shape[1]):
+            total[j] += scale * rows[i, j]
 
 
 @kernel

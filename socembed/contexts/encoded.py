@@ -4,23 +4,22 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from socembed._compute.kernels import offsets
-from socembed.contexts.encoder import Encoder
-from socembed.contexts.encoding import encode, shares_passages
-from socembed.contexts.excerpts import documents_of
-from socembed.contexts.protocol import Profile, profile, scale_places
-from socembed.contexts.store import Store, use_keys, use_ranges
+from socembed._compute.interrupts import safely_interrupted
+from socembed._compute.kernels import expand_ranges, offsets, sum_by
+from socembed.contexts.base import TOPICAL_ABOVE, Contexts, Profile
+from socembed.contexts.encoder import Encoder, is_function, model_name, same_vectors
+from socembed.contexts.encoding import Store, encode, shares_passages, use_keys, use_ranges
+from socembed.errors import InputError
 from socembed.text.corpus import Corpus
-from socembed.text.places import Places
+from socembed.text.places import Places, places_at
 from socembed.text.stream import keep_probabilities
 
-_SCALE_WORDS, _SCALE_USES = 30, 4
 _SAMPLE_SEED, _SAMPLED_IF_SHARED, _SAMPLED_IF_NOT = 0, 6, 3
-_TOPICAL_ABOVE = 1e-4
+_WORDS_PER_DOCUMENT = 16
 _LEAST_SD = 0.25  # of the typical one: a dimension that hardly varies in the sample must not drown the others
 _ENCODING = threading.RLock()  # one model runs at a time, and a result that held a lock could not be copied
 
@@ -37,28 +36,37 @@ class VectorUses:
 
     def sums(self, groups: np.ndarray, weights: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
         mean = self.vectors.sum(axis=0, dtype=float) / max(len(groups), 1)
-        members = sparse.csr_array((weights, (groups, np.arange(len(groups)))), (n_groups, len(groups)))
-        return mean, members @ (self.vectors - mean)
+        return mean, sum_by(groups, self.vectors - mean, weights, n_groups)
 
 
-class EncodedContexts:
+class EncodedContexts(Contexts):
     """Encodes uses when they are first asked for, and keeps them in the `store`, which results may share.
 
     All that it knows of the corpus as a whole comes from a fixed sample, so no vector depends on what else was asked.
     """
 
+    is_costly = True
+    scale_words, scale_uses = 30, 4
+
     def __init__(self, encoder: Encoder, corpus: Corpus, store: Store | None = None) -> None:
-        self.encoder, self.corpus = encoder, corpus
+        self.encoder, self.corpus, self.max_uses = encoder, corpus, encoder.max_uses
         self.store = Store(reads_texts(corpus)) if store is None else store
 
     def uses(self, places: Places) -> VectorUses:
         self.prepare([places])
         return VectorUses(self._standardised(self._keys(places)))
 
-    def corpus_profile(self, document_groups: np.ndarray) -> Profile:
-        """From the sample. A group without any of its passages has the size 0."""
-        documents, vectors = self.sampled_passages
-        return profile(VectorUses(vectors), document_groups[documents], document_groups.max() + 1)
+    def sense_vectors(self, places: Places) -> np.ndarray:
+        return self.uses(places).vectors
+
+    def document_profile(self) -> tuple[Profile, np.ndarray]:
+        """From a few evenly spaced words of each document, since an encoder could not read them all."""
+        stream = self.corpus.stream
+        lengths = np.diff(stream.starts)
+        sizes = lengths.clip(max=_WORDS_PER_DOCUMENT)
+        turn, document = expand_ranges(np.zeros_like(sizes), sizes), np.repeat(np.arange(len(sizes)), sizes)
+        positions = stream.starts[document] + (2 * turn + 1) * lengths[document] // (2 * sizes[document])
+        return self.profile(places_at(stream, positions), document, len(sizes)), sizes
 
     def prepare(self, places: Iterable[Places], show: bool = True) -> None:
         """Encode in one run whatever these uses, and the fixed sample, still lack. `show` allows a progress bar."""
@@ -77,16 +85,13 @@ class EncodedContexts:
         return np.asarray(words[words < self.corpus.vocabulary.size])
 
     @cached_property
-    def scale_places(self) -> list[Places]:
-        """The few uses from which the distance between two words is taken."""
-        return list(scale_places(self.corpus, _SCALE_WORDS, _SCALE_USES))
-
-    @cached_property
     def sampled_passages(self) -> tuple[np.ndarray, np.ndarray]:
         """Independent draws from the corpus: their documents (passages,) and their mean vectors (passages, dim)."""
         self.prepare([])
         vectors = self._standardised(self._sample_keys.ravel()).reshape(*self._sample_keys.shape, -1)
-        return documents_of(self.corpus, use_ranges(self._sample_keys[:, 0])[0]), vectors.mean(axis=1, dtype=float)
+        return self.corpus.tokens.documents_at(use_ranges(self._sample_keys[:, 0])[0]), vectors.mean(
+            axis=1, dtype=float
+        )
 
     def _keys(self, places: Places) -> np.ndarray:
         return use_keys(places.token_ranges(self.corpus))
@@ -116,6 +121,35 @@ class EncodedContexts:
         return vectors
 
 
+@safely_interrupted()
+def chosen_encoder(given: Any) -> str | Encoder | None:
+    """The argument `encoder=` as "windows" or an `Encoder`. A model is looked up now, so a wrong name costs no fit."""
+    if given is None or (isinstance(given, str) and given == "windows"):
+        return given
+    encoder = given if isinstance(given, Encoder) else Encoder(given)
+    if callable(encoder.model):
+        return encoder
+    if is_function(encoder):
+        raise InputError(f"{model_name(encoder)} is only the name of a function. Pass the function itself.")
+    from socembed.contexts.transformer import resolved
+
+    return resolved(encoder)
+
+
+def encoded_contexts(encoder: Any, corpus: Corpus, old: Contexts | None = None) -> EncodedContexts | None:
+    """The contexts of an `Encoder` or of its settings; None for the windows. No model is loaded until it is needed.
+
+    They keep the `old` ones' vectors, if those are what the encoder would give.
+    """
+    encoder = Encoder(**encoder) if isinstance(encoder, dict) else encoder
+    if not isinstance(encoder, Encoder):
+        return None
+    if isinstance(old, EncodedContexts) and same_vectors(encoder, old.encoder):
+        can_go_on = old.store.from_texts == reads_texts(corpus) if corpus.at_hand else not old.store.from_texts
+        return EncodedContexts(encoder, corpus, old.store if can_go_on else None)
+    return EncodedContexts(encoder, corpus)
+
+
 def reads_texts(corpus: Corpus) -> bool:
     """Whether the corpus was given as strings. One from a saved model is taken to have been."""
     return corpus.at_hand is None or any(isinstance(text, str) for text in corpus.at_hand)
@@ -124,13 +158,13 @@ def reads_texts(corpus: Corpus) -> bool:
 def _sampled_positions(corpus: Corpus, n_passages: int, each: int, window: int) -> np.ndarray:
     """(n_passages, each): tokens from random blocks, with grammatical words set aside as by word2vec's subsampling."""
     tokens, rng = corpus.tokens, np.random.default_rng(_SAMPLE_SEED)
-    chances, rows = keep_probabilities(tokens.counts, _TOPICAL_ABOVE), []
+    chances, rows = keep_probabilities(tokens.counts, TOPICAL_ABOVE), []
     starts = offsets(np.diff(tokens.starts)[corpus.order.documents])  # were the documents in their order
     for anchor in rng.integers(len(tokens.ids), size=n_passages):
         rank = np.searchsorted(starts, anchor, side="right") - 1
         document = corpus.order.documents[rank]
         first = tokens.starts[document] + (anchor - starts[rank]) // window * window
         block = np.arange(first, min(first + window, tokens.starts[document + 1]))
-        own = chances[tokens.ids[block]]
-        rows.append(rng.choice(block, each, replace=len(block) < each, p=own / own.sum()))
+        odds = chances[tokens.ids[block]]
+        rows.append(rng.choice(block, each, replace=len(block) < each, p=odds / odds.sum()))
     return np.array(rows)

@@ -95,9 +95,8 @@ def model_name(encoder: Encoder) -> str:
 
 def as_settings(encoder: Encoder) -> dict[str, Any]:
     """The options as plain values. The device is the machine's affair."""
-    options = {name: value for name, value in vars(encoder).items() if name != "device"} | {
-        "model": model_name(encoder)
-    }
+    options = vars(encoder) | {"model": model_name(encoder)}
+    del options["device"]
     return {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()}
 
 

@@ -1,5 +1,6 @@
-"""Run an encoder over the uses that have no vector yet."""
+"""Run an encoder over the uses that have no vector yet, each in its passage, and keep the vectors."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,14 +8,13 @@ from time import monotonic
 
 import numpy as np
 
+from socembed._compute import large
 from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.progress import LONG, progress_bar
 from socembed.contexts.encoder import Encoder, EncodingFunction, is_function, model_name
-from socembed.contexts.excerpts import excerpt_ranges, excerpts
-from socembed.contexts.store import Store, use_keys, use_ranges
 from socembed.errors import InputError, warn
 from socembed.text.corpus import Corpus
-from socembed.text.passages import Passage
+from socembed.text.passages import Passage, locate
 
 Batches = Callable[[list[Passage]], Iterator[tuple[np.ndarray, np.ndarray]]]
 
@@ -22,6 +22,64 @@ _WARN_FROM = 1800  # seconds
 _TRIALS, _TRIAL_SIZE = 2, 8  # the first may include warming up
 _SORTED_TOGETHER = 2048  # passages
 _FUNCTION_BATCH = 64
+_EDGE = 8  # the most characters that a passage takes in at each end, to reach white space
+_TO_SPACE = re.compile(r"\S*")
+_LENGTHS = 2**12  # no phrase has as many tokens
+
+
+def use_keys(ranges: np.ndarray) -> np.ndarray:
+    """(uses,): a number for each of the `ranges` (2, uses) of tokens. They sort as the uses stand in the corpus."""
+    starts, stops = ranges.astype(np.int64)
+    return np.asarray(starts * _LENGTHS + stops - starts)
+
+
+def use_ranges(keys: np.ndarray) -> np.ndarray:
+    starts, lengths = np.divmod(keys, _LENGTHS)
+    return np.array([starts, starts + lengths])
+
+
+class Store:
+    """Vectors by their uses' keys, as the encoder gave them. Many are kept on disk.
+
+    `from_texts` says whether they come from the original texts or from the tokens. The two must never be mixed.
+    """
+
+    def __init__(self, from_texts: bool) -> None:
+        self.from_texts = from_texts
+        self._rows: dict[int, int] = {}
+        self._vectors = np.empty((0, 0), np.float32)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def keys(self) -> np.ndarray:
+        return np.fromiter(self._rows, np.int64, len(self))
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """(uses, dim), in the order of `keys`."""
+        return self._vectors[: len(self)]
+
+    def missing(self, keys: np.ndarray) -> np.ndarray:
+        """Those without a vector, once each and in order."""
+        return np.unique(np.array([key for key in keys.tolist() if key not in self._rows], np.int64))
+
+    def get(self, keys: np.ndarray) -> np.ndarray:
+        """(keys, dim): a copy of their vectors."""
+        return self._vectors[np.array([self._rows[key] for key in keys.tolist()], np.int64)]
+
+    def add(self, keys: np.ndarray, vectors: np.ndarray) -> None:
+        """The keys must be new. They are entered last, so an interrupt leaves none without its vector."""
+        first, stop = len(self), len(self) + len(keys)
+        if stop > len(self._vectors):
+            capacity, dim = max(stop, 2 * first), vectors.shape[1]
+            grown = large.zeros(capacity * dim, np.float32).reshape(capacity, dim)
+            if first:
+                grown[:first] = self.vectors
+            self._vectors = grown
+        self._vectors[first:stop] = vectors
+        self._rows.update(zip(keys.tolist(), range(first, stop), strict=True))
 
 
 def shares_passages(encoder: Encoder) -> bool:
@@ -127,3 +185,38 @@ def _warn_if_long(n_uses: int, seconds: float) -> None:
             "and what is done is kept. For less, name the words in words=, lower top= or se.Encoder(max_uses=), or "
             "use a GPU."
         )
+
+
+def excerpt_ranges(corpus: Corpus, uses: np.ndarray, window: int) -> np.ndarray:
+    """(2, uses): where each one's passage starts and stops in `corpus.tokens`, as `uses` (2, uses) has the use.
+
+    It depends on the use's place alone, and neighbours share it. A document is cut into blocks of `window` tokens.
+    A use's passage is its block with one more on each side, moved
+    inward at the document's ends.
+    """
+    bounds = corpus.tokens.starts
+    documents = corpus.tokens.documents_at(uses[0])
+    first, last = bounds[documents], bounds[documents + 1]
+    block = first + (uses[0] - first) // window * window
+    starts = np.maximum(np.minimum(block - window, last - 3 * window), first)
+    stops = np.maximum(starts + 3 * window, uses[1] + window)  # a phrase may reach out of its block
+    return np.array([starts, np.minimum(stops, last)])
+
+
+def excerpts(corpus: Corpus, uses: np.ndarray, window: int) -> list[Passage]:
+    """The passages of `uses` (2, uses). That is quickest when a document's uses come together."""
+    documents = corpus.tokens.documents_at(uses[0])
+    ranges = np.vstack([uses, excerpt_ranges(corpus, uses, window)]) - corpus.tokens.starts[documents]
+    found, current = [], -1
+    for document, (use_start, use_stop, start, stop) in zip(documents.tolist(), ranges.T.tolist(), strict=True):
+        if document != current:
+            current, (text, spans) = document, locate(corpus, document)
+        begin, end = int(spans[start:stop].min()), int(spans[start:stop].max())
+        begin -= _to_space(text[max(begin - _EDGE, 0) : begin][::-1])
+        end += _to_space(text[end : end + _EDGE])
+        found.append(Passage(text[begin:end], int(spans[use_start, 0]) - begin, int(spans[use_stop - 1, 1]) - begin))
+    return found
+
+
+def _to_space(text: str) -> int:
+    return len(_TO_SPACE.findall(text)[0])

@@ -15,15 +15,10 @@ import torch
 
 from socembed._compute.devices import choose_device
 from socembed.contexts.encoder import Encoder
-from socembed.errors import InputError, MissingLibraryError, as_list, listing
+from socembed.errors import InputError, as_list, from_extra, listing
 from socembed.text.passages import Passage
 
-try:
-    import transformers
-except ImportError as error:
-    raise MissingLibraryError(
-        'Encoding with a Hugging Face model needs transformers. Install it with: pip install "socembed[encoders]"'
-    ) from error
+transformers = from_extra("transformers", "encoders", "Encoding with a Hugging Face model")
 
 _BATCH_PIECES = {"cpu": 1024, "gpu": 16_384}
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
@@ -118,9 +113,9 @@ class Transformer:
             ordinary = np.flatnonzero(np.array(pieces["special_tokens_mask"][row]) == 0)
             ranges = [(use, *_pieces_of(passages[use], offsets, ordinary)) for use in uses]
             whole = _Sequence(ids or [0], ranges)
-            fitting = [whole] if len(ids) <= self._longest else [self._cut(ids, ordinary, *own) for own in ranges]
-            for own_ids, own in fitting:
-                yield _Sequence(own_ids, [(use, 0, len(own_ids)) for use, _, _ in own] if self._marks else own)
+            fitting = [whole] if len(ids) <= self._longest else [self._cut(ids, ordinary, *use) for use in ranges]
+            for part in fitting:
+                yield _Sequence(part.ids, [(use, 0, len(part.ids)) for use, _, _ in part.uses]) if self._marks else part
 
     def _cut(self, ids: list[int], ordinary: np.ndarray, use: int, first: int, stop: int) -> _Sequence:
         """As much around one use as the model takes, between its special pieces."""
@@ -140,7 +135,7 @@ class Transformer:
         inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.to(self._device)}
         states = self._model(**inputs, output_hidden_states=True).hidden_states
         mean = torch.stack([states[layer].float() for layer in self._layers]).mean(dim=0).cpu().numpy()
-        return np.array([mean[row, a:b].mean(axis=0) for row, own in enumerate(batch) for _, a, b in own.uses])
+        return np.array([mean[row, a:b].mean(axis=0) for row, one in enumerate(batch) for _, a, b in one.uses])
 
 
 @lru_cache(maxsize=1)
@@ -160,10 +155,10 @@ def _pieces_of(passage: Passage, offsets: np.ndarray, ordinary: np.ndarray) -> t
     if len(ordinary) == 0:
         return 0, 1
     starts, ends = offsets[ordinary].T
-    own = ordinary[(starts < passage.end) & (ends > passage.start)]
-    if len(own) == 0:
-        own = ordinary[[np.abs(starts - passage.start).argmin()]]
-    return int(own[0]), int(own[-1]) + 1
+    pieces = ordinary[(starts < passage.end) & (ends > passage.start)]
+    if len(pieces) == 0:
+        pieces = ordinary[[np.abs(starts - passage.start).argmin()]]
+    return int(pieces[0]), int(pieces[-1]) + 1
 
 
 def _source(name: str) -> str:

@@ -1,1 +1,1 @@
-"""Gaps, trajectories, change points, associations and scores: contrasts of mean contexts."""
+"""How much, when and who? Gaps, trajectories, change points, associations and positions: contrasts of mean contexts."""

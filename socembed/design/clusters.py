@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed._compute.kernels import numbered
+from socembed._compute.kernels import crossed, numbered
 from socembed.design.columns import is_missing, one_spelling
 from socembed.errors import InputError, listing
 from socembed.text.order import Order
@@ -42,15 +42,15 @@ class Grouping:
 
     def crossed(self, other: "Grouping") -> np.ndarray:
         """(documents,): the pairs of groups that occur, numbered in order."""
-        return np.unique(self.codes.astype(np.int64) * other.size + other.codes, return_inverse=True)[1]
+        return crossed(self.codes, other.codes)[0]
 
     def lies_within(self, other: "Grouping") -> bool:
         return bool(self.crossed(other).max() + 1 == self.size)
 
     def mostly_within(self, other: "Grouping") -> bool:
         """Whether nine in ten of the pairs that share a group share one of the `other`, as for names and their ids."""
-        own, both = np.bincount(self.codes), np.bincount(self.crossed(other))
-        return bool(both @ (both - 1) >= 0.9 * own @ (own - 1))
+        sizes, shared = np.bincount(self.codes), np.bincount(self.crossed(other))
+        return bool(shared @ (shared - 1) >= 0.9 * sizes @ (sizes - 1))
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,9 @@ class Clusters:
     @property
     def why_no_test(self) -> str:
         """A note for the rows of a table, or ''."""
-        if self.too_few is None:
+        if (few := self.too_few) is None:
             return ""
-        return (
-            f"no test: this varies only between {self.too_few.size} groups ({self.too_few.column}), which differ anyway"
-        )
+        return f"no test: this varies only between {few.size} groups ({few.column}), which differ anyway"
 
     @property
     def columns(self) -> list[Hashable]:
@@ -79,20 +77,19 @@ class Clusters:
 
     @property
     def argument(self) -> Any:
-        """As `cluster=` takes it."""
+        """The columns as `cluster=` takes them."""
         return self.columns if len(self.named) == 2 or self.columns == [AUTO] else self.named[0].column
 
     @cached_property
     def ways(self) -> tuple[Grouping, ...]:
-        """Those that matter, the one with more groups first. Debates within years add nothing to the years."""
+        """The groupings that matter, the one with more groups first. Debates within years add nothing to the years."""
         *finer, coarsest = sorted(self.named, key=lambda grouping: -grouping.size)
         return (*(grouping for grouping in finer if not grouping.lies_within(coarsest)), coarsest)
 
     @cached_property
-    def signed(self) -> list[tuple[int, np.ndarray]]:
-        """Codes by which to sum, with signs, so that each pair of documents that share a cluster counts once."""
-        plus = [(1, way.codes) for way in self.ways]
-        return plus if len(plus) == 1 else [*plus, (-1, self.ways[0].crossed(self.ways[1]))]
+    def intersections(self) -> np.ndarray:
+        """(documents,): the groups of documents that share all their clusters."""
+        return self.ways[0].crossed(self.ways[-1])
 
     def in_order(self, order: Order, copies: np.ndarray | None) -> "Clusters":
         """Numbered as they come in the `order`, and with document `d` in the clusters of `copies[d]`."""
@@ -103,26 +100,34 @@ class Clusters:
         return replace(self, named=tuple(named))
 
 
-def cluster_columns(cluster: Any, columns: pd.Index) -> list[Hashable]:
-    """The none, one or two columns that `cluster=` names. A tuple is several, unless the table has it as a name."""
-    if cluster is None or is_auto(cluster):
-        return []
-    several = isinstance(cluster, list | tuple | pd.Index) and not (
-        isinstance(cluster, tuple) and cluster in list(columns)
-    )
-    names = list(cluster) if several else [cluster]
-    if not all(isinstance(name, Hashable) for name in names):
-        raise InputError(f"cluster= takes the name of one column or of two, not a {type(cluster).__name__} of values.")
-    if several and (len(names) not in (1, 2) or names[:1] == names[1:]):
-        raise InputError(
-            f"cluster= takes one column, or two different ones such as ['speaker', 'year'], not [{listing(names, 4)}]. "
-            "Where one column's groups lie within another's, as debates do within years, name only the larger."
-        )
-    return names
+@dataclass(frozen=True)
+class ClusterRequest:
+    """What `cluster=` asks for: the rule's choice, or the none, one or two `columns` that it names."""
+
+    columns: list[Hashable]
+    is_auto: bool = False
+
+    @classmethod
+    def read(cls, cluster: Any, known: pd.Index) -> "ClusterRequest":
+        """The one place where the argument is read. A tuple is several names, unless it is a `known` column's."""
+        if cluster is None or (isinstance(cluster, str) and cluster == AUTO):
+            return cls([], is_auto=cluster is not None)
+        is_one_name = isinstance(cluster, tuple) and cluster in list(known)
+        names = list(cluster) if isinstance(cluster, list | tuple | pd.Index) and not is_one_name else [cluster]
+        if not all(isinstance(name, Hashable) for name in names):
+            kind = type(cluster).__name__
+            raise InputError(f"cluster= takes the name of one column or of two, not a {kind} of values.")
+        if len(names) not in (1, 2) or names[:1] == names[1:]:
+            raise InputError(
+                "cluster= takes one column, or two different ones such as ['speaker', 'year'], not "
+                f"[{listing(names, 4)}]. Where one column's groups lie within another's, as debates do within years, "
+                "name only the larger."
+            )
+        return cls(names)
 
 
 def group_by(frame: pd.DataFrame, columns: Sequence[Hashable], known: Sequence[Grouping] = ()) -> Clusters:
-    """`known` groupings stand for columns of which a saved model kept only the codes."""
+    """The clusters of some columns. `known` groupings stand for those of which a saved model kept only the codes."""
     saved = {grouping.column: grouping for grouping in known}
     named = tuple(saved.get(name) or Grouping.of(name, frame[name]) for name in columns)
     return Clusters(named) if named else by_document(len(frame))
@@ -132,5 +137,11 @@ def by_document(n_documents: int) -> Clusters:
     return Clusters((Grouping(None, np.arange(n_documents)),))
 
 
-def is_auto(cluster: Any) -> bool:
-    return isinstance(cluster, str) and cluster == AUTO
+def combined(choices: Sequence[Clusters]) -> Clusters:
+    """For a question that rests on several comparisons: their first columns before their second, and two at most."""
+    kept: list[Grouping] = []
+    for grouping in [way for place in (0, 1) for choice in choices for way in choice.named[place : place + 1]]:
+        if grouping.column is not None and not any(grouping.mostly_within(other) for other in kept):
+            kept = [*(other for other in kept if not other.mostly_within(grouping)), grouping][:2]
+    too_few = next((choice.too_few for choice in choices if choice.too_few), None)
+    return Clusters(tuple(kept) or choices[0].named, too_few)

@@ -1,26 +1,25 @@
 """From the user's table to the documents of a fit. Bad input stops here."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from socembed._compute.kernels import numbered
 from socembed._compute.progress import Progress
 from socembed.design.cells import Design, build_design, plain_factors
-from socembed.design.checks import check_clusters, check_estimable, design_notes, missing_level_notes
-from socembed.design.clusters import Clusters, Grouping, by_document, cluster_columns, group_by
+from socembed.design.checks import check_estimable, design_notes, missing_level_notes
+from socembed.design.clusters import ClusterRequest, Clusters, Grouping, by_document, group_by
 from socembed.design.columns import check_column, count_dropped, one_spelling
 from socembed.design.date_codes import date_code_notes
 from socembed.design.factors import Categorical, States
 from socembed.design.formula import Formula, Term, names_in, parse_formula
+from socembed.design.levels import Levels, compared_levels
 from socembed.design.missing import usable_documents
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
-from socembed.errors import check_choice, counted
+from socembed.errors import InputError, Note, check_choice, counted
 from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places
@@ -28,6 +27,7 @@ from socembed.text.repeats import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_pa
 from socembed.text.targets import Target
 from socembed.text.tokenizer import EARLIER_RULES
 
+DUPLICATES = ["once", "keep"]
 _READ_AS_EARLIER = (
     "The checkpoint was begun by socembed 0.1, so the data were read as it read them: with fewer repairs, and with "
     "#N/A and each spelling of a level as levels of their own. For today's reading, name a new checkpoint."
@@ -54,7 +54,7 @@ class Documents:
     dropped: dict[str, int]
     groupings: list[Grouping] = field(default_factory=list)
     chosen: dict[str, Clusters] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def named_clusters(self) -> Clusters:
@@ -63,6 +63,10 @@ class Documents:
 
     def clusters_of(self, term: Term) -> Clusters:
         return self.clusters if self.chosen is None else self.chosen[term.label]
+
+    def levels(self, by: Hashable) -> Levels:
+        """The documents by a covariate or any other column, for a contrast between its levels."""
+        return compared_levels(self.design, self.table, by)
 
     @cached_property
     def usage(self) -> Usage:
@@ -99,75 +103,82 @@ class Documents:
         return tested & ~self.repeated[places.token_ranges(self.corpus)[0]] if len(self.repeated) else tested
 
     def count_clusters(self, places: Places) -> int:
-        """Of two columns, the lesser count."""
-        return min(len(numbered(way.codes[places.documents])[0]) for way in self.tested_clusters.ways)
+        """The number of clusters that have one of these uses; of two columns, the lesser count."""
+        return min(np.count_nonzero(np.bincount(way.codes[places.documents])) for way in self.tested_clusters.ways)
+
+
+@dataclass(frozen=True)
+class DocumentOptions:
+    """The arguments of `fit` that decide which rows are used, and which of them may depend on each other."""
+
+    formula: str
+    clusters: ClusterRequest
+    missing: str
+    duplicates: str
+
+    def __post_init__(self) -> None:
+        check_choice("missing", self.missing, ["drop", "raise"])
+        check_choice("duplicates", self.duplicates, DUPLICATES)
 
 
 def read_documents(
-    source: str,
     table: InputTable,
-    cluster: Any,
-    options: TextOptions,
+    options: DocumentOptions,
+    reading: TextOptions,
     rules: str,
-    missing: str,
-    duplicates: str,
     trends: bool,
     keep_places: bool,
     progress: Progress,
 ) -> Documents:
     """Check the table, drop the rows that cannot be used, and tokenise the rest by the `rules`."""
-    check_choice("missing", missing, ["drop", "raise"])
-    check_duplicates(duplicates)
-    by = cluster_columns(cluster, table.frame.columns)
-    table = table.spelled_as([*names_in(source), *by])
+    by, missing = options.clusters.columns, options.missing
+    table = table.spelled_as([*names_in(options.formula), *by])
     for column in by:
         check_column(table.frame, column, "cluster=")
-    formula = parse_formula(source, table.frame, by)
-    needed = list(dict.fromkeys(formula.columns + by))
-    table = table.using([formula.text_column, *needed])
+    formula = parse_formula(options.formula, table.frame, by)
+    table = table.using([formula.text_column, *formula.columns, *by])
     keep, dropped, states = usable_documents(table, formula, by, missing)
     if rules in EARLIER_RULES:
         table = replace(table.rows(keep), notes=[*table.notes, _READ_AS_EARLIER])
     else:
         table = with_one_spelling(table.rows(keep), plain_factors(formula))
     design = checked_design(formula, table.whole(formula.columns), trends, states)
-    check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
+    _check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
 
     progress.stage("Reading texts", 15)
-    corpus, has_words = build_corpus(table.texts(formula.text_column), options, progress, keep_places, rules)
+    corpus, has_words = build_corpus(table.texts(formula.text_column), reading, progress, keep_places, rules)
     if not has_words.all():
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends, states)
-    clusters = group_by(table.frame, by)
     table = replace(table, notes=table.notes + corpus.notes).without(formula.text_column)
-    corpus = ready_for_tests(corpus, table.frame, options.repair)
-    return reviewed(Documents(corpus, design, clusters, table, *repeats_in(corpus, duplicates), dropped))
+    corpus = ready_for_tests(corpus, table.frame, reading.repair)
+    copies, repeated = repeats_in(corpus, options.duplicates)
+    return with_notes(Documents(corpus, design, group_by(table.frame, by), table, copies, repeated, dropped))
 
 
 def with_one_spelling(table: InputTable, columns: Sequence[Hashable]) -> InputTable:
     """The table, in which levels that differ only in case or spaces are one level. Its notes count them."""
     for name in columns:
-        if notes := _spelling_notes(name, table.frame[name]):
+        if notes := spelling_notes(table.frame[name]):
             frame = table.frame.copy()
             frame[name] = one_spelling(frame[name]).array
             table = replace(table, frame=frame, notes=table.notes + notes)
     return table
 
 
-def _spelling_notes(name: Hashable, values: pd.Series) -> list[str]:
+def spelling_notes(values: pd.Series) -> list[Note]:
+    """A note that counts the values of a column that `one_spelling` merges, if there are any."""
     merged = one_spelling(values)
     if merged is values:
         return []
-    n_values, n_rows = values.nunique() - merged.nunique(), int((merged.astype(str) != values.astype(str)).sum())
-    return [
-        f"Spellings: in {name!r}, values that differ only in case or spaces count as one. That merged "
-        f"{counted(n_values, 'spelling')} into a commoner one, in {counted(n_rows, 'document')}."
-    ]
-
-
-def check_duplicates(duplicates: str) -> None:
-    check_choice("duplicates", duplicates, ["once", "keep"])
+    spellings = counted(values.nunique() - merged.nunique(), "spelling")
+    rows = counted(int((merged.astype(str) != values.astype(str)).sum()), "document")
+    text = (
+        f"Spellings: in {values.name!r}, values that differ only in case or spaces count as one. That merged "
+        f"{spellings} into a commoner one, in {rows}."
+    )
+    return [Note(text, quotes_user=False)]
 
 
 def repeats_in(corpus: Corpus, duplicates: str) -> tuple[np.ndarray | None, np.ndarray]:
@@ -185,60 +196,63 @@ def checked_design(formula: Formula, covariates: pd.DataFrame, trends: bool, sta
     return design
 
 
-def reviewed(documents: Documents) -> Documents:
+def with_notes(documents: Documents) -> Documents:
     """The documents with their notes, but for those that depend on each term's clusters."""
-    design, clusters, frame = documents.design, documents.clusters, documents.table.frame
-    check_clusters(design, clusters)
-    levels = {atom.label: factor.levels for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
-    levels |= {
-        f"cluster={name!r}": frame[name].drop_duplicates().tolist() for name in clusters.columns if name in frame
-    }
-    notes = [note for name, own in levels.items() for note in missing_level_notes(name, own)]
-    notes += date_code_notes(design) + _copy_notes(documents) + _damage_notes(documents) + design_notes(design)
-    if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
-        notes.append(f"Too short to give a word pair: {counted(too_short, 'document')} of those used.")
-    return replace(documents, notes=notes)
+    design, frame = documents.design, documents.table.frame
+    _check_clusters(design, documents.clusters)
+    notes = []
+    for atom, factor in design.factors.items():
+        notes += missing_level_notes(atom.label, factor.levels) if isinstance(factor, Categorical) else []
+    for name in (name for name in documents.clusters.columns if name in frame):
+        found = missing_level_notes(f"cluster={name!r}", frame[name].drop_duplicates().tolist())
+        notes += [Note(note, "values that are or may be missing", columns=[name]) for note in found]
+    counts = [Note(text, quotes_user=False) for text in [*_copy_notes(documents), *_damage_notes(documents)]]
+    return replace(documents, notes=notes + date_code_notes(design) + counts + design_notes(design))
 
 
-def cluster_spelling_notes(table: InputTable, columns: Sequence[Hashable]) -> list[str]:
-    return [note for name, values in table.frame.items() if name in columns for note in _spelling_notes(name, values)]
+def _check_clusters(design: Design, clusters: Clusters) -> None:
+    for way in clusters.named:
+        if way.column is not None and way.size == 1 and design.terms:
+            raise InputError(
+                f"cluster={way.column!r} has only one group, so nothing could be tested. Name the column whose "
+                "groups are independent, such as the speaker or author."
+            )
 
 
-def _damage_notes(documents: Documents) -> list[str]:
-    tokens, misspelled, notes = documents.corpus.tokens, documents.corpus.misspellings[0], []
+def _damage_notes(documents: Documents) -> Iterator[str]:
+    tokens = documents.corpus.tokens
     if n := int(np.count_nonzero(documents.repeated)):
-        n_documents = int(np.count_nonzero(np.diff(tokens.select(documents.repeated).starts)))
-        notes.append(
+        n_documents = len(np.unique(tokens.documents_at(np.flatnonzero(documents.repeated))))
+        yield (
             f"Repeated passages: tests leave out {counted(n, 'token')} ({n / len(tokens.ids):.1%}) in "
             f"{counted(n_documents, 'document')}, which stand in runs of {RUN} words that {MIN_DOCUMENTS} or more "
             "documents share. To use them, pass duplicates='keep'."
         )
-    if n := int(tokens.counts[misspelled].sum()):
-        notes.append(
+    if n := int(tokens.counts[documents.corpus.misspellings[0]].sum()):
+        yield (
             f"Misspellings: some documents have far more than others. Beside a tested word, {counted(n, 'token')} "
             f"({n / len(tokens.ids):.1%}) are read as a much commoner word one letter away. To stop that, pass "
             "repair=False."
         )
-    return notes
+    if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
+        yield f"Too short to give a word pair: {counted(too_short, 'document')} of those used."
 
 
-def _copy_notes(documents: Documents) -> list[str]:
+def _copy_notes(documents: Documents) -> Iterator[str]:
     if documents.copies is None:
-        return _exact_copy_notes(documents)
-    is_copy = documents.copies != np.arange(len(documents.copies))
-    if not is_copy.any():
-        return []
-    return [
-        f"Duplicates: {counted(int(is_copy.sum()), 'document')} with the same or nearly the same words as an earlier "
-        f"one, in {counted(len(np.unique(documents.copies[is_copy])), 'set')}. Tests use one of a set per level, in "
-        f"one cluster, and so leave out {int((~documents.tested).sum()):,}. To use all, pass duplicates='keep'."
-    ]
-
-
-def _exact_copy_notes(documents: Documents) -> list[str]:
-    copies, across = min(documents.corpus.count_copies(way.codes) for way in documents.clusters.ways)
-    found = f"Duplicates: {counted(copies, 'document')} with the same words as an earlier one"
-    if across:
+        copies, across = min(documents.corpus.count_copies(way.codes) for way in documents.clusters.ways)
+        found = f"Duplicates: {counted(copies, 'document')} with the same words as an earlier one"
         advice = "Unless they are set phrases, drop them: they make p-values too small."
-        return [f"{found}, {across:,} of them in another cluster. {advice}"]
-    return [f"{found} in the same cluster."] if copies else []
+        if copies:
+            yield (
+                f"{found}, {across:,} of them in another cluster. {advice}"
+                if across
+                else f"{found} in the same cluster."
+            )
+    elif documents.has_copies:
+        firsts = documents.copies[documents.copies != np.arange(len(documents.copies))]
+        yield (
+            f"Duplicates: {counted(len(firsts), 'document')} with the same or nearly the same words as an earlier "
+            f"one, in {counted(len(np.unique(firsts)), 'set')}. Tests use one of a set per level, in one cluster, "
+            f"and so leave out {int((~documents.tested).sum()):,}. To use all, pass duplicates='keep'."
+        )

@@ -1,24 +1,44 @@
-"""Express "this term has no effect, given the others" as two sets of columns."""
+"""What a question compares, and what it holds fixed. Every adjustment for other terms is made here."""
 
 import hashlib
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
-from socembed.design.cells import At, Design
+from socembed._compute.kernels import crossed, numbered
+from socembed.design.cells import At, Cells, Design
+from socembed.design.clusters import Grouping
 from socembed.design.factors import Categorical
 from socembed.design.formula import Term
+from socembed.design.levels import Levels, between_values, describe_values, levels_of
 from socembed.errors import InputError, listing
+
+
+class Adjusted(NamedTuple):
+    """A hypothesis for some weighted rows, by Frisch, Waugh and Lovell. Each row is multiplied by its weight's root.
+
+    `nuisance` (rows, p) is an orthonormal basis of the other terms. `effect` (rows, q) is what they leave of the tested
+    columns, and `tested` (rows, df) an orthonormal basis of that.
+    """
+
+    nuisance: np.ndarray
+    effect: np.ndarray
+    tested: np.ndarray
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """What the other terms leave of weighted `values` (rows, any)."""
+        return np.asarray(values - self.nuisance @ (self.nuisance.T @ values))
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """The null that a word's contexts depend on `nuisance` (cells, p) alone, and not on `tested` (cells, q).
+    """The null that an outcome depends on `nuisance` (cells, p) alone, and not on `tested` (cells, q).
 
     `tested` is scaled to a unit effect. `required` maps a description to a mask, (cells,), of cells among which a
     word must occur.
@@ -26,23 +46,28 @@ class Hypothesis:
 
     nuisance: np.ndarray
     tested: np.ndarray
-    required: dict[str, np.ndarray]
+    required: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def adjust(self, cells: np.ndarray, weights: np.ndarray) -> Adjusted:
+        """Project the other terms off, for rows that lie in these `cells` (rows,) and have these `weights` (rows,)."""
+        present, place = numbered(cells)  # the rows of a cell are alike, so the algebra is done for the cells
+        root = np.sqrt(np.bincount(place, weights))[:, None]
+        nuisance = orthonormal_basis(root * self.nuisance[present])
+        effect = root * self.tested[present]
+        effect -= nuisance @ (nuisance.T @ effect)
+        tested = orthonormal_basis(effect, float(np.linalg.norm(root)) * self._largest)
+        shares = np.sqrt(weights)[:, None] / root[place]
+        return Adjusted(shares * nuisance[place], shares * effect[place], shares * tested[place])
 
     @cached_property
-    def largest(self) -> float:
-        """The size of the largest entry of `tested`."""
-        return float(np.abs(self.tested).max())
-
-    @cached_property
-    def by_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """`nuisance` and `tested` in the layout that kernels take."""
-        return np.ascontiguousarray(self.nuisance, float), np.ascontiguousarray(self.tested, float)
-
     def fingerprint(self) -> str:
         """A hash that is equal for equal hypotheses, however they were asked for."""
         shape = repr((self.nuisance.shape, list(self.required))).encode()
-        content = shape + self.nuisance.tobytes() + self.tested.tobytes()
-        return hashlib.sha256(content).hexdigest()
+        return hashlib.sha256(shape + self.nuisance.tobytes() + self.tested.tobytes()).hexdigest()
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(np.abs(self.tested).max())
 
 
 def orthonormal_basis(matrix: np.ndarray, scale: float | None = None) -> np.ndarray:
@@ -69,7 +94,7 @@ def build_hypothesis(design: Design, term: Term, between: Sequence[Any] | None =
     model = adjusting_terms(design, term)
     if between is None and not at:
         others = with_intercept(matrix[:, design.columns_of(model)])
-        return Hypothesis(others, matrix[:, design.columns_of([term])], {})
+        return Hypothesis(others, matrix[:, design.columns_of([term])])
 
     fixed = fixed_columns(design, term, at)
     carriers = [t for t in design.terms if t == term or (t.contains(term) and t.columns & fixed)]
@@ -119,27 +144,6 @@ def fixed_columns(design: Design, term: Term, at: At) -> set[str]:
     return fixed
 
 
-def between_values(design: Design, term: Term, between: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The two ends of a contrast, each in the form that `at=` takes."""
-    if len(term.atoms) > 1 or len(term.columns) > 1:
-        raise InputError(
-            f"between= compares two values of one column, but {term.label} has several. Name one of its "
-            "main effects, and fix the other columns with at=."
-        )
-    if isinstance(between, str | Mapping | set) or not hasattr(between, "__len__") or len(between) != 2:
-        raise InputError(f"between= takes two levels or values, such as (1940, 2000), not {between!r}.")
-    first, second = ({term.atoms[0].columns[0]: value} for value in between)
-    factor = design.factors[term.atoms[0]]
-    ends = [factor.basis(design.frame_at(end).head(1)) for end in (first, second)]
-    if np.abs(ends[0] - ends[1]).max() < 1e-12:
-        raise InputError(f"between={between!r} names the same value of {term.label} twice. Give two.")
-    return first, second
-
-
-def describe_values(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items())
-
-
 def _term_effects(design: Design, term: Term, at: At) -> np.ndarray:
     """The change in the mean design row along each of the term's columns, (term's width, columns).
 
@@ -159,3 +163,78 @@ def _term_effects(design: Design, term: Term, at: At) -> np.ndarray:
         moved = {atom: np.tile(row, (len(rows), 1)) for atom, row in zip(term.atoms, directions, strict=True)}
         effects.append(rows.to_numpy() @ design.matrix(bases | moved, len(rows)))
     return np.array(effects)
+
+
+@dataclass(frozen=True)
+class GroupDesign:
+    """A design for comparing `groups` (documents,) of documents, whether or not the formula has a column for each.
+
+    The matrix of its `cells` has the columns of the terms that are `held_fixed`, and then one for each group.
+    """
+
+    groups: np.ndarray
+    cells: Cells
+    held_fixed: str
+
+    @classmethod
+    def of(cls, design: Design, groups: np.ndarray, by: Levels | None, compared: Term | None = None) -> "GroupDesign":
+        terms = terms_held_fixed(design, by, compared)
+        rows, row = np.unique(design.cells.matrix[:, design.columns_of(terms)].round(11), axis=0, return_inverse=True)
+        row = row.ravel()[design.cells.of_document]
+        cell, firsts = crossed(row, groups)
+        matrix = np.hstack([rows[row[firsts]], np.eye(groups.max() + 1)[groups[firsts]]])
+        return cls(groups, Cells(cell, matrix, np.bincount(cell)), ", ".join(term.label for term in terms))
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.groups.max()) + 1
+
+    @property
+    def adjusters(self) -> np.ndarray:
+        """(cells, columns): the terms that are held fixed."""
+        return self.cells.matrix[:, : -self.n_groups]
+
+    @property
+    def indicators(self) -> np.ndarray:
+        """(cells, groups)."""
+        return self.cells.matrix[:, -self.n_groups :]
+
+
+def terms_held_fixed(design: Design, by: Levels | None, compared: Term | None = None) -> list[Term]:
+    """The terms to adjust for: those without the `compared` term, and without the column `by` in any guise.
+
+    A term is compared within each level, so there a finer cut stays: parties within an era differ in their decades.
+    """
+    terms = list(design.terms) if compared is None else adjusting_terms(design, compared)
+    is_the_same = _stands_for if compared is None else _is_constant_within
+    same = {column for column in design.formula.columns if by is not None and is_the_same(design, column, by)}
+    return [term for term in terms if not term.columns & same]
+
+
+def _is_constant_within(design: Design, column: str, by: Levels) -> bool:
+    return Grouping(None, by.codes).lies_within(Grouping.of(column, design.frame[column]))
+
+
+def _stands_for(design: Design, column: str, by: Levels) -> bool:
+    """Whether a covariate measures what `by` does, as decades, years and eras all measure time.
+
+    A bloc that is in office in some years and then again in others does not.
+    """
+    levels = levels_of(design, column, design.frame[column])
+    of_column, of_by = Grouping(None, pd.factorize(levels.codes)[0]), Grouping(None, by.codes)
+    if (of_column.lies_within(of_by) and not levels.ordered) or (of_by.lies_within(of_column) and not by.ordered):
+        return True  # one has the other's members, as blocs have countries
+    return (levels.ordered and _is_cut(by.codes, levels.codes)) or (by.ordered and _is_cut(levels.codes, by.codes))
+
+
+def _is_cut(codes: np.ndarray, scale: np.ndarray) -> bool:
+    """Whether the groups follow each other along an ordered `scale`, sharing at most the value at which they meet."""
+    ranges = pd.Series(scale).groupby(codes).agg(["min", "max"]).sort_values(["min", "max"]).to_numpy()
+    if (ranges[1:, 0] < ranges[:-1, 1]).any():
+        return False
+    if min(len(ranges), len(np.unique(scale))) > 2:
+        return True
+    # With two levels that can be chance, as where women speak only in the last period. Each must stand alone somewhere.
+    two, other = (codes, scale) if len(ranges) == 2 else (scale, codes)
+    sides = pd.Series(two).groupby(other).agg(["min", "max"])
+    return bool(sides.loc[sides["min"] == sides["max"], "min"].nunique() == 2)

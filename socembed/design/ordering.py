@@ -36,14 +36,6 @@ def sorted_levels(values: pd.Series) -> tuple[np.ndarray, pd.Index, bool]:
     return np.where(codes < 0, -1, np.argsort(order)[codes]), levels[order], True
 
 
-def how_to_order(column: Any) -> str:
-    """The end of a message."""
-    return (
-        f"The values of {column!r} have no evident order. Give them one, as in "
-        f"data[{column!r}] = pd.Categorical(data[{column!r}], ['first', 'second'], ordered=True), and fit again."
-    )
-
-
 def _sort_keys(labels: list[str]) -> list[Any] | None:
     """A different key for each label, or None if they have no evident order."""
     numbers = pd.to_numeric(pd.Series(labels), errors="coerce")
@@ -54,14 +46,14 @@ def _sort_keys(labels: list[str]) -> list[Any] | None:
 def _keys_from_parts(labels: list[str]) -> list[Any] | None:
     """For labels such as 'W12', '9th Congress', 'Q3 2020', 'March', '5 May 1990', '31/12/1999' or '18-24' and '65+'."""
     parts = [_NUMBER_OR_WORD.findall(_ORDINAL_ENDING.sub("", label.casefold())) for label in labels]
-    words = {tuple(part for part in own if not part.isdigit() and part not in _MONTH_NUMBERS) for own in parts}
-    months = [[_MONTH_NUMBERS[part] for part in own if part in _MONTH_NUMBERS] for own in parts]
-    numbers = [[int(part) for part in own if part.isdigit()] for own in parts]
+    words = {tuple(part for part in label if not part.isdigit() and part not in _MONTH_NUMBERS) for label in parts}
+    months = [[_MONTH_NUMBERS[part] for part in label if part in _MONTH_NUMBERS] for label in parts]
+    numbers = [[int(part) for part in label if part.isdigit()] for label in parts]
     if any(map(_COUNTS_BACK.search, labels)) or _passes_a_century(parts):
         return None
     if len(words) > 1 or len({(len(a), len(b)) for a, b in zip(months, numbers, strict=True)}) > 1:
-        are_ranges = any(map(_RANGE.match, labels)) and all(own and own[0].isdigit() for own in parts)
-        return [int(own[0]) for own in parts] if are_ranges else None
+        are_ranges = any(map(_RANGE.match, labels)) and all(label and label[0].isdigit() for label in parts)
+        return [int(label[0]) for label in parts] if are_ranges else None
 
     table, n_months = np.array([a + b for a, b in zip(months, numbers, strict=True)], float), len(months[0])
     is_year = np.asarray(((table >= 1000) & (table <= 2200)).all(axis=0))
@@ -80,5 +72,5 @@ def _keys_from_parts(labels: list[str]) -> list[Any] | None:
 
 def _passes_a_century(parts: list[list[str]]) -> bool:
     """Whether years of two digits may run from the 90s on to 00, as in 'FY98' and 'FY03'."""
-    last = [next((part for part in reversed(own) if part.isdigit()), "") for own in parts]
+    last = [next((part for part in reversed(label) if part.isdigit()), "") for label in parts]
     return {len(number) for number in last} == {2} and np.diff(sorted(map(int, last))).max(initial=0) > 50

@@ -69,9 +69,8 @@ class Usage:
         pools[waiting] = np.argmin(np.where(sizes < _FEWEST_DOCUMENTS, np.inf, sizes)) if last is None else last
         if self.pools is not None or (pools == np.arange(len(sizes))).all():
             return self
-        return Usage(
-            self.design, self.counts @ sparse.eye_array(len(sizes), dtype=int, format="csr")[pools], None, pools
-        )
+        members = sparse.eye_array(len(sizes), dtype=int, format="csr")[pools]
+        return Usage(self.design, self.counts @ members, None, pools)
 
     def values_with_uses(self, targets: Sequence[Target], by: str, at: At = None) -> list[Any]:
         """The values of a covariate at which all targets occur, given `at`, in order; of many numbers, five of them."""
@@ -79,7 +78,7 @@ class Usage:
         column = design.find_column(by)
         values = design.frame[column]
         uses = [values[(self.of_target(target) * inside)[design.cells.of_document] > 0] for target in targets]
-        codes, distinct, _ = sorted_levels(values[np.all([values.isin(own) for own in uses], axis=0)])
+        codes, distinct, _ = sorted_levels(values[np.all([values.isin(used) for used in uses], axis=0)])
         if column in design.binned_columns and len(distinct) > 0:
             distinct = distinct[np.unique(np.quantile(codes[codes >= 0], np.linspace(0, 1, 5), method="nearest"))]
         return list(distinct.tolist())
@@ -123,7 +122,7 @@ class Usage:
         """(rows,): the sums of `counts` (rows, cells) over the cells for which `inside` (cells,) is 1."""
         if self.pools is None:
             return np.asarray(counts @ inside)
-        n_inside, n_outside = (np.bincount(self.pools, own, len(inside)) for own in (inside, 1 - inside))
+        n_inside, n_outside = (np.bincount(self.pools, side, len(inside)) for side in (inside, 1 - inside))
         is_unknown = counts @ (n_inside * n_outside) > 0  # it has uses in a pool that is only partly inside
         known = np.asarray(counts @ (n_inside > 0).astype(np.int64))
         return np.where(is_unknown, np.nan, known) if is_unknown.any() else known

@@ -1,1 +1,1 @@
-"""The test of whether a word's contexts depend on a term, with its corrections, placebos and explanations."""
+"""Did the word change? The test of whether its contexts depend on a term, with placebos and explanations."""

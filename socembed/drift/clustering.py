@@ -1,86 +1,105 @@
 """Give each question its clusters. `inference/choice.py` has the rule; here it meets the documents and the test."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
-from socembed.design.cells import Cells, Design, crossed_cells
-from socembed.design.clusters import Clusters, Grouping, by_document
+from socembed._compute.kernels import crossed, for_each, numbered, sum_by
+from socembed.design.cells import Cells, Design
+from socembed.design.clusters import Clusters, Grouping, by_document, combined
 from socembed.design.formula import Term
-from socembed.design.hypotheses import Hypothesis, build_hypothesis, with_intercept
-from socembed.design.levels import term_levels
-from socembed.design.regrouping import Split, other_terms
-from socembed.drift.group_checks import GroupChecks
+from socembed.design.hypotheses import Hypothesis, build_hypothesis, terms_held_fixed, with_intercept
+from socembed.design.levels import MOST_LEVELS, Levels, term_levels
+from socembed.drift.robust import robust_test
+from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests
-from socembed.inference.choice import Comparison, choose_clusters, combined, with_measured
+from socembed.inference.choice import Comparison, choose_clusters, with_measured
+from socembed.inference.clusters import MEAN, with_chosen, with_cluster_notes, with_groupings
+from socembed.text.stream import evenly
+from socembed.text.targets import Target, word_targets
 
-_TREND_FROM, _MOST_LEVELS = 9, 400
+_TREND_FROM = 9  # levels
 _WIDEST_SCALE = 10  # from 0 to 10
+_TESTED_WORDS, _MEASURED_WORDS, _AMONG = 100, 50, 1000  # evenly spaced among so many frequent ones
+_DIFFERING = 0.15  # the share of them with p < .05 from which groups count as different
+_BEYOND_CHANCE = 3  # standard errors
+_MOST_OF_A_WORD = 0.5  # added variance, lest one word's make the mean's error
+
+
+def with_clusters(tests: DriftTests, auto: bool) -> DriftTests:
+    """The tests with each term's clusters chosen; or with the user's own, and a note on what those leave out."""
+    documents = replace(with_groupings(tests.documents, tests.documents.groupings), chosen=None)
+    tests = DriftTests(documents, tests.contexts, tests.windows)
+    advised = {term.label: clusters_for_term(tests, term) for term in documents.design.terms}
+    if auto:
+        documents = with_chosen(documents, advised | {MEAN: _clusters_for_means(tests)})
+    return DriftTests(with_cluster_notes(documents, advised), tests.contexts, tests.windows)
 
 
 def clusters_for_term(tests: DriftTests, term: Term) -> Clusters:
     """The rule's choice, whatever the fit's own clusters are."""
     design = tests.documents.design
-    comparison = Comparison(design.cells, build_hypothesis(design, term), term_levels(design, term).of_document)
-    groupings = [own for own in tests.documents.groupings if not _is_own_scale(design, term, own)]
-    return choose_clusters(comparison, groupings, GroupChecks(tests, comparison))
+    comparison = Comparison(design.cells, build_hypothesis(design, term), term_levels(design, term).codes)
+    groupings = [way for way in tests.documents.groupings if not _is_own_scale(design, term, way)]
+    return choose_clusters(comparison, groupings, TextChecks(tests, comparison))
 
 
-def clusters_for_means(tests: DriftTests) -> Clusters:
-    """For a word's mean context, which questions about no term in particular rest on."""
-    cells = tests.documents.design.cells
-    ones = np.ones((len(cells.sizes), 1))
-    comparison = Comparison(cells, Hypothesis(0 * ones, ones, {}), 0 * cells.of_document)
-    groupings, checks = tests.documents.groupings, GroupChecks(tests, comparison)
-    first = with_measured(by_document(len(cells.of_document)), groupings, checks)
-    return with_measured(first, groupings, checks) if first.columns else first
-
-
-def by_split(tests: DriftTests, split: Split, also: Clusters | None = None, is_step: bool = False) -> DriftTests:
+def clustered_by(tests: DriftTests, by: Levels, also: Clusters | None = None, is_step: bool = False) -> DriftTests:
     """The tests with the clusters for comparing the levels of `by`. Those of `also` come first."""
     if tests.documents.chosen is None:
         return tests
-    design, n_levels = tests.documents.design, int(split.codes.max()) + 1
+    design, n_levels = tests.documents.design, int(by.codes.max()) + 1
     # Along many ordered levels the question is one of a trend or a step, and a level may itself be a cluster.
-    is_years = any(own.column == split.column and own.years == 1 for own in tests.documents.groupings)
-    is_trend = split.ordered and (n_levels >= _TREND_FROM or (is_step and is_years))
-    if not is_trend and n_levels > _MOST_LEVELS:
+    is_years = any(way.column == by.column and way.years == 1 for way in tests.documents.groupings)
+    is_trend = by.ordered and (n_levels >= _TREND_FROM or (is_step and is_years))
+    if not is_trend and n_levels > MOST_LEVELS:
         return tests if also is None else tests.clustered(also)
-    cell, firsts = crossed_cells(design.cells, split.codes)
-    others = with_intercept(design.cells.matrix[:, design.columns_of(other_terms(design, [split]))])
-    others, levels = others[design.cells.of_document[firsts]], split.codes[firsts]
+    cell, firsts = crossed(design.cells.of_document, by.codes)
+    others = with_intercept(design.cells.matrix[:, design.columns_of(terms_held_fixed(design, by))])
+    others, levels = others[design.cells.of_document[firsts]], by.codes[firsts]
     tested = levels[:, None].astype(float) if is_trend else np.eye(n_levels)[levels]
-    own = _choose(tests, cell, Hypothesis(others, tested, {}), split.codes)
-    if own.too_few and Grouping(None, split.codes).lies_within(own.too_few):
-        own = Clusters((own.too_few,))
-    return tests.clustered(own if also is None else combined([also, own]))
+    choice = _choose(tests, cell, Hypothesis(others, tested), by.codes, tests.documents.groupings)
+    if choice.too_few and Grouping(None, by.codes).lies_within(choice.too_few):
+        choice = Clusters((choice.too_few,))
+    return tests.clustered(choice if also is None else combined([also, choice]))
 
 
-def within_levels(tests: DriftTests, term: Term, split: Split) -> Clusters:
+def clusters_within_levels(tests: DriftTests, term: Term, by: Levels) -> Clusters:
     """For a term's contrast at each level of `by`. People who change sides are on one side at a time.
 
     The term's own clusters serve the contrast's mean over the levels. Here its sign alternates between them.
     """
-    design, own = tests.documents.design, tests.documents.clusters_of(term)
+    design, of_term = tests.documents.design, tests.documents.clusters_of(term)
     if tests.documents.chosen is None:
-        return own
-    cell, firsts = crossed_cells(design.cells, split.codes)
+        return of_term
+    cell, firsts = crossed(design.cells.of_document, by.codes)
     hypothesis, rows = build_hypothesis(design, term), design.cells.of_document[firsts]
-    is_odd = split.codes[firsts, None] % 2
+    is_odd = by.codes[firsts, None] % 2
     others = np.hstack([hypothesis.nuisance[rows], hypothesis.tested[rows], is_odd])
-    labels = 2 * term_levels(design, term).of_document + split.codes % 2
-    alternating = _choose(tests, cell, Hypothesis(others, is_odd * hypothesis.tested[rows], {}), labels, False)
-    return combined([own, replace(alternating, too_few=None)])
+    labels = 2 * term_levels(design, term).codes + by.codes % 2
+    groupings = [way for way in tests.documents.groupings if not way.years]
+    alternating = _choose(tests, cell, Hypothesis(others, is_odd * hypothesis.tested[rows]), labels, groupings)
+    return combined([of_term, replace(alternating, too_few=None)])
+
+
+def _clusters_for_means(tests: DriftTests) -> Clusters:
+    """For a word's mean context, which questions about no term in particular rest on."""
+    cells = tests.documents.design.cells
+    ones = np.ones((len(cells.sizes), 1))
+    checks = TextChecks(tests, Comparison(cells, Hypothesis(0 * ones, ones), 0 * cells.of_document))
+    first = with_measured(by_document(len(cells.of_document)), tests.documents.groupings, checks)
+    return with_measured(first, tests.documents.groupings, checks) if first.columns else first
 
 
 def _choose(
-    tests: DriftTests, cell: np.ndarray, hypothesis: Hypothesis, labels: np.ndarray, with_times: bool = True
+    tests: DriftTests, cell: np.ndarray, hypothesis: Hypothesis, labels: np.ndarray, groupings: list[Grouping]
 ) -> Clusters:
-    """`cell` (documents,) has each one's row in the hypothesis."""
+    """The rule's choice for a `hypothesis` in which `cell` (documents,) has each one's row."""
     cells = Cells(cell, np.hstack([hypothesis.nuisance, hypothesis.tested]), np.bincount(cell))
-    comparison, groupings = Comparison(cells, hypothesis, labels), tests.documents.groupings
-    groupings = [own for own in groupings if with_times or not own.years]
-    return choose_clusters(comparison, groupings, GroupChecks(tests, comparison))
+    comparison = Comparison(cells, hypothesis, labels)
+    return choose_clusters(comparison, groupings, TextChecks(tests, comparison))
 
 
 def _is_own_scale(design: Design, term: Term, grouping: Grouping) -> bool:
@@ -89,3 +108,74 @@ def _is_own_scale(design: Design, term: Term, grouping: Grouping) -> bool:
         return False
     values = design.frame[grouping.column]
     return bool(values.dtype.kind in "iuf" and (values % 1 == 0).all() and np.ptp(values) <= _WIDEST_SCALE)
+
+
+@dataclass(frozen=True)
+class TextChecks:
+    """The rule's `Texts`, on a sample of words. They use the built-in windows, since an encoder would take long."""
+
+    tests: DriftTests
+    comparison: Comparison
+
+    @property
+    def is_rich(self) -> bool:
+        return self.tests.finder.vocabulary.size >= _AMONG
+
+    def differ(self, grouping: Grouping, finer: Clusters) -> bool:
+        documents, hypothesis = replace(self.tests.documents, clusters=finer), self.comparison.hypothesis
+        old_cell = self.comparison.cells.of_document
+        cell, firsts = crossed(old_cell, documents.corpus.order.renumbered(grouping.codes))
+        others = np.hstack([hypothesis.nuisance, hypothesis.tested])[old_cell[firsts]]
+        among_groups = Hypothesis(others, np.eye(grouping.size)[grouping.codes[firsts]])
+        cells = Cells(cell, np.hstack([others, among_groups.tested]), np.bincount(cell))
+        builder = UnitBuilder(self.tests.windows, documents, cells, cell)
+        shift = builder.shift
+
+        def p_value(target: Target) -> float:
+            return robust_test(builder.units(target, documents.places(target)), among_groups, shift).p_value
+
+        p_values = np.array(for_each(p_value, self._words(_TESTED_WORDS)))
+        p_values = p_values[np.isfinite(p_values)]
+
+        def exceeds_chance(level: float) -> bool:
+            return bool(special.bdtrc((p_values < level).sum() - 1, len(p_values), level) < 0.01)
+
+        # A few words differ a great deal, or many a little.
+        return exceeds_chance(0.001) or (exceeds_chance(0.05) and bool((p_values < 0.05).mean() > _DIFFERING))
+
+    def added_variance(self, groupings: Sequence[Grouping], first: Grouping) -> np.ndarray:
+        ways = [first.codes, *(way.codes for way in groupings), *(way.crossed(first) for way in groupings)]
+        words = list(enumerate(self._words(_MEASURED_WORDS)))
+        variances = np.array(for_each(lambda word: self._sandwiches(*word, ways), words))
+        whole, (alone, with_first) = variances[:, :1], np.hsplit(variances[:, 1:], 2)
+        by_word = ((alone - with_first) / np.where(whole > 1e-12, whole, np.inf)).clip(
+            -_MOST_OF_A_WORD, _MOST_OF_A_WORD
+        )
+        added, error = by_word.mean(axis=0), by_word.std(axis=0) / np.sqrt(max(len(words) - 1, 1))
+        return np.where(added > _BEYOND_CHANCE * error, added, 0)
+
+    def _sandwiches(self, number: int, target: Target, ways: list[np.ndarray]) -> list[float]:
+        """A word's sandwich variance by each of the `ways`, for the compared column of that `number`.
+
+        Each is divided by the share of it that fitting leaves. They are 0 if the word says nothing about any column.
+        """
+        if len(places := self.tests.documents.places(target)) == 0:
+            return [0] * len(ways)
+        documents, row = numbered(places.documents)
+        profile = self.tests.windows.profile(places, row, len(documents))
+        root = np.sqrt(np.sqrt(profile.sizes).clip(min=1e-9))  # of the weight, which is as in the test
+        model = self.comparison.hypothesis.adjust(self.comparison.cells.of_document[documents], root**2)
+        if model.tested.shape[1] == 0:
+            return [0] * len(ways)
+        basis, y = np.hstack([model.nuisance, model.tested]), root[:, None] * profile.excess
+        residuals, column = y - basis @ (basis.T @ y), model.tested[:, number % model.tested.shape[1]]
+        variances = []
+        for codes in ways:
+            groups = numbered(codes[documents])[1]
+            left = 1 - (sum_by(groups, basis, column) ** 2).sum()
+            variances.append(np.linalg.norm(sum_by(groups, residuals, column)) ** 2 / max(left, 0.1))
+        return variances
+
+    def _words(self, n: int) -> list[Target]:
+        vocabulary = self.tests.finder.vocabulary
+        return word_targets(vocabulary, evenly(np.arange(min(_AMONG, vocabulary.size))[::-1], n))

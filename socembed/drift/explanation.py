@@ -1,21 +1,115 @@
-"""Say what changed: the context words behind a drift."""
+"""Say what changed: the context words, clusters and passages behind a drift, and the rows that a summary shows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from socembed._compute.kernels import for_each
+from socembed.contexts.windows import WindowUses
+from socembed.design.cells import At
 from socembed.design.formula import Term
+from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import Levels, term_levels
-from socembed.drift.departures import Departures, departures
-from socembed.drift.word_tests import DriftTests
-from socembed.errors import check_count, warn
+from socembed.drift.intervals import tabulated
+from socembed.drift.robust import FOLLOWING, WordTest, robust_test
+from socembed.drift.units import document_weights
+from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.errors import InputError, as_list, check_choice, check_count, warn
+from socembed.models.posterior.distances import cosine
+from socembed.text.kinds import KINDS
+from socembed.text.passages import passages
+from socembed.text.places import Places, find_places
 from socembed.text.targets import Target
 
-_COLUMNS = ["level", "context", "n", "per_1000", "per_1000_elsewhere", "share", "level_share"]
 STORY_COLUMNS = ["where", "rose", "fell"]
-_STORY_WORDS, _STORY_USES = 3, 50_000
+_COLUMNS = ["level", "context", "n", "per_1000", "per_1000_elsewhere", "share", "level_share"]
+_STORY_WORDS, _STORY_USES, _EXAMPLE_USES = 3, 50_000, 20_000
+_RANGES = 8  # into which a trend is cut, to find where it is steepest
+_SPARE_CANDIDATES = 15
+
+
+@dataclass(frozen=True)
+class Departures:
+    """How the windows of each level depart from the others, and which context words and documents make that so.
+
+    Arrays have a row per document with a use, unless they say otherwise. `row` (uses,) has each use's.
+    `contrasts` (documents, levels) are the levels' indicators given the other terms, times the `weights`.
+    `excess` (documents, dim) is the mean context, less the word's and less its share of the corpus's shift.
+    """
+
+    uses: WindowUses
+    row: np.ndarray
+    documents: np.ndarray
+    level: np.ndarray
+    sizes: np.ndarray
+    weights: np.ndarray
+    contrasts: np.ndarray
+    excess: np.ndarray
+
+    @classmethod
+    def of(cls, tests: DriftTests, places: Places, term: Term, levels: Levels) -> "Departures":
+        design = tests.documents.design
+        documents, row = np.unique(places.documents, return_inverse=True)
+        profile = tests.windows.profile(places, row, len(documents))
+        cells, sizes, level = design.cells.of_document[documents], profile.sizes.clip(min=1), levels.codes[documents]
+        weights = document_weights(tests.documents, design.cells, documents, sizes)
+        model, root = build_hypothesis(design, term).adjust(cells, weights), np.sqrt(weights)[:, None]
+        contrasts = root * model.residuals(root * (level[:, None] == np.arange(levels.size)))
+        shift = tests.by_windows.builder.shift.means[cells]
+        moves, shifts = contrasts.T @ profile.excess, contrasts.T @ shift
+        amount = np.clip((moves * shifts).sum() / max((shifts**2).sum(), 1e-30), *FOLLOWING)
+        excess = profile.excess - amount * shift
+        return cls(tests.windows.uses(places), row, documents, level, sizes, weights, contrasts, excess)
+
+    @cached_property
+    def moves(self) -> np.ndarray:
+        """(levels, dim): the direction in which each level departs."""
+        return np.asarray(self.contrasts.T @ self.excess)
+
+    @property
+    def varying(self) -> list[int]:
+        """The levels that have uses, and that the other terms do not determine."""
+        return list(np.flatnonzero(np.abs(self.contrasts).max(axis=0) >= 1e-8).tolist())
+
+    def separation(self, sides: np.ndarray) -> np.ndarray:
+        """(splits,): the sum of squares that each of some splits of the levels, (splits, levels), explains."""
+        gram = self.contrasts.T @ (self.contrasts / self.weights[:, None])
+        information = ((sides @ gram) * sides).sum(axis=1)
+        return np.asarray(((sides @ self.moves) ** 2).sum(axis=1) / information.clip(min=1e-12))
+
+    def merged(self, side: np.ndarray) -> "Departures":
+        """With two levels: the unmarked ones of `side` (levels,), and the marked."""
+        contrasts = self.contrasts @ np.column_stack([~side, side])
+        return replace(self, level=side[self.level].astype(np.int64), contrasts=contrasts)
+
+    def parts(self, level: int) -> np.ndarray:
+        """(words,): each context word's part of the level's squared departure."""
+        context, row, side, nearness = self._tokens
+        alignment = self.uses.table[:, :-1] @ self.moves[level].reshape(2, -1).T.astype(np.float32)
+        pull = self.contrasts[row, level] / self.sizes[row] * nearness
+        return np.bincount(context, pull * alignment[context, side], len(self.uses.table))
+
+    def marking_words(self, tests: DriftTests, level: int, k: int) -> pd.DataFrame:
+        """The `k` context words that do most to set a level apart. Function words come only after all others."""
+        parts, context, inside = self.parts(level), self._tokens[0], self.level[self._tokens[1]] == level
+        here, there = (np.bincount(context[marked], minlength=len(parts)) for marked in (inside, ~inside))
+        rate_here, rate_there = 1000 * here / max(here.sum(), 1), 1000 * there / max(there.sum(), 1)
+        words = np.flatnonzero((rate_here > rate_there) & (parts > 0))
+        is_function = np.isin(words, np.flatnonzero(tests.kinds.is_function))
+        words = words[np.lexsort([-parts[words], is_function])[:k]]
+        names = pd.Series([tests.finder.vocabulary.types[word] for word in words], dtype=str)
+        columns = [names, here[words], rate_here[words], rate_there[words], parts[words] / parts[parts > 0].sum()]
+        return pd.DataFrame(dict(zip(_COLUMNS[1:-1], columns, strict=True)))
+
+    @cached_property
+    def _tokens(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For each token in a window: its word, its document's row, its side and its weight."""
+        use, side, offset = np.nonzero(self.uses.words >= 0)
+        return self.uses.words[use, side, offset], self.row[use], side, self.uses.nearness[offset]
 
 
 def explanation_table(
@@ -24,59 +118,146 @@ def explanation_table(
     """Split each level's departure from the others, in the space of the windows, among the context words."""
     check_count("k", k)
     levels = term_levels(tests.documents.design, term, between)
-    places = tests.documents.places(target, levels.of_document >= 0)
-    if len(np.unique(levels.of_document[places.documents])) < 2:
+    places = tests.documents.places(target, levels.codes >= 0)
+    if len(np.unique(levels.codes[places.documents])) < 2:
         warn(
             f"{target.name!r} occurs in fewer than two of those levels of {term.label}, so there is nothing to explain."
         )
         return pd.DataFrame(columns=_COLUMNS)
-    found = departures(tests.for_term(term), places, term, levels)
-    if not found.varies.any():
+    found = Departures.of(tests.for_term(term), places, term, levels)
+    if not found.varying:
         warn(f"Where {target.name!r} occurs, {term.label} does not vary given the other terms.")
         return pd.DataFrame(columns=_COLUMNS)
+    squares = found.separation(np.eye(levels.size, dtype=bool)[found.varying])
     frames = [
-        _marking_words(tests, found, level, k).assign(level=levels.names[level], level_share=found.shares[level])
-        for level in np.flatnonzero(found.varies).tolist()
+        found.marking_words(tests, level, k).assign(level=levels.values[level], level_share=share)
+        for level, share in zip(found.varying, squares / max(squares.sum(), 1e-300), strict=True)
     ]
     return pd.concat(frames, ignore_index=True)[_COLUMNS]
 
 
-def story(tests: DriftTests, target: Target, term: Term, levels: Levels) -> tuple[str, str, str]:
+def checked_kinds(kinds: Sequence[str] | str | None) -> list[str]:
+    """The kinds of word that `kinds=` names. None stands for all."""
+    chosen = list(KINDS) if kinds is None else as_list(kinds)
+    if not chosen:
+        raise InputError("kinds= is empty. Name at least one, such as kinds=['word', 'name'], or pass None for all.")
+    for kind in chosen:
+        check_choice("kinds", kind, KINDS)
+    return chosen
+
+
+def leading_rows(drift: pd.DataFrame, kinds: list[str], rows: int) -> pd.DataFrame:
+    """The first rows of each term that have an estimate, and are of the `kinds` or of none that is known."""
+    wanted = drift["estimate"].notna() & (drift["kind"].isin(kinds) | drift["kind"].isna())
+    return drift[wanted].groupby("term", sort=False).head(rows)
+
+
+def with_stories(
+    shown: pd.DataFrame, tests: DriftTests | StoredTests, targets: list[Target], terms: Sequence[Term]
+) -> pd.DataFrame:
+    """Rows of a drift table, with the `STORY_COLUMNS` filled in where significant. Noise would make a story too."""
+    by_name, table = {target.name: target for target in targets}, shown.assign(**dict.fromkeys(STORY_COLUMNS, ""))
+    for term in terms:
+        rows = table.index[(table["term"] == term.label) & table["significant"]]
+        told = [by_name[name] for name in table.loc[rows, "word"]]
+        if told and isinstance(tests, StoredTests):
+            table.loc[rows, STORY_COLUMNS] = tests.rows(term.label, told)[STORY_COLUMNS].to_numpy()
+        elif told:
+            levels = term_levels(tests.with_texts().documents.design, term, ranges=_RANGES)
+            table.loc[rows, STORY_COLUMNS] = for_each(
+                partial(_story, tests.with_texts().for_term(term), term, levels), told
+            )
+    return table
+
+
+def _story(tests: DriftTests, term: Term, levels: Levels, target: Target) -> tuple[str, str, str]:
     """A drift in brief: where it is, and the context words that rose and fell there.
 
     Levels with an order are split at the point that parts them best. Of others, the most distinct stands against
     the rest, and of two, the second.
     """
     places = tests.documents.places(target).in_order(tests.documents.corpus, _STORY_USES)
-    by_level = departures(tests.for_term(term), places, term, levels) if len(places) else None
-    if by_level is None or by_level.varies.sum() < 2:
+    found = Departures.of(tests, places, term, levels)
+    if len(present := np.array(found.varying)) < 2:
         return "", "", ""
-    present, numbers = np.flatnonzero(by_level.varies), np.arange(len(levels.names))
-    candidates = present[1:] if levels.ordered or len(present) == 2 else present
+    candidates, numbers = present[1:] if levels.ordered or len(present) == 2 else present, np.arange(levels.size)
     sides = numbers >= candidates[:, None] if levels.ordered else numbers == candidates[:, None]
-    best = int(by_level.separation(sides).argmax())
-    halves = by_level.merged(sides[best])
-    fell, rose = (", ".join(_marking_words(tests, halves, side, _STORY_WORDS)["context"]) for side in (0, 1))
-    return (
-        f"{levels.starts[candidates[best]]} on" if levels.ordered else str(levels.names[candidates[best]]),
-        rose,
-        fell,
-    )
+    best = int(found.separation(sides).argmax())
+    halves = found.merged(sides[best])
+    fell, rose = (", ".join(halves.marking_words(tests, side, _STORY_WORDS)["context"]) for side in (0, 1))
+    where = (levels.starts or levels.values)[candidates[best]]
+    return f"{where} on" if levels.ordered else str(where), rose, fell
 
 
-def _marking_words(tests: DriftTests, found: Departures, level: int, k: int) -> pd.DataFrame:
-    """The `k` context words that do most to set a level apart. Function words come only after all others."""
-    parts, (here, there) = found.parts(level), found.counts(level)
-    rate_here, rate_there = 1000 * here / max(here.sum(), 1), 1000 * there / max(there.sum(), 1)
-    words = np.flatnonzero((rate_here > rate_there) & (parts > 0))
-    is_function = np.isin(words, np.flatnonzero(tests.kinds.is_function))
-    words = words[np.lexsort([-parts[words], is_function])[:k]]
-    return pd.DataFrame(
-        {
-            "context": pd.Series([tests.documents.corpus.vocabulary.types[i] for i in words], dtype=str),
-            "n": here[words],
-            "per_1000": rate_here[words],
-            "per_1000_elsewhere": rate_there[words],
-            "share": parts[words] / parts[parts > 0].sum(),
-        }
+def influence_table(
+    tests: DriftTests, target: Target, term: Term, between: Sequence[Any] | None, k: int
+) -> pd.DataFrame:
+    """Candidates are chosen by their part of the difference between the levels, and then left out one by one."""
+    check_count("k", k)
+    tests, design = tests.for_term(term), tests.documents.design
+    hypothesis, places = build_hypothesis(design, term, between), tests.places(target)
+
+    def test(uses: Places) -> WordTest:
+        return robust_test(tests.builder.units(target, uses), hypothesis, tests.builder.shift)
+
+    if (whole := test(places)).note:
+        raise InputError(f"{target.name!r} cannot be tested for {term.label} ({whole.note}), so nothing has influence.")
+    found = Departures.of(tests, places, term, term_levels(design, term, between))
+    names, what, columns, omitted = zip(*_omissions(tests, places, found, k + _SPARE_CANDIDATES), strict=True)
+    results = tabulated([*for_each(lambda marked: test(places[~marked]), omitted), whole])
+    table = pd.DataFrame({"left_out": pd.Series(names, dtype=object), "what": what}).join(
+        results[["change", "p_value"]]
     )
+    table = table.assign(change_with_all=results["change"].iloc[-1], n_left_out=np.sum(omitted, axis=1))
+    table = table.assign(column=columns, note=results["note"])
+    moved = (table["change"] - table["change_with_all"]).abs().fillna(np.inf)  # what no test can do without comes first
+    return table.iloc[np.argsort(-moved, kind="stable")].groupby("what").head(k).reset_index(drop=True)
+
+
+def _omissions(tests: DriftTests, places: Places, found: Departures, n: int) -> Iterator[tuple[Any, str, Any, Any]]:
+    """The `n` clusters of each column, and the `n` context words other than function words, with the largest parts.
+
+    Each has its name, what it is, its column, and a mask of the uses that go with it.
+    """
+    frame, by_document = tests.table.frame, ((found.contrasts @ found.moves) * found.excess).sum(axis=1)
+    for way in tests.documents.tested_clusters.named:
+        present, cluster = np.unique(way.codes[found.documents], return_inverse=True)
+        for code in present[np.argsort(-np.abs(np.bincount(cluster, by_document)), kind="stable")[:n]]:
+            name = frame.index[first := np.argmax(way.codes == code)]
+            if way.column is not None:  # a saved model may lack the column
+                name = frame[way.column].iloc[first] if way.column in frame else f"that of row {name}"
+            yield name, "cluster", way.column or "", way.codes[places.documents] == code
+    parts = np.sum([found.parts(level) for level in found.varying], axis=0)
+    parts[np.flatnonzero(tests.kinds.is_function)] = 0
+    for word in np.argsort(-parts, kind="stable")[: min(n, np.count_nonzero(parts > 0))]:
+        yield tests.finder.vocabulary.types[word], "context", "", (found.uses.words == word).any(axis=(1, 2))
+
+
+def example_table(
+    tests: DriftTests, target: Target, at: At, k: int, width: int, columns: Sequence[Hashable]
+) -> pd.DataFrame:
+    """The passages most like the group's mean context, from as many clusters and documents as possible."""
+    check_count("k", k)
+    check_count("width", width)
+    documents, design = tests.documents, tests.documents.design
+    names = [name for name in dict.fromkeys(map(tests.table.own_name, columns)) if name not in design.formula.columns]
+    if design.formula.text_column in names:
+        raise InputError("columns= cannot name the texts. Raise width= to see more of them.")
+    for name in names:
+        tests.table.check_has(name, "columns=")
+    inside, places = design.documents_at(at), find_places(documents.corpus, target)
+    places = places[inside[places.documents]].in_order(documents.corpus, max(_EXAMPLE_USES, 2 * k))
+    if len(places) == 0:
+        warn(f"{target.name!r} does not occur in the {int(inside.sum()):,} documents with at={at!r}.")
+
+    by_use = tests.windows.topical.profile(places, np.arange(len(places)), len(places))
+    clusters = documents.tested_clusters.ways[0].codes[places.documents]
+    uses = pd.DataFrame({"document": places.documents, "cluster": clusters})
+    uses = uses.iloc[np.argsort(-cosine(by_use.means, by_use.overall), kind="stable")]
+    turns = [uses.groupby(column).cumcount() for column in ("cluster", "document")]
+    places = places[uses.index[np.lexsort(turns)[:k]].to_numpy()]
+
+    labels = pd.DataFrame({"row": documents.table.frame.index[places.documents].to_flat_index()})
+    beside = [frame.iloc[places.documents].reset_index(drop=True) for frame in (design.frame, tests.table.whole(names))]
+    quoted = [passage.marked() for passage in passages(documents.corpus, places, width)]
+    return pd.concat([labels, *beside, pd.Series(quoted, dtype=str, name="passage")], axis=1)

@@ -1,106 +1,98 @@
-"""The interval of the robust test's estimate, and the word's own length: steps 8 and 9 in docs/methods.md."""
+"""Intervals for the test's estimate and for `change`, and the test of a threshold: steps 8 and 9 in docs/methods.md.
 
-import math
+Each function takes a table with the fields of `WordTest`, a row per word.
+"""
+
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from socembed._compute.kernels import brief_kernel, kernel
-from socembed.drift.sharing import cluster_sums, sum_rows, unit_codes
-from socembed.drift.units import ByCell, Units
-from socembed.inference.two_way import joint_variance
+from socembed.drift.robust import WordTest
+from socembed.inference.regression import t_quantile
 
+CHANGE_COLUMNS = ["change", "change_low", "change_high"]
+_DISTANCES = ["estimate", "error", "null_error", "noise", "length", "length_error"]
 _BOUND_STEPS = 20
-_ONE_SIDED = special.ndtri(0.05)
 
 
-@brief_kernel
-def standard_error(
-    codes: np.ndarray, observed: np.ndarray, spread: float, unit_effect: np.ndarray
-) -> tuple[float, float]:
-    """Step 8: the estimate's standard error, and its degrees of freedom. `codes` are those of `Sharing`."""
-    total, effect = observed.sum(), unit_effect.sum()
-    variances, effective_clusters = np.zeros(len(codes)), np.inf
-    for way in range(len(codes)):
-        left_out, own, squares = cluster_sums(codes[way], observed), cluster_sums(codes[way], unit_effect), 0.0
-        for g in range(len(own)):
-            if effect - 2 * own[g] < 0.01 * effect:  # one cluster carries the contrast: nothing shows how it would vary
-                return np.inf, 1.0
-            left_out[g] = (total - 2 * left_out[g]) / (effect - 2 * own[g])
-            squares += own[g] ** 2
-        mean = left_out.sum() / len(own)
-        for g in range(len(own)):
-            variances[way] += (1 - 1 / len(own)) * (left_out[g] - mean) ** 2
-        effective_clusters = min(effective_clusters, effect**2 / squares)
-    return max(math.sqrt(joint_variance(variances)), spread / effect), max(effective_clusters - 1, 1)
+def tabulated(tests: Iterable[WordTest], unit: float = 1.0, conf_level: float = 0.95) -> pd.DataFrame:
+    """A row per test, with its intervals, and with squared distances divided by the `unit`."""
+    table = pd.DataFrame(list(map(vars, tests)))
+    table[_DISTANCES] /= unit
+    return with_intervals(table, conf_level)
 
 
-@brief_kernel
-def upper_bound(estimate: float, error: float, quantile: float, null_error: float, positive: float) -> float:
-    """Step 8: the effect from which the estimate would lie `quantile` standard errors below, on the scale of roots."""
-    if error == np.inf:
-        return np.inf
-    noise = min(null_error / (2 * positive), error**2 / (4 * max(estimate, 1e-300)))
-    square, excess = max(estimate + null_error * positive, 0.0), quantile * error
-    for _ in range(_BOUND_STEPS):
-        root_error = math.sqrt((error**2 + 4 * noise * excess) / (4 * (square + excess)))
-        excess = (math.sqrt(square) + quantile * root_error) ** 2 - square
-    return max(estimate + excess, 0.0)
+@np.errstate(invalid="ignore", divide="ignore")
+def with_intervals(tests: pd.DataFrame, conf_level: float) -> pd.DataFrame:
+    """The table with `conf_low`, `conf_high` and the `CHANGE_COLUMNS`.
 
-
-def lower_bound(estimate: float, margin: float, p_value: float) -> float:
-    """Step 8: a bound that is above zero exactly when the test rejects at 5%."""
-    if p_value >= 0.05:
-        return min(estimate, 0.0)
-    from_test = estimate * (1 - _ONE_SIDED / special.ndtri(max(p_value, 1e-300))) ** 2
-    return max(estimate - margin, from_test)
-
-
-def squared_length(units: Units, effect: np.ndarray) -> tuple[float, float]:
-    """Step 9: the squared length of the word's mean context, from products between clusters; and its standard error.
-
-    In that mean a unit weighs by the size of its `effect`, which has a row per cell.
+    Both lower bounds are above zero exactly when the test rejects at 1 - `conf_level`. That of the change is the
+    greatest threshold that `threshold_p_values` rejects.
     """
-    y, overall = np.ascontiguousarray(units.y), np.zeros(units.y.shape[1]) + units.mean
-    length, error = _squared_length(y, overall, units.ways_or_none, units.by_cell, effect)
-    return length, error
+    estimate, length = tests["estimate"], tests["length"]
+    quantile, one_sided = t_quantile(conf_level, tests["error_df"]), max(special.ndtri(conf_level), 0)
+    margin, relative = quantile * tests["error"], tests["length_error"] / length
+
+    # The root of the estimate is read as a distance of as many standard errors as the p-value implies.
+    root = np.sqrt(estimate)
+    root_margin = one_sided * root / _score(tests)
+    rejects = (tests["p_value"] < 1 - conf_level) & (estimate > 0)
+    low = np.maximum(estimate - margin, (root - root_margin) ** 2).where(rejects, estimate.clip(upper=0))
+    low, high = low.where(tests["p_value"].notna()), _upper_bound(tests, quantile)
+
+    by_jackknife = _fieller_low(estimate, margin, quantile * relative)
+    by_test = _fieller_low(root, root_margin, one_sided * relative / 2) ** 2
+    change_low = np.fmax(by_jackknife, by_test).where(low > 0, low)
+    change_high = _fieller_high(estimate, high - estimate, quantile * relative)
+    changes = (as_change(distance / length) for distance in (estimate, change_low, change_high))
+    return tests.assign(conf_low=low, conf_high=high, **dict(zip(CHANGE_COLUMNS, changes, strict=True)))
 
 
-@kernel
-def _squared_length(
-    y: np.ndarray, mean: np.ndarray, ways: np.ndarray, by_cell: ByCell, effect: np.ndarray
-) -> tuple[float, float]:
-    """`mean` is that from which `y` departs, and is overwritten."""
-    shares, codes = np.empty(len(y)), unit_codes(by_cell.starts, ways)
-    for u, c in enumerate(by_cell.place):
-        square = 0.0
-        for j in range(effect.shape[1]):
-            square += effect[c, j] ** 2
-        shares[u] = by_cell.share[u] ** 2 * by_cell.root[c] * math.sqrt(square)
-    shares /= shares.sum()
-    centre = shares @ y
-    mean += centre
-    noises, alongs = np.empty(len(codes)), np.empty(len(codes))
-    for way in range(len(codes)):
-        parts, own = sum_rows(y, codes[way], shares), cluster_sums(codes[way], shares)
-        noises[way], alongs[way] = _variances(parts, own, centre, mean)
-    error = max(2 * math.sqrt(joint_variance(alongs)), 1e-30)
-    # A length within its error of zero would blow the ratio up.
-    return max(mean @ mean - joint_variance(noises), error), error
+def threshold_p_values(tests: pd.DataFrame, min_change: float) -> pd.Series:
+    """The p-values for the null that `change` is at most `min_change`. None is under that for no change at all."""
+    ratio = 2 * min_change / (1 - min_change / 2)
+    estimate, threshold = tests["estimate"].clip(lower=0), ratio * tests["length"]
+    threshold_error = ratio * tests["length_error"]
+    t = (estimate - threshold) / np.hypot(tests["error"], threshold_error)
+    by_jackknife = 2 * special.stdtr(tests["error_df"], -t)
+    root_variance = estimate / _score(tests) ** 2 + threshold_error**2 / (4 * threshold)
+    by_test = special.ndtr((np.sqrt(threshold) - np.sqrt(estimate)) / np.sqrt(root_variance))
+    return np.maximum(np.fmin(by_jackknife, by_test).clip(upper=1), tests["p_value"])
 
 
-@kernel
-def _variances(parts: np.ndarray, shares: np.ndarray, centre: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
-    """The variance of the sum of the clusters' `parts` (clusters, dim): over all dimensions, and times the `mean`."""
-    noise = along = 0.0
-    for g in range(len(parts)):
-        square = product = 0.0
-        for d in range(len(centre)):
-            centred = parts[g, d] - shares[g] * centre[d]
-            square += centred**2
-            product += centred * mean[d]
-        # Centring takes from each cluster's part as much as its share of the whole, which is put back.
-        kept = max(1 - shares[g], 0.05)
-        noise += square / kept
-        along += product**2 / kept
-    return noise, along
+def as_change(ratio: Any) -> Any:
+    """`change` from D / L. An unbiased D can be negative, and is mirrored so that noise averages to zero."""
+    ratio = np.clip(ratio, -4, 4)  # where the change is 1
+    return ratio / (2 + abs(ratio) / 2)
+
+
+def _upper_bound(tests: pd.DataFrame, quantile: pd.Series) -> pd.Series:
+    """The effect from which the estimate would lie `quantile` standard errors below, on the scale of roots."""
+    estimate, error, null_error, noise = (tests[name].to_numpy() for name in _DISTANCES[:4])
+    along_one_direction = np.minimum(null_error**2 / (2 * noise), error**2 / (4 * estimate.clip(min=1e-200)))
+    square, quantile = (estimate + noise).clip(min=0), np.asarray(quantile)
+    excess = quantile * error
+    for _ in range(_BOUND_STEPS):
+        root_error = np.sqrt((error**2 + 4 * along_one_direction * excess) / (4 * (square + excess)))
+        excess = (np.sqrt(square) + quantile * root_error) ** 2 - square
+    return (tests["estimate"] + excess).clip(lower=0).mask(error == np.inf, np.inf)
+
+
+def _score(tests: pd.DataFrame) -> pd.Series:
+    """The p-value as a normal score. One over a half says nothing of the effect's size."""
+    return (-special.ndtri(tests["p_value"].clip(lower=1e-300))).clip(lower=1e-3)
+
+
+def _fieller_low(value: pd.Series, margin: pd.Series, relative: pd.Series) -> pd.Series:
+    """The x under `value` with (value - x)^2 = margin^2 + (relative x)^2. NaN if there is none above zero."""
+    slack = (value**2 - margin**2).where(value > margin)
+    return slack / (value + np.sqrt(margin**2 + relative**2 * slack))
+
+
+def _fieller_high(value: pd.Series, margin: pd.Series, relative: pd.Series) -> pd.Series:
+    """The same above `value`. It is infinite where the length cannot be told from zero."""
+    high = (value + np.sqrt(margin**2 * (1 - relative**2) + (relative * value) ** 2)) / (1 - relative**2)
+    return high.mask((relative >= 1) | (margin == np.inf), np.inf)

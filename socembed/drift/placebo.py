@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from socembed._compute.kernels import for_each
 from socembed._compute.progress import Progress
-from socembed.design.cells import Design
-from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
+from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping, combined
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
+from socembed.design.hypotheses import build_hypothesis
 from socembed.drift.clustering import clusters_for_term
-from socembed.drift.corrections import adjust
-from socembed.drift.relabelling import relabelled_p_values
+from socembed.drift.robust import robust_test
+from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
-from socembed.inference.choice import combined
+from socembed.inference.corrections import adjust
 from socembed.text.targets import Target
-
-_AT_ONCE = 20  # labellings that share a word's sums; each holds a design in memory
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,12 @@ class Placebo:
 
     def rates(self, levels: np.ndarray) -> pd.DataFrame:
         """The share of p-values under each level. Words are correlated, so its error comes from the labellings."""
-        shares = pd.DataFrame(
-            [[(p < level).mean() for level in levels] for p in self._tested()], columns=range(len(levels))
-        )
+        shares = pd.DataFrame([(p[:, None] < levels).mean(axis=0) for p in self._tested()], columns=range(len(levels)))
         return pd.DataFrame({"nominal": levels, "rate": shares.mean(), "std_error": shares.sem()})
 
     def table(self) -> pd.DataFrame:
         levels = np.array([0.05, 0.01, 0.001])
-        found = pd.Series([(adjust(p, "fdr_bh", 0.05) <= 0.05).any() for p in self._tested()], dtype=float)
+        found = pd.Series([(adjust(p) <= 0.05).any() for p in self._tested()], dtype=float)
         table = self.rates(levels)
         table.loc[len(table)] = [0.05, found.mean(), found.sem()]
         table.insert(0, "outcome", [*(f"p < {level}" for level in levels), "any discovery at FDR 5%"])
@@ -73,25 +70,35 @@ def run_placebo(
             f"Name a column with at least {MIN_CLUSTERS}."
         )
 
-    def shuffled() -> Design:
+    tests.prepare(targets, progress)
+    p_values = []
+    for done in range(n):
+        progress.stage("Shuffling labels", 100 * (done + 1) / n)
         donors = rng.permutation(firsts)[blocks]
         labels = {column: design.frame[column].iloc[donors].reset_index(drop=True) for column in columns}
-        return replace(design, frame=design.frame.assign(**labels))
-
-    tests.encode(targets, progress)
-    p_values = []
-    for done in range(0, n, _AT_ONCE):
-        designs = [shuffled() for _ in range(min(_AT_ONCE, n - done))]
-        progress.stage("Shuffling labels", 100 * (done + len(designs)) / n)
-        p_values.append(relabelled_p_values(tests, designs, term, targets, progress))
+        documents = replace(tests.documents, design=replace(design, frame=design.frame.assign(**labels)))
+        p_values.append(_p_values(tests, documents, term, targets, progress))
     by = f"{groups.column} and {', '.join(columns)}" if len(firsts) > groups.size else str(groups.column)
     return Placebo(term.label, "document" if len(firsts) == len(blocks) else by, np.vstack(p_values))
+
+
+def _p_values(
+    tests: DriftTests, relabelled: Documents, term: Term, targets: list[Target], progress: Progress
+) -> list[float]:
+    """The uses are those of the real labels: the same copies count, and no other use is encoded."""
+    builder, hypothesis = UnitBuilder(tests.contexts, relabelled), build_hypothesis(relabelled.design, term)
+    shift = builder.shift
+
+    def p_value(target: Target) -> float:
+        return robust_test(builder.units(target, tests.places(target)), hypothesis, shift).p_value
+
+    return for_each(p_value, targets, progress)
 
 
 def _assigned_to(tests: DriftTests, term: Term, values: np.ndarray) -> Grouping:
     """The largest groups within which the term's `values` hardly vary, or else the clusters that they split least."""
     ways, chosen = tests.documents.clusters_of(term).ways, clusters_for_term(tests, term)
-    known = [own for own in (*ways, *chosen.named, chosen.too_few) if own is not None and own.column is not None]
+    known = [way for way in (*ways, *chosen.named, chosen.too_few) if way is not None and way.column is not None]
     candidates = [groups for groups in known if groups.mostly_within(Grouping(None, values))]
     return min(candidates or ways, key=lambda groups: groups.crossed(Grouping(None, values)).max())
 

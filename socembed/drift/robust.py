@@ -4,124 +4,111 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, sparse, special
 
-from socembed._compute.kernels import kernel
+from socembed._compute.kernels import offsets, sum_by
 from socembed.design.clusters import MIN_CLUSTERS
-from socembed.design.hypotheses import Hypothesis
-from socembed.drift.following import Following, find_following
-from socembed.drift.intervals import lower_bound, squared_length, standard_error, upper_bound
-from socembed.drift.one_way import one_way_sums
-from socembed.drift.products import ROUNDS, CrossProducts, debias, form, own_size
-from socembed.drift.residuals import CellFit, Rows, fit_cells, unit_rows
-from socembed.drift.sharing import Sharing, find_sharing, sums_apart
-from socembed.drift.tails import p_value_and_positive
-from socembed.drift.two_way import RESIDUAL_ROUNDS, two_way_sums
-from socembed.drift.units import CorpusMeans, Units
+from socembed.design.hypotheses import Adjusted, Hypothesis
+from socembed.drift.pairs import Debiased, SharedPairs, debias, fitting_bias, pair_sums
+from socembed.drift.units import CorpusShift, Units
+from socembed.inference.covariance import joint_variance
 
+FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
+ALL_ALIKE = "its contexts are the same in every cluster"
 _MIN_INFORMATION = 0.02
-# As a share of `own_size`: the total rounds at a few millionths, and noise gives it an SD near sqrt(2 / (dim df)).
-_LEAST_SPREAD = 1e-4
+# As a share of the units' products with themselves, of which debiasing leaves a few millionths as rounding error.
+_LEAST_NULL_SD = 1e-4
 
 
 @dataclass(frozen=True)
 class WordTest:
-    """The outcome for one word: numbers, or the reason in `note` why there are none.
+    """The outcome for one word: numbers, or the reason in `note` why there are none. `intervals.py` reads them.
 
-    `error` is the estimate's standard error, with `error_df` degrees of freedom. `length` is the squared length of
-    the word's mean context, and `length_error` its standard error.
+    `error` is the estimate's standard error, with `error_df` degrees of freedom, and `null_error` that under the null.
+    `noise` is what sampling adds to a plain squared distance. `length` is the squared length of the word's mean
+    context, and `length_error` its standard error. `DriftTests` adds the word's uses, its clusters and any `phrase`.
     """
 
     estimate: float = np.nan
-    conf_low: float = np.nan
-    conf_high: float = np.nan
     statistic: float = np.nan
     df: float = np.nan
     p_value: float = np.nan
     note: str = ""
     error: float = np.nan
     error_df: float = np.nan
+    null_error: float = np.nan
+    noise: float = np.nan
     length: float = np.nan
     length_error: float = np.nan
+    n: int = 0
+    n_clusters: int = 0
+    phrase: str = ""
 
 
-def robust_test(
-    units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None = None, with_effect: bool = True
-) -> WordTest:
-    """Test whether a word's contexts depend on the tested columns, beyond following the `corpus`, if that is given.
-
-    Without `with_effect`, it stops at the p-value.
-    """
+def robust_test(units: Units, hypothesis: Hypothesis, shift: CorpusShift | None = None) -> WordTest:
+    """Test whether a word's contexts depend on the tested columns, beyond following the corpus's `shift`, if given."""
     if units.why_no_test:
-        found = robust_estimate(units, hypothesis, corpus)
+        found = robust_estimate(units, hypothesis, shift)
         return replace(found, note=found.note or units.why_no_test)
-    prepared = _prepared(units, hypothesis, corpus)
-    if isinstance(prepared, str):
-        return WordTest(note=prepared)
-    fit, rows, word = prepared
-    sharing, following, effect = word.sharing, word.following, word.effect
+    fit = _fit(units, hypothesis, shift)
+    if isinstance(fit, str):
+        return WordTest(note=fit)
 
     # Steps 4 and 5: sum the products between clusters, and standardise.
-    rounds, summed = (ROUNDS, one_way_sums) if units.ways is None else (RESIDUAL_ROUNDS, two_way_sums)
-    products = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.residuals, units.y.shape[1], rounds)
-    observed, spread, flips = summed(sharing, rows, word.weights, products, following.x, following.y)
-    if not spread > 1e-20:
-        return WordTest(note="its contexts are the same in every cluster")
-    spread = max(spread, _LEAST_SPREAD * own_size(rows.tested, rows.residuals))  # as where one cluster alone differs
-    total, (excess, lean) = observed.sum(), word.corrections(corpus)
-    if excess > 0:  # docs/encoders.md derives this
-        own_noise = ((rows.tested.T @ rows.residuals) ** 2).sum(dtype=float) - total
-        spread *= 1 + excess / max(own_noise, spread)
-    statistic = (total - excess) / spread
+    by_unit, null_sd, flips = pair_sums(fit.weights, fit.model, fit.residuals, fit.fitting)
+    if not null_sd > 1e-20:
+        return WordTest(note=ALL_ALIKE)
+    with_themselves = np.vecdot(fit.model.tested, fit.model.tested) @ np.vecdot(fit.residuals, fit.residuals)
+    null_sd = max(null_sd, _LEAST_NULL_SD * with_themselves)  # as where one cluster alone differs
+    total = by_unit.sum()
+    if fit.sampling_excess > 0:  # docs/encoders.md derives this
+        word_noise = ((fit.model.tested.T @ fit.residuals) ** 2).sum() - total
+        null_sd *= 1 + fit.sampling_excess / max(word_noise, null_sd)
+    statistic = (total - fit.sampling_excess) / null_sd
 
-    # Step 6: the p-value.
-    p_values, positives = zip(*(p_value_and_positive(statistic, own) for own in flips), strict=True)
-    p_value, df = max(p_values), float(fit.tested.shape[1])
-    if not with_effect:
-        return WordTest(statistic=statistic, df=df, p_value=p_value)
+    # Step 6: the p-value, under each cluster column's changes of sign.
+    flips = [matrix / (np.sqrt(2) * np.linalg.norm(matrix)) for matrix in flips]
+    roots = [np.linalg.eigvalsh(matrix) for matrix in flips]
+    p_value = max(tail_probability(statistic, *pair) for pair in zip(flips, roots, strict=True))
 
-    # Steps 7 to 9: the estimate, its interval, and the word's own length.
-    estimate = (total - excess - lean) / effect
-    error, error_df = standard_error(sharing.codes, observed, spread, word.unit_effect)
-    quantile = special.stdtrit(error_df, 0.975)
-    high = upper_bound(estimate, error, quantile, spread / effect, min(positives))
-    low = lower_bound(estimate, quantile * error, p_value)
-    length = squared_length(units, fit.effect)
-    return WordTest(estimate, low, high, statistic, df, p_value, "", error, error_df, *length)
+    # Steps 7 and 8: the estimate and its standard error.
+    null_error = null_sd / fit.unit_effect.sum()
+    error, error_df = _jackknife(fit.weights.pairs.groupings, by_unit, fit.unit_effect)
+    noise = null_error * min(values[values > 0].sum() for values in roots)
+    errors = (max(error, null_error), error_df, null_error, noise)
+    return WordTest(fit.estimate(total), statistic, float(fit.model.tested.shape[1]), p_value, "", *errors, *fit.length)
 
 
-def robust_estimate(units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None = None) -> WordTest:
+def robust_estimate(units: Units, hypothesis: Hypothesis, shift: CorpusShift | None = None) -> WordTest:
     """Only the test's `estimate` and `length`, or its note. They need no pairs of units, and so take far less time."""
-    prepared = _prepared(units, hypothesis, corpus)
-    if isinstance(prepared, str):
-        return WordTest(note=prepared)
-    fit, rows, word = prepared
-    bias = 2 * word.following.x @ sums_apart(word.sharing, word.following.y)
-    total = form(word.sharing, word.weights, rows.residuals).sum() - bias - sum(word.corrections(corpus))
-    return WordTest(estimate=total / word.effect, length=squared_length(units, fit.effect)[0])
+    fit = _fit(units, hypothesis, shift)
+    if isinstance(fit, str):
+        return WordTest(note=fit)
+    total = np.vdot(fit.residuals, fit.weights @ fit.residuals) - fitting_bias(fit.weights.pairs, fit.fitting).sum()
+    return WordTest(estimate=fit.estimate(total), length=fit.length[0])
 
 
-class _Weighing(NamedTuple):
-    """What steps 2 and 3 give. `effect` is the total under a unit effect, and `unit_effect` each one's part."""
+class _Fit(NamedTuple):
+    """What steps 1 to 3 give. `unit_effect` (units,) is each one's part of the total under an effect of size 1.
 
-    sharing: Sharing
-    weights: CrossProducts
-    effect: float
+    `fitting` is that of `pair_sums`. Under the null, the total gains `sampling_excess` if the corpus's shift comes from
+    a sample, and beyond that has the mean `null_bias`. `length` is that of `_squared_length`.
+    """
+
+    model: Adjusted
+    weights: Debiased
     unit_effect: np.ndarray
-    information: float
-    following: Following
-    shift_noise: float
+    residuals: np.ndarray
+    fitting: np.ndarray
+    sampling_excess: float
+    null_bias: float
+    length: tuple[float, float]
 
-    def corrections(self, corpus: CorpusMeans | None) -> tuple[float, float]:
-        """What the total gains because the corpus's shift comes from a sample; and its remaining mean (step 7)."""
-        if corpus is not None and corpus.sampled:
-            return self.following.sampling_excess(self.shift_noise), self.following.lean(0.0)
-        return 0.0, self.following.lean(self.shift_noise)
+    def estimate(self, total: float) -> float:
+        return float((total - self.sampling_excess - self.null_bias) / self.unit_effect.sum())
 
 
-def _prepared(
-    units: Units, hypothesis: Hypothesis, corpus: CorpusMeans | None
-) -> tuple[CellFit, Rows, _Weighing] | str:
+def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _Fit | str:
     """Steps 1 to 3; or else the reason why the word cannot be tested."""
     for description, cells in hypothesis.required.items():
         if not cells[units.cell].any():
@@ -129,23 +116,123 @@ def _prepared(
     if units.n_clusters < MIN_CLUSTERS:
         return f"too few clusters ({units.n_clusters}{units.scarce}; the test needs {MIN_CLUSTERS})"
 
-    # Steps 1 and 3: weigh the units, project the other terms off, and let the word follow the corpus.
-    fit = fit_cells(units, hypothesis, corpus)
-    if fit.tested.shape[1] == 0:
+    # Step 1: weigh the units, and project the other terms off.
+    model, root = hypothesis.adjust(units.cell, units.weight), np.sqrt(units.weight)[:, None]
+    if model.tested.shape[1] == 0:
         return "confounded: where this word occurs, the term does not vary given the others"
-    rows = unit_rows(units, hypothesis, fit)
+    length = _squared_length(units, root[:, 0] * np.linalg.norm(model.effect, axis=1))
+    n_cells = len(hypothesis.tested)
+    corpus = corpus or CorpusShift(np.zeros((n_cells, units.y.shape[1])), np.zeros((n_cells, 0)))
+    coordinates, directions = corpus.reduced
+    outcomes = [root * values for values in (units.y, coordinates[units.cell], corpus.noise_at(units.cell))]
+    if len(units.y) > max(model.nuisance.shape[1] + model.tested.shape[1], 4) * (units.cluster[-1] + 1):
+        rotation, cluster = _compression(units.cluster, np.hstack([model.nuisance, model.tested]))
+        model, outcomes = Adjusted(*(rotation @ values for values in model)), [rotation @ values for values in outcomes]
+        units = replace(units, cluster=cluster)
+    y, shift, shift_noise = map(model.residuals, outcomes)
 
-    word = _weigh(fit, rows, units.ways_or_none)
-    if word.information < _MIN_INFORMATION * fit.tested.shape[1] or word.effect <= 0:
+    # Step 2: weigh each pair of units from different clusters.
+    weights = debias(SharedPairs.of(units.groupings), model.nuisance, model.tested)
+    unit_effect = np.vecdot(model.effect, weights @ model.effect)
+    information = np.vdot(model.tested, weights @ model.tested)
+    if information < _MIN_INFORMATION * model.tested.shape[1] or unit_effect.sum() <= 0:
         return "confounded: where this word occurs, the term cannot be told from the clusters"
-    return fit, rows, word
+
+    # Step 3: let the word follow the corpus. The shift is in coordinates along its `directions`.
+    fitter = model.tested @ (model.tested.T @ shift)
+    fitter /= max(np.vdot(fitter, fitter), 1e-30)
+    y_along = y @ directions.T
+    unbounded = np.vdot(fitter, y_along)
+    amount = float(np.clip(unbounded, *FOLLOWING))
+    residuals, residuals_along = y - (amount * shift) @ directions, y_along - amount * shift
+
+    # Steps 4 and 7: what fitting that amount does to the total. At a bound it does not depend on the noise.
+    weighted_shift, share = weights @ shift, np.vecdot(fitter, residuals_along)
+    shift_size, noise_size = np.vdot(shift, weighted_shift), np.vdot(shift_noise, weights @ shift_noise)
+    amount_error = np.sqrt(joint_variance([(np.bincount(codes, share) ** 2).sum() for codes in units.groupings]))
+    share *= amount == unbounded
+    fitting = np.column_stack([share, np.vecdot(weighted_shift, residuals_along) - share * shift_size / 2])
+    excess = _sampling_excess(amount, shift_size, noise_size) if corpus.sampled else 0.0
+    bias = _bias_from_bounds(amount_error) * shift_size - (0 if corpus.sampled else min(amount, 1) ** 2 * noise_size)
+    return _Fit(model, weights, unit_effect, residuals, fitting, excess, bias, length)
 
 
-@kernel
-def _weigh(fit: CellFit, rows: Rows, ways: np.ndarray) -> _Weighing:
-    """Step 2: weigh each pair of units from different clusters."""
-    sharing = find_sharing(rows.starts, ways)
-    weights = debias(sharing, rows.nuisance, fit.nuisance.shape[1], rows.tested, fit.tested.shape[1], np.int64(ROUNDS))
-    unit_effect, information = form(sharing, weights, rows.effect), form(sharing, weights, rows.tested).sum()
-    following, shift_noise = find_following(sharing, fit, rows, weights), form(sharing, weights, rows.shift_noise).sum()
-    return _Weighing(sharing, weights, unit_effect.sum(), unit_effect, information, following, shift_noise)
+def _compression(cluster: np.ndarray, design: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+    """A rotation of each cluster's units down to one per column of `design`, and the clusters of the new units.
+
+    It changes no sum that the design weights. With a continuous covariate, a cluster can have thousands of units.
+    """
+    sizes, (n_units, width) = np.bincount(cluster), design.shape
+    place = np.arange(n_units) - offsets(sizes)[cluster]
+    blocks = np.zeros((len(sizes), max(sizes.max(), width), width))
+    blocks[cluster, place] = design
+    new_sizes = sizes.clip(max=width)
+    unit, column = np.nonzero(np.arange(width) < new_sizes[cluster, None])
+    entries = np.linalg.qr(blocks).Q[cluster[unit], place[unit], column]
+    rotation = sparse.csr_array((entries, (offsets(new_sizes)[cluster[unit]] + column, unit)))
+    return rotation, np.repeat(np.arange(len(sizes)), new_sizes)
+
+
+def _sampling_excess(amount: float, shift_size: float, noise_size: float) -> float:
+    """What the total gains if the word follows the true shift, of which a sample gave this noisy estimate."""
+    if noise_size <= 0:
+        return 0.0
+    reliability = max(1 - noise_size / max(shift_size, 1e-300), 1e-9)
+    share = min(amount / reliability, FOLLOWING[1]) ** 2 * reliability
+    if amount > reliability:  # the word shows more of a shift than the sample does, and may just follow it
+        share = max(share, min(amount, 1))
+    return share * noise_size
+
+
+def _bias_from_bounds(error: float) -> float:
+    """Step 7: the total's mean per unit of the shift's own, if the amount is normal about 1 with this `error`."""
+    z = 1 / max(error, 1e-9)
+    return float(2 * (special.ndtr(-z) - error * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)))
+
+
+def tail_probability(statistic: float, flips: np.ndarray, roots: np.ndarray) -> float:
+    """Step 6: P(s' K s >= statistic) under random signs s, by the saddlepoint approximation.
+
+    K is `flips` (clusters, clusters), scaled to give variance 1, and `roots` are its eigenvalues, ascending.
+    """
+    if abs(statistic) < 1e-3:  # the formula's limit at the mean
+        return float(special.ndtr(-statistic - 8 * (roots**3).sum() / 6))
+    n, row_squares = len(roots), np.vecdot(flips, flips)
+    dimension = max(n, 3 * row_squares.sum() ** 2 / (row_squares @ row_squares))
+    attainable = np.clip(statistic, n * roots[0], n * roots[-1])
+    # The last entry stands for all the zeros that pad the roots to that dimension.
+    a = np.append(roots, 0) - attainable / np.sqrt(dimension * (dimension + 2))
+    repeats = np.append(np.ones(n), dimension - n)
+    poles = (1 - 1e-12) / (2 * a[[0, -2]])
+    s = optimize.brentq(lambda s: repeats @ (a / (1 - 2 * s * a)), *poles, maxiter=500)
+    w = np.sign(s) * np.sqrt(repeats @ np.log1p(-2 * s * a))
+    v = s * np.sqrt(2 * repeats @ (a / (1 - 2 * s * a)) ** 2)
+    return float(special.ndtr(-w - np.log(v / w) / w))
+
+
+def _jackknife(groupings: list[np.ndarray], by_unit: np.ndarray, unit_effect: np.ndarray) -> tuple[float, float]:
+    """Step 8: the estimate's standard error by leaving out clusters, and its degrees of freedom."""
+    effect, variances, n_clusters = unit_effect.sum(), [], []
+    for codes in groupings:
+        effects = np.bincount(codes, unit_effect)
+        if (effect - 2 * effects).min() < 0.01 * effect:  # one cluster carries the contrast: nothing shows its variance
+            return np.inf, 1.0
+        left_out = (by_unit.sum() - 2 * np.bincount(codes, by_unit)) / (effect - 2 * effects)
+        variances.append((len(left_out) - 1) * left_out.var())
+        n_clusters.append(effect**2 / (effects @ effects))
+    return float(np.sqrt(joint_variance(variances))), max(min(n_clusters) - 1, 1)
+
+
+def _squared_length(units: Units, weights: np.ndarray) -> tuple[float, float]:
+    """Step 9: the squared length of the word's mean context under these `weights`, less its noise; and its error."""
+    shares = weights / weights.sum()
+    centre = shares @ units.y
+    mean, noises, variances = units.mean + centre, [], []
+    for codes in units.groupings:
+        cluster_shares = np.bincount(codes, shares)
+        parts = sum_by(codes, units.y, shares) - np.outer(cluster_shares, centre)
+        kept = (1 - cluster_shares).clip(min=0.05)  # centring takes its share of the whole from each cluster's part
+        noises.append((np.vecdot(parts, parts) / kept).sum())
+        variances.append(((parts @ mean) ** 2 / kept).sum())
+    error = max(2 * np.sqrt(joint_variance(variances)), 1e-30)
+    return max(mean @ mean - joint_variance(noises), error), error  # a length near zero would blow the ratio up

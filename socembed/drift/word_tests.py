@@ -1,66 +1,67 @@
 """Each word's test, computed from the documents on demand, or stored in a file that was saved without them."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from socembed._compute.kernels import thread_map
+from socembed._compute.kernels import for_each
 from socembed._compute.progress import Progress
-from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.protocol import Contexts, scale_places, word_distance
+from socembed.contexts.base import Contexts
 from socembed.contexts.windows import Windows
 from socembed.design.cells import At, Design
-from socembed.design.clusters import Clusters
+from socembed.design.clusters import Clusters, combined
 from socembed.design.documents import Documents
 from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage
-from socembed.drift.design_effects import ContextSpace, Spread
-from socembed.drift.fixed_phrases import PhraseFinder
-from socembed.drift.percentiles import peers, percentiles
+from socembed.drift.design_effects import ContextSpace, DesignEffect
+from socembed.drift.phrases import PhraseFinder
 from socembed.drift.robust import WordTest, robust_test
-from socembed.drift.units import UnitBuilder
+from socembed.drift.units import CorpusShift, UnitBuilder, drawn
 from socembed.errors import InputError, counted, listing
-from socembed.inference.choice import combined
 from socembed.text.kinds import WordKinds
 from socembed.text.order import Order
-from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targets
+from socembed.text.places import Places
+from socembed.text.targets import Form, Target, TargetFinder, spelled
 from socembed.text.vocabulary import Vocabulary
-
-Result = TypeVar("Result")
-_MANY_USES = 20_000
 
 
 @dataclass(frozen=True)
 class Question:
     """Which terms to test, and `between` or `at` which values."""
 
-    design: Design
     terms: list[Term]
     between: Sequence[Any] | None = None
     at: At = None
 
-    @cached_property
-    def hypotheses(self) -> list[Hypothesis]:
-        return [build_hypothesis(self.design, term, self.between, self.at) for term in self.terms]
+    @classmethod
+    def about(cls, design: Design, term: str | None, between: Sequence[Any] | None = None, at: At = None) -> "Question":
+        """The question about the named term, or else about each."""
+        terms = list(design.terms) if term is None else [design.find_term(term)]
+        if between is not None and len(terms) != 1:
+            raise InputError("between= needs the term whose values it names, as in drift('decade', between=...).")
+        return cls(terms, between, at)
 
 
 class DriftTests:
-    """Tests on `contexts`, each remembered. Whatever names context words uses the built-in `windows`."""
+    """Tests on `contexts`, each remembered. Whatever names context words uses the built-in `windows`.
+
+    `asked` has the targets that have been tested under any clusters, by their forms.
+    """
 
     def __init__(self, documents: Documents, contexts: Contexts, windows: Windows) -> None:
         self.documents, self.contexts, self.windows = documents, contexts, windows
+        self.table = documents.table
+        self.finder = TargetFinder(documents.corpus.vocabulary, documents.corpus.tokens)
+        self.kinds = WordKinds(documents.corpus.vocabulary, documents.corpus.tokens)
+        self.asked: dict[tuple[Form, ...], Target] = {}
         self._reclustered: dict[Any, DriftTests] = {}
-        self._known: dict[str, dict[tuple[Form, ...], WordTest]] = {}
-        self._known_phrases: dict[str, dict[tuple[Form, ...], str]] = {}
-        self._asked: dict[tuple[Form, ...], Target] = {}
+        self._known: dict[tuple[str, tuple[Form, ...]], WordTest] = {}
 
     def with_texts(self) -> "DriftTests":
         return self
@@ -79,25 +80,13 @@ class DriftTests:
         key = (clusters.why_no_test, *((way.column, way.codes.tobytes()) for way in clusters.named))
         if key not in self._reclustered:
             other = DriftTests(replace(self.documents, clusters=clusters, chosen=None), self.contexts, self.windows)
-            other.kinds, other._asked = self.kinds, self._asked
+            other.kinds, other.asked = self.kinds, self.asked
             self._reclustered[key] = other
         return self._reclustered[key]
 
     @property
-    def table(self) -> InputTable:
-        return self.documents.table
-
-    @property
     def usage(self) -> Usage:
         return self.documents.usage
-
-    @property
-    def finder(self) -> TargetFinder:
-        return TargetFinder(self.documents.corpus.vocabulary, self.documents.corpus.tokens)
-
-    @cached_property
-    def kinds(self) -> WordKinds:
-        return WordKinds(self.documents.corpus.vocabulary, self.documents.corpus.tokens)
 
     def kind(self, target: Target) -> str:
         return self.kinds.of_target(target)
@@ -107,100 +96,66 @@ class DriftTests:
         return UnitBuilder(self.contexts, self.documents)
 
     @cached_property
-    def window_builder(self) -> UnitBuilder:
-        return self.builder if self.contexts is self.windows else UnitBuilder(self.windows, self.documents)
+    def by_windows(self) -> "DriftTests":
+        """The same with the built-in windows, whatever the fit's contexts are."""
+        return self if self.contexts is self.windows else DriftTests(self.documents, self.windows, self.windows)
 
-    def encode(self, targets: list[Target], progress: Progress) -> None:
+    def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
+        """The uses that the target's tests rest on, within the `marked` documents. Of very many, some may be drawn."""
+        places, corpus, limit = self.documents.places(target), self.documents.corpus, self.contexts.max_uses
+        if limit is not None and len(places := places.in_order(corpus)) > limit:
+            cells = self.documents.design.coarse_cells.of_document[places.documents]
+            places = drawn(places, cells, limit, corpus.order.lots(*min(target.forms), 1))
+        return places if marked is None else places[marked[places.documents]]
+
+    def prepare(self, targets: list[Target], progress: Progress) -> None:
         """Let an encoder read all the targets' uses in one run, before threads test them one by one."""
-        if isinstance(self.contexts, EncodedContexts) and targets:
-            self._asked.update({target.forms: target for target in targets})
-            self.contexts.prepare(map(self.builder.places, targets), progress.show)
-
-    def encoded_targets(self) -> list[Target]:
-        """The words, and the concepts asked about, that can be tested without any more encoding."""
-        contexts = self.contexts
-        assert isinstance(contexts, EncodedContexts)
-        words = word_targets(self.documents.corpus.vocabulary, contexts.encoded_words())
-        candidates = self._asked | {target.forms: target for target in words}
-        return [target for target in candidates.values() if contexts.has(self.builder.places(target))]
+        self.asked.update({target.forms: target for target in targets})
+        if targets:
+            self.contexts.prepare(map(self.places, targets), progress.show)
 
     def counts(self, targets: list[Target], cells: np.ndarray, drawn: bool = True) -> pd.DataFrame:
         """A row per target: `n` and `n_clusters` in the marked cells, of the uses `drawn` for the test or of all."""
-        marked = None if cells.all() else cells[self.documents.design.cells.of_document]
-        source = self.builder if drawn else self.documents
-
-        def count(target: Target) -> tuple[int, int]:
-            places = source.places(target, marked)
-            return len(places), self.documents.count_clusters(places)
-
-        found = for_each(count, targets, Progress(), lambda target: target.n < _MANY_USES)
-        return pd.DataFrame(list(found), columns=["n", "n_clusters"])
+        marked = cells[self.documents.design.cells.of_document]
+        found = ((self if drawn else self.documents).places(target, marked) for target in targets)
+        return pd.DataFrame([(len(p), self.documents.count_clusters(p)) for p in found], columns=["n", "n_clusters"])
 
     def robust(
         self, question: Question, targets: list[Target], progress: Progress | None = None
     ) -> list[list[WordTest]]:
-        """For each term, each target's test."""
-        return self._by_term(question, lambda tests, hypotheses: tests._robust(hypotheses, targets, progress))
+        """For each term, each target's test. Terms with the same clusters are tested together, on the same units."""
+        asked = [
+            (
+                self.for_term(term, question.at),
+                build_hypothesis(self.documents.design, term, question.between, question.at),
+            )
+            for term in question.terms
+        ]
+        for tests in dict.fromkeys(tests for tests, _ in asked):
+            tests._run([hypothesis for other, hypothesis in asked if other is tests], targets, progress or Progress())
+        return [[tests._known[hypothesis.fingerprint, t.forms] for t in targets] for tests, hypothesis in asked]
 
-    def phrases(self, question: Question, targets: list[Target], progress: Progress) -> list[list[str]]:
-        """For each term, the fixed phrase on which each ordinary word's drift rests, or ''."""
-        return self._by_term(question, lambda tests, hypotheses: tests._phrases(hypotheses, targets, progress))
+    def design_effect(self, space: ContextSpace, word: int) -> DesignEffect:
+        return space.design_effect(word, self.windows, self.documents)
 
-    def _by_term(
-        self, question: Question, answer: Callable[["DriftTests", list[Hypothesis]], list[Result]]
-    ) -> list[Result]:
-        """Terms with the same clusters are answered together, since they share each word's units."""
-        together: dict[DriftTests, list[int]] = {}
-        for place, term in enumerate(question.terms):
-            together.setdefault(self.for_term(term, question.at), []).append(place)
-        answers: dict[int, Result] = {}
-        for tests, places in together.items():
-            answers |= zip(places, answer(tests, [question.hypotheses[place] for place in places]), strict=True)
-        return [answers[place] for place in range(len(question.terms))]
+    def _run(self, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress) -> None:
+        """Make and remember the tests that are not known yet."""
+        pending = {t.forms: t for t in targets for h in hypotheses if (h.fingerprint, t.forms) not in self._known}
+        self.prepare(list(pending.values()), progress)
+        if pending:
+            for_each(partial(self._test, hypotheses, self.builder.shift), list(pending.values()), progress)
 
-    def _robust(
-        self, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress | None = None
-    ) -> list[list[WordTest]]:
-        caches = [self._known.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
-        pending = list({t.forms: t for t in targets if any(t.forms not in cache for cache in caches)}.values())
-        self.encode(pending, progress or Progress())
-        for target, results in zip(pending, run_tests(self.builder, hypotheses, pending, progress), strict=True):
-            for cache, result in zip(caches, results, strict=True):
-                cache[target.forms] = result
-        return [[cache[target.forms] for target in targets] for cache in caches]
-
-    def _phrases(self, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress) -> list[list[str]]:
-        tests = self._robust(hypotheses, targets)
-        caches = [self._known_phrases.setdefault(hypothesis.fingerprint(), {}) for hypothesis in hypotheses]
-        finder = PhraseFinder(self.documents, self.builder, self.kinds.is_function)
-
-        def search(row: int) -> None:
-            target = targets[row]
-            due = [i for i, own in enumerate(tests) if own[row].p_value < 0.05 and target.forms not in caches[i]]
-            if due:
-                found = finder.phrases(target, [hypotheses[i] for i in due], [tests[i][row] for i in due])
-                for i, phrase in zip(due, found, strict=True):
-                    caches[i][target.forms] = phrase
-
-        rows = [row for row, target in enumerate(targets) if any(own[row].p_value < 0.05 for own in tests)]
-        rows = [row for row in rows if self.kind(targets[row]) == "word"]
-        list(for_each(search, rows, progress, lambda row: self.builder.is_brief(targets[row])))
-        return [[cache.get(target.forms, "") for target in targets] for cache in caches]
-
-    def scaled(self, results: list[WordTest]) -> pd.DataFrame:
-        """The results as rows, with effects in units of the distance between two words."""
-        table = pd.DataFrame(list(map(vars, results)))
-        table[["estimate", "conf_low", "conf_high", "error", "length", "length_error"]] /= self._word_distance
-        return table
-
-    @cached_property
-    def _word_distance(self) -> float:
-        if isinstance(self.contexts, EncodedContexts):
-            return word_distance(self.contexts, self.contexts.scale_places)
-        return word_distance(self.contexts, scale_places(self.documents.corpus))
-
-    def spread(self, space: ContextSpace, word: int) -> Spread:
-        return space.spread(word, self.windows, self.documents.design.cells, self.documents.tested_clusters)
+    def _test(self, hypotheses: list[Hypothesis], shift: CorpusShift, target: Target) -> None:
+        places, phrases = self.places(target), None
+        units, n_clusters = self.builder.units(target, places), self.documents.count_clusters(places)
+        for hypothesis in hypotheses:
+            test = robust_test(units, hypothesis, shift)
+            if len(places) == 0:
+                test = WordTest(note="only in repeated passages: to test those, pass duplicates='keep'")
+            if test.p_value < 0.05 and self.kind(target) == "word":
+                phrases = phrases or PhraseFinder(self.builder, self.kinds.is_function, target, places)
+                test = replace(test, phrase=phrases.phrase(hypothesis, test))
+            self._known[hypothesis.fingerprint, target.forms] = replace(test, n=len(places), n_clusters=n_clusters)
 
 
 @dataclass(frozen=True)
@@ -232,7 +187,7 @@ class StoredTests:
     table: InputTable
     usage: Usage
     drift: dict[str, pd.DataFrame]
-    spreads: list[Spread]
+    design_effects: list[DesignEffect]
     order: Order
     digest: str | None = None
     encoding: StoredEncoding | None = None
@@ -252,7 +207,7 @@ class StoredTests:
         return WordKinds(self.vocabulary, None)
 
     def kind(self, target: Target) -> str:
-        """As the texts showed it, where that was saved."""
+        """The kind that the texts showed, where that was saved."""
         stored = next(iter(self.drift.values()), pd.DataFrame())
         word = self._row(target, len(stored))
         known = word is not None and isinstance(stored["kind"].iloc[word], str)
@@ -264,10 +219,11 @@ class StoredTests:
             return self.rows(next(iter(self.drift)), targets)[["n", "n_clusters"]]
         return pd.DataFrame({"n": self.usage.in_cells(targets, cells.astype(np.int64)), "n_clusters": np.nan})
 
-    def spread(self, space: ContextSpace, word: int) -> Spread:
-        return self.spreads[word]
+    def design_effect(self, space: ContextSpace, word: int) -> DesignEffect:
+        return self.design_effects[word]
 
     def rows(self, term: str, targets: list[Target]) -> pd.DataFrame:
+        """The targets' stored rows for a term. A target that has none needs the texts."""
         ids = [self._row(target, len(self.drift[term])) for target in targets]
         if None in ids and self.encoding is not None:
             names = [spelled_forms(forms, self.vocabulary) for forms in self.encoding.forms]
@@ -278,8 +234,7 @@ class StoredTests:
             )
         if None in ids:
             self.with_texts()
-        rows = self.drift[term].iloc[ids].reset_index(drop=True)
-        return rows if self.encoding is None else rows.assign(percentile=_percentiles_among(targets, rows["change"]))
+        return self.drift[term].iloc[ids].reset_index(drop=True)
 
     def _row(self, target: Target, n_rows: int) -> int | None:
         if self.encoding is not None:
@@ -289,40 +244,3 @@ class StoredTests:
 
 def spelled_forms(forms: tuple[Form, ...], vocabulary: Vocabulary) -> str:
     return " / ".join(spelled(form, vocabulary) for form in forms)
-
-
-def _percentiles_among(targets: list[Target], changes: pd.Series) -> np.ndarray:
-    """With an encoder, a word's peers are among those that were asked for with it."""
-    counts, own = np.array([target.n for target in targets]), changes.to_numpy(float)
-    order = np.argsort(-counts, kind="stable")
-    return percentiles(own, own[order][peers(counts, counts[order])])
-
-
-def run_tests(
-    builder: UnitBuilder, hypotheses: list[Hypothesis], targets: list[Target], progress: Progress | None = None
-) -> Iterator[list[WordTest]]:
-    """Each target's test of each hypothesis."""
-    corpus = builder.corpus
-
-    def test_target(target: Target) -> list[WordTest]:
-        if not len(places := builder.places(target)):
-            return [WordTest(note="only in repeated passages: to test those, pass duplicates='keep'")] * len(hypotheses)
-        units = builder.units(target, places)
-        return [robust_test(units, hypothesis, corpus) for hypothesis in hypotheses]
-
-    return for_each(test_target, targets, progress or Progress(), builder.is_brief)
-
-
-def for_each(
-    function: Callable[[Any], Result],
-    items: Sequence[Any],
-    progress: Progress,
-    is_brief: Callable[[Any], bool] = lambda _: False,
-) -> Iterator[Result]:
-    """The results in order. Brief items run one by one: threads would spend longer on taking turns at Python."""
-    runs = ((map if brief else thread_map)(function, list(run)) for brief, run in itertools.groupby(items, is_brief))
-    # The matrices are small, so threads do better on words than inside BLAS.
-    with threadpool_limits(1, user_api="blas"):
-        for done, result in enumerate(itertools.chain.from_iterable(runs)):
-            progress.advance((done + 1) / len(items))
-            yield result

@@ -18,7 +18,7 @@ from socembed.design.table import InputTable
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests
-from socembed.inference.settled import as_saved, with_groupings
+from socembed.inference.clusters import as_saved, with_groupings
 from socembed.models.registry import METHODS
 from socembed.read.pretrained import pretrained_table
 from socembed.read.sources import as_table

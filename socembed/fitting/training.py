@@ -7,27 +7,30 @@ import numpy as np
 import pandas as pd
 
 from socembed._compute.progress import Progress
-from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.registry import build_contexts
+from socembed.contexts.base import Contexts
+from socembed.contexts.encoded import encoded_contexts
 from socembed.contexts.windows import Windows
+from socembed.design.clusters import Clusters
 from socembed.design.documents import Documents
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import InputError
-from socembed.fitting.clustering import described
+from socembed.errors import InputError, check_count
 from socembed.fitting.provenance import library_versions, open_checkpoint
 from socembed.models.bilinear.method import Map
 from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
-from socembed.report.facts import FitFacts, Notes, TextFacts
+from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
 from socembed.storage.testing import for_pairs
 from socembed.text.count_vectors import exact_vectors
 
 # The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.
 LIMITS = {"dim": (5_000, "50 to 300"), "window": (1_000, "2 to 10"), "negatives": (1_000, "2 to 20")}
+_LEAST = {"dim": 2, "window": 1, "negatives": 1, "seed": 0}
 
 
-def check_limit(argument: str, value: int) -> None:
+def check_size(argument: str, value: Any, least: int | None = None) -> None:
+    """Refuse a `dim`, `window`, `negatives` or `seed` that is no whole number within its limits."""
+    check_count(argument, value, _LEAST[argument] if least is None else least)
     if argument in LIMITS and value > LIMITS[argument][0]:
         most, usual = LIMITS[argument]
         raise InputError(f"{argument}={value} is too large: the most is {most:,}, and {usual} is usual. Lower it.")
@@ -67,23 +70,22 @@ def train_on_pairs(
 
 
 def build_tests(
-    documents: Documents,
-    context_vectors: np.ndarray | None,
-    settings: dict[str, Any],
-    encoded: EncodedContexts | None = None,
+    documents: Documents, context_vectors: np.ndarray | None, settings: dict[str, Any], encoded: Contexts | None = None
 ) -> DriftTests:
-    """Without `context_vectors`, they are counted from the corpus. `encoded` are the contexts of any encoder."""
+    """Without `context_vectors`, they are counted from the corpus. `encoded` are an encoder's contexts, if any."""
     if context_vectors is None:
         context_vectors = exact_vectors(documents.corpus.stream, settings["window"], settings["dim"])
     windows = Windows(documents.corpus, context_vectors, settings["window"], documents.repeated)
-    return DriftTests(documents, encoded or build_contexts(settings.get("encoder"), documents.corpus, windows), windows)
+    return DriftTests(
+        documents, encoded or encoded_contexts(settings.get("encoder"), documents.corpus) or windows, windows
+    )
 
 
 def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
     """The facts, with those that come from the documents filled in or replaced."""
     vocabulary, design = documents.corpus.vocabulary, documents.design
     named = documents.named_clusters
-    chosen = None if documents.chosen is None else {term: described(own) for term, own in documents.chosen.items()}
+    chosen = None if documents.chosen is None else {term: _described(c) for term, c in documents.chosen.items()}
     sizes = [way.size for way in named.named]
     text = TextFacts(
         formula=design.formula.source,
@@ -97,6 +99,11 @@ def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
         chosen=chosen,
     )
     return replace(facts, text=text, notes=Notes(documents.table.notes, documents.notes, facts.notes.training))
+
+
+def _described(clusters: Clusters) -> TermClusters:
+    too_few = (clusters.too_few.column, clusters.too_few.size) if clusters.too_few else None
+    return TermClusters([(way.column, way.size) for way in clusters.named if way.column is not None], too_few)
 
 
 def _facts(method: Method, trained: Trained, nobs: int, sizes: dict[str, int], settings: dict[str, Any]) -> FitFacts:

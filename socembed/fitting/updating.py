@@ -8,53 +8,54 @@ from typing import Any
 import pandas as pd
 
 from socembed._compute.memory import running_out_explained
-from socembed._compute.progress import progress_bar
-from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.registry import chosen_encoder, encoded_contexts
+from socembed._compute.progress import Progress, progress_bar
+from socembed.contexts.encoded import chosen_encoder, encoded_contexts
 from socembed.design.cells import Design, plain_factors
-from socembed.design.clusters import AUTO, cluster_columns, group_by, is_auto
+from socembed.design.clusters import AUTO, ClusterRequest, group_by
 from socembed.design.columns import is_missing
-from socembed.design.documents import (
-    Documents,
-    check_duplicates,
-    checked_design,
-    repeats_in,
-    reviewed,
-    with_one_spelling,
-)
+from socembed.design.documents import DUPLICATES, Documents, checked_design, repeats_in, with_notes, with_one_spelling
 from socembed.design.formula import Formula, has_dot, names_in, parse_formula, respelled, updated_source
 from socembed.design.missing import required_columns, undefined_rows
 from socembed.design.table import InputTable, column_key
 from socembed.design.vectors import is_factor
-from socembed.errors import InputError, UnknownNameError, counted
-from socembed.fitting.clustering import with_clusters
+from socembed.drift.clustering import with_clusters
+from socembed.drift.table import Decision, drift_table
+from socembed.drift.word_tests import Question
+from socembed.errors import InputError, UnknownNameError, as_list, check_choice, counted
 from socembed.fitting.provenance import plain_settings
-from socembed.fitting.training import Parts, build_tests, train_on_documents, with_documents
+from socembed.fitting.training import LIMITS, Parts, build_tests, check_size, train_on_documents, with_documents
 from socembed.models.registry import METHODS
+from socembed.text.count_vectors import LEAST_TEST_DIM
+from socembed.text.targets import Target
+
+_VARIED = ["seed", "window", "dim"]
+_ROBUSTNESS_COLUMNS = ["word", "term", "varied", "encoder", *_VARIED, "n", "change", "change_low", "change_high"]
+_ROBUSTNESS_COLUMNS += ["p_value", "p_adjusted", "significant", "note"]
 
 
 def update(old: Parts, change: str | None, arguments: dict[str, Any], device: str | None, progress: bool) -> Parts:
     """`arguments` has `cluster`, `duplicates` and `encoder`, if they were given."""
     tests, kind = old.tests.with_texts(), METHODS[old.facts.method]
-    encoded = tests.contexts if isinstance(tests.contexts, EncodedContexts) else None
+    documents, contexts = tests.documents, tests.contexts
     if "encoder" in arguments:
         arguments = arguments | {"encoder": chosen_encoder(arguments["encoder"])}
-        encoded = encoded_contexts(arguments["encoder"], tests.documents.corpus, encoded)
-    documents = tests.documents
-    cluster = arguments.get("cluster", documents.clusters.argument if documents.chosen is None else AUTO)
+        contexts = encoded_contexts(arguments["encoder"], documents.corpus, contexts) or tests.windows
     if "duplicates" in arguments:
-        check_duplicates(arguments["duplicates"])
+        check_choice("duplicates", arguments["duplicates"], DUPLICATES)
         copies, repeated = repeats_in(documents.corpus, arguments["duplicates"])
         documents = replace(documents, copies=copies, repeated=repeated)
-    documents = _updated_documents(
-        documents, change, cluster_columns(cluster, documents.table.frame.columns), kind.has_trends
-    )
-    cluster = AUTO if is_auto(cluster) else documents.clusters.argument
-    settings = plain_settings(
-        old.facts.settings | arguments | {"formula": documents.design.formula.source, "cluster": cluster}
-    )
-    tests = with_clusters(build_tests(documents, tests.windows.context_vectors, settings, encoded), is_auto(cluster))
+    clusters = ClusterRequest(documents.named_clusters.columns, is_auto=documents.chosen is not None)
+    if "cluster" in arguments:
+        clusters = ClusterRequest.read(arguments["cluster"], documents.table.frame.columns)
+    documents = _updated_documents(documents, change, clusters.columns, kind.has_trends)
 
+    as_used = {
+        "formula": documents.design.formula.source,
+        "cluster": AUTO if clusters.is_auto else documents.clusters.argument,
+    }
+    settings = plain_settings(old.facts.settings | arguments | as_used)
+    tests = build_tests(documents, tests.windows.context_vectors, settings, contexts if contexts.is_costly else None)
+    tests = with_clusters(tests, clusters.is_auto)
     if documents.design.formula.meaning != old.embedding.design.formula.meaning:
         method = kind.as_before(settings, old.embedding)
         settings |= {"checkpoint": None} if "checkpoint" in settings else {}
@@ -62,6 +63,49 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
             return train_on_documents(method, tests, settings, device or old.facts.device, bar)
     facts = with_documents(replace(old.facts, settings=settings), tests.documents)
     return Parts(facts, replace(old.embedding, design=documents.design), tests)
+
+
+def robustness_table(
+    parts: Parts,
+    targets: list[Target],
+    question: Question,
+    asked: dict[str, Any],
+    conf_level: float,
+    progress: Progress,
+) -> pd.DataFrame:
+    """A row per target and variant. `asked` has for each setting its other values, or None for the usual ones.
+
+    Nothing is trained, since the test uses only the count vectors.
+    """
+    tests, settings = parts.tests.with_texts(), parts.facts.settings | parts.facts.sizes
+    given = tests.windows.context_vectors if METHODS[parts.facts.method].takes_vectors else None
+    if given is not None and asked["dim"] is not None:
+        raise InputError("dims= cannot vary, since the fit was given its vectors. Fit again with others.")
+    window, dim = settings["window"], max(settings["dim"], LEAST_TEST_DIM)
+    dims = [other for other in (dim // 2, 2 * dim) if given is None and LEAST_TEST_DIM <= other <= LIMITS["dim"][0]]
+    usual = {"seed": [], "window": [max(window // 2, 1), min(2 * window, LIMITS["window"][0])], "dim": dims}
+    variants: list[tuple[str, dict[str, Any]]] = [("nothing", {})]
+    if tests.by_windows is not tests:  # windows and dimensions belong to the built-in contexts
+        variants.append(("encoder", {}))
+    for name in _VARIED:
+        for value in usual[name] if asked[name] is None else as_list(asked[name]):
+            check_size(name, value)
+            variants += [(name, {name: value})] if value != settings[name] else []
+
+    tables = []
+    for number, (varied, changed) in enumerate(variants):
+        progress.stage("Testing variants", 100 * (number + 1) / len(variants))
+        variant = tests.by_windows if varied == "encoder" else tests
+        if varied in ("window", "dim"):
+            variant = build_tests(tests.documents, given, settings | changed | {"encoder": None})
+        table = drift_table(variant, parts.embedding, targets, question, Decision(conf_level=conf_level), Progress())
+        encoder = "windows" if variant.by_windows is variant else "as fitted"
+        tables.append(
+            table.assign(varied=varied, encoder=encoder, **{name: settings[name] for name in _VARIED} | changed)
+        )
+    order = {target.name: place for place, target in enumerate(targets)}
+    table = pd.concat(tables)[_ROBUSTNESS_COLUMNS]
+    return table.sort_values("word", key=lambda words: words.map(order), kind="stable", ignore_index=True)
 
 
 def _updated_documents(old: Documents, change: str | None, by: list[Hashable], trends: bool) -> Documents:
@@ -76,8 +120,8 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
 
     by, change = list(map(spelling, by)), respelled(change, spelling) if isinstance(change, str) else change
     table = old.table.spelled_as([*names_in(change), *by])
-    saved = [own for own in (*old.groupings, *old.clusters.named) if own.column not in [None, *old.table.frame]]
-    new_clusters = [name for name in by if name not in [own.column for own in saved]]
+    saved = [way for way in (*old.groupings, *old.clusters.named) if way.column not in [None, *old.table.frame]]
+    new_clusters = [name for name in by if name not in [way.column for way in saved]]
     for name in new_clusters:
         table.check_has(name, "cluster=")
     formula = before if change is None else _parsed(before, change, table, by)
@@ -91,7 +135,7 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     else:
         design = _new_design(old.design, formula, table, trends)
     clusters = group_by(table.frame, by, known=saved)
-    return reviewed(replace(old, design=design, clusters=clusters, table=table, groupings=saved, chosen=None))
+    return with_notes(replace(old, design=design, clusters=clusters, table=table, groupings=saved, chosen=None))
 
 
 def _new_design(old: Design, formula: Formula, table: InputTable, trends: bool) -> Design:

@@ -1,1 +1,1 @@
-"""What every question shares about clusters: which columns they are, and how two of them combine."""
+"""What every question shares: the choice of clusters, variances between them, one regression, and corrections."""

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from socembed.design.cells import Cells
-from socembed.design.clusters import Clusters, Grouping, by_document
-from socembed.design.hypotheses import Hypothesis, orthonormal_basis, with_intercept
+from socembed.design.clusters import Clusters, Grouping, by_document, combined
+from socembed.design.hypotheses import Hypothesis
 from socembed.inference.groupings import runs_of
 
 _LEAST_FACTOR = 1.1
@@ -54,7 +54,7 @@ class Comparison:
     @cached_property
     def basis(self) -> np.ndarray:
         """(cells, df): Q, with a row per cell."""
-        return self._basis(self.hypothesis.nuisance)
+        return self._basis(self.hypothesis)
 
     @property
     def df(self) -> int:
@@ -80,7 +80,7 @@ class Comparison:
 
     def share_between(self, grouping: Grouping) -> float:
         """The share of the compared columns' variance that lies between the groups."""
-        centred = self._basis(with_intercept(self.hypothesis.nuisance[:, :0]))
+        centred = self._basis(replace(self.hypothesis, nuisance=np.ones((len(self.cells.sizes), 1))))
         return float((self._squares(grouping.codes, centred) / np.bincount(grouping.codes)).sum())
 
     def persists(self, grouping: Grouping, time: Grouping) -> bool:
@@ -90,10 +90,9 @@ class Comparison:
         squares = (sums**2).sum(axis=1)
         return bool((sums[1:] * sums[:-1]).sum() > _RUNS_BEYOND_CHANCE * np.sqrt(squares[1:] @ squares[:-1]))
 
-    def _basis(self, others: np.ndarray) -> np.ndarray:
-        root = np.sqrt(self.cells.sizes)[:, None]
-        own, given = root * self.hypothesis.tested, orthonormal_basis(root * others)
-        return np.asarray(orthonormal_basis(own - given @ (given.T @ own), float(np.linalg.norm(own))) / root)
+    def _basis(self, hypothesis: Hypothesis) -> np.ndarray:
+        sizes = self.cells.sizes
+        return np.asarray(hypothesis.adjust(np.arange(len(sizes)), sizes).tested / np.sqrt(sizes)[:, None])
 
     def _members(self, codes: np.ndarray) -> sparse.csr_array:
         shape = (codes.max() + 1, len(self.cells.sizes))
@@ -109,34 +108,34 @@ class Comparison:
 def choose_clusters(comparison: Comparison, groupings: Sequence[Grouping], texts: Texts) -> Clusters:
     """The grouping with the largest Moulton factor, and a second if that adds to it; or else the documents."""
     times = [grouping for grouping in groupings if grouping.years]
-    runs = [(time, own) for time in times if (own := runs_of(comparison.labels, time)) is not None]
-    is_time = any(own.size <= len(np.unique(comparison.labels)) for _, own in runs)  # no level comes back
+    runs = [(time, run) for time in times if (run := runs_of(comparison.labels, time)) is not None]
+    is_time = any(run.size <= len(np.unique(comparison.labels)) for _, run in runs)  # no level comes back
     rule = _Rule(comparison, texts, times if is_time else [])
 
     kept, clusters = [], by_document(len(comparison.labels))
-    for grouping in sorted(rule.candidates(groupings), key=lambda own: round(comparison.factor(own), 6)):
+    for grouping in sorted(rule.candidates(groupings), key=lambda way: round(comparison.factor(way), 6)):
         clusters = rule.after(grouping, clusters)
         if clusters.named[0] is grouping:
             kept.append(grouping)
-    for time, own in [] if is_time or clusters.too_few else runs:
-        if comparison.factor(own) > comparison.factor(first := clusters.named[0]) and comparison.persists(first, time):
-            clusters = rule.after(own, clusters)
+    for time, run in [] if is_time or clusters.too_few else runs:
+        if comparison.factor(run) > comparison.factor(first := clusters.named[0]) and comparison.persists(first, time):
+            clusters = rule.after(run, clusters)
 
     first = clusters.named[0]
     gains = [comparison.gain(grouping, first) for grouping in kept]
     if max(gains, default=0) >= max(_SECOND_GAIN, _SECOND_SHARE * comparison.factor(first)):
         return replace(clusters, named=(first, kept[int(np.argmax(gains))]))
     # The factor misses groups that hold both sides, as authors do before and after, and each change in their own way.
-    enough = [own for own in groupings if own.size >= comparison.df + _SPARE_GROUPS]
-    return with_measured(clusters, [own for own in enough if comparison.share_between(own) < _MOSTLY_BETWEEN], texts)
+    enough = [way for way in groupings if way.size >= comparison.df + _SPARE_GROUPS]
+    return with_measured(clusters, [way for way in enough if comparison.share_between(way) < _MOSTLY_BETWEEN], texts)
 
 
 def with_measured(clusters: Clusters, groupings: Sequence[Grouping], texts: Texts) -> Clusters:
     """The clusters, of at most one column, with the grouping that adds most to the texts' own variance, if any does."""
     first = clusters.named[0]
     fewest, least = (_SPARE_GROUPS, _LEAST_ADDED) if first.column is None else (_COSTLY_BELOW, _LEAST_ADDED_SECOND)
-    groupings = [own for own in groupings if _effective_size(own) > fewest and own.years <= 1]
-    groupings = [own for own in groupings if not own.lies_within(first)]
+    groupings = [way for way in groupings if _effective_size(way) > fewest and way.years <= 1]
+    groupings = [way for way in groupings if not way.lies_within(first)]
     if clusters.too_few or not groupings or (added := texts.added_variance(groupings, first).round(6)).max() < least:
         return clusters
     return combined([clusters, Clusters((groupings[int(added.argmax())],))])
@@ -159,11 +158,11 @@ class _Rule:
         """Those whose groups lie on one side of the comparison more than any finer groups explain."""
         comparison, documents = self.comparison, by_document(len(self.comparison.labels)).named[0]
         found = [
-            own for own in groupings if comparison.factor(own) >= _LEAST_FACTOR and comparison.gain(own, documents)
+            way for way in groupings if comparison.factor(way) >= _LEAST_FACTOR and comparison.gain(way, documents)
         ]
         if any(time.years <= 1 for time in self.times):
-            found = [own for own in found if own.years <= 1]  # a decade would be a piece of the very thing compared
-        return [own for own in found if all(comparison.gain(own, other) for other in found if other.size > own.size)]
+            found = [way for way in found if way.years <= 1]  # a decade would be a piece of the very thing compared
+        return [way for way in found if all(comparison.gain(way, other) for other in found if other.size > way.size)]
 
     def after(self, grouping: Grouping, clusters: Clusters) -> Clusters:
         """The clusters, once a grouping with a larger factor than theirs has been looked at."""
@@ -175,31 +174,12 @@ class _Rule:
             is_costly = n_groups < df + _SPARE_GROUPS or (self.texts.is_rich and grouping.size < _COSTLY_BELOW)
             is_checked = n_groups < _CHECKED_BELOW and (has_finer or is_costly)
             return clusters if is_checked and not self.texts.differ(grouping, clusters) else Clusters((grouping,))
-        if (
-            grouping.size <= df + 1
-            or self.comparison.share_between(grouping) < _MOSTLY_BETWEEN
-            or self._is_era(grouping)
-        ):
+        holds_the_comparison = self.comparison.share_between(grouping) >= _MOSTLY_BETWEEN
+        if grouping.size <= df + 1 or not holds_the_comparison or self._is_era(grouping):
             return clusters
         return replace(clusters, too_few=grouping) if self.texts.differ(grouping, clusters) else clusters
 
     def _is_era(self, grouping: Grouping) -> bool:
         """Whether the groups are stretches of the time that is compared, as governments are of years."""
         runs = [runs_of(grouping.codes, time) for time in self.times]
-        return not 0 < grouping.years <= 1 and any(own is not None and own.size < 1.5 * grouping.size for own in runs)
-
-
-def combined(choices: Sequence[Clusters]) -> Clusters:
-    """For a question that rests on several comparisons: their first columns before their second, and two at most."""
-    columns: list[Grouping] = []
-    for grouping in [way for place in (0, 1) for own in choices for way in own.named[place : place + 1]]:
-        if grouping.column is not None and not any(grouping.mostly_within(other) for other in columns):
-            columns = [*(other for other in columns if not other.mostly_within(grouping)), grouping][:2]
-    too_few = next((own.too_few for own in choices if own.too_few), None)
-    return Clusters(tuple(columns) or choices[0].named, too_few)
-
-
-def left_out(chosen: Clusters, given: Clusters) -> list[Grouping]:
-    """The groupings that the rule allows for, and the user's clusters do not."""
-    wanted = [grouping for grouping in (chosen.too_few, *chosen.named) if grouping and grouping.column is not None]
-    return [grouping for grouping in wanted if not any(grouping.mostly_within(way) for way in given.named)]
+        return not 0 < grouping.years <= 1 and any(run is not None and run.size < 1.5 * grouping.size for run in runs)

@@ -29,9 +29,9 @@ def groupings_in(table: InputTable) -> list[Grouping]:
     columns: dict[Hashable, pd.Series] = {}
     for name, values in [*frame.items(), *levels]:
         columns.setdefault(name, values)
-    found = [own for name, values in columns.items() if name not in doubted for own in _groupings_by(name, values)]
+    found = [way for name, values in columns.items() if name not in doubted for way in _groupings_by(name, values)]
     # Of two that are the same, the rule takes the first, which should be a column of the user's own.
-    return sorted((own for own in found if own.size > 2), key=lambda own: own.column not in frame)
+    return sorted((way for way in found if way.size > 2), key=lambda way: way.column not in frame)
 
 
 def _groupings_by(name: Hashable, values: pd.Series) -> Iterator[Grouping]:
@@ -46,9 +46,9 @@ def _groupings_by(name: Hashable, values: pd.Series) -> Iterator[Grouping]:
     elif times.dtype.kind != "M":
         yield _in_time(name, times, np.diff(np.unique(times.dropna().astype(float))).min(initial=np.inf))
     else:
-        yield (own := _in_time(name, times, _DAY))
+        yield (dates := _in_time(name, times, _DAY))
         for form, (period, years) in _PERIODS.items():
-            if (cut := _in_time(form.format(name), times.dt.to_period(period), years)).size < own.size:
+            if (cut := _in_time(form.format(name), times.dt.to_period(period), years)).size < dates.size:
                 yield cut
 
 

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from socembed.errors import Note
+
 
 class Notes(NamedTuple):
     """The summary's notes, by the stage that gave them. An update replaces those of the stages that it repeats."""
 
-    reading: list[str]
-    documents: list[str]
-    training: list[str]
+    reading: list[Note]
+    documents: list[Note]
+    training: list[Note]
 
     @property
     def all(self) -> list[str]:
-        return self.reading + self.documents + self.training
+        return [str(note) for stage in self for note in stage]
 
 
 class TermClusters(NamedTuple):

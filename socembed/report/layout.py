@@ -1,15 +1,20 @@
-"""A report's content, and its rendering as text, HTML and LaTeX. Strings are plain text until then."""
+"""Lay tables out as text, HTML, LaTeX and Word. Strings are plain text until then.
+
+A table is a DataFrame. Its `attrs` may have a "title", "remarks" that stand under it, and "headings" by column.
+"""
 
 import html
-import itertools
 import re
 import textwrap
 import unicodedata
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from socembed._compute.files import PathLike
-from socembed.report.word import WordReport
+import pandas as pd
+from tabulate import tabulate
+
+from socembed._compute.files import PathLike, atomic_write
 
 _WIDTH, _NARROWEST = 100, 8
 _WORD_CHARACTERS, _WORD_PADDING = 108, 4  # to a line of a Word table; of them, to a cell's margins
@@ -17,63 +22,76 @@ _LATEX_CHARACTERS, _LATEX_ROWS, _LONG_WORD = 86, 15, 20  # to a line of an artic
 _PLAIN_WORD = re.compile("[A-Za-z]+,?")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}
 _LATEX |= {character: f"{{{character}}}" for character in "[]*"}  # else read as arguments of a line break
-_LATEX |= {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}",
-}
-
-
-@dataclass(frozen=True)
-class Table:
-    """`align` has a letter per column: "l" for left, "r" for right, or "w" for text that may be wrapped.
-
-    `remarks` stand under the table.
-    """
-
-    title: str
-    header: list[str]
-    align: str
-    rows: list[list[str]]
-    remarks: list[str] = field(default_factory=list)
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
+_TABLE_STYLE = "margin-left:0;table-layout:auto;font-variant-numeric:tabular-nums"
 
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """Model facts, a drift table per term, and notes. Prints as text, and shows as HTML in Jupyter."""
+    """Facts, tables and notes. It prints as text, and shows as HTML in Jupyter.
 
-    title: str
-    facts: list[tuple[str, str]]
-    tables: list[Table]
-    legend: list[str]
-    notes: list[str]
+    Attributes
+    ----------
+    title : str
+    facts : list of (str, str)
+    tables : list of Table
+    legend, notes : list of str
+
+    Examples
+    --------
+    >>> res.summary(top=100, rows=3).tables[0].shape[0]
+    3
+    """
+
+    title: str = ""
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    legend: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def as_text(self) -> str:
-        """The summary as aligned plain text."""
-        indent = min(max(len(name) for name, _ in self.facts) + 2, _WIDTH // 2)
+        """The summary as plain text, 100 characters wide.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> res.summary(top=100).as_text().splitlines()[0]
+        'Conditional word embeddings'
+        """
+        indent = min(max((len(name) for name, _ in self.facts), default=0) + 2, _WIDTH // 2)
         lines = [self.title, "=" * len(self.title)]
         lines += [_wrap(value, printable(f"{name}: ").ljust(indent)) for name, value in self.facts]
-        for table in self.tables:
-            lines += ["", _wrap(table.title), *_text_table(table), *map(_wrap, table.remarks)]
+        for table in map(_Shown.of, self.tables):
+            body = [_text_table(table)] if table.rows else []
+            lines += ["", _wrap(table.title), *body, *map(_wrap, table.remarks)]
         if self.legend:
             lines += ["---", *map(_wrap, self.legend)]
         if self.notes:
             lines += ["", "Notes:", *(_wrap(note, "- ") for note in self.notes)]
-        return "\n".join(lines)
+        return "\n".join(lines).strip("\n")
 
     def as_html(self) -> str:
-        """The summary as HTML. It sets no colours, so it follows the notebook's theme."""
-        facts = "".join(
-            f"<tr>{_html_cell('th', name, 'l')}{_html_cell('td', value, 'l')}</tr>" for name, value in self.facts
-        )
-        parts = [f"<p><strong>{_html(self.title)}</strong></p>", f"<table {_TABLE_STYLE}>{facts}</table>"]
-        for table in self.tables:
-            parts += [f"<p><strong>{_html(table.title)}</strong></p>", _html_table(table)]
+        """The summary as HTML. It sets no colours, so it follows the notebook's theme.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> res.summary(top=100).as_html().count("<table")
+        3
+        """
+        parts = []
+        for table in self._all_tables():
+            parts += [f"<p><strong>{_html(table.title)}</strong></p>"] if table.title else []
+            body = table.escaped(lambda cell, _: _html(cell)).laid_out("unsafehtml") if table.rows else ""
+            body = re.sub("<(t[dh])>", r'<\1 style="text-align: left; vertical-align: top">', body)
+            parts.append(body.replace("<table>", f'<table style="{_TABLE_STYLE}">'))
             parts += [f"<p><small>{_html(remark)}</small></p>" for remark in table.remarks]
         if self.legend:
             parts.append(f"<p><small>{'<br>'.join(map(_html, self.legend))}</small></p>")
@@ -84,13 +102,21 @@ class Summary:
         return '<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">' + "\n".join(parts) + "</div>"
 
     def as_latex(self) -> str:
-        """The summary as a LaTeX fragment. It needs no package; non-Latin words need XeLaTeX or LuaLaTeX."""
-        facts = [rf"{_latex(name)} & \raggedright {_latex(value)} \tabularnewline" for name, value in self.facts]
-        parts = [rf"\noindent\textbf{{{_latex(self.title)}}}\par\smallskip"]
-        parts += [r"{\small\noindent\begin{tabular}{@{}lp{0.75\linewidth}@{}}", *facts, r"\end{tabular}\par}"]
-        for table in self.tables:
+        """The summary as a LaTeX fragment. It needs no package; non-Latin words need XeLaTeX or LuaLaTeX.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "tabular" in res.summary(top=100).as_latex()
+        True
+        """
+        parts = []
+        for table in self._all_tables():
             parts += [rf"\medskip{{\raggedright\noindent\textbf{{{_latex(table.title)}}}\par}}\nopagebreak\smallskip"]
-            parts += _latex_table(table)
+            parts += _latex_tabulars(table)
             parts += [rf"{{\footnotesize\raggedright\noindent {_latex(remark)}\par}}" for remark in table.remarks]
         remarks = [rf"\noindent {_latex(line)}\par" for line in [*self.legend, *self.notes]]
         return "\n".join([*parts, r"\medskip{\footnotesize\raggedright", *remarks, "}"]) + "\n"
@@ -98,21 +124,31 @@ class Summary:
     def to_docx(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the summary as a Word document, whole or not at all.
 
-        It replaces a document that it wrote before, unless that was edited. Any other file needs `overwrite=True`.
+        Parameters
+        ----------
+        path : str or Path
+        overwrite : bool
+            It replaces a document that it wrote before, unless that was edited. Any other file needs True.
+
+        Examples
+        --------
+        >>> res.summary(top=100).to_docx(folder / "summary.docx")
         """
-        report = WordReport(printable(self.title))
-        report.table([[printable(name), printable(value)] for name, value in self.facts], "ll", [1, 4], False)
-        for table in self.tables:
-            report.heading(printable(table.title))
-            if table.rows:
-                rows = [list(map(printable, row)) for row in [table.header, *table.rows]]
-                widths = _column_widths(rows, table.align, _WORD_CHARACTERS - _WORD_PADDING * len(table.align))
-                report.table(rows, table.align, [width + _WORD_PADDING for width in widths], True)
-            for remark in table.remarks:
-                report.note(printable(remark))
+        import docx
+        from docx.shared import Pt
+
+        document = docx.Document()
+        document.core_properties.author = document.core_properties.comments = ""
+        style, page = document.styles["Normal"], document.sections[0]
+        style.font.name, style.font.size = "Times New Roman", Pt(8)  # the font is narrow, so ten columns fit
+        style.paragraph_format.space_after = 0
+        page.left_margin = page.right_margin = Pt(72)
+        for table in self._all_tables():
+            _add_to_word(document, table)
         for line in ["", *self.legend, *self.notes]:
-            report.note(printable(line))
-        report.save(path, overwrite)
+            document.add_paragraph(printable(line))
+        with atomic_write(path, ["Word document"], overwrite) as file:
+            document.save(file)
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -123,8 +159,70 @@ class Summary:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.as_text())
 
+    def _all_tables(self) -> list["_Shown"]:
+        """The facts, as a table without a header, and then the others."""
+        facts = _Shown(self.title, [], [list(map(printable, fact)) for fact in self.facts], [False, False], [])
+        return ([facts] if self.facts else []) + list(map(_Shown.of, self.tables))
 
-_TABLE_STYLE = 'style="margin-left:0;table-layout:auto;font-variant-numeric:tabular-nums"'
+
+class _Shown(NamedTuple):
+    """A table as text. Columns of numbers are set to the right, and the others may be wrapped."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    is_number: list[bool]
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "_Shown":
+        """The index is shown unless it only numbers the rows."""
+        if any(table.index.names) or (len(table) and table.index.dtype.kind not in "iu"):
+            table = table.rename_axis([name or "" for name in table.index.names]).reset_index(allow_duplicates=True)
+        header = [printable(str(table.attrs.get("headings", {}).get(name, name))) for name in table.columns]
+        columns = [[printable(_cell(value, str(name))) for value in values.tolist()] for name, values in table.items()]
+        rows, is_number = list(map(list, zip(*columns, strict=True))), [dtype.kind in "iuf" for dtype in table.dtypes]
+        return cls(table.attrs.get("title", ""), header, rows, is_number, table.attrs.get("remarks", []))
+
+    def escaped(self, escape: Callable[[str, int], str]) -> "_Shown":
+        """With `escape` applied to each cell and the number of its column."""
+        header, *rows = ([escape(cell, i) for i, cell in enumerate(row)] for row in [self.header, *self.rows])
+        return self._replace(header=header, rows=rows)
+
+    def laid_out(self, style: str) -> str:
+        sides = ["right" if is_number else "left" for is_number in self.is_number]
+        return tabulate(self.rows, self.header, style, colalign=sides, disable_numparse=True)
+
+    def widths(self, room: int, beside_heading: int = 0, narrowest_first: int = _NARROWEST) -> list[int]:
+        """In characters. Columns of text give way, the widest first, until all fit in the `room`."""
+        headings = [_width(heading) + beside_heading for heading in self.header or [""] * len(self.is_number)]
+        widths = [max([heading, *(_width(row[i]) for row in self.rows)]) for i, heading in enumerate(headings)]
+        narrowest = [narrowest_first] + [_NARROWEST] * (len(widths) - 1)
+        while sum(widths) > room:
+            flexible = [i for i, width in enumerate(widths) if width > narrowest[i] and not self.is_number[i]]
+            if not flexible:
+                break
+            widths[max(flexible, key=widths.__getitem__)] -= 1
+        return widths
+
+
+def p_value_text(value: float) -> str:
+    return "<2e-16" if value < 2e-16 else f"{value:.0e}" if value < 1e-3 else f"{value:.3f}"
+
+
+def _cell(value: Any, column: str) -> str:
+    """A value, rounded as suits its column."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value.date() if isinstance(value, pd.Timestamp) and value == value.normalize() else value)
+    if column.endswith(("p_value", "p_adjusted")):
+        return p_value_text(value)
+    if column.startswith("change") or column == "statistic":
+        return f"{value:z.2f}"
+    if column in ("n", "df", "nobs", "percentile") or column.startswith("n_"):
+        return f"{value:,.0f}"
+    return str(value) if isinstance(value, int) else f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:z.3f}"
 
 
 def printable(text: str) -> str:
@@ -139,65 +237,25 @@ def _wrap(text: str, prefix: str = "") -> str:
     return wrapper.fill(printable(text))
 
 
-def _display_width(text: str) -> int:
-    """The columns that the text takes in a terminal: none for an accent, two for a wide character."""
-    spacing = (character for character in text if unicodedata.category(character) != "Mn")
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
+def _width(text: str) -> int:
+    """The columns that the text takes in a terminal, where a wide character takes two."""
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
 
 
-def _text_table(table: Table) -> list[str]:
-    """The table's lines with aligned columns; none if it has no rows."""
-    if not table.rows:
-        return []
-    rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
-    widths = _column_widths(rows, table.align, _WIDTH - 2 * (len(table.align) - 1))
+def _text_table(table: _Shown) -> str:
+    widths = table.widths(_WIDTH - 2 * (len(table.header) - 1), beside_heading=2)  # tabulate adds that
 
-    def pad(cell: str, width: int, align: str) -> str:
-        spaces = " " * (width - _display_width(cell))
-        return spaces + cell if align == "r" else cell + spaces
+    def wrapped(cell: str, column: int) -> str:
+        widest = max(map(_width, cell), default=1)  # so that a line of wide characters fits too
+        fits = _width(cell) <= widths[column]
+        return cell if fits else textwrap.fill(cell, widths[column] // widest, break_on_hyphens=False)
 
-    lines = (line for row in rows for line in itertools.zip_longest(*map(_cell_lines, row, widths), fillvalue=""))
-    return ["  ".join(map(pad, line, widths, table.align)).rstrip() for line in lines]
-
-
-def _column_widths(rows: list[list[str]], align: str, room: int, narrowest_first: int = _NARROWEST) -> list[int]:
-    """In characters. Columns that may be wrapped give way, the widest first, until all fit in the `room`."""
-    widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
-    narrowest = [narrowest_first] + [_NARROWEST] * (len(widths) - 1)
-    while sum(widths) > room:
-        flexible = [place for place, letter in enumerate(align) if letter == "w" and widths[place] > narrowest[place]]
-        if not flexible:
-            break
-        widths[max(flexible, key=widths.__getitem__)] -= 1
-    return widths
-
-
-def _cell_lines(cell: str, width: int) -> list[str]:
-    if _display_width(cell) <= width:
-        return [cell]
-    widest = max(map(_display_width, cell))  # so that a line of wide characters fits too
-    return textwrap.wrap(cell, width // widest, break_on_hyphens=False)
+    return table._replace(rows=table.escaped(wrapped).rows).laid_out("plain")
 
 
 def _html(text: str) -> str:
     # Each $ in an element of its own, for renderers that ignore MathJax's classes.
     return html.escape(printable(text)).replace("$", "<span>$</span>")
-
-
-def _html_cell(tag: str, text: str, align: str) -> str:
-    return f'<{tag} style="text-align:{"right" if align == "r" else "left"}">{_html(text)}</{tag}>'
-
-
-def _html_table(table: Table) -> str:
-    """The table as HTML; '' if it has no rows."""
-    if not table.rows:
-        return ""
-
-    def line(tag: str, cells: list[str]) -> str:
-        return f"<tr>{''.join(_html_cell(tag, c, a) for c, a in zip(cells, table.align, strict=True))}</tr>"
-
-    body = "".join(line("td", row) for row in table.rows)
-    return f"<table {_TABLE_STYLE}><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"
 
 
 def _latex(text: str, longest: int = _LONG_WORD) -> str:
@@ -206,35 +264,44 @@ def _latex(text: str, longest: int = _LONG_WORD) -> str:
     return " ".join(r"\allowbreak{}".join(word) if len(word) > longest else "".join(word) for word in words)
 
 
-def _latex_wrapped(text: str, width: int) -> str:
-    """For a column of this width. LaTeX hyphenates only words of plain letters, so others need places to break."""
-    words = [_latex(word, _LONG_WORD if _PLAIN_WORD.fullmatch(word) else width) for word in text.split(" ")]
-    return r"\raggedright\hspace{0pt}" + " ".join(words)
+def _latex_tabulars(table: _Shown) -> Iterator[str]:
+    """Tabulars that fit the page: several, if the table is long."""
+    widths = table.widths(_LATEX_CHARACTERS - len(table.is_number), narrowest_first=_LONG_WORD)
 
-
-def _latex_table(table: Table) -> list[str]:
-    """The lines of LaTeX tabulars that fit the page: several, if the table is long; none, if it has no rows."""
-    rows, room = [table.header, *table.rows], _LATEX_CHARACTERS - len(table.align)
-    widths = _column_widths(rows, table.align, room, narrowest_first=_LONG_WORD)
-    columns = [
-        rf"p{{{width / _LATEX_CHARACTERS:.3f}\linewidth}}" if align == "w" else align
-        for width, align in zip(widths, table.align, strict=True)
-    ]
-
-    def cell(text: str, align: str, width: int) -> str:
-        if align == "r" and text.startswith("-"):  # only numbers are right-aligned, so this is a minus sign
-            return "$-$" + _latex(text[1:])
-        return _latex_wrapped(text, width) if align == "w" else _latex(text)
-
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(cell, cells, table.align, widths)) + r" \tabularnewline"
-
-    lines = []
-    for first in range(0, len(table.rows), _LATEX_ROWS):
-        lines += [
-            r"{\scriptsize\setlength{\tabcolsep}{2pt}\noindent",
-            rf"\begin{{tabular}}{{@{{}}{''.join(columns)}@{{}}}}",
+    def cell(text: str, column: int) -> str:
+        if table.is_number[column]:
+            return re.sub("^-", "$-$", _latex(text))
+        # LaTeX hyphenates only words of plain letters, so others need places to break.
+        words = [
+            _latex(word, _LONG_WORD if _PLAIN_WORD.fullmatch(word) else widths[column]) for word in text.split(" ")
         ]
-        lines += [r"\hline", line(table.header), r"\hline", *map(line, table.rows[first : first + _LATEX_ROWS])]
-        lines += [r"\hline", r"\end{tabular}\par}\smallskip"]
-    return lines
+        box = rf"\parbox[t]{{{widths[column] / _LATEX_CHARACTERS:.3f}\linewidth}}"
+        return rf"{box}{{\raggedright\hspace{{0pt}}{' '.join(words)}\strut}}"
+
+    for first in range(0, len(table.rows), _LATEX_ROWS):
+        tabular = table._replace(rows=table.rows[first : first + _LATEX_ROWS]).escaped(cell).laid_out("latex_raw")
+        yield r"{\scriptsize\setlength{\tabcolsep}{2pt}\noindent" + re.sub(" +", " ", tabular) + r"\par}\smallskip"
+
+
+def _add_to_word(document: Any, table: _Shown) -> None:
+    """Every string goes in as the text of a run, so none is read as markup or a field."""
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+    from docx.shared import Pt
+
+    heading = document.add_paragraph()
+    title = heading.add_run(printable(table.title))
+    title.bold, title.font.size = True, Pt(11)
+    heading.paragraph_format.keep_with_next, heading.paragraph_format.space_before = True, Pt(10)
+    if table.rows:
+        n_columns, page = len(table.is_number), document.sections[0]
+        widths = [width + _WORD_PADDING for width in table.widths(_WORD_CHARACTERS - _WORD_PADDING * n_columns)]
+        grid = document.add_table(0, n_columns, style="Light Shading" if table.header else None)
+        grid.autofit = False
+        for column, width in zip(grid.columns, widths, strict=True):
+            column.width = (page.page_width - page.left_margin - page.right_margin) * width // sum(widths)
+        for row in filter(None, [table.header, *table.rows]):
+            for cell, text, is_number in zip(grid.add_row().cells, row, table.is_number, strict=True):
+                cell.text = text
+                cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if is_number else WD_ALIGN_PARAGRAPH.LEFT
+    for remark in table.remarks:
+        document.add_paragraph(printable(remark))

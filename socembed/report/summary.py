@@ -1,19 +1,19 @@
-"""What the summary says."""
+"""What the summary of a fit says, and that of several fits side by side."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from socembed.errors import as_list, counted, listing
 from socembed.report.facts import FitFacts, TermClusters, TextFacts
-from socembed.report.layout import Summary, Table
+from socembed.report.layout import Summary, p_value_text
+from socembed.report.table import Table, titled
 
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
-CODES_LEGEND = "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
-CHANGE_LEGEND = "Change: 0 is none of the word's own; 1 is contexts with nothing in common. Intervals are unadjusted."
+_CODES_LEGEND = "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_CHANGE_LEGEND = "Change: 0 is none of the word's own; 1 is contexts with nothing in common. Intervals are unadjusted."
 _LEGEND = [
-    CHANGE_LEGEND,
+    _CHANGE_LEGEND,
     "Rose, fell: for a significant word, the words near it that are more and less common there.",
     "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
     "Before you report a word, read res.explain(word, term) and res.examples(word, at=...).",
@@ -29,6 +29,7 @@ _KINDS = {
     "function": "function word",
     "word": "ordinary word",
 }
+_HEADINGS = {"n_clusters": "clusters", "p_value": "p", "p_adjusted": "p adj.", "stars": ""}
 _NAMED_PER_KIND = 10
 _NEARLY_ALL, _MANY_WORDS = 0.75, 20
 
@@ -40,7 +41,7 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
     values = vars(facts) | facts.sizes
     if facts.text is not None:
         values |= vars(facts.text) | {"n_dropped": sum(facts.text.dropped.values())}
-        sizes = [size for own in facts.text.clusters.values() for _, size in own.deciding]
+        sizes = [size for choice in facts.text.clusters.values() for _, size in choice.deciding]
         values["n_clusters"] = min([*sizes, *as_list(facts.text.n_clusters)])
         values["cluster"] = facts.settings["cluster"] if facts.text.chosen is not None else facts.text.cluster
     if facts.losses:
@@ -49,18 +50,11 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
 
 
 def build_summary(
-    facts: FitFacts,
-    drift: pd.DataFrame,
-    shown: pd.DataFrame,
-    kinds: list[str],
-    family: str,
-    correction: str,
-    alpha: float,
-    min_change: float,
+    facts: FitFacts, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], family: str, decision: dict[str, Any]
 ) -> Summary:
     """`drift` is the table for all terms, and `shown` its rows of some `kinds`, with their stories.
 
-    `family` and `correction` describe it in words.
+    `family` describes its words. `decision` has `alpha`, `min_change`, `conf_level`, and the `correction` in words.
     """
     lines = _model_lines(facts)
     by_term = {term: drift[drift["term"] == term] for term in (facts.text.codings if facts.text else ())}
@@ -68,19 +62,19 @@ def build_summary(
         lines.append(("Test", "none, since there are no covariates"))
         return Summary("Conditional word embeddings", lines, [], [], facts.notes.all)
     families = "; ".join(f"{term} {table['p_value'].count():,}" for term, table in by_term.items())
-    threshold = f"; tests that change exceeds {min_change:g}" if min_change else ""
+    threshold = f"; tests that change exceeds {decision['min_change']:g}" if decision["min_change"] else ""
     lines += [
         ("Test", f"robust: each term given the others, with the variance taken between clusters{threshold}"),
-        ("Correction", f"{correction}, alpha = {alpha:g}"),
+        ("Correction", "{correction}, alpha = {alpha:g}".format(**decision)),
         ("Family size", f"{families} (the testable among {family})"),
     ]
-    has_change = drift["kind"].notna().all()  # an older file without texts has neither
+    has_change = drift["kind"].notna().all()
     tables = [
-        _term_table(term, table, shown[shown["term"] == term], kinds, _CHANGE if has_change else _ESTIMATE)
+        _term_table(term, table, shown[shown["term"] == term], kinds, decision["conf_level"])
         for term, table in by_term.items()
     ]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
-    legend = [CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
+    legend = [_CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
     return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes)
 
 
@@ -118,11 +112,11 @@ def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
         ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
         ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
         *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
-        ("Clusters", cluster_text(text) if text.chosen is None else _chosen_text(text.clusters)),
+        ("Clusters", _cluster_text(text) if text.chosen is None else _chosen_text(text.clusters)),
     ]
 
 
-def cluster_text(text: TextFacts, term: str | None = None) -> str:
+def _cluster_text(text: TextFacts, term: str | None = None) -> str:
     """Those that the user named, or those of one term."""
     sizes = as_list(text.n_clusters)
     columns = zip(text.cluster_columns, sizes, strict=False) if term is None else text.clusters[term].columns
@@ -132,78 +126,44 @@ def cluster_text(text: TextFacts, term: str | None = None) -> str:
 def _chosen_text(chosen: dict[str, TermClusters]) -> str:
     """What cluster="auto" chose, and why. Terms with the same clusters are named together."""
     terms_by_choice: dict[str, list[str]] = {}
-    for term, own in chosen.items():
-        if own.too_few:
-            choice = "too few for {{}}, which varies only between {1:,} groups of {0}".format(*own.too_few)
-        elif own.columns:
-            names = " and ".join(f"{name} ({size:,})" for name, size in own.columns)
+    for term, clusters in chosen.items():
+        if clusters.too_few:
+            choice = "too few for {{}}, which varies only between {1:,} groups of {0}".format(*clusters.too_few)
+        elif clusters.columns:
+            names = " and ".join(f"{name} ({size:,})" for name, size in clusters.columns)
             choice = f"{names} for {{}}, chosen since documents that share one are not independent"
         else:
             choice = "rows count as independent for {}, since no column has enough groups that go with it"
         terms_by_choice.setdefault(choice, []).append(term)
     parts = [" and ".join(terms).join(choice.rsplit("{}", 1)) for choice, terms in terms_by_choice.items()]
-    if not any(own.columns or own.too_few for own in chosen.values()):
+    if not any(clusters.columns or clusters.too_few for clusters in chosen.values()):
         parts = parts or ["rows count as independent"]
         parts.append("if one author wrote several rows, add a column of authors")
     return "; ".join(parts)
 
 
-def p_value_text(value: float) -> str:
-    return "<2e-16" if value < 2e-16 else f"{value:.0e}" if value < 1e-3 else f"{value:.3f}"
-
-
-class _Column(NamedTuple):
-    name: str
-    header: str
-    align: str
-    show: Callable[[Any], str]
-
-
-_STORY = ("where", "rose", "fell")
-_WORD = [_Column("word", "word", "w", str), _Column("n", "n", "r", "{:,}".format)]
-_P_ADJUSTED = [_Column("p_adjusted", "p adj.", "r", p_value_text), _Column("p_adjusted", "", "l", significance_code)]
-_CHANGE = [
-    *_WORD,
-    _Column("change", "change", "r", "{:z.2f}".format),
-    _Column("change_low", "2.5%", "r", "{:z.2f}".format),
-    _Column("change_high", "97.5%", "r", "{:z.2f}".format),
-    *_P_ADJUSTED,
-    *(_Column(name, name, "w", str) for name in _STORY),
-]
-_ESTIMATE = [
-    *_WORD,
-    _Column("n_clusters", "clusters", "r", "{:,}".format),
-    _Column("estimate", "estimate", "r", "{:.3f}".format),
-    _Column("conf_low", "2.5%", "r", "{:.3f}".format),
-    _Column("conf_high", "97.5%", "r", "{:.3f}".format),
-    _Column("statistic", "statistic", "r", "{:z.2f}".format),
-    _Column("df", "df", "r", "{:.0f}".format),
-    _Column("p_value", "p", "r", p_value_text),
-    *_P_ADJUSTED,
-]
-
-
-def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], columns: list[_Column]) -> Table:
+def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], conf_level: float) -> Table:
+    """The rows that are `shown` of a term's whole `drift` table."""
+    columns = ["word", "n", "change", "change_low", "change_high", "p_adjusted", "stars"]
+    if drift["kind"].isna().any():  # a file that stored neither kinds nor changes
+        columns[2:5] = ["n_clusters", "estimate", "conf_low", "conf_high", "statistic", "df", "p_value"]
+    elif shown["significant"].any():
+        columns += ["where", "rose", "fell"]
     tested = drift[drift["p_value"].notna()]
-    if not shown["significant"].any():
-        columns = [column for column in columns if column.name not in _STORY]
     title = f"Drift by {term}: {int(drift['significant'].sum()):,} of {counted(len(tested), 'word')} significant"
     remarks = [f"{row.word}: {row.note}." for row in shown.itertuples() if row.note]
     if tested.empty and len(estimated := drift[drift["estimate"].notna()]):
         title, columns = f"Drift by {term}: estimates only", columns[:3]
         remarks = [f"It has {estimated['note'].iloc[0]}. Much of a rare word's estimate is noise."]
-    body = [
-        ["" if pd.isna(row[column.name]) else column.show(row[column.name]) for column in columns]
-        for row in shown.to_dict("records")
-    ]
     remarks += _set_aside(tested[tested["kind"].notna() & ~tested["kind"].isin(kinds)])
     if len(tested) >= _MANY_WORDS and tested["significant"].mean() >= _NEARLY_ALL:
         remarks.append(
             "Nearly every word is significant: with this much text, any small difference is. Judge by the size of the "
             "change, or test for a large one with min_change=0.1."
         )
-    header, align = [column.header for column in columns], "".join(column.align for column in columns)
-    return Table(title, header, align, body, remarks)
+    low, high = f"{50 * (1 - conf_level):g}%", f"{50 * (1 + conf_level):g}%"
+    table = shown.assign(stars=shown["p_adjusted"].map(significance_code))[columns].reset_index(drop=True)
+    return titled(table, title, remarks, **_HEADINGS, change_low=low, change_high=high, conf_low=low, conf_high=high)
 
 
 def _set_aside(others: pd.DataFrame) -> list[str]:
@@ -219,7 +179,7 @@ def _set_aside(others: pd.DataFrame) -> list[str]:
     remark = f"Tested, but set aside: {', '.join(parts)}."
     if significant.empty:
         return [f"{remark} None of them is significant."]
-    words = {kind: own["word"] for kind, own in significant.groupby("kind")}
+    words = dict(iter(significant.groupby("kind")["word"]))
     kinds = [kind for kind in _KINDS if kind in words]
     named = "; ".join(f"{listing(words[kind], _NAMED_PER_KIND)} ({_KINDS[kind]})" for kind in kinds)
     # Any other change to the call, such as naming the words, would change the family and so the adjusted p-values.
@@ -233,3 +193,41 @@ def _untested_note(term: str, drift: pd.DataFrame) -> str:
     reasons = drift.loc[drift["estimate"].isna(), "note"].str.replace(r"( \(|:).*", "", regex=True)
     counts = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
     return f"{counted(len(reasons), 'word')} could not be tested for {term} ({counts}); see drift()." if counts else ""
+
+
+class Specification(NamedTuple):
+    """`drift` has a row for each word that this fit knows, and `missing` says why it lacks others."""
+
+    facts: FitFacts
+    term: str | None
+    drift: pd.DataFrame
+    missing: dict[str, str]
+
+
+def specification_table(fits: dict[str, Specification], words: list[str], term: str, correction: str) -> Summary:
+    """Three rows per word, as in a table of regressions: the change with its stars, its interval, and its p-value."""
+    rows, remarks = [], []
+    for word in words:
+        cells = []
+        for name, fit in fits.items():
+            found = fit.drift[fit.drift["word"] == word]
+            cells.append(_cells(found.iloc[0]) if len(found) else ["", "", ""])
+            if note := found["note"].iloc[0] if len(found) else fit.missing[word]:
+                remarks.append(f"{word}, in {name}: {note.removesuffix('.')}.")
+        rows += [list(row) for row in zip([str(word), "", ""], *cells, strict=True)]
+    texts = [fit.facts.text for fit in fits.values() if fit.facts.text is not None]
+    rows.append(["Documents", *(f"{fit.facts.nobs:,}" for fit in fits.values())])
+    rows.append(["Clusters", *(_cluster_text(text, fit.term) for text, fit in zip(texts, fits.values(), strict=True))])
+    facts = [(name, " ".join(text.formula.split())) for name, text in zip(fits, texts, strict=True)]
+    table = titled(pd.DataFrame(rows, columns=["", *fits]), f"Change by {term}", remarks)
+    legend = [_CHANGE_LEGEND, f"Each fit's p-values are adjusted over these words ({correction}).", _CODES_LEGEND]
+    return Summary("Specifications side by side", facts, [table], legend, [])
+
+
+def _cells(row: pd.Series) -> list[str]:
+    if pd.isna(row["p_value"]):
+        return ["" if pd.isna(row["change"]) else f"{row['change']:z.2f}", "", ""]
+    stars, p_value = significance_code(row["p_adjusted"]), f"p adj. {p_value_text(row['p_adjusted'])}"
+    if pd.isna(row["change"]):  # an older file without texts
+        return [stars, "", p_value]
+    return [f"{row['change']:z.2f} {stars}".strip(), f"[{row['change_low']:z.2f}, {row['change_high']:z.2f}]", p_value]

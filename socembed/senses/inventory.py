@@ -1,27 +1,45 @@
 """Which sense each use of a target has: found by grouping, renamed, or predicted from a coded sample."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import linalg, optimize, special, stats
 
 from socembed._compute.interrupts import safely_interrupted
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, UnknownNameError, check_count, counted, listing, noted, suggestion
-from socembed.senses.grouping import MOST_SENSES, Axes, count_different, learn_axes, learn_centres, nearest
-from socembed.senses.outcomes import FEW_CODED, Outcomes
-from socembed.senses.prediction import predict_labels
-from socembed.senses.shares import corrected_shares
-from socembed.senses.sheets import ANY, Coding, as_name, read_coding
-from socembed.senses.uses import WordUses, pieces
+from socembed.senses.shares import FEW_CODED, Outcomes, corrected_shares
+from socembed.senses.uses import ANY, Coding, WordUses, as_name, read_coding
 from socembed.text.targets import Target
 
 NO_CONTEXT = "(no context)"
-_LEARN_FROM = 4000
+_LEARN_FROM, _AT_ONCE = 4000, 10_000  # uses
 _NOT_RANDOM = 1e-5  # a p-value
+MOST_SENSES = 50
+_COMPONENTS, _MOST_BY_DEFAULT, _STARTS = 20, 8, 5
+_JUDGED_USES = 1500
+_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
+_SLOPE_SD = 10.0  # of a prior that keeps the probabilities finite where the coded uses are perfectly separated
+
+
+@dataclass(frozen=True)
+class Axes:
+    """`directions` (dim, size) are principal axes through `centre`, scaled so that points have mean square length 1."""
+
+    centre: np.ndarray
+    directions: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return int(self.directions.shape[1])
+
+    def points(self, vectors: np.ndarray) -> np.ndarray:
+        """(uses, size). A use without context lies at the centre."""
+        return np.asarray((vectors - self.centre) @ self.directions * vectors.any(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -79,14 +97,14 @@ def find_senses(tests: DriftTests, target: Target, k: int | None, seed: int) -> 
     sample, vectors = sample[vectors.any(axis=1)], vectors[vectors.any(axis=1)]
     if len(sample) == 0:
         raise InputError(f"No use of {target.name!r} has another vocabulary word near it. Lower min_count.")
-    axes = learn_axes(vectors, weights[sample])
+    axes = _learn_axes(vectors, weights[sample])
     points, has_context = _points(uses, axes, numbers)
-    different = count_different(points[sample])
+    different = _count_different(points[sample])
     if k is not None and k > different:
         raise InputError(f"k={k} is too many: {target.name!r} has {counted(different, 'different context')}. Lower it.")
-    centres = learn_centres(vectors, points[sample], weights[sample], k, rng)
+    centres = _learn_centres(vectors, points[sample], weights[sample], k, rng)
 
-    groups = np.concatenate([nearest(points[piece], centres) for piece in pieces(len(points))])
+    groups = _nearest(points, centres)
     sizes = np.bincount(groups, weights * has_context)
     order = np.argsort(-sizes, kind="stable")
     names = [str(rank + 1) for rank in range(np.count_nonzero(sizes))]
@@ -134,7 +152,7 @@ def labelled(inventory: Inventory, sheet: pd.DataFrame) -> Inventory:
 def _points(uses: WordUses, axes: Axes, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(uses, dim): their places on the axes. And (uses,): whether each has any context."""
     points, has_context = np.empty((len(numbers), axes.size), np.float32), np.empty(len(numbers), bool)
-    for piece in pieces(len(numbers)):
+    for piece in (slice(start, start + _AT_ONCE) for start in range(0, len(numbers), _AT_ONCE)):
         vectors = uses.vectors(numbers[piece])
         points[piece], has_context[piece] = axes.points(vectors), vectors.any(axis=1)
     return points, has_context
@@ -173,3 +191,88 @@ def _sample_notes(inventory: Inventory, coding: Coding) -> list[str]:
             "may be biased. Code the rows of sample() in the order in which it gives them."
         )
     return notes
+
+
+def _learn_axes(vectors: np.ndarray, weights: np.ndarray) -> Axes:
+    centre, dim = np.average(vectors, axis=0, weights=weights), vectors.shape[1]
+    centred = np.sqrt(weights / weights.sum())[:, None] * (vectors - centre)
+    variances, directions = linalg.eigh(centred.T @ centred, subset_by_index=[max(dim - _COMPONENTS, 0), dim - 1])
+    return Axes(centre.astype(np.float32), (directions / np.sqrt(max(variances.sum(), 1e-4))).astype(np.float32))
+
+
+def _count_different(points: np.ndarray) -> int:
+    return len(np.unique(points.round(3) + 0.0, axis=0))
+
+
+def _learn_centres(
+    vectors: np.ndarray, points: np.ndarray, weights: np.ndarray, k: int | None, rng: np.random.Generator
+) -> np.ndarray:
+    """(groups, size): the groups' centres. Without `k`, of the number whose mean silhouette is highest.
+
+    Silhouettes are taken on the whole `vectors`. The leading components alone make chance groups look distinct.
+    """
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import pairwise_distances, silhouette_samples
+
+    seed = int(rng.integers(2**31))
+
+    def centres(n_groups: int) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # an empty group is left out later
+            model = KMeans(n_groups, n_init=_STARTS, random_state=seed).fit(points, sample_weight=weights)
+        return np.asarray(model.cluster_centers_)
+
+    if k is not None:
+        return centres(k)
+    most = min(_MOST_BY_DEFAULT, _count_different(points), len(points) // 2)
+    if most < 2:
+        return centres(1)
+    judged = rng.permutation(len(points))[:_JUDGED_USES]
+    distances = pairwise_distances(vectors[judged])
+
+    def silhouette(candidate: np.ndarray) -> float:
+        groups = _nearest(points[judged], candidate)
+        if np.ptp(groups) == 0:
+            return -1.0
+        return float(np.average(silhouette_samples(distances, groups, metric="precomputed"), weights=weights[judged]))
+
+    return max(map(centres, range(2, most + 1)), key=silhouette)
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(uses,): the number of each point's centre."""
+    return np.asarray((points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1))
+
+
+def predict_labels(points: np.ndarray, coded: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
+    """(uses, labels): probabilities, from `points` (uses, dim) and the `labels` of those at the positions `coded`.
+
+    Ridge regression gives scores, for a coded use from all the others. Their errors choose the penalty, and how far
+    to trust the scores: where they tell nothing, every use gets the sample's shares.
+    """
+    truth = np.eye(n_labels)[labels]
+    prior = truth.mean(axis=0)
+    if n_labels == 1 or len(coded) < 3:
+        return np.tile(prior.astype(np.float32), (len(points), 1))
+    centre = points[coded].mean(axis=0)
+    fits = [_ridge(points[coded] - centre, truth - prior, penalty) for penalty in _PENALTIES]
+    coefficients, left_out = min(fits, key=lambda fit: ((fit[1] + prior - truth) ** 2).sum())
+
+    def logits(slopes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(slopes[0] * np.log(prior) + slopes[1] * scores)
+
+    def loss(slopes: np.ndarray) -> float:
+        penalty = (slopes[0] - 1) ** 2 / 2 + (slopes[1] / _SLOPE_SD) ** 2 / 2
+        return float(penalty - (truth * special.log_softmax(logits(slopes, left_out), axis=1)).sum())
+
+    slopes = optimize.minimize(loss, [1.0, 1.0], bounds=[(0, None), (0, None)]).x
+    scores = points @ coefficients.astype(np.float32) - centre @ coefficients
+    scores[coded] = left_out
+    return np.asarray(special.softmax(logits(slopes, scores), axis=1), np.float32)
+
+
+def _ridge(x: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """For centred `x` and `y`: the coefficients, and each row's prediction by a fit without that row."""
+    solver = np.linalg.solve(x.T @ x + penalty * np.eye(x.shape[1]), x.T)
+    coefficients, leverage = solver @ y, 1 / len(x) + (x * solver.T).sum(axis=1)
+    return coefficients, y - (y - x @ coefficients) / (1 - leverage)[:, None]

@@ -1,30 +1,32 @@
-"""The uses of one target: their vectors, their passages, and ids that a coding sheet can carry."""
+"""The uses of one target, with their vectors, passages and ids; and the sheet on which a researcher codes them."""
 
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from socembed.contexts.protocol import evenly, profile
-from socembed.contexts.windows import Windows
+from socembed.design.table import column_key
 from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, listing
+from socembed.errors import InputError, check_count, counted, listing
 from socembed.text.passages import passages
 from socembed.text.places import Places, find_places
+from socembed.text.stream import evenly
 from socembed.text.targets import Target, spelled
+from socembed.text.tokenizer import normalize
 
-WINDOW = 10  # a sense shows in the topic around a use, more than in the grammar next to it
 WIDTH = 20
-_PIECE = 10_000
 _LETTERS = "bcdfghjklmnpqrstvwxz"  # without vowels, no spreadsheet takes an id for a date or a number
 _ID = re.compile(rf"([{_LETTERS}]{{4}})-([{_LETTERS}]{{4}})-([1-9][0-9]{{0,11}})")
 _FORMULA_START = re.compile(r"^[=+\-@\s]+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+ANY = "(any)"
+_MAY_MEAN_EMPTY = {"na", "nan", "<na>"}  # R and pandas can write these for a missing value
+_NUMBER_TAIL = re.compile(r"^(-?\d+)\.0$|^(-?\d+\.\d+)e0$")  # 1.0 is how a column with blanks writes 1
 
 
 @dataclass(frozen=True)
@@ -45,38 +47,26 @@ class WordUses:
 
     def drawn(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of the uses that tests rest on, in order, and how many of the `tested` each stands for."""
-        places, corpus = self.tests.builder.places(self.target), self.tests.documents.corpus
+        places, corpus = self.tests.places(self.target), self.tests.documents.corpus
         numbers = np.searchsorted(self.places.token_ranges(corpus)[0], places.token_ranges(corpus)[0])
         weights, order = places.weights, np.argsort(numbers, kind="stable")
         return numbers[order], np.ones(len(places)) if weights is None else np.asarray(weights, float)[order]
 
-    @cached_property
-    def windows(self) -> Windows:
-        return replace(self.tests.windows.topical, window=max(WINDOW, self.tests.windows.window))
-
     def vectors(self, numbers: np.ndarray) -> np.ndarray:
         """(uses, dim), of unit length; or zero for a use that has no context."""
-        places = self.places[numbers]
-        if self.tests.contexts is self.tests.windows:
-            return unit_length(self._window_sums(places))
-        found = profile(self.tests.contexts.uses(places), np.arange(len(places)), len(places))
-        return unit_length((found.overall + found.excess) * (found.sizes > 0)[:, None]).astype(np.float32)
+        vectors = self.tests.contexts.sense_vectors(self.places[numbers])
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
 
-    def _window_sums(self, places: Places) -> np.ndarray:
-        """Nearer words weigh more, and the two sides count alike."""
-        around, width = self.windows.uses(places), 2 * self.windows.window
-        nearness = (around.words >= 0) * np.arange(self.windows.window, 0, -1, dtype=np.float32)
-        entries = (nearness.ravel(), around.words.clip(min=0).ravel(), width * np.arange(len(places) + 1))
-        return np.asarray(sparse.csr_array(entries, (len(places), len(around.table))) @ around.table)[:, :-1]
+    def table(self, numbers: np.ndarray, width: int) -> pd.DataFrame:
+        """A row per use: its id, the label of its document, and its passage.
 
-    def rows(self, numbers: np.ndarray) -> pd.Index:
-        """The label of each use's document."""
-        return self.tests.table.frame.index[self.places.documents[numbers]].to_flat_index()
-
-    def passages(self, numbers: np.ndarray, width: int = WIDTH) -> list[str]:
-        """As written, but for what a spreadsheet would refuse, or take for the start of a formula."""
+        That is as written, but for what a spreadsheet would refuse, or take for the start of a formula.
+        """
+        check_count("width", width)
         found = passages(self.tests.documents.corpus, self.places[numbers], width)
-        return [_FORMULA_START.sub("", _CONTROL.sub("\ufffd", passage.marked())) for passage in found]
+        quoted = [_FORMULA_START.sub("", _CONTROL.sub("\ufffd", passage.marked())) for passage in found]
+        rows = self.tests.table.frame.index[self.places.documents[numbers]].to_flat_index()
+        return pd.DataFrame({"use": self.ids(numbers), "row": rows, "passage": quoted})
 
     def ids(self, numbers: np.ndarray) -> list[str]:
         """Such as 'kfbt-mzqd-17': letters for the target, letters for the corpus, and the use's number from 1."""
@@ -85,9 +75,9 @@ class WordUses:
 
     def numbers(self, ids: list[str]) -> np.ndarray:
         """The uses that a sheet's ids name. Ids that are not this target's in this corpus are refused."""
-        found, (word, corpus) = [_ID.fullmatch(own.strip().lower()) for own in ids], self._marks
+        found, (word, corpus) = [_ID.fullmatch(given.strip().lower()) for given in ids], self._marks
         matches = [match for match in found if match]
-        if odd := [own for own, match in zip(ids, found, strict=True) if not match]:
+        if odd := [given for given, match in zip(ids, found, strict=True) if not match]:
             raise InputError(
                 f"The sheet's column 'use' has {listing(odd, 3)}, and an id looks like {word}-{corpus}-17. "
                 "Keep that column as sample() wrote it."
@@ -104,7 +94,7 @@ class WordUses:
                 "the sheet was drawn (a formula drops the rows that lack a covariate); or draw a new sheet."
             )
         numbers = np.array([int(match[3]) - 1 for match in matches], np.int64)
-        if beyond := [own for own, number in zip(ids, numbers, strict=True) if number >= len(self.places)]:
+        if beyond := [given for given, number in zip(ids, numbers, strict=True) if number >= len(self.places)]:
             raise InputError(
                 f"The sheet names the use {listing(beyond, 3)}, but {self.target.name!r} has only "
                 f"{len(self.places):,}. Keep the column 'use' as sample() wrote it."
@@ -122,15 +112,95 @@ class WordUses:
         return _letters("\n".join(forms)), _letters(spelled(tuple(beside), corpus.vocabulary), layout)
 
 
-def pieces(n: int) -> Iterator[slice]:
-    """Ranges of uses whose vectors fit in memory."""
-    return (slice(start, start + _PIECE) for start in range(0, n, _PIECE))
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-12)[:, None])
-
-
 def _letters(text: str, more: bytes = b"") -> str:
     digest = hashlib.sha256(text.encode(errors="surrogatepass") + more).digest()
     return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:4])
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The use `numbers[i]` has the label `names[labels[i]]`. The numbers rise, whatever order the sheet had."""
+
+    numbers: np.ndarray
+    labels: np.ndarray
+    names: list[str]
+    notes: list[str]
+
+
+def draw_sheet(uses: WordUses, drawn: np.ndarray, weights: np.ndarray, n: int, seed: int, width: int) -> pd.DataFrame:
+    """Every use has the same chance, and the first rows of a sheet are a smaller sheet.
+
+    Where only the uses `drawn` have vectors, it takes from those in proportion to their `weights`, which evens the
+    chances out again (sequential Poisson sampling), as long as there are enough.
+    """
+    check_count("n", n)
+    check_count("seed", seed, 0)
+    if n > len(uses.tested):
+        raise InputError(f"n={n:,} is more than the {counted(len(uses.tested), 'use')} of {uses.target.name!r}.")
+    if n * weights.max() > weights.sum():
+        drawn, weights = uses.tested, np.ones(len(uses.tested))
+    # A stream of its own, or a seed that also drew the uses, or a user's random labels, would favour some.
+    keys = np.random.default_rng([seed, len(uses.places), 1]).random(len(drawn)) / weights
+    return uses.table(drawn[np.argsort(keys)[:n]], width).assign(label=pd.Series([""] * n, dtype=object))
+
+
+def read_coding(uses: WordUses, sheet: pd.DataFrame) -> Coding:
+    """Labels that differ only in case or spaces are one, under their commonest spelling."""
+    if column_key(sheet.index.name) == "use" and "use" not in map(column_key, sheet.columns):
+        sheet = sheet.reset_index()
+    ids, written = ([as_name(cell) for cell in _column(sheet, name)] for name in ("use", "label"))
+    rows = [(use, label) for use, label in zip(ids, written, strict=True) if label]
+    if not rows:
+        raise InputError("The sheet's column 'label' is empty. Write a sense into it for each row, and save the file.")
+    if orphans := [label for use, label in rows if not use]:
+        raise InputError(
+            f"The sheet has {counted(len(orphans), 'row')} with a label ({listing(orphans, 3)}) and no id under "
+            "'use'. Put the ids back, or delete those rows."
+        )
+    spellings = Counter(label for _, label in rows)
+    # The commonest spelling comes last, and so stays. In a tie, that is the one in lower case.
+    names = {_key(label): label for label in sorted(spellings, key=lambda label: (spellings[label], label))}
+    if _key(ANY) in names:
+        raise InputError(f"{ANY!r} stands for the joint test of all senses. Choose another label.")
+    coded = pd.DataFrame({"number": uses.numbers([use for use, _ in rows])})
+    coded = coded.assign(label=[names[_key(label)] for _, label in rows]).drop_duplicates().sort_values("number")
+    if len(torn := coded.loc[coded["number"].duplicated(), "number"].unique()):
+        raise InputError(f"The sheet gives different labels to the use {listing(uses.ids(torn), 5)}. Keep one each.")
+
+    notes, inside = [], coded["number"].isin(uses.tested)
+    if blank := len(set(filter(None, ids)) - {use for use, _ in rows}):
+        notes.append(
+            f"Left out: {counted(blank, 'row')} of the sheet with no label. If those were the hard cases, the "
+            "rest is no random sample: give them a label of their own, such as 'unclear'."
+        )
+    if doubtful := [name for key, name in names.items() if key in _MAY_MEAN_EMPTY]:
+        notes.append(f"Counted as a label: {listing(doubtful)}. If it marks rows that were not coded, empty its cells.")
+    if repeats := len(rows) - len(coded):
+        notes.append(f"Counted once: {counted(repeats, 'row')} of the sheet that repeated another.")
+    if not inside.any():
+        raise InputError("All coded uses are in repeated text, which is left out. Use update(duplicates='keep').")
+    if not inside.all():
+        notes.append(f"Left out: {counted(int((~inside).sum()), 'coded use')} in copies or repeated passages.")
+    labels, distinct = pd.factorize(coded.loc[inside, "label"], sort=True)
+    return Coding(coded.loc[inside, "number"].to_numpy(), labels, distinct.tolist(), notes)
+
+
+def as_name(cell: Any) -> str:
+    """A cell or a sense's name as text, with single spaces. A missing one is empty."""
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return ""
+    return _NUMBER_TAIL.sub(r"\1\2", " ".join(str(cell).split()))
+
+
+def _key(label: str) -> str:
+    return normalize(label).casefold()
+
+
+def _column(sheet: pd.DataFrame, name: str) -> list[Any]:
+    found = [i for i, column in enumerate(sheet.columns) if column_key(column) == name]
+    if len(found) != 1:
+        raise InputError(
+            f"A sheet needs one column {name!r}, and this has {len(found) or 'none'}: its columns are "
+            f"{listing(sheet.columns)}. Keep the headers 'use' and 'label' as sample() wrote them."
+        )
+    return list(sheet.iloc[:, found[0]])

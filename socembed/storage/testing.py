@@ -13,20 +13,18 @@ from threadpoolctl import threadpool_limits
 from socembed._compute.kernels import thread_map
 from socembed._compute.large import pieces
 from socembed._compute.progress import Progress
-from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.registry import build_contexts
-from socembed.contexts.store import Store, use_ranges
+from socembed.contexts.encoded import EncodedContexts, encoded_contexts
+from socembed.contexts.encoding import Store, use_ranges
 from socembed.contexts.windows import Windows
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.documents import Documents
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage
-from socembed.drift.design_effects import ContextSpace, Spread
-from socembed.drift.explanation import STORY_COLUMNS
-from socembed.drift.findings import with_stories
-from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
-from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
-from socembed.inference.settled import as_saved
+from socembed.drift.design_effects import ContextSpace, DesignEffect
+from socembed.drift.explanation import STORY_COLUMNS, with_stories
+from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, robust_tables
+from socembed.drift.word_tests import DriftTests, Question, StoredEncoding, StoredTests, spelled_forms
+from socembed.inference.clusters import as_saved
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.report.facts import FitFacts
@@ -110,7 +108,7 @@ def unpack_texts(
         dropped=facts.text.dropped,
     )
     documents = as_saved(documents, facts.text.chosen)
-    contexts = build_contexts(facts.settings.get("encoder"), corpus, windows)
+    contexts = encoded_contexts(facts.settings.get("encoder"), corpus) or windows
     if isinstance(contexts, EncodedContexts):
         contexts.store = _unpack_store(packed["encoded"], corpus)
     return DriftTests(documents, contexts, windows)
@@ -125,10 +123,10 @@ def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
     if isinstance(embedding.posterior, GaussianPosterior):
         space = ContextSpace(embedding.posterior.context_mean.astype(float), vocabulary.counts)
         with threadpool_limits(1, user_api="blas"):
-            spreads = list(thread_map(partial(tests.spread, space), range(vocabulary.size)))
+            spreads = list(thread_map(partial(tests.design_effect, space), range(vocabulary.size)))
     targets, encoding = word_targets(vocabulary, range(vocabulary.size)[:_SUMMARY_WORDS]), None
     if isinstance(tests.contexts, EncodedContexts):  # such a file knows no rare word and no phrase
-        targets = [t for t in tests.encoded_targets() if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)]
+        targets = [t for t in _encoded_targets(tests) if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)]
         targets = [replace(t, name=spelled_forms(t.forms, vocabulary)) for t in targets]  # two may have had one name
         encoding = StoredEncoding([target.forms for target in targets], first_statistics(tests))
     tables = _tables(tests, embedding, targets)
@@ -150,14 +148,14 @@ def first_statistics(tests: DriftTests) -> dict[str, np.ndarray]:
     """By term, the statistics of the most frequent words. The windows stand in for an encoder, which takes long."""
     if isinstance(tests.contexts, EncodedContexts):
         tests = DriftTests(tests.documents, tests.windows, tests.windows)
-    vocabulary, question = tests.documents.corpus.vocabulary, ask(tests.documents.design, None)
+    vocabulary, question = tests.documents.corpus.vocabulary, Question.about(tests.documents.design, None)
     results = tests.robust(question, word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS]))
     return {term.label: np.array([r.statistic for r in own]) for term, own in zip(question.terms, results, strict=True)}
 
 
 def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> dict[str, pd.DataFrame]:
     """By term, all that `drift` and `summary` use of the targets."""
-    question = ask(embedding.design, None)
+    question = Question.about(embedding.design, None)
     if not question.terms or not targets:
         return {term.label: pd.DataFrame(columns=["term", "kind"]) for term in question.terms}
     everywhere, tables = np.ones(len(embedding.design.cells.sizes), bool), {}
@@ -165,7 +163,7 @@ def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> d
         counts = tests.for_term(term).counts(targets, everywhere)
         unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
         table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
-        tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
+        tables[term.label] = with_stories(table, tests, targets, [term])
     return tables
 
 
@@ -187,7 +185,9 @@ def pack_stored(tests: StoredTests) -> dict[str, Any]:
         "digest": tests.digest,
         "drift": pack_frame(drift[first]),
         "drift_reading": pack_frame(drift.drop(columns=first)),
-        "spreads": {name: np.array([getattr(s, name) for s in tests.spreads]) for name in ("axes", "rest", "df")},
+        "spreads": {
+            name: np.array([getattr(s, name) for s in tests.design_effects]) for name in ("axes", "rest", "df")
+        },
     }
 
 
@@ -199,7 +199,7 @@ def unpack_stored(packed: dict[str, Any], embedding: Embedding, table: InputTabl
     reading = unpack_frame(packed["drift_reading"]).items() if "drift_reading" in packed else _NOT_STORED.items()
     encoding = StoredEncoding(**packed["encoding"]) if "encoding" in packed else None
     by_term = _by_term(drift.assign(**dict(reading)), embedding, encoding)
-    spreads = list(map(Spread, *(packed["spreads"][name] for name in ("axes", "rest", "df"))))
+    spreads = list(map(DesignEffect, *(packed["spreads"][name] for name in ("axes", "rest", "df"))))
     usage, digest = Usage(embedding.design, uses, None, packed.get("pools")), packed.get("digest")
     return StoredTests(_LEFT_OUT, embedding.vocabulary, table, usage, by_term, spreads, order, digest, encoding)
 
@@ -212,3 +212,11 @@ def _by_term(drift: pd.DataFrame, embedding: Embedding, encoding: StoredEncoding
             raise ValueError("its tests do not match its words")
         return {label: rows.reset_index(drop=True) for label, rows in own.items()}
     return {label: rows.set_index("word").loc[words].reset_index() for label, rows in own.items()}
+
+
+def _encoded_targets(tests: DriftTests) -> list[Target]:
+    """The words, and the concepts asked about, that can be tested without any more encoding."""
+    assert isinstance(tests.contexts, EncodedContexts)
+    words = word_targets(tests.finder.vocabulary, tests.contexts.encoded_words())
+    candidates = tests.asked | {target.forms: target for target in words}
+    return [target for target in candidates.values() if tests.contexts.has(tests.places(target))]

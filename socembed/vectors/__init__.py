@@ -1,1 +1,1 @@
-"""Questions about where words are: neighbours, similarities, projections, graphs, coefficients and draws."""
+"""What the trained vectors say: neighbours, similarities, graphs, coefficients and draws."""

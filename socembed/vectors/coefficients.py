@@ -2,15 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from socembed._compute.kernels import numbered, sum_by
 from socembed.contexts.windows import Windows
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept
 from socembed.design.treatment import least_squares, treatment_matrix
 from socembed.design.usage import Usage
 from socembed.errors import InputError
-from socembed.inference.two_way import joint_variance
+from socembed.inference.covariance import joint_variance, with_intersections
 from socembed.models.alc.neighborhoods import Neighborhoods
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.linear import LinearPosterior
@@ -49,7 +49,11 @@ def norm_table(embedding: Embedding, documents: Documents, windows: Windows, tar
     residuals = means[used > 0] @ embedding.transform.T - x @ coefficients[determined].to_numpy()
 
     n, k = x.shape
-    groupings = [pd.factorize(codes[rows])[0] for _, codes in clusters.signed] if clusters.columns else [np.arange(n)]
+    groupings = (
+        with_intersections([numbered(way.codes[rows])[1] for way in clusters.ways])
+        if clusters.columns
+        else [np.arange(n)]
+    )
     variances, errors = pd.Series(np.nan, coefficients.index), pd.Series(np.nan, coefficients.index)
     if n > k and all(groups.max() > 0 for groups in groupings):
         scale = np.linalg.norm(x, axis=0)
@@ -68,9 +72,9 @@ def _sandwich(pulls: np.ndarray, residuals: np.ndarray, groups: np.ndarray, coef
 
     The first row is that of each vector, summed over the dimensions, and the second that of its debiased square.
     """
-    places, n_groups, variances = (groups, np.arange(len(groups))), groups.max() + 1, []
+    n_groups, variances = groups.max() + 1, []
     for pull, coefficient in zip(pulls, coefficients, strict=True):
-        parts = sparse.csr_array((pull, places)) @ residuals
+        parts = sum_by(groups, residuals, pull)
         of_square = 2 * (parts * (coefficient - parts)).sum(axis=1)  # a group's product with the other groups
         variances.append([(parts**2).sum(), ((of_square - of_square.mean()) ** 2).sum()])
     return np.array(variances).T * n_groups / (n_groups - 1)

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.memory import check_memory
 from socembed.design.cells import At
-from socembed.errors import InputError, check_between, listing
+from socembed.errors import InputError, check_conf_level, from_extra, listing
 from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.linear import LinearPosterior
@@ -22,24 +22,22 @@ _MAX_PAIRS, _BATCH_NUMBERS = 5_000_000, 2**23
 
 
 def cooccurrence_table(
-    embedding: Embedding, level: float, words: list[Target], contexts: list[Target], at: At, seed: int
+    embedding: Embedding, conf_level: float, words: list[Target], contexts: list[Target], at: At, seed: int
 ) -> pd.DataFrame:
-    """A row per (word, context): the posterior mean of its probability, and a central interval at `level`."""
-    check_between("level", level, 0, 1)
+    """A row per (word, context): the posterior mean of its probability, and a central interval."""
+    check_conf_level(conf_level)
     if len(words) * len(contexts) > _MAX_PAIRS:
         raise InputError(
             f"That is {len(words) * len(contexts):,} pairs, over the limit of {_MAX_PAIRS:,}. Name words= or contexts=."
         )
-    (left, left_weights), (right, right_weights) = (
-        blend(words, embedding.vocabulary),
-        blend(contexts, embedding.context_vocabulary),
-    )
+    left, left_weights = blend(words, embedding.vocabulary)
+    right, right_weights = blend(contexts, embedding.context_vocabulary)
     vectors, others = map(_blended, _pair_draws(embedding, left, right, at, seed), (left_weights, right_weights))
     parts = []
     n_batches = math.ceil(len(vectors) * len(words) * len(contexts) / _BATCH_NUMBERS)
     for batch in np.array_split(np.arange(len(words)), n_batches):
         chances = special.expit(vectors[:, batch] @ others.mT).reshape(len(vectors), -1)
-        bounds = np.quantile(chances, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        bounds = np.quantile(chances, [(1 - conf_level) / 2, (1 + conf_level) / 2], axis=0)
         parts.append([chances.mean(axis=0, dtype=float), *(bounds if len(vectors) > 1 else np.nan * bounds)])
     labels = [[target.name for target in side] for side in (words, contexts)]
     index = pd.MultiIndex.from_product(labels, names=["word", "context"])
@@ -91,7 +89,7 @@ def arviz_data(embedding: Embedding, aligned: bool) -> Any:
     posterior, design = _sampled(embedding, "to_arviz()"), embedding.design
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # ArviZ announces its next version on import
-        import arviz
+        arviz = from_extra("arviz", "arviz", "to_arviz()")
 
     words, contexts = (side if aligned else posterior.unaligned(side) for side in (posterior.words, posterior.contexts))
     variables = {"word_vectors": words[:, :, :, 0], "context_vectors": contexts}
@@ -104,16 +102,10 @@ def arviz_data(embedding: Embedding, aligned: bool) -> Any:
     if len(traces) > 0:
         variables["monitored"], dims["monitored"] = np.moveaxis(traces, 0, 2), ["quantity"]
         coords["quantity"] = (table["quantity"] + ": " + table["of"]).tolist()[: len(traces)]
-    variables = {name: _read_only(values) for name, values in variables.items()}
+    variables = {name: np.broadcast_to(values, values.shape) for name, values in variables.items()}  # read-only views
     if arviz.__version__.startswith("0."):
         return arviz.from_dict(posterior=variables, coords=coords, dims=dims)
     return arviz.from_dict({"posterior": variables}, coords=coords, dims=dims)
-
-
-def _read_only(values: np.ndarray) -> np.ndarray:
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 def _sampled(embedding: Embedding, caller: str) -> LinearPosterior:

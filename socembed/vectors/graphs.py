@@ -7,14 +7,14 @@ from scipy import special
 
 from socembed.design.cells import At
 from socembed.design.usage import Usage
-from socembed.drift.hotelling import t_squared
-from socembed.errors import InputError, check_between, check_choice, check_count
+from socembed.drift.published import t_squared
+from socembed.errors import InputError, check_between, check_choice, check_count, from_extra
 from socembed.models.embedding import Embedding
 from socembed.text.targets import Target, word_targets
 from socembed.vectors.neighbors import Space, used_targets
 
 if TYPE_CHECKING:
-    import networkx as nx
+    import networkx
 
 
 def semantic_graph(
@@ -26,14 +26,13 @@ def semantic_graph(
     k: int,
     keep: float,
     filtered: bool | str,
-) -> "nx.Graph":
+) -> "networkx.Graph":
     """A graph of the seeds and their `k` nearest words, with edges for the nearest share `keep` of all pairs.
 
     With `filtered`, a pair's T-squared must be in the lowest share `keep` too, or for "paper" in the highest; and
     each word must be used more than once. A word without a use at the values in `at` is no node.
     """
-    import networkx as nx
-
+    nx = from_extra("networkx", "graphs", "graph()")
     check_choice("metric", metric, ["kl", "cosine"])
     check_count("k", k)
     if isinstance(filtered, str) and filtered != "paper":

@@ -1,6 +1,5 @@
 """How far a word's fitted vector may lie from that of another sample of clusters, for the Gaussian methods."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,13 +8,11 @@ from scipy import linalg, special
 
 from socembed.design.cells import At
 from socembed.design.hypotheses import with_intercept
-from socembed.design.usage import Usage
-from socembed.drift.design_effects import ContextSpace, Spread
+from socembed.drift.design_effects import LEAST_DF, ContextSpace, DesignEffect
+from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.text.targets import Target, blend
-from socembed.text.vocabulary import Vocabulary
 
-_LEAST_DF = 3  # of a `Spread`
 _EM_STEPS = 50
 _THINNED_BELOW = 0.75  # a word's kept share is inferred, so one just under 1 may be noise
 
@@ -27,7 +24,7 @@ class WordError:
     Along `axes` (dim, dim), one pair's Hessian is the diagonal `curvature` (dim,), and its gradient has the covariance
     `noise` (dim, dim). The word has `pairs` (cells,) in the cells with the design `rows` (cells, columns). Along
     `basis` (columns, columns), their Gram matrix is the diagonal `exposure` (columns,) and the prior has unit variance.
-    `df` is that of the word's `Spread`, and `thinned` says whether subsampling dropped many of its uses.
+    `df` is that of the word's `DesignEffect`, and `thinned` says whether subsampling dropped many of its uses.
     """
 
     axes: np.ndarray
@@ -50,7 +47,7 @@ class WordError:
     def clusters(self) -> float:
         """The word's effective number of clusters: `df` with the design's rank put back."""
         most = self.df + float(np.linalg.matrix_rank(self.rows))
-        return most if self.df > _LEAST_DF else (1 + most) / 2  # at the floor, only a range is known
+        return most if self.df > LEAST_DF else (1 + most) / 2  # at the floor, only a range is known
 
     def clusters_at(self, row: np.ndarray) -> float:
         """How many of `clusters` the vector at a design row (columns,) rests on, by Kish's formula. At least 1."""
@@ -88,31 +85,32 @@ class SamplingErrors:
 
     posterior: GaussianPosterior
     contexts: ContextSpace
-    usage: Usage
+    tests: DriftTests | StoredTests
     negative_power: float
     deviation_sd: float | None
 
     def row(self, at: At) -> np.ndarray:
         """The documents' mean design row with its intercept, (columns,), given the covariate values in `at`."""
-        cells = self.usage.design.cells_at(at)
+        cells = self.tests.usage.design.cells_at(at)
         return np.asarray(cells.sizes @ with_intercept(cells.matrix) / cells.sizes.sum())
 
-    def of_target(self, target: Target, vocabulary: Vocabulary, spread: Callable[[int], Spread]) -> TargetError:
-        words, weights = blend([target], vocabulary)
+    def of_target(self, target: Target) -> TargetError:
+        words, weights = blend([target], self.tests.finder.vocabulary)
         order = np.argsort(-weights.toarray()[0], kind="stable")
-        return TargetError([self.of_word(word, spread(word)) for word in words[order]], weights.toarray()[0, order])
+        return TargetError([self.of_word(word) for word in words[order]], weights.toarray()[0, order])
 
-    def of_word(self, word: int, spread: Spread) -> WordError:
+    def of_word(self, word: int) -> WordError:
         """The parts of a word's sandwich, which are measured at its vector for the whole corpus."""
-        hessian, noise, independent = self._moments(word, spread)
+        effect = self.tests.design_effect(self.contexts, word)
+        hessian, noise, independent = self._moments(word, effect)
         curvature, axes = np.linalg.eigh(hessian)
         curvature = curvature.clip(min=1e-9 * curvature[-1])
         # As in the fit of the deviations, the likelihood is divided by its dispersion.
         dispersion = np.median(np.diag(axes.T @ independent @ axes) / curvature).clip(0.1, 1)
 
-        uses = self.usage.of_words([word])
+        uses = self.tests.usage.of_words([word])
         pairs = self._precision[word] / hessian[self._stiffest, self._stiffest] * uses[uses > 0] / uses.sum()
-        rows = with_intercept(self.usage.design.cells.matrix[uses > 0])
+        rows = with_intercept(self.tests.usage.design.cells.matrix[uses > 0])
         gram = rows.T @ (pairs[:, None] * rows)
         prior_sd = self._prior_sd(word, np.outer(np.diag(gram), curvature / dispersion))
         exposure, basis = np.linalg.eigh(np.outer(prior_sd, prior_sd) * gram)
@@ -124,13 +122,13 @@ class SamplingErrors:
             rows,
             prior_sd[:, None] * basis,
             exposure.clip(min=0),
-            spread.df,
+            effect.df,
             bool(self._kept[word] < _THINNED_BELOW),
         )
 
-    def _moments(self, word: int, spread: Spread) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _moments(self, word: int, effect: DesignEffect) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One pair's Hessian, and its gradient's covariance with and without clusters. Each is (dim, dim)."""
-        vectors, cells = self.contexts.vectors, self.usage.design.coarse_cells
+        vectors, cells = self.contexts.vectors, self.tests.usage.design.coarse_cells
         log_odds = vectors @ self.posterior.means(cells.matrix, cells.sizes, np.array([word]))[0]
         # Where the model fits, a word meets a context at its rate as a negative times the odds.
         chances = special.softmax(log_odds + self.negative_power * np.log(self.contexts.counts))
@@ -144,7 +142,7 @@ class SamplingErrors:
         in_text = np.cov(vectors.T, aweights=chances / self._kept, bias=True).reshape(hessian.shape)
         in_text += 1e-9 * np.trace(hessian) * np.eye(len(hessian))
         response = hessian - np.outer(mean, chances @ vectors)
-        design_effects, directions = linalg.eigh(self.contexts.covariance(spread), in_text)
+        design_effects, directions = linalg.eigh(self.contexts.covariance(effect), in_text)
         between = response @ directions * np.sqrt((design_effects - 1).clip(min=0))
         # Subsampling leaves fewer pairs but the same clusters, whose part per pair is so much smaller.
         return hessian, independent + self._kept[word] * between @ between.T, independent

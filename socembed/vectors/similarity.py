@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from socembed.design.cells import At
-from socembed.design.hypotheses import describe_values
+from socembed.design.levels import describe_values
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
+from socembed.drift.table import two_targets
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import InputError, listing
+from socembed.errors import check_conf_level, listing
+from socembed.inference.regression import t_quantile
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import kl_divergence
 from socembed.models.posterior.linear import LinearPosterior
-from socembed.text.targets import Target, blend, spelled, word_targets
+from socembed.text.targets import Target, blend, word_targets
 from socembed.vectors.neighbors import Space
 from socembed.vectors.sampling_error import SamplingErrors, TargetError
 
@@ -33,15 +34,14 @@ def similarity_table(
     by: str | None,
     at: At,
     metric: str,
+    conf_level: float,
 ) -> pd.DataFrame:
     """A row per level. `tests` give each word's uses, and how much its contexts vary between clusters.
 
     `settings` are the fit's. `attrs["trends"]` has the covariates in `by` and `at` along which the model interpolates.
     """
-    pair = [tests.finder.one(a, "a"), tests.finder.one(b, "b")]
-    if shared := set(pair[0].forms) & set(pair[1].forms):
-        word = spelled(min(shared), embedding.vocabulary)
-        raise InputError(f"similarity() needs two different words, but got {word!r} twice.")
+    check_conf_level(conf_level)
+    pair = two_targets(tests, a, b, "similarity()")
     posterior, rows, note = embedding.posterior, [], ""
     if isinstance(posterior, LinearPosterior):
         interval = partial(_from_draws, posterior, pair)
@@ -51,19 +51,13 @@ def similarity_table(
             note = "no interval: KL compares the two posteriors as wholes"
     else:
         contexts = ContextSpace(posterior.context_mean.astype(float), embedding.vocabulary.counts)
-        errors = SamplingErrors(
-            posterior,
-            contexts,
-            tests.usage,
-            settings["negative_power"],
-            settings.get("deviation_sd"),
-        )
-        sides = [errors.of_target(target, embedding.vocabulary, partial(tests.spread, contexts)) for target in pair]
+        errors = SamplingErrors(posterior, contexts, tests, settings["negative_power"], settings.get("deviation_sd"))
+        sides = [errors.of_target(target) for target in pair]
         # The most frequent word's clusters stand for the corpus's. A file without texts has them only for a term.
         everywhere = np.ones(len(embedding.design.cells.sizes), bool)
         commonest = word_targets(embedding.vocabulary, [0])
         by_term = [tests.for_term(term).counts(commonest, everywhere) for term in embedding.design.terms]
-        n_clusters = min((own["n_clusters"].item() for own in by_term), default=np.inf)
+        n_clusters = min((counts["n_clusters"].item() for counts in by_term), default=np.inf)
         if tests.usage.pools is not None:
             note = "the interval is approximate, since the file pools the counts of small cells; see load(data=)"
         interval = partial(_from_sandwich, errors, sides, n_clusters)
@@ -72,7 +66,9 @@ def similarity_table(
         space = Space(embedding, tests.usage, values, metric, pair)
         counts, used = tests.usage.target_counts(pair, values), tests.usage.used_targets(pair, values)
         if used.all():
-            rows.append((*level.values(), *interval(space), space.ranks(space.ids[0])[space.ids[1]], *counts, note))
+            rows.append(
+                (*level.values(), *interval(space, conf_level), space.ranks(space.ids[0])[space.ids[1]], *counts, note)
+            )
         else:
             absent = listing(target.name for target, is_used in zip(pair, used, strict=True) if not is_used)
             rows.append((*level.values(), *[np.nan] * 4, *counts, f"{absent}: absent from {describe_values(values)}"))
@@ -91,21 +87,23 @@ def _levels(usage: Usage, pair: list[Target], by: str | None, at: At) -> list[di
     return [{column: value} for value in usage.values_with_uses(pair, by, at)] or levels
 
 
-def _from_draws(posterior: LinearPosterior, targets: list[Target], space: Space) -> tuple[float, float, float]:
-    """The posterior mean and central 95% of the score, which no rotation changes."""
+def _from_draws(
+    posterior: LinearPosterior, targets: list[Target], space: Space, conf_level: float
+) -> tuple[float, float, float]:
+    """The posterior mean and central interval of the score, which no rotation changes."""
     pair, (words, weights) = space.ids, blend(targets, space.embedding.vocabulary)
     if not posterior.has_variance or space.metric == "kl":
         return space.scores(pair[0])[pair[1]], np.nan, np.nan
     cells = space.embedding.design.cells_at(space.at)
     vectors = weights.toarray() @ posterior.word_draws(cells.matrix, cells.sizes, words, centre=True)
     scores = space.score(pair[0], vectors[:, :, 0], pair[1], vectors[:, :, 1])
-    return scores.mean(), *np.quantile(scores, [0.025, 0.975])
+    return scores.mean(), *np.quantile(scores, [(1 - conf_level) / 2, (1 + conf_level) / 2])
 
 
 def _from_sandwich(
-    errors: SamplingErrors, sides: list[TargetError], n_clusters: float, space: Space
+    errors: SamplingErrors, sides: list[TargetError], n_clusters: float, space: Space, conf_level: float
 ) -> tuple[float, float, float]:
-    """The score of the means, and a 95% interval by the delta method, which is symmetric for `_as_distance`."""
+    """The score of the means, and an interval by the delta method, which is symmetric for `_as_distance`."""
     pair, row, mains = space.ids, errors.row(space.at), [side.main for side in sides]
     effects = [_effects(space, pair, word, side.root(row)) for word, side in zip(pair, sides, strict=True)]
     linear, push, by_variance = np.array(effects).T
@@ -124,7 +122,7 @@ def _from_sandwich(
     linear = linear.clip(min=1e-30)
     variance = (linear + from_push + from_uses).sum()
     df = variance**2 / (linear**2 / [error.df for error in mains]).sum()  # Satterthwaite's
-    margin = special.stdtrit(df, 0.975) * np.sqrt(variance)
+    margin = t_quantile(conf_level, df) * np.sqrt(variance)
     near, far = max(distance - margin, 0.0), distance + margin
     if space.metric == "cosine":
         return estimate, np.cos(min(far, np.pi)), np.cos(near)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import socembed as se
 from socembed._compute.progress import Progress
 from socembed.contexts import encoding
-from socembed.contexts.excerpts import excerpt_ranges, excerpts
+from socembed.contexts.encoding import excerpt_ranges, excerpts
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals
 

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 import socembed as se
 from socembed.design.hypotheses import Hypothesis
-from socembed.drift.drawing import drawn
 from socembed.drift.robust import robust_test
-from socembed.drift.units import CorpusMeans, Units
+from socembed.drift.units import CorpusMeans, Units, drawn
 from socembed.text.places import Places
 
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
-from socembed.contexts.registry import chosen_encoder
+from socembed.contexts.encoded import chosen_encoder
 from socembed.text.passages import Passage
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from helpers import binomial_margin, quick_fit, with_own_clusters
+from socembed.contrasts.means import Sample
+from socembed.design.regrouping import Regrouped, other_terms, split_by
 
 import socembed as se
-from socembed.contrasts.means import Groups, Sample, contrast
+from socembed.contrasts.groups import Groups
 from socembed.datasets.history import STEP_YEAR, simulate_history
-from socembed.design.regrouping import Regrouped, other_terms, split_by
+from socembed.inference.regression import contrast
 
 COPIES = 6
 AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import TOPICS
 
-from socembed.contrasts.means import Means, average, contrast
+from socembed.inference.regression import Means, average, contrast
 
 
 def peak_of(call):

@@ -8,10 +8,11 @@ import pytest
 from helpers import binomial_margin, design_of
 from hypothesis import given
 from hypothesis import strategies as st
+from socembed.drift.change import change_table
+from socembed.drift.percentiles import panel, peers, percentiles
 
 from socembed.design.hypotheses import build_hypothesis
-from socembed.drift.change import change_table, threshold_p_values
-from socembed.drift.percentiles import panel, peers, percentiles
+from socembed.drift.intervals import threshold_p_values
 from socembed.drift.robust import robust_test
 from socembed.drift.units import Units
 

@@ -5,8 +5,8 @@ from helpers import binomial_margin, quick_fit, topical_corpus
 from scipy import special, stats
 
 import socembed as se
-from socembed.drift.corrections import adjust, correction_name
-from socembed.drift.hotelling import t_squared
+from socembed.drift.published import t_squared
+from socembed.inference.corrections import adjust, correction_name
 
 READING = ["change", "change_low", "change_high", "percentile", "kind"]
 COLUMNS = ["word", "term", "n", "n_clusters", "estimate", "conf_low", "conf_high", "statistic", "df"]

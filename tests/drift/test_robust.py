@@ -12,8 +12,7 @@ from scipy import linalg
 
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift import one_way, residuals
-from socembed.drift.robust import robust_estimate, robust_test
-from socembed.drift.tails import tail_probability
+from socembed.drift.robust import robust_estimate, robust_test, tail_probability
 from socembed.drift.units import CorpusMeans, Units
 
 

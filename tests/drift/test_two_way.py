@@ -6,6 +6,8 @@ import pytest
 from helpers import assert_same_result, binomial_margin, design_of, quick_fit, with_own_clusters
 from hypothesis import given
 from hypothesis import strategies as st
+from socembed.drift.products import ROUNDS, times
+from socembed.drift.sharing import find_sharing
 
 import socembed as se
 from socembed._compute.lanes import padded
@@ -13,9 +15,8 @@ from socembed.cli import main
 from socembed.datasets.simulation import simulate_panel
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift import units as units_module
-from socembed.drift.products import ROUNDS, debias, times
+from socembed.drift.pairs import debias
 from socembed.drift.robust import robust_test
-from socembed.drift.sharing import find_sharing
 from socembed.drift.units import Units
 
 BOTH = ["speaker", "year"]

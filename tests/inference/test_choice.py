@@ -14,8 +14,8 @@ from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import term_levels
 from socembed.design.table import InputTable
 from socembed.inference.choice import Comparison, choose_clusters
+from socembed.inference.covariance import joint_variance
 from socembed.inference.groupings import groupings_in
-from socembed.inference.two_way import joint_variance
 
 
 def comparison(right, data):

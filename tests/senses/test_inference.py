@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
 from socembed.design.hypotheses import Hypothesis
-from socembed.senses.outcomes import Outcomes
-from socembed.senses.prediction import _ridge, predict_labels
-from socembed.senses.regression import sense_tests
-from socembed.senses.shares import shares_by
+from socembed.senses.inventory import _ridge, predict_labels
+from socembed.senses.shares import Outcomes, shares_by
+from socembed.senses.term_tests import sense_tests
 
 TWO_LEVELS = Hypothesis(np.ones((2, 1)), np.eye(2), {})
 

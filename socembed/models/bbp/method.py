@@ -1,5 +1,6 @@
 """`method="bbp-paper"` and `method="bbp"`. torch takes seconds to load, so it is imported only when they train."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from socembed._compute.files import PathLike
-from socembed._compute.imports import imported_meanwhile
 from socembed._compute.large import ON_DISK_FROM
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept
@@ -99,7 +99,7 @@ class _BayesByBackprop(Method):
         self, documents: Documents, task: Task, rng: np.random.Generator
     ) -> tuple[PairCounts, Factorization, "Hardware"]:
         """Loading torch and Lightning takes as long as counting the pairs of 20 million words, and their SVD."""
-        with imported_meanwhile("socembed.models.bbp.training") as wait:
+        with contextlib.nullcontext(lambda: None) as wait:
 
             @cache
             def hardware() -> "Hardware":

@@ -1,6 +1,7 @@
 """Plots whose marks are words."""
 
-import networkx as nx
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy import optimize, spatial
 
-from socembed.errors import InputError
+from socembed.errors import InputError, from_extra
 from socembed.report.plots.canvas import COLOURS, GREY, METRICS, axes, finish, interpolated, plain, shrink
 
 _PLACES_PER_WORD, _CELL_SHAPE = 2.2, 2.6
@@ -42,13 +43,14 @@ def neighbor_plot(table: pd.DataFrame, title: str, by: str, metric: str, ax: Axe
     return ax
 
 
-def graph_plot(graph: nx.Graph, details: str, ax: Axes | None) -> Axes:
-    """A drawing of a graph of words.
+def graph_plot(graph: Any, details: str, ax: Axes | None) -> Axes:
+    """A drawing of a networkx graph of words.
 
     Each takes the free place of a grid nearest to where springs would put it, so none covers another.
     """
     if not graph:
         raise InputError("None of the seeds is used there, so there is no graph to draw. Choose other values in at=.")
+    nx = from_extra("networkx", "graphs", "plot_graph()")
     words = [word for word, is_seed in graph.nodes(data="seed") if is_seed or graph.degree(word) > 0]
     columns = int(np.ceil(np.sqrt(_PLACES_PER_WORD * len(words) / _CELL_SHAPE)))
     rows = int(np.ceil(_PLACES_PER_WORD * len(words) / columns))

@@ -28,12 +28,12 @@ def correction_name(name: str | None) -> str:
     return key
 
 
-def adjust(p_values: np.ndarray, correction: str, alpha: float) -> np.ndarray:
+def adjust(p_values: np.ndarray, correction: str = "fdr_bh", alpha: float = 0.05) -> np.ndarray:
     """Adjusted p-values. NaNs stay, and are not part of the family."""
     from statsmodels.stats.multitest import multipletests
 
     adjusted, tested = p_values.astype(float), ~np.isnan(p_values)
-    if correction != "none" and tested.any():
+    if (correction := correction_name(correction)) != "none" and tested.any():
         with np.errstate(divide="ignore"):  # it takes log(1 - p), and p may be 1
             adjusted[tested] = multipletests(p_values[tested], alpha=alpha, method=correction)[1]
     return adjusted

@@ -1,0 +1,294 @@
+"""The one type of table that users are given, and how tables are written for spreadsheets."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from socembed._compute.files import PathLike, as_path, atomic_write
+from socembed.errors import InputError
+from socembed.report.layout import Summary
+
+TABLE = "table"
+_MOST_ROWS = 200  # that show whole
+_NO_FILE = re.compile(r"://|^/dev/(std|null)")
+_OUR_PROSE = ("passage", "example", "words", "measure", "note")
+_SHORTEST_TEXT = 4  # words
+
+
+class Table(pd.DataFrame):
+    """The DataFrame in which every result comes. It shows its passages whole, and exports itself.
+
+    Its writers keep users' text as text, and destroy no work: they replace only what `socembed.write_csv` would.
+    What pandas makes of a `Table`, such as some of its rows, is one too.
+
+    Examples
+    --------
+    >>> print(Table({"word": ["tax"], "n": [1200], "p_value": [0.00004]}).as_text())
+    word        n    p_value
+    tax     1,200      4e-05
+    """
+
+    @property
+    def _constructor(self) -> type["Table"]:
+        return type(self)
+
+    def __repr__(self) -> str:
+        with self._uncut():
+            return str(super().__repr__())
+
+    def _repr_html_(self) -> str | None:
+        with self._uncut():
+            html: str | None = super()._repr_html_()
+        return html
+
+    def as_text(self, title: str | None = None) -> str:
+        """All rows as aligned text, with rounded numbers.
+
+        Parameters
+        ----------
+        title : str, optional
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> Table({"word": ["tax"]}).as_text("Words").split()
+        ['Words', 'word', 'tax']
+        """
+        return self._page(title).as_text()
+
+    def as_html(self, title: str | None = None) -> str:
+        """All rows as an HTML fragment, with rounded numbers.
+
+        Parameters
+        ----------
+        title : str, optional
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "&lt;b&gt;" in Table({"word": ["<b>"]}).as_html()
+        True
+        """
+        return self._page(title).as_html()
+
+    def as_latex(self, title: str | None = None) -> str:
+        """All rows as a LaTeX fragment, with rounded numbers. It needs no package.
+
+        Parameters
+        ----------
+        title : str, optional
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "tabular" in Table({"word": ["50%"]}).as_latex()
+        True
+        """
+        return self._page(title).as_latex()
+
+    def to_docx(self, path: PathLike, *, title: str | None = None, overwrite: bool = False) -> None:
+        """Write all rows to a Word document, with rounded numbers.
+
+        Parameters
+        ----------
+        path : str or Path
+        title : str, optional
+        overwrite : bool
+            It replaces a document that it wrote before, unless that was edited. Any other file needs True.
+
+        Examples
+        --------
+        >>> Table({"word": ["tax"]}).to_docx(folder / "table.docx", title="Words")
+        """
+        self._page(title).to_docx(path, overwrite=overwrite)
+
+    def to_csv(self, path_or_buf: Any = None, *, overwrite: bool = False, **options: Any) -> Any:
+        """Write CSV as pandas does. For a file that a spreadsheet opens safely, use `socembed.write_csv`.
+
+        Parameters
+        ----------
+        path_or_buf : str, Path or buffer, optional
+        overwrite : bool
+            A file that was edited, or that socembed did not write, needs True.
+        **options
+            Those of `pandas.DataFrame.to_csv`.
+
+        Returns
+        -------
+        str or None
+            The text, if there is nowhere to write it.
+
+        Examples
+        --------
+        >>> Table({"word": ["tax"]}).to_csv(index=False).split()
+        ['word', 'tax']
+        """
+        write = super().to_csv
+        if "w" not in options.get("mode", "w"):  # appending replaces nothing
+            return write(path_or_buf, **options)
+        return self._write(path_or_buf, overwrite, lambda target: write(target, **options))
+
+    def to_excel(self, excel_writer: Any, *, overwrite: bool = False, **options: Any) -> None:
+        """Write a sheet as pandas does, in which text such as "=3+1" stays text.
+
+        Parameters
+        ----------
+        excel_writer : str, Path, buffer or ExcelWriter
+        overwrite : bool
+            As in `to_csv`.
+        **options
+            Those of `pandas.DataFrame.to_excel`.
+
+        Examples
+        --------
+        >>> Table({"word": ["=3+1"]}).to_excel(folder / "table.xlsx")
+        """
+        if isinstance(excel_writer, pd.ExcelWriter):
+            _write_sheet(self, excel_writer, **options)
+            return
+        opening = {name: options.pop(name, None) for name in ("engine", "engine_kwargs", "storage_options")}
+
+        def write(target: Any) -> None:
+            with pd.ExcelWriter(target, **opening) as writer:
+                _write_sheet(self, writer, **options)
+
+        self._write(excel_writer, overwrite, write)
+
+    def _write(self, target: Any, overwrite: bool, write: Callable[[Any], Any]) -> Any:
+        """Call `write`: on a draft if `target` is the path of a file; on a buffer, URL or device as it is."""
+        if not isinstance(target, str | os.PathLike) or _NO_FILE.search(str(target)):
+            return write(target)
+        with tempfile.TemporaryDirectory() as folder, atomic_write(target, held_by(self), overwrite) as file:
+            draft = Path(folder, as_path(target).name)  # pandas takes the format and compression from the name
+            write(str(draft))
+            file.write(draft.read_bytes())
+        return None
+
+    def _page(self, title: str | None) -> Summary:
+        return Summary(tables=[self if title is None else titled(self, title, self.attrs.get("remarks", []))])
+
+    def _uncut(self) -> AbstractContextManager[None]:
+        """pandas would cut a passage off before the word in its middle, and take a $ for the start of a formula."""
+        options = {"max_colwidth": None, "max_rows": _MOST_ROWS, "html.use_mathjax": False}
+        if "passage" in self or "example" in self:
+            options |= {"max_columns": None, "expand_frame_repr": False}
+        context: AbstractContextManager[None] = pd.option_context(
+            *(item for name, value in options.items() for item in (f"display.{name}", value))
+        )
+        return context
+
+
+def titled(table: pd.DataFrame, title: str, remarks: list[str], **headings: str) -> Table:
+    """The table with what stands above and under it when it is laid out, and with other `headings` for some columns."""
+    result = Table(table)
+    result.attrs = {"title": title, "remarks": remarks, "headings": table.attrs.get("headings", {}) | headings}
+    return result
+
+
+def held_by(table: pd.DataFrame) -> list[str]:
+    """What a file of this table holds, for `atomic_write`.
+
+    Results can be computed again. A sheet's labels, the user's own data and a corpus cannot, so they are named.
+    """
+    columns = {str(name).strip().casefold(): values for name, values in table.items()}
+    if str(table.index.name).strip().casefold() == "use":
+        columns["use"] = table.index.to_series()
+    if "use" in columns and "label" in columns:
+        labels = columns["label"].astype(object).where(columns["label"].notna(), "")
+        # 1.0 is how a column with blanks has 1.
+        written = (str(label).strip().removesuffix(".0") for label in labels)
+        return [TABLE, *(f"{use}: {label}" for use, label in zip(columns["use"], written, strict=True) if label)]
+    holds = [TABLE] if isinstance(table, Table) else [TABLE, "data"]
+    has_texts = any(_has_texts(values) for name, values in columns.items() if name not in _OUR_PROSE)
+    return [*holds, "texts"] if has_texts else holds
+
+
+def _has_texts(values: pd.Series) -> bool:
+    """Whether most of the first cells that are filled have several words."""
+    cells = values.dropna().head(100).tolist()
+    return sum(isinstance(cell, str) and len(cell.split()) >= _SHORTEST_TEXT for cell in cells) > len(cells) / 2
+
+
+def _write_sheet(table: pd.DataFrame, writer: pd.ExcelWriter, sheet_name: str = "Sheet1", **options: Any) -> None:
+    """Write the table with every string as text. Formulas that the workbook already has stay formulas."""
+
+    def write() -> None:
+        pd.DataFrame.to_excel(table, writer, sheet_name=sheet_name, **options)
+
+    if writer.engine == "xlsxwriter":
+        sheet = writer.sheets.get(sheet_name) or writer.book.add_worksheet(sheet_name)
+        sheet.add_write_handler(str, lambda page, *cell: page.write_string(*cell) if cell[2] else None)
+        write()
+        del sheet.write_handlers[str]
+    elif writer.engine == "openpyxl":
+        if writer.book.write_only:
+            raise InputError("A write-only workbook would take text such as '=3+1' for a formula. Drop write_only.")
+        earlier = _formulas(writer.book)
+        write()
+        for cell, _ in _formulas(writer.book) - earlier:
+            cell.data_type = "s"
+    else:  # OpenDocument, where a string is always text
+        write()
+
+
+def _formulas(book: Any) -> set[tuple[Any, Any]]:
+    """The cells that openpyxl takes for a formula or for an error such as #N/A, with their values."""
+    cells = (cell for sheet in book.worksheets for row in sheet.iter_rows() for cell in row)
+    return {(cell, cell.value) for cell in cells if cell.data_type in ("f", "e")}
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """The table as CSV in which no cell runs as a formula. An index is included if it has a name."""
+    safe = table if all(name is None for name in table.index.names) else table.reset_index()
+    return str(safe.astype(object).map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
+
+
+def write_csv(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a table as CSV that a spreadsheet opens safely.
+
+    Text that begins with =, +, - or @ gets an apostrophe in front, or it would run as a formula. The file is UTF-8,
+    marked so that Excel knows, and is written whole or not at all. An index is written if it has a name.
+
+    Parameters
+    ----------
+    table : DataFrame
+    path : str or Path
+    overwrite : bool
+        It replaces a table that socembed wrote and nobody has edited, so a notebook can be run again. But results
+        never replace your own data or a corpus, and a coding sheet never loses a label. Those, and any other file,
+        need True.
+
+    Examples
+    --------
+    >>> write_csv(pd.DataFrame({"word": ["=sum"], "estimate": [-0.5]}), folder / "drift.csv")
+    >>> (folder / "drift.csv").read_text("utf-8-sig").split()
+    ['word,estimate', "'=sum,-0.5"]
+    """
+    with atomic_write(path, held_by(table), overwrite) as file:
+        file.write(csv_text(table).encode("utf-8-sig", errors="backslashreplace"))
+
+
+def as_typed(value: Any) -> Any:
+    """The value without the apostrophe that `write_csv` may have put in front of it."""
+    return value[1:] if isinstance(value, str) and _inert(value[1:]) == value else value
+
+
+def _inert(value: Any) -> Any:
+    """The value, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")))
+    return f"'{value}" if risky else value

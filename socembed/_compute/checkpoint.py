@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from socembed._compute.archive import manifest_at, read_archive, write_archive
+from socembed._compute.archive import read_archive, write_archive
 from socembed._compute.files import as_path
 from socembed.errors import InputError, listing
 
-_KIND, _VERSION = "socembed checkpoint", 1
+CHECKPOINT = "socembed checkpoint"
+_VERSION = 1
 _WORK_PER_SAVE = 10  # so saving takes about a tenth of the time at most
 
 
@@ -22,7 +23,9 @@ class Checkpoint:
     """
 
     def __init__(self, path: Any = None, identity: dict[str, Any] | None = None, rules: str | None = None) -> None:
-        self._path, self._rules, self._next = path, rules, 0.0
+        self._path = path
+        self._rules = rules
+        self._next = 0.0
         self.state: dict[str, Any] | None = None
         if path is None:
             return
@@ -30,7 +33,7 @@ class Checkpoint:
         if not as_path(path).exists() or as_path(path).stat().st_size == 0:
             self.save(None)  # a path that cannot be written is better found now
             return
-        content = read_archive(path, _KIND, _VERSION)
+        content = read_archive(path, CHECKPOINT, _VERSION)
         if other := [name for name, value in self._identity.items() if content["identity"].get(name) != value]:
             raise InputError(
                 f"The checkpoint {str(path)!r} is from a fit with other data or settings: it differs in "
@@ -50,15 +53,9 @@ class Checkpoint:
     def save(self, state: dict[str, Any] | None) -> None:
         """Write `state`, and set when the next save is due."""
         start = time.monotonic()
-        write_archive(self._path, _KIND, _VERSION, {"identity": self._identity, "rules": self._rules, "state": state})
-        pause = 0 if state is None else (time.monotonic() - start) * _WORK_PER_SAVE
-        self._next = start + pause
-
-
-def recorded_rules(path: Any, unrecorded: str) -> Any:
-    """The `rules` of the checkpoint at `path`, if there is one. One of socembed 0.1 has the `unrecorded` ones."""
-    manifest = {} if path is None else manifest_at(path)
-    return manifest.get("rules", unrecorded) if manifest.get("format") == _KIND else None
+        content = {"identity": self._identity, "rules": self._rules, "state": state}
+        write_archive(self._path, CHECKPOINT, _VERSION, content)
+        self._next = start if state is None else start + (time.monotonic() - start) * _WORK_PER_SAVE
 
 
 def _digest(value: Any) -> Any:

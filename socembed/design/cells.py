@@ -1,4 +1,4 @@
-"""The design: which covariate cell each document is in, and each cell's row of numbers."""
+"""The design: which covariate cell each document is in, and each cell's row of numbers, also as R would code it."""
 
 import itertools
 import math
@@ -13,12 +13,12 @@ import pandas as pd
 from scipy import sparse
 
 from socembed._compute.memory import check_memory
-from socembed.design.columns import is_missing, one_spelling
-from socembed.design.factors import Categorical, Factor, States, learn_factor
-from socembed.design.formula import Atom, Formula, Term
+from socembed.design.columns import States, computed_columns, covariate_frame
+from socembed.design.factors import Categorical, Factor, learn_factor, row_numbers
 from socembed.design.ordering import sorted_levels
-from socembed.design.vectors import is_factor, kind_of, plain_column
 from socembed.errors import InputError, UnknownNameError, listing, suggestion
+from socembed.formula.terms import Atom, Formula, Term
+from socembed.formula.vectors import is_factor, kind_of, vector_of
 
 At = Mapping[str, Any] | None  # covariate values, by column
 MAX_BINS = 32
@@ -92,23 +92,12 @@ class Design:
     @property
     def dates_as_text(self) -> list[Atom]:
         """The columns that are factors only because their dates, such as '2020-12-31', are text."""
-        return [
-            atom
-            for atom, factor in self.factors.items()
-            if atom.is_column
-            and isinstance(factor, Categorical)
-            and np.mean([isinstance(x, str) and bool(_ISO_DATE.fullmatch(x.strip())) for x in factor.levels]) > 0.5
-        ]
-
-    def has_values(self, column: str, values: pd.Series) -> bool:
-        """Whether the covariate has these values. Earlier versions took times with a zone in UTC."""
-        own = self.frame[column]
-        candidates = [_covariate(values), _covariate(one_spelling(values))]
-        if own.dtype.kind == candidates[0].dtype.kind == "M":
-            candidates.append(_covariate(pd.to_datetime(values, utc=True)))
-        return any(
-            one.isna().equals(own.isna()) and one.dropna().tolist() == own.dropna().tolist() for one in candidates
-        )
+        dated = []
+        for atom, factor in self.factors.items():
+            if atom.is_column and isinstance(factor, Categorical):
+                n_dates = sum(isinstance(x, str) and bool(_ISO_DATE.fullmatch(x.strip())) for x in factor.levels)
+                dated += [atom] if n_dates > factor.width / 2 else []
+        return dated
 
     def bases(self, frame: pd.DataFrame) -> dict[Atom, np.ndarray]:
         """Each atom's coded columns for the rows of `frame`, (rows, atom's width)."""
@@ -168,7 +157,8 @@ class Design:
         """A mask, (documents,), of those that have the values in `at`. With `trends=False`, only factors restrict."""
         target = self.frame_at(at).head(1)
         named = {self.find_column(name) for name in at or {}}
-        marked, unmatched = np.ones(len(self.frame), dtype=bool), set(named)
+        marked = np.ones(len(self.frame), dtype=bool)
+        unmatched = set(named)
         for atom, factor in self.factors.items():
             if isinstance(factor, Categorical) and named.issuperset(atom.columns):
                 marked &= factor.codes(self.frame) == factor.codes(target)[0]
@@ -215,17 +205,15 @@ class Design:
     def describe(self, term: Term) -> str:
         """How a term is coded, in words, for the summary."""
         if len(term.atoms) == 1:
-            return self.factors[term.atoms[0]].describe()
-        parts = (f"{atom.label} ({self.factors[atom].describe().split(',')[0]})" for atom in term.atoms)
+            return self.factors[term.atoms[0]].description
+        parts = (f"{atom.label} ({self.factors[atom].description.split(',')[0]})" for atom in term.atoms)
         return "interaction of " + " and ".join(parts)
 
     def check_size(self, bytes_per_column: float, other_bytes: float = 0) -> None:
         """Refuse a model that would not fit in memory, and name its widest term if that is the cause."""
-        own = bytes_per_column * sum(map(self.width, self.terms))
-        remedy = (
-            self.size_remedy() if own > other_bytes else "Use less text, or lower max_vocab, dim, window or subsample."
-        )
-        check_memory(own + other_bytes, remedy)
+        for_design = bytes_per_column * len(self.column_terms)
+        less_text = "Use less text, or lower max_vocab, dim, window or subsample."
+        check_memory(for_design + other_bytes, self.size_remedy() if for_design > other_bytes else less_text)
 
     def size_remedy(self) -> str:
         """Advice for an error message on how to make the design smaller."""
@@ -246,34 +234,36 @@ class Design:
 
     def _as_column(self, column: str, value: Any) -> pd.Series:
         """A value from `at=` as a column of one row, typed as the formula's calls expect it."""
-        own = self.frame[column]
+        values = self.frame[column]
         if (row := self._row_at_level(column, value)) is not None:
-            return own.iloc[[row]]
-        if own.dtype.kind == "M":
+            return values.iloc[[row]]
+        if values.dtype.kind == "M":
             value = _as_date(value, column)
-        elif column in _computed_with(self.formula):
-            if is_factor(own) and kind_of(own) == "text":  # whose order may matter
-                spelled = [str(level) for level in own.cat.categories]
+        elif column in computed_columns(self.formula):
+            if is_factor(values) and kind_of(values) == "text":  # whose order may matter
+                spelled = [str(level) for level in values.cat.categories]
                 if str(value) not in spelled:
                     hint = f"{suggestion(value, spelled)} Its levels are {listing(spelled, 40)}."
                     raise UnknownNameError(f"{value!r} is not a level of {column}.{hint}")
-                return pd.Series(pd.Categorical.from_codes([spelled.index(str(value))], dtype=own.dtype))
-            if isinstance(value, str) and kind_of(own) == "logical":
+                return pd.Series(pd.Categorical.from_codes([spelled.index(str(value))], dtype=values.dtype))
+            if isinstance(value, str) and kind_of(values) == "logical":
                 raise InputError(f"{column!r} takes True or False, not {value!r}.")
-            if isinstance(value, str) and kind_of(own) == "number" and pd.isna(value := pd.to_numeric(value, "coerce")):
+            if isinstance(value, str) and kind_of(values) == "number":
+                value = pd.to_numeric(value, "coerce")
+            if pd.isna(value):
                 made = [f for atom, f in self.factors.items() if column in atom.columns and isinstance(f, Categorical)]
                 levels = f", or one of the levels {listing(made[0].levels, 40)}" if made else ""
                 raise InputError(f"{column!r} is numeric, and needs a number{levels}.")
-        return plain_column(pd.Series([value], dtype=object))
+        return vector_of([value])
 
     def _row_at_level(self, column: str, value: Any) -> int | None:
         """A document at `value`, if that is no value of the column but a level made from it, such as '(18,30]'."""
-        atoms, own = [atom for atom in self.factors if column in atom.columns], self.frame[column]
+        atoms = [atom for atom in self.factors if column in atom.columns]
         for atom in atoms:
             factor = self.factors[atom]
             if atom.is_column or not isinstance(value, str | bool) or not isinstance(factor, Categorical):
                 continue
-            if repr(value) not in map(repr, factor.levels) or repr(value) in map(repr, own.drop_duplicates().tolist()):
+            if repr(value) not in map(repr, factor.levels) or repr(value) in map(repr, factor.seen[column].tolist()):
                 continue
             if len(atoms) > 1 or len(atom.columns) > 1:
                 raise InputError(f"{value!r} is a level of {atom.label}. Give a value of {column!r} itself here.")
@@ -282,10 +272,7 @@ class Design:
 
     def _cells_of(self, frame: pd.DataFrame) -> Cells:
         """The cells formed by the rows of `frame` that have the same design row."""
-        keys = [
-            factor.codes(frame) if isinstance(factor, Categorical) else factor.basis(frame)
-            for factor in self.factors.values()
-        ]
+        keys = [f.codes(frame) if isinstance(f, Categorical) else f.basis(frame) for f in self.factors.values()]
         first, groups, sizes = _distinct_rows(keys, len(frame))
         self.check_size(4 * 8 * len(first))
         return Cells(groups, self.matrix(self.bases(frame.iloc[first]), len(first)), sizes)
@@ -301,36 +288,72 @@ def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True, stat
     return design
 
 
-def covariate_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
-    """The formula's columns in plain types. Unused categories stay only where a call may count or compare levels."""
-    columns = {name: _covariate(data[name]) for name in formula.columns}
-    for name in _computed_with(formula):
-        if is_factor(columns[name]):
-            columns[name] = columns[name].cat.set_categories(data[name].cat.categories)
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
-
-
 def crossed_cells(cells: Cells, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each document's combination of its cell and its code, numbered in order; and the first document of each."""
     firsts, crossed, _ = _distinct_rows([cells.of_document, codes], len(codes))
     return crossed, firsts
 
 
-def plain_factors(formula: Formula) -> list[str]:
-    """The columns that the formula takes as they are, without listing or computing with their values."""
-    listed = {name for atom in formula.atoms if re.search(r"\bc\(|\[|levels", atom.code) for name in atom.columns}
-    return [name for name in formula.columns if name not in listed | _computed_with(formula)]
+def treatment_matrix(design: Design) -> pd.DataFrame:
+    """The design as R's `lm` codes it, (cells, columns): levels against their reference, and numbers in their units."""
+    fitted = np.column_stack([np.ones(len(design.cells.sizes)), design.cells.matrix])
+    matrix = _treatment_coded(design, centre=False)
+    nearest = matrix.to_numpy() @ least_squares(matrix, np.ones(len(fitted)), fitted).fillna(0).to_numpy()
+    # In an interaction without its main effects, where a number's zero lies changes the model. Ours is at its mean.
+    return matrix if np.allclose(nearest, fitted, atol=1e-6) else _treatment_coded(design, centre=True)
 
 
-def _covariate(values: pd.Series) -> pd.Series:
-    values, missing = values.reset_index(drop=True), is_missing(values)
-    return plain_column(values.mask(missing) if missing.any() else values)
+def least_squares(matrix: pd.DataFrame, weights: np.ndarray, values: np.ndarray) -> pd.DataFrame:
+    """The weighted least-squares coefficients, (columns, k), of `values` (cells, k) on `matrix` (cells, columns).
+
+    As in R, a column that the earlier ones determine gets NaN.
+    """
+    root = np.sqrt(weights)[:, None]
+    weighted = root * matrix.to_numpy()
+    norms = np.linalg.norm(weighted, axis=0).clip(min=1e-300)
+    scaled = weighted / norms
+    basis = np.empty((len(root), 0))
+    kept = []
+    for number, column in enumerate(scaled.T):
+        for _ in range(2):  # once more for what rounding left
+            column = column - basis @ (basis.T @ column)
+        if (length := np.linalg.norm(column)) > 1e-9:
+            basis = np.column_stack([basis, column / length])
+            kept.append(number)
+    result = np.full((len(norms), values.shape[1]), np.nan)
+    result[kept] = np.linalg.lstsq(scaled[:, kept], root * values)[0] / norms[kept, None]
+    return pd.DataFrame(result, index=pd.Index(matrix.columns, name="term"))
 
 
-def _computed_with(formula: Formula) -> set[str]:
-    """The columns that an atom does more with than to mark them as a factor."""
-    plain = re.compile(r"((C|factor|relevel)\()*_0([,)][^_]*)?")
-    return {name for atom in formula.atoms if atom.tree and not plain.fullmatch(atom.code) for name in atom.columns}
+def _treatment_coded(design: Design, centre: bool) -> pd.DataFrame:
+    """The treatment-coded matrix, (cells, columns). With `centre`, numbers are measured from their means."""
+    frame = design.frame.iloc[design.cells.first_documents]
+    columns = {"Intercept": np.ones(len(frame))}
+    for term in design.terms:
+        parts = [_atom_columns(design, term, atom, frame, centre).items() for atom in term.atoms]
+        for combination in itertools.product(*parts[::-1]):  # the first atom varies fastest
+            names, values = zip(*combination[::-1], strict=True)
+            columns[":".join(names)] = np.prod(values, axis=0)
+    return pd.DataFrame(columns)
+
+
+def _atom_columns(design: Design, term: Term, atom: Atom, frame: pd.DataFrame, centre: bool) -> dict[str, np.ndarray]:
+    """An atom's columns within a term, by name, each (rows,).
+
+    A factor loses its reference level if the model also has the term without that factor.
+    """
+    factor = design.factors[atom]
+    if not isinstance(factor, Categorical):
+        values = factor.values(frame) - (factor.center if centre else 0)
+        label = f"center({atom.label})" if centre else atom.label
+        return {f"{label}[{i}]" if values.shape[1] > 1 else label: column for i, column in enumerate(values.T, 1)}
+    rest = set(term.atoms) - {atom}
+    has_margin = not rest or any(set(other.atoms) == rest for other in design.terms)
+    codes = factor.codes(frame)
+    indicators = {level: (codes == code).astype(float) for code, level in enumerate(factor.levels)}
+    if has_margin:
+        return {f"{atom.label}[T.{level}]": column for level, column in indicators.items() if level != factor.reference}
+    return {f"{atom.label}[{level}]": column for level, column in indicators.items()}
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -343,11 +366,8 @@ def _distinct_rows(keys: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.
 
     Rows are grouped if they agree in all `keys`.
     """
-    groups = np.zeros(n_rows, np.int64)
     # Rounded, since a matrix product may give equal rows results that differ in the last bit.
-    for column in np.column_stack([groups, *keys]).round(11).T[1:]:
-        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
-        groups = pd.factorize(groups * len(values) + codes, sort=True)[0]
+    groups = row_numbers(pd.DataFrame(np.column_stack([np.empty((n_rows, 0)), *keys]).round(11)), sort=True)
     return np.unique(groups, return_index=True)[1], groups, np.bincount(groups)
 
 

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from socembed.design.cells import Design
-from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
-from socembed.design.factors import Categorical
-from socembed.design.formula import Atom, Term
+from socembed.design.clusters import MIN_CLUSTERS
+from socembed.design.factors import Categorical, Numeric
 from socembed.design.hypotheses import adjusting_terms, orthonormal_basis, with_intercept
-from socembed.errors import NA_SPELLINGS, InputError, counted, listing, noted
+from socembed.errors import NA_SPELLINGS, InputError, Note, counted, listing, noted
+from socembed.formula.terms import Atom, Term
 from socembed.text.tokenizer import normalize
 
-_FEW_CLUSTERS = 30
 _POOR_OVERLAP = 0.2
+_DATE_DIGITS = {"%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H%M%S": 14}
+_TAKE_APART = ["/", "%/%", "%%", "%in%", "<", "<=", ">", ">=", "floor", "round"]  # as I(month %/% 100) does
 
 
 def check_estimable(design: Design) -> None:
@@ -35,64 +36,13 @@ def check_estimable(design: Design) -> None:
         )
 
 
-def missing_level_notes(name: str, levels: list[Any]) -> list[str]:
-    """A caution about groups that may be no group at all."""
-    odd = [level for level in levels if " ".join(normalize(str(level)).split()) in NA_SPELLINGS]
-    if not odd:
-        return []
-    return [
-        f"{name} has the level {listing(odd)}, which is kept as a group. If it means missing, read the file with "
-        f"read_corpus(path, na_values={odd!r}), or replace it with None."
-    ]
-
-
-def check_clusters(design: Design, clusters: Clusters) -> None:
-    for way in clusters.named:
-        if way.column is not None and way.size == 1 and design.terms:
-            raise InputError(
-                f"cluster={way.column!r} has only one group, so nothing could be tested. Name the column whose "
-                "groups are independent, such as the speaker or author."
-            )
-
-
-def cluster_notes(design: Design, term: Term, clusters: Clusters) -> list[str]:
-    """Why a term has no test; or cautions about few clusters, and about levels that are clusters."""
-    if few := clusters.too_few:
-        return [
-            f"The term {term.label} has no p-values. It varies only between {few.size} groups ({few.column}), and "
-            "those differ from each other anyway, so its effect cannot be told from theirs. The estimates describe "
-            "these groups. A test needs more of them, or a term that varies within them. If they are no sample, but "
-            f"the very groups that you mean, as the arms of an experiment are, pass cluster={clusters.argument!r}."
-        ]
-    notes = []
-    for way in clusters.ways:
-        of = f" of {way.column!r}" if len(clusters.named) == 2 else ""
-        if way.size < _FEW_CLUSTERS:
-            notes.append(f"Only {way.size} clusters{of}: the tests have little power, and a word needs 8 to be tested.")
-        if _is_within(design, term, way):
-            inside = [other for other in design.terms if _is_within(design, other, way)]
-            notes.append(_within_cluster_note(design, term, way, inside))
-        for atom in term.atoms:
-            factor = design.factors[atom]
-            if isinstance(factor, Categorical) and not _is_within(design, Term((atom,)), way):
-                held_by = pd.Series(way.codes).groupby(factor.codes(design.frame)).nunique()
-                if lone := [factor.levels[code] for code in held_by.index[held_by == 1]]:
-                    notes.append(
-                        f"Levels of {atom.label} held by one cluster{of}: {listing(lone, 6)}. Such a level cannot be "
-                        "told from its cluster, so it adds almost nothing to the test."
-                    )
-    return notes
-
-
 def design_notes(design: Design) -> list[str]:
     """Cautions about codings, and about terms that hardly overlap."""
     notes = [note for atom in design.dates_as_text for note in noted(design.date_advice(atom))]
-    notes += earlier_notes(design)
-    for name, n_missing in design.frame.isna().sum().items():
-        if n_missing:
-            notes.append(
-                f"Kept as in R, since no term is NA there: {counted(n_missing, 'document')} with missing {name}."
-            )
+    notes += [recoding_note(atom.label, atom.coded_as) for atom in design.factors if atom.coded_as]
+    for name, n in design.frame.isna().sum().items():
+        if n:
+            notes.append(f"Kept as in R, since no term is NA there: {counted(n, 'document')} with missing {name}.")
     notes += [note for term in design.terms for note in _few_changes_notes(design, term)]
     for term in design.terms:
         shares = _free_shares(design, term, adjusting_terms(design, term))
@@ -104,16 +54,49 @@ def design_notes(design: Design) -> list[str]:
                 f"Poor overlap: the other terms explain over {1 - _POOR_OVERLAP:.0%} of {poor} of the "
                 f"{possible} contrasts of {term.label}. The test says little about those."
             )
+    return [Note(note, quotes_user=False) for note in notes]
+
+
+def recoding_note(label: str, coded_as: str) -> Note:
+    remedy = "For R's, give update() the whole formula, with no dot."
+    return Note(f"The term {label} keeps the coding that it was saved with, {coded_as}. {remedy}", quotes_user=False)
+
+
+def missing_level_notes(name: Any, levels: list[Any], of_clusters: bool) -> list[str]:
+    """A caution about the groups of an atom, or of a cluster column, that may be no group at all."""
+    odd = [level for level in levels if " ".join(normalize(str(level)).split()) in NA_SPELLINGS]
+    text = (
+        f"{f'cluster={name!r}' if of_clusters else name} has the level {listing(odd)}, which is kept as a group. If it "
+        f"means missing, read the file with read_corpus(path, na_values={odd!r}), or replace it with None."
+    )
+    return [Note(text, "values that are or may be missing", quotes_user=of_clusters, columns=[name])] if odd else []
+
+
+def date_code_notes(design: Design) -> list[str]:
+    """A caution for each trend over dates in disguise: from 201612 to 201701 is 89 steps, and from 201611 only one."""
+    trends = [atom for atom, f in design.factors.items() if isinstance(f, Numeric) and not atom.calls(*_TAKE_APART)]
+    notes: list[str] = []
+    for column in dict.fromkeys(name for atom in trends for name in atom.columns):
+        if form := date_format(design.frame[column]):
+            text = (
+                f"Column {column!r} is a trend over numbers such as {design.frame[column].iloc[0]:.0f}, which look "
+                "like dates. As numbers they jump at each new year. To use them as dates, pass "
+                f"date_format={form!r} to read_corpus(), or format={form!r} to pandas.to_datetime()."
+            )
+            notes += noted(Note(text, "dates", columns=[column]))
     return notes
 
 
-def earlier_notes(design: Design) -> list[str]:
-    return [
-        f"The term {atom.label} keeps the coding of the earlier version that fitted it, which is not quite R's: see "
-        "CHANGELOG.md. For R's, give update() the whole formula, with no dot."
-        for atom in design.factors
-        if atom.tree is None
-    ]
+def date_format(values: pd.Series) -> str | None:
+    """The format in which every value is a date of the years 1500 to 2099, if there is one."""
+    if values.dtype.kind not in "iuf":
+        return None
+    for form, digits in _DATE_DIGITS.items():
+        if (values // 10 ** (digits - 4)).between(1500, 2099).all() and (values % 1 == 0).all():
+            written = values.drop_duplicates().astype("int64").astype(str)
+            if (pd.to_datetime(written, format=form, errors="coerce").dt.strftime(form) == written).all():
+                return form
+    return None
 
 
 def _confounding_advice(design: Design, term: Term, culprits: list[Term]) -> str:
@@ -121,77 +104,52 @@ def _confounding_advice(design: Design, term: Term, culprits: list[Term]) -> str
     for atom in dict.fromkeys(atom for culprit in culprits for atom in culprit.atoms):
         if atom in design.dates_as_text:
             return design.date_advice(atom)
-        groups = _groups(design, atom)
-        if groups is None or groups.size < MIN_CLUSTERS:
+        if not _could_be_cluster(design, atom):
             continue
-        fixed = [own for own in term.atoms if own != atom and _n_varying(design, own, groups) == 0]
-        if fixed and _values(design, fixed[0]).size < groups.size:
+        fixed = [other for other in term.atoms if other != atom and _n_varying(design, other, atom) == 0]
+        if fixed and _values(design, fixed[0]).nunique() < design.factors[atom].width:
             return (
                 f"Each {atom.label} has one value of {fixed[0].label}, so terms with {atom.label} take up all its "
-                f"differences. To test {term.label}, fit {_without(design, atom)!r} with cluster={groups.column!r}, "
+                f"differences. To test {term.label}, fit {_without(design, atom)!r} with cluster={atom.columns[0]!r}, "
                 "which allows for the differences between those groups."
             )
     return "Drop one of them from the formula. If one identifies authors, pass it as cluster= instead."
 
 
-def _is_within(design: Design, term: Term, way: Grouping) -> bool:
-    """Whether each level of the term, or combination of levels, lies within one cluster."""
-    factors = [factor for atom in term.atoms if isinstance(factor := design.factors[atom], Categorical)]
-    if not factors or way.column is None:
-        return False
-    levels = np.ravel_multi_index([f.codes(design.frame) for f in factors], [f.width for f in factors])
-    return Grouping.of(None, levels).lies_within(way)
-
-
-def _within_cluster_note(design: Design, term: Term, way: Grouping, inside: list[Term]) -> str:
-    rest = [other for other in design.terms if other not in inside]
-    instead = f"fit {design.formula.written(rest)} and keep the clusters" if rest else "fit that attribute instead"
-    return (
-        f"The term {term.label} cannot be told from the clusters: each of its levels is held by one cluster of "
-        f"{way.column!r}, so nothing shows how far such levels differ by chance. It adjusts the other terms, and has "
-        f"no test to rely on. To test what groups of clusters share, {instead}. To compare these very levels, "
-        "cluster by smaller units within them, such as speakers or documents."
-    )
-
-
 def _few_changes_notes(design: Design, term: Term) -> list[str]:
     """A caution if fixed effects leave of a main effect only its changes within very few of their groups."""
-    for other in adjusting_terms(design, term) if len(term.atoms) == 1 else ():
-        groups = _groups(design, other.atoms[0]) if len(other.atoms) == 1 else None
-        if groups is None or groups.size < max(MIN_CLUSTERS, _values(design, term.atoms[0]).size + 1):
+    main_effects = [other.atoms[0] for other in adjusting_terms(design, term) if len(other.atoms) == 1]
+    for atom in main_effects if len(term.atoms) == 1 else ():
+        n_groups = design.factors[atom].width
+        if not _could_be_cluster(design, atom) or n_groups <= _values(design, term.atoms[0]).nunique():
             continue
-        if (changing := _n_varying(design, term.atoms[0], groups)) < min(MIN_CLUSTERS, groups.size / 4):
+        if (changing := _n_varying(design, term.atoms[0], atom)) < min(MIN_CLUSTERS, n_groups / 4):
             return [
-                f"The term {term.label} varies within only {changing} of the {groups.size:,} levels of {other.label}. "
-                f"With {other.label} in the formula, its test rests on those alone. To compare all, fit "
-                f"{_without(design, other.atoms[0])} with cluster={groups.column!r}."
+                f"The term {term.label} varies within only {changing} of the {n_groups:,} levels of {atom.label}. "
+                f"With {atom.label} in the formula, its test rests on those alone. To compare all, fit "
+                f"{_without(design, atom)} with cluster={atom.columns[0]!r}."
             ]
     return []
 
 
-def _groups(design: Design, atom: Atom) -> Grouping | None:
-    """The atom's levels, if they are the values of its one column, which can then be a cluster."""
+def _could_be_cluster(design: Design, atom: Atom) -> bool:
+    """Whether the atom's levels are the values of its one column, and enough for a test."""
     factor = design.factors[atom]
-    if (
-        isinstance(factor, Categorical)
-        and len(atom.columns) == 1
-        and factor.width == design.frame[atom.columns[0]].nunique()
-    ):
-        return Grouping(atom.columns[0], factor.codes(design.frame))
-    return None
+    is_grouping = isinstance(factor, Categorical) and len(atom.columns) == 1
+    return is_grouping and MIN_CLUSTERS <= factor.width == design.frame[atom.columns[0]].nunique()
 
 
-def _values(design: Design, atom: Atom) -> Grouping:
-    """The documents grouped by their value of the atom."""
-    factor, cells = design.factors[atom], design.cells
-    frame = design.frame.iloc[cells.first_documents]
+def _values(design: Design, atom: Atom) -> pd.Series:
+    """(cells,): the atom's distinct values, numbered."""
+    factor = design.factors[atom]
+    frame = design.frame.iloc[design.cells.first_documents]
     keys = factor.codes(frame) if isinstance(factor, Categorical) else factor.basis(frame).round(11)
-    return Grouping(None, np.unique(keys, axis=0, return_inverse=True)[1].ravel()[cells.of_document])
+    return pd.Series(np.unique(keys, axis=0, return_inverse=True)[1].ravel())
 
 
-def _n_varying(design: Design, atom: Atom, groups: Grouping) -> int:
-    """In how many of the groups the atom has several values."""
-    return int((pd.Series(_values(design, atom).codes).groupby(groups.codes).nunique() > 1).sum())
+def _n_varying(design: Design, atom: Atom, within: Atom) -> int:
+    """At how many levels of `within` the atom has several values."""
+    return int((_values(design, atom).groupby(_values(design, within)).nunique() > 1).sum())
 
 
 def _without(design: Design, atom: Atom) -> str:
@@ -201,7 +159,7 @@ def _without(design: Design, atom: Atom) -> str:
 def _free_shares(design: Design, term: Term, given: list[Term]) -> np.ndarray:
     """For each contrast of the term that `given` leaves free, the share of its variance that is left."""
     weights = np.sqrt(design.cells.sizes)[:, None]
-    own = orthonormal_basis(weights * design.cells.matrix[:, design.columns_of([term])])
+    tested = orthonormal_basis(weights * design.cells.matrix[:, design.columns_of([term])])
     others = orthonormal_basis(weights * with_intercept(design.cells.matrix[:, design.columns_of(given)]))
-    shares = np.linalg.svd(own - others @ (others.T @ own), compute_uv=False) ** 2
+    shares = np.linalg.svd(tested - others @ (others.T @ tested), compute_uv=False) ** 2
     return shares[shares > 1e-14]

@@ -1,4 +1,7 @@
-"""Check the columns of the user's table, and find the rows that cannot be used."""
+"""Bring the covariates into plain form, and find the rows that cannot be used.
+
+As in R, a row is used if no term is NA in it, whatever its columns hold.
+"""
 
 import unicodedata
 from collections.abc import Hashable, Sequence
@@ -7,20 +10,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.errors import InputError, UnknownNameError, counted, listing, suggestion
+from socembed.design.table import InputTable
+from socembed.errors import InputError, counted, listing
+from socembed.formula.terms import Atom, Formula, Meaning, State
+from socembed.formula.vectors import is_factor, plain_column, vector
+
+States = dict[Meaning, State]  # what each atom learnt from the documents
+_TAKE_NA = ["is.na", "%in%", "&", "|", "ifelse", "pmin", "pmax", "paste", "paste0", "grepl"]  # may give it a value
+_GIVE_NA = ["cut", "factor", "ordered"]  # by design, unlike the log of a negative number, which is refused
 
 
-def check_column(data: pd.DataFrame, name: Any, where: str) -> None:
-    """Refuse a column name that the table lacks, or has twice."""
-    if not isinstance(name, Hashable):
-        raise InputError(f"{where} takes the name of one column, not a {type(name).__name__}.")
-    if name not in data.columns:
-        raise UnknownNameError(
-            f"{where} names the column {name!r}, which is not in the data.{suggestion(name, data.columns)} "
-            f"The columns are {listing(data.columns)}."
-        )
-    if list(data.columns).count(name) > 1:
-        raise InputError(f"The data has several columns named {name!r}. Rename or drop all but one.")
+class Missing(str):
+    """A reason for dropping rows: `name` is the column, or if `is_call` the atom's label, that is NA in them."""
+
+    name: Any
+    is_call: bool
+
+    @classmethod
+    def of(cls, name: Hashable, is_call: bool = False) -> "Missing":
+        reason = cls(f"missing {name}")
+        reason.name = name
+        reason.is_call = is_call
+        return reason
 
 
 def check_texts(texts: pd.Series) -> np.ndarray:
@@ -65,12 +76,89 @@ def _plain_text(value: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
+def plain_covariate(values: pd.Series) -> pd.Series:
+    """The column in its plain type, with the rows numbered from 0 and blank strings missing."""
+    values = values.reset_index(drop=True)
+    missing = is_missing(values)
+    return plain_column(values.mask(missing) if missing.any() else values)
+
+
+def covariate_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
+    """The formula's columns in plain types. Unused categories stay only where a call may count or compare levels."""
+    columns = {name: plain_covariate(data[name]) for name in formula.columns}
+    for name in computed_columns(formula):
+        if is_factor(columns[name]):
+            columns[name] = columns[name].cat.set_categories(data[name].cat.categories)
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(data)))
+
+
+def computed_columns(formula: Formula) -> set[str]:
+    """The columns that an atom does more with than to mark them as a factor."""
+    computed: set[str] = set()
+    for atom in formula.atoms:
+        node = atom.tree
+        while node.function in ("C", "factor", "relevel") and not node.arguments[0][0]:
+            node = node.arguments[0][1]
+        if node.column is None or sum(part.column is not None for part in atom.tree.walk()) > 1:
+            computed.update(atom.columns)
+    return computed
+
+
+def plain_factors(formula: Formula) -> list[str]:
+    """The columns that the formula takes as they are, without listing or computing with their values."""
+    listed = {name for atom in formula.atoms if atom.calls("c") or "levels=" in atom.tree.code for name in atom.columns}
+    return [name for name in formula.columns if name not in listed | computed_columns(formula)]
+
+
+def required_columns(formula: Formula) -> list[str]:
+    """The columns in which a missing value makes a term NA for certain."""
+    return list(dict.fromkeys(name for atom in formula.atoms if not atom.calls(*_TAKE_NA) for name in atom.columns))
+
+
+def usable_documents(
+    table: InputTable, formula: Formula, clusters: Sequence[Hashable], missing: str
+) -> tuple[np.ndarray, dict[str, int], States]:
+    """As `usable_rows`, and also what the atoms learnt that made rows NA: learnt anew, it could make others NA."""
+    needed = list(dict.fromkeys([*required_columns(formula), *clusters]))
+    keep, dropped = usable_rows(table.frame, formula.text_column, needed, missing)
+    places = np.flatnonzero(keep)
+    states: States = {}
+    for atom, rows in undefined_rows(formula, table.whole(formula.columns)[keep], states).items():
+        lost = places[rows & keep[places]]
+        dropped |= count_dropped(table.frame.index[lost], Missing.of(atom.label, is_call=True), missing)
+        keep[lost] = False
+        if not keep.any():
+            raise InputError(f"{atom.label} is NA in every row that is left. Check its breaks, levels or values.")
+    return keep, dropped, states
+
+
+def undefined_rows(formula: Formula, covariates: pd.DataFrame, states: States) -> dict[Atom, np.ndarray]:
+    """A mask, (rows,), for each atom that is NA in some rows. What those atoms learn is added to `states`."""
+    atoms = [atom for atom in formula.atoms if atom.calls(*_TAKE_NA) or _gives_na(atom)]
+    frame = covariate_frame(formula, covariates) if atoms else covariates
+    found = {}
+    for atom in atoms:
+        state = states.get(atom.meaning, {})
+        values = atom.evaluate(frame, state)
+        rows = np.asarray(np.isnan(values).any(axis=1) if isinstance(values, np.ndarray) else vector(values).isna())
+        if not _gives_na(atom):
+            rows = rows & frame[list(atom.columns)].isna().any(axis=1).to_numpy()
+        if rows.any():
+            found[atom] = rows
+            states[atom.meaning] = state
+    return found
+
+
+def _gives_na(atom: Atom) -> bool:
+    return atom.calls(*_GIVE_NA) or any(node.constant is pd.NA for node in atom.tree.walk())
+
+
 def usable_rows(
     data: pd.DataFrame, text: str, others: Sequence[Hashable], missing: str
 ) -> tuple[np.ndarray, dict[str, int]]:
     """One mask for text, covariates and cluster, and the rows dropped under each row's first reason."""
-    reasons = {f"missing {text}": check_texts(data[text])}
-    reasons |= {f"missing {column}": is_missing(data[column]) for column in others}
+    reasons = {Missing.of(text): check_texts(data[text])}
+    reasons |= {Missing.of(column): is_missing(data[column]) for column in others}
     keep = np.ones(len(data), dtype=bool)
     dropped: dict[str, int] = {}
     for reason, rows in reasons.items():

@@ -11,25 +11,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.design.earlier import evaluate_as_earlier
-from socembed.design.evaluation import State, evaluate
-from socembed.design.formula import Atom, Meaning
-from socembed.design.vectors import AsFactor, as_factor, is_factor, kind_of, trend, vector
-from socembed.errors import InputError, SocembedWarning, UnknownNameError, listing, suggestion
+from socembed.errors import InputError, UnknownNameError, listing, suggestion
+from socembed.formula.terms import Atom, State
+from socembed.formula.vectors import AsFactor, as_factor, is_factor, kind_of, level_order, trend, vector
 
-States = dict[Meaning, State]  # what each atom learnt from the documents
 _FEW_VALUES = 30
 
 
 @dataclass(frozen=True)
-class Categorical:
+class _Coding:
+    """`seen` has the distinct values of the atom's columns among the documents, and `coded` a row for each.
+
+    A saved model holds both. So the atom is evaluated only at values that no document has, with the `state` it learnt.
+    """
+
+    atom: Atom
+    state: State
+    seen: pd.DataFrame
+    coded: np.ndarray
+
+    def _looked_up(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """The rows of `coded` for those of `frame`, or None if it has other values than the documents."""
+        places = row_numbers(pd.concat([self.seen, frame[self.seen.columns]]))[len(self.seen) :]
+        return self.coded[places] if (places < len(self.seen)).all() else None
+
+
+@dataclass(frozen=True)
+class Categorical(_Coding):
     """A factor, with a column per level. `levels` is sorted, so the reference level changes nothing.
 
     `order` has the levels as the user ordered them, if they did.
     """
 
-    atom: Atom
-    state: State
     levels: list[Any]
     reference: Any
     order: list[Any] | None = None
@@ -38,27 +51,25 @@ class Categorical:
     def width(self) -> int:
         return len(self.levels)
 
+    @property
+    def description(self) -> str:
+        return f"factor, {self.width} levels, reference {self.reference}"
+
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """The position in `levels` of each row's value, (rows,)."""
-        codes, present = pd.factorize(as_factor(_evaluate(self.atom, frame, self.state)).values)
-        if (codes < 0).any():
-            raise InputError(f"{self.atom.label} would be NA at those values. Its levels are {listing(self.levels)}.")
-        return np.array([_position(level, self.levels, self.atom) for level in present.tolist()])[codes]
+        if (known := self._looked_up(frame)) is not None:
+            return known
+        return _codes(as_factor(self.atom.evaluate(frame, copy.deepcopy(self.state))), self.levels, self.atom)
 
     def basis(self, frame: pd.DataFrame) -> np.ndarray:
         """Indicators of the levels, (rows, levels), scaled so that two levels are at distance 1."""
         return (self.codes(frame)[:, None] == np.arange(self.width)) / np.sqrt(2)
 
-    def describe(self) -> str:
-        return f"factor, {self.width} levels, reference {self.reference}"
-
 
 @dataclass(frozen=True)
-class Numeric:
+class Numeric(_Coding):
     """A trend or a curve: centred, orthogonal columns whose variances sum to 1/4."""
 
-    atom: Atom
-    state: State
     center: np.ndarray
     whitening: np.ndarray
     description: str
@@ -69,14 +80,13 @@ class Numeric:
 
     def values(self, frame: pd.DataFrame) -> np.ndarray:
         """The atom's values, (rows, raw columns), in the units that the formula gives."""
-        return _as_matrix(_evaluate(self.atom, frame, self.state), self.atom)
+        if (known := self._looked_up(frame)) is not None:
+            return known
+        return _as_matrix(self.atom.evaluate(frame, copy.deepcopy(self.state)), self.atom)
 
     def basis(self, frame: pd.DataFrame) -> np.ndarray:
         """The values centred and whitened, (rows, width)."""
         return (self.values(frame) - self.center) @ self.whitening
-
-    def describe(self) -> str:
-        return self.description
 
 
 Factor = Categorical | Numeric
@@ -88,46 +98,32 @@ def learn_factor(atom: Atom, frame: pd.DataFrame, trends: bool = True, learnt: S
     Without `trends`, a number's values are levels.
     """
     state = copy.deepcopy(learnt or {})
-    values = _evaluate(atom, frame, state, learn=True)
-    if not atom.is_column:
-        _evaluate(atom, frame.head(1), state)  # refuses a list of values that is as long as the table by chance
-    if isinstance(values, AsFactor) or (isinstance(values, pd.Series) and not (trends and _is_quantity(values))):
-        return _learn_categorical(atom, state, as_factor(values))
-    return _learn_numeric(atom, state, values)
+    values = atom.evaluate(frame, state)
+    atom.evaluate(frame.head(1), copy.deepcopy(state))  # refuses a list that is as long as the table by chance
+    first = np.unique(row_numbers(frame[list(atom.columns)]), return_index=True)[1]
+    seen = frame[list(atom.columns)].iloc[first]
+    is_quantity = isinstance(values, pd.Series) and not is_factor(values) and values.dtype.kind in "iufMm"
+    if isinstance(values, np.ndarray) or (trends and is_quantity):
+        matrix = _as_matrix(values, atom)
+        return Numeric(atom, state, seen, matrix[first], *_scaling(matrix, atom))
+    levels, reference, order = _levels(as_factor(values), atom)
+    return Categorical(atom, state, seen, _codes(as_factor(values), levels, atom)[first], levels, reference, order)
 
 
-def is_undefined(atom: Atom, frame: pd.DataFrame, state: State) -> np.ndarray:
-    """A mask, (rows,), of those in which the atom is NA. What it learns is added to `state`."""
-    values = _evaluate(atom, frame, state, learn=True)
-    return np.asarray(np.isnan(values).any(axis=1) if isinstance(values, np.ndarray) else vector(values).isna())
+def row_numbers(frame: pd.DataFrame, sort: bool = False) -> np.ndarray:
+    """(rows,): the distinct rows, numbered as they first appear, or as they `sort`."""
+    numbers = np.zeros(len(frame), np.int64)
+    for _, values in frame.items():
+        codes, distinct = pd.factorize(values, sort=sort, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(distinct) + codes, sort=sort)[0]
+    return numbers
 
 
-def _evaluate(atom: Atom, frame: pd.DataFrame, state: State, learn: bool = False) -> Any:
-    """The atom's value for each row of `frame`: a Series, an `AsFactor` or an array.
-
-    With `learn`, its calls record in `state` what they estimate, such as a spline's knots.
-    """
-    columns = [frame[name].reset_index(drop=True) for name in atom.columns]
-    state = state if learn else copy.deepcopy(state)
-    try:
-        with np.errstate(all="ignore"):  # _as_matrix reports what is not finite
-            if atom.tree is None:
-                values = evaluate_as_earlier(atom.code, columns, state)
-            else:
-                values = evaluate(atom.tree, columns, state)
-        if len(values if isinstance(values, np.ndarray) else as_factor(values).values) != len(frame):
-            raise ValueError("it must give one value for each row, from that row's columns")
-    except SocembedWarning:  # if the user has made them errors
-        raise
-    except Exception as error:
-        categorical = [name for name in atom.columns if kind_of(frame[name]) == "text"]
-        hint = f" Note that {listing(categorical)} holds categories, not numbers." if categorical else ""
-        raise InputError(f"{atom.label} cannot be computed: {str(error).rstrip('.')}.{hint}") from error
-    return values
-
-
-def _is_quantity(values: pd.Series) -> bool:
-    return not is_factor(values) and values.dtype.kind in "iufMm"
+def _codes(factor: AsFactor, levels: list[Any], atom: Atom) -> np.ndarray:
+    codes, present = pd.factorize(factor.values)
+    if (codes < 0).any():
+        raise InputError(f"{atom.label} would be NA at those values. Its levels are {listing(levels)}.")
+    return np.array([_position(level, levels, atom) for level in present.tolist()])[codes]
 
 
 def _as_matrix(values: Any, atom: Atom) -> np.ndarray:
@@ -156,12 +152,10 @@ def _position(level: Any, levels: list[Any], atom: Atom) -> int:
     raise UnknownNameError(f"{level!r} is not a level of {atom.label}.{hint} Its levels are {listing(levels, 40)}.")
 
 
-def _learn_categorical(atom: Atom, state: State, factor: AsFactor) -> Categorical:
-    """The coding of a factor: the levels that occur, its reference, and any order that the user gave."""
+def _levels(factor: AsFactor, atom: Atom) -> tuple[list[Any], Any, list[Any] | None]:
+    """The levels that occur, the reference, and any order that the user gave."""
     if missing := int(factor.values.isna().sum()):
-        raise InputError(
-            f"{atom.label} is undefined for {missing:,} of {len(factor.values):,} values. Mend or drop those."
-        )
+        raise InputError(f"{atom.label} is undefined for {missing:,} of {len(factor.values):,} values. Drop those.")
     present = factor.values.drop_duplicates().tolist()
     try:
         levels = sorted(present)
@@ -172,37 +166,33 @@ def _learn_categorical(atom: Atom, state: State, factor: AsFactor) -> Categorica
             f"The term {atom.label} has only one level, {levels[0]!r}, in the rows used, so there is nothing "
             "to compare. Drop it from the formula, or add documents from other levels."
         )
-    order = factor.levels
-    if order is None:
-        order = (
-            factor.values.cat.remove_unused_categories().cat.categories.tolist() if is_factor(factor.values) else levels
-        )
+    order = level_order(factor) if factor.levels is not None or is_factor(factor.values) else levels
     if left_out := set(levels) - set(order):
         raise InputError(f"{atom.label} leaves out {listing(left_out)}. List them, or drop their rows first.")
-    first = next(level for level in order if level in levels)
-    reference = first if factor.reference is None else levels[_position(factor.reference, levels, atom)]
+    order = [level for level in order if level in levels]
+    reference = order[0] if factor.reference is None else levels[_position(factor.reference, levels, atom)]
     declared = factor.levels is not None or order != levels or getattr(factor.values.dtype, "ordered", False)
-    return Categorical(atom, state, levels, reference, [x for x in order if x in levels] if declared else None)
+    return levels, reference, order if declared else None
 
 
-def _learn_numeric(atom: Atom, state: State, values: Any) -> Numeric:
-    """The coding of numbers: one column is divided by two standard deviations, and several are whitened."""
-    matrix = _as_matrix(values, atom)
+def _scaling(matrix: np.ndarray, atom: Atom) -> tuple[np.ndarray, np.ndarray, str]:
+    """The centre, the whitening and their description. One column is divided by two standard deviations."""
     varies = np.ptp(matrix, axis=0) > 1e-13 * np.abs(matrix).max(axis=0)
     if not varies.any():
         raise InputError(
             f"The term {atom.label} has only one value (one level) in the rows used, so there is nothing to "
             "compare. Drop it from the formula, or add documents with other values."
         )
-    center, spread = matrix.mean(axis=0), np.where(varies, matrix.std(axis=0), np.inf)
+    center = matrix.mean(axis=0)
+    sd = np.where(varies, matrix.std(axis=0), np.inf)
     if matrix.shape[1] == 1:
-        description = f"linear trend, centred at {center[0]:.6g}, per 2 SD = {2 * spread[0]:.4g}"
+        description = f"linear trend, centred at {center[0]:.6g}, per 2 SD = {2 * sd[0]:.4g}"
         distinct = np.unique(matrix)
         if atom.is_column and 2 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():
             description += f"; to compare its {len(distinct)} values as levels, write C({atom.label})"
-        return Numeric(atom, state, center, 0.5 / spread[:, None], description)
-    standardized = (matrix - center) / spread
+        return center, 0.5 / sd[:, None], description
+    standardized = (matrix - center) / sd
     _, scales, axes = np.linalg.svd(standardized / np.sqrt(len(matrix)), full_matrices=False)
     rank = int((scales > 1e-9 * scales[0]).sum())
-    whitening = (axes[:rank] / spread).T / scales[:rank] / (2 * np.sqrt(rank))
-    return Numeric(atom, state, center, whitening, f"curve with {rank} degrees of freedom")
+    whitening = (axes[:rank] / sd).T / scales[:rank] / (2 * np.sqrt(rank))
+    return center, whitening, f"curve with {rank} degrees of freedom"

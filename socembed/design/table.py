@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from socembed.design.columns import check_column
 from socembed.errors import InputError, UnknownNameError, warn
+from socembed.formula.terms import check_column
 from socembed.text.originals import Originals, Shelf
 
 
@@ -31,8 +31,7 @@ class InputTable:
     """`notes` are the guesses that the user was told of. Long cells of `frame` may be tickets for the `shelf`.
 
     A `partial` table has only the columns that a saved model kept, of which `saved_columns` were asked for.
-    `had_repeated_index` says whether rows shared a
-    label before some were dropped.
+    `had_repeated_index` says whether rows shared a label before some were dropped.
     """
 
     frame: pd.DataFrame

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from socembed._compute.checkpoint import Checkpoint, recorded_rules
+from socembed._compute.checkpoint import Checkpoint
 from socembed.contexts.encoder import Encoder, as_settings
 from socembed.models.method import Method
-from socembed.text.tokenizer import DEFAULT, EARLIER_DEFAULT, EARLIER_SOCIAL, SOCIAL
+from socembed.storage.migration import checkpoint_rules
+from socembed.text.tokenizer import DEFAULT, SOCIAL
 
-_LIBRARIES = ["socembed", "formulaic", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]
+_LIBRARIES = ["socembed", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]
 
 
 def library_versions() -> dict[str, str]:
@@ -36,8 +37,8 @@ def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndar
 
 def reading_rules(method: Method, settings: dict[str, Any]) -> str:
     """Those by which a fit reads its data. It can resume only under the rules with which it began."""
-    current, earlier = (SOCIAL, EARLIER_SOCIAL) if settings.get("tokenizer") == "social" else (DEFAULT, EARLIER_DEFAULT)
-    return earlier if recorded_rules(getattr(method, "checkpoint", None), earlier) == earlier else current
+    current = SOCIAL if settings.get("tokenizer") == "social" else DEFAULT
+    return checkpoint_rules(getattr(method, "checkpoint", None), current)
 
 
 def _plain(name: str, value: Any) -> Any:

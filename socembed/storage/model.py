@@ -1,31 +1,55 @@
-"""A whole model. docs/files.md describes the format; what an older release would misread needs a new version."""
+"""Write a model to a file, and read it back. docs/files.md describes the format.
 
-import re
-import warnings
+What an earlier release would misread needs a new version, and a step in `migration`.
+"""
+
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from socembed._compute.archive import damage_reported, is_archive, manifest_at, read_archive, write_archive
 from socembed._compute.files import check_writable
-from socembed.design.checks import earlier_notes
+from socembed.contexts.encoded import EncodedContexts
+from socembed.contexts.registry import build_contexts
+from socembed.contexts.store import Store, use_ranges
+from socembed.contexts.windows import Windows
+from socembed.design.cells import Design
+from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
+from socembed.design.columns import Missing
+from socembed.design.documents import Documents
+from socembed.design.factors import Categorical, Numeric
 from socembed.design.table import Doubt, InputTable
-from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import FileError, InputError, SocembedWarning
-from socembed.models.embedding import Embedding
+from socembed.design.usage import Usage
+from socembed.drift.design_effects import Spread
+from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests
+from socembed.errors import FileError, FormatError, InputError, UnknownNameError
+from socembed.formula.terms import Atom, Formula, Term, parse_atom
+from socembed.inference.settled import as_saved
+from socembed.models.embedding import Embedding, Posterior
 from socembed.models.posterior.diagnostics import Diagnostics
+from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
+from socembed.models.posterior.linear import LinearPosterior
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
-from socembed.storage import parts, privacy, testing
-from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
+from socembed.storage.migration import migrated
+from socembed.storage.without_texts import TEXTS_LEFT_OUT, for_pairs, warn_of_ids_kept, without_names, without_texts
+from socembed.text.corpus import Corpus
 from socembed.text.order import Order
+from socembed.text.stream import TokenStream
+from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL
+from socembed.text.vocabulary import Vocabulary
 
-_KIND, FORMAT_VERSION = "socembed model", 4
-# A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.
-_READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
-_DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
+FORMAT_VERSION = 5
+_KIND = "socembed model"
+_LINEAR = ["words", "contexts", "rotations"]
+_GAUSSIAN = ["word_input", "covariate_input", "word_sd", "context_mean", "context_sd"]
+_SPREAD = ["axes", "rest", "df"]
+
+Packed = dict[str, Any]  # a tree of what an archive can hold
+Tests = DriftTests | StoredTests
 
 
 def check_model_path(path: Any, overwrite: bool) -> None:
@@ -34,145 +58,265 @@ def check_model_path(path: Any, overwrite: bool) -> None:
 
 
 def write_model(
-    path: Any,
-    facts: FitFacts,
-    embedding: Embedding,
-    tests: DriftTests | StoredTests,
-    with_texts: bool,
-    columns: Sequence[Hashable] | None,
-    overwrite: bool,
+    path: Any, facts: FitFacts, embedding: Embedding, tests: Tests, with_texts: bool, columns: Any, overwrite: bool
 ) -> None:
-    """Without `columns`, it has those of the file that the model came from."""
+    """If the names of `columns` are None, the file has those of the file that the model came from."""
     check_model_path(path, overwrite)
-    if not overwrite and (not with_texts or isinstance(tests, StoredTests)):
-        _check_keeps_texts(path, tests)
-    columns = tests.table.saved_columns if columns is None else columns
-    named = _pack_columns(tests.table, columns, embedding.design.formula.text_column)
-    dropping = isinstance(tests, DriftTests) and not with_texts
-    if isinstance(tests, DriftTests) and dropping:
-        tests = testing.without_texts(tests, embedding)
-    if not with_texts or (isinstance(tests, StoredTests) and facts.text is not None):
-        privacy.warn_of_ids_kept(facts, embedding.design, tests.table.frame)
-        facts, embedding = privacy.without_names(facts, embedding)
-        named["doubts"] = []  # they quote cells and files, and load(data=) finds them again
-    text = facts.text and replace(facts.text, cluster=_pack_cluster(facts.text.cluster), chosen=None)
-    order = tests.order if isinstance(tests, StoredTests) else tests.documents.corpus.order
-    content = {
-        "facts": asdict(replace(facts, text=text)) | {"notes": facts.notes.all},
-        "chosen": _pack_chosen(facts.text.chosen if facts.text else None),
-        "order": {"documents": order.documents, "seed": order.seed},
-        "note_counts": [len(facts.notes.reading), len(facts.notes.documents)],
-        "vocabulary": parts.pack_vocabulary(embedding.vocabulary, rare_words=not dropping),
-        "contexts": embedding.own_contexts and parts.pack_vocabulary(embedding.own_contexts, rare_words=True),
-        "design": parts.pack_design(embedding.design),
-        "columns": named,
-        "posterior": parts.pack_posterior(embedding.posterior),
-        "diagnostics": vars(embedding.diagnostics) | {"table": pack_frame(embedding.diagnostics.table)},
-        "transform": embedding.transform,
-        "why_no_texts": tests.why if isinstance(tests, StoredTests) else "",
-        "kept": testing.pack_stored(tests) if isinstance(tests, StoredTests) and text else None,
-        "texts": testing.pack_texts(tests) if isinstance(tests, DriftTests) else None,
-    }
-    write_archive(path, _KIND, FORMAT_VERSION, content, overwrite)
-
-
-def read_model(path: Any) -> tuple[FitFacts, Embedding, DriftTests | StoredTests]:
-    content = read_archive(path, _KIND, FORMAT_VERSION)
-    with damage_reported(path), warnings.catch_warnings(action="ignore", category=SocembedWarning):  # said when fitted
-        facts, diagnostics = _unpack_facts(content), content["diagnostics"]
-        embedding = Embedding(
-            vocabulary=parts.unpack_vocabulary(content["vocabulary"]),
-            design=parts.unpack_design(content["design"], facts.text.cluster_columns if facts.text else []),
-            posterior=parts.unpack_posterior(content["posterior"]),
-            diagnostics=Diagnostics(**diagnostics | {"table": unpack_frame(diagnostics["table"])}),
-            own_contexts=content["contexts"] and parts.unpack_vocabulary(content["contexts"]),
-            transform=content["transform"],
-        )
-        if facts.text is None:
-            return facts, embedding, testing.for_pairs(embedding)
-        unsaid = [note for note in earlier_notes(embedding.design) if note not in facts.notes.documents]
-        facts = replace(facts, notes=facts.notes._replace(documents=unsaid + facts.notes.documents))
-        table = _unpack_columns(content.get("columns"), embedding.design.frame, facts.notes.reading)
-        order = Order(**content.get("order", {"documents": np.arange(facts.nobs), "seed": facts.sizes["seed"]}))
-        if not np.array_equal(np.sort(order.documents), np.arange(facts.nobs)):
-            raise ValueError("its order does not match its documents")
-        if content["texts"]:
-            return facts, embedding, testing.unpack_texts(content["texts"], facts, embedding, table, order)
-        return facts, embedding, testing.unpack_stored(content["kept"], embedding, table, order)
-
-
-def _unpack_facts(content: dict[str, Any]) -> FitFacts:
-    text, notes = content["facts"]["text"], content["facts"]["notes"]
-    if "note_counts" in content:
-        reading, documents = content["note_counts"]
-    else:
-        reading = sum(_READING_NOTE.match(note) is not None for note in notes)
-        documents = sum(_DOCUMENT_NOTE.match(note) is not None for note in notes[reading:])
-    chosen = _unpack_chosen(content.get("chosen"))
-    text = text and TextFacts(**text | {"cluster": _unpack_cluster(text["cluster"]), "chosen": chosen})
-    return FitFacts(**content["facts"] | {"text": text, "notes": Notes(*_split(notes, reading, reading + documents))})
-
-
-def _check_keeps_texts(path: Any, tests: DriftTests | StoredTests) -> None:
-    """A model that has its texts from a file must not take them out of one: they may be the only copy."""
+    has_texts = with_texts and isinstance(tests, DriftTests)
     is_loaded = isinstance(tests, StoredTests) or tests.documents.corpus.at_hand is None
-    if is_loaded and manifest_at(path).get("texts"):
+    if is_loaded and not has_texts and not overwrite and manifest_at(path).get("texts"):  # they may be the only copy
         raise FileError(
             f"{str(path)!r} holds texts, and saving this model there would take them out. To keep them, pass "
             "corpus=True or name another file; to take them out, pass overwrite=True."
         )
+    columns = tests.table.saved_columns if columns is None else columns
+    named = _pack_columns(tests.table, columns, embedding.design.formula.text_column)
+    order = tests.order if isinstance(tests, StoredTests) else tests.documents.corpus.order
+    rare_words = with_texts or isinstance(tests, StoredTests)
+    if not with_texts or (facts.text and not has_texts):
+        tests = without_texts(tests, embedding) if isinstance(tests, DriftTests) else tests
+        warn_of_ids_kept(facts, embedding.design, tests.table.frame)
+        facts = without_names(facts, embedding)
+        named["doubts"] = []  # they quote cells and files, and load(data=) finds them again
+    content = {
+        "facts": _pack_facts(facts),
+        "order": _attributes(order, ["documents", "seed"]),
+        "vocabulary": _pack_vocabulary(embedding.vocabulary, rare_words),
+        "contexts": embedding.own_contexts and _pack_vocabulary(embedding.own_contexts, rare_words=True),
+        "design": _pack_design(embedding.design),
+        "columns": named,
+        "posterior": _pack_posterior(embedding.posterior),
+        "diagnostics": vars(embedding.diagnostics),
+        "transform": embedding.transform,
+        "kept": _pack_stored(tests) if isinstance(tests, StoredTests) and facts.text else None,
+        "texts": _pack_texts(tests) if isinstance(tests, DriftTests) else None,
+    }
+    write_archive(path, _KIND, FORMAT_VERSION, content, overwrite)
 
 
-def _pack_chosen(chosen: dict[str, TermClusters] | None) -> dict[str, Any] | None:
-    def packed(column: tuple[Any, int]) -> list[Any]:
-        return [pack_label(column[0]), column[1]]
-
-    if chosen is None:
-        return None
-    return {term: [list(map(packed, own.columns)), own.too_few and packed(own.too_few)] for term, own in chosen.items()}
-
-
-def _unpack_chosen(packed: dict[str, Any] | None) -> dict[str, TermClusters] | None:
-    def column(own: list[Any]) -> tuple[Any, int]:
-        return unpack_label(own[0]), own[1]
-
-    if packed is None:
-        return None
-    return {term: TermClusters(list(map(column, own)), few and column(few)) for term, (own, few) in packed.items()}
-
-
-def _pack_cluster(cluster: Any) -> Any:
-    return {"columns": list(map(pack_label, cluster))} if isinstance(cluster, list) else pack_label(cluster)
-
-
-def _unpack_cluster(packed: Any) -> Any:
-    return list(map(unpack_label, packed["columns"])) if isinstance(packed, dict) else unpack_label(packed)
-
-
-def _split(notes: list[str], first: int, second: int) -> tuple[list[str], list[str], list[str]]:
-    return notes[:first], notes[first:second], notes[second:]
+def read_model(path: Any) -> tuple[FitFacts, Embedding, Tests]:
+    content = read_archive(path, _KIND, FORMAT_VERSION)
+    with damage_reported(path):
+        try:
+            content = migrated(content)
+            design = _unpack_design(content["design"])
+        except (InputError, UnknownNameError) as error:
+            raise FormatError(f"The saved formula is refused. {error}") from error
+        facts = _unpack_facts(content["facts"])
+        embedding = Embedding(
+            vocabulary=_unpack_vocabulary(content["vocabulary"]),
+            design=design,
+            posterior=_unpack_posterior(content["posterior"]),
+            diagnostics=Diagnostics(**content["diagnostics"]),
+            own_contexts=content["contexts"] and _unpack_vocabulary(content["contexts"]),
+            transform=content["transform"],
+        )
+        if facts.text is None:
+            return facts, embedding, for_pairs(embedding)
+        table = _unpack_columns(content["columns"], design.frame, facts.notes.reading)
+        order = Order(**content["order"])
+        _require(np.array_equal(np.sort(order.documents), np.arange(facts.nobs)), "order and documents")
+        if content["texts"]:
+            return facts, embedding, _unpack_texts(content["texts"], facts, embedding, table, order)
+        return facts, embedding, _unpack_stored(content["kept"], embedding, table, order)
 
 
-def _pack_columns(table: InputTable, columns: Sequence[Hashable], text_column: str) -> dict[str, Any]:
+def _attributes(value: Any, names: list[str]) -> Packed:
+    return {name: getattr(value, name) for name in names}
+
+
+def _require(holds: Any, parts: str) -> None:
+    """Compiled loops trust the numbers that they are given, so a file's are checked first."""
+    if not holds:
+        raise ValueError(f"its {parts} do not match")
+
+
+def _pack_facts(facts: FitFacts) -> Packed:
+    if facts.text is None:
+        return vars(facts)
+    missing = {reason: [reason.name, reason.is_call] for reason in facts.text.dropped if isinstance(reason, Missing)}
+    return vars(facts) | {"text": vars(facts.text), "missing": missing}
+
+
+def _unpack_facts(packed: Packed) -> FitFacts:
+    if text := packed["text"]:
+        missing = {reason: Missing.of(*fields) for reason, fields in packed.pop("missing").items()}
+        text["dropped"] = {missing.get(reason, reason): count for reason, count in text["dropped"].items()}
+        text["chosen"] = text["chosen"] and {term: TermClusters(*fields) for term, fields in text["chosen"].items()}
+        packed["text"] = TextFacts(**text)
+    packed["notes"] = Notes(*packed["notes"])
+    return FitFacts(**packed)
+
+
+def _pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> Packed:
+    """Without `rare_words`, only the modelled words are kept."""
+    kept = slice(None if rare_words else vocabulary.size)
+    parts = {part for word in vocabulary.types[kept] for part in str(word).split(" ")}
+    return _attributes(vocabulary, ["size", "min_count", "normalized", "rules"]) | {
+        "types": vocabulary.types[kept],
+        "type_counts": vocabulary.type_counts[kept],
+        "stopwords": sorted(vocabulary.stopwords),
+        "names": sorted(vocabulary.names & parts),
+        "complete": vocabulary.complete and rare_words,
+    }
+
+
+def _unpack_vocabulary(packed: Packed) -> Vocabulary:
+    _require(packed["rules"] in (DEFAULT, SOCIAL, *EARLIER_RULES), "tokeniser and the known ones")
+    return Vocabulary(stopwords=frozenset(packed.pop("stopwords")), names=frozenset(packed.pop("names")), **packed)
+
+
+def _pack_design(design: Design) -> Packed:
+    """The covariates, each atom with its coding of them, and each term as the labels of its atoms."""
+    factors = []
+    for atom, factor in design.factors.items():
+        factors.append(vars(factor) | {"atom": _attributes(atom, ["label", "coded_as", "columns", "is_column"])})
+    terms = [[atom.label for atom in term.atoms] for term in design.terms]
+    formula = _attributes(design.formula, ["source", "text_column"]) | {"terms": terms}
+    return {"formula": formula, "covariates": design.frame, "factors": factors}
+
+
+def _unpack_design(packed: Packed) -> Design:
+    """A call is parsed, which lets only the known functions through, but nothing is evaluated."""
+    factors = {}
+    for fields in packed["factors"]:
+        saved = fields["atom"]
+        if saved["is_column"]:
+            atom = Atom.of_column(saved["label"], *saved["columns"])
+        else:
+            atom = parse_atom(saved["label"], fields["seen"], saved["coded_as"])
+        factors[atom] = (Categorical if "levels" in fields else Numeric)(**fields | {"atom": atom})
+    atoms = {atom.label: atom for atom in factors}
+    terms = tuple(Term(tuple(atoms[label] for label in labels)) for labels in packed["formula"]["terms"])
+    return Design(Formula(**packed["formula"] | {"terms": terms}), packed["covariates"], factors)
+
+
+def _pack_posterior(posterior: Posterior) -> Packed:
+    if isinstance(posterior, LinearPosterior):
+        return {"kind": "linear", **_attributes(posterior, _LINEAR)}
+    deviations = None if posterior.deviations is None else _attributes(posterior.deviations, ["mean", "sd"])
+    return {"kind": "gaussian", **_attributes(posterior, _GAUSSIAN), "deviations": deviations}
+
+
+def _unpack_posterior(packed: Packed) -> Posterior:
+    if packed.pop("kind") == "linear":
+        return LinearPosterior(**packed)
+    deviations = packed.pop("deviations")
+    return GaussianPosterior(**packed, deviations=deviations and Deviations(**deviations))
+
+
+def _pack_columns(table: InputTable, columns: Sequence[Hashable], text_column: str) -> Packed:
     columns = list(dict.fromkeys(map(table.own_name, columns)))
+    if text_column in columns:
+        raise InputError("columns= cannot name the texts, which are saved as tokens. Give them back with load(data=).")
     for name in columns:
-        if name == text_column:
-            raise InputError(
-                "columns= cannot name the texts, which are saved as tokens. Give them back with load(data=)."
-            )
         table.check_has(name, "columns=")
-    doubts = [list(doubt) for doubt in table.doubts if doubt.column in columns]
-    values = [[pack_label(name), str(own.dtype), pack_values(own)] for name, own in table.whole(columns).items()]
-    return {"values": values, "doubts": doubts, "from_file": table.from_file}
+    doubts = [doubt for doubt in table.doubts if doubt.column in columns]
+    return {"values": dict(table.whole(columns).items()), "doubts": doubts, "from_file": table.from_file}
 
 
-def _unpack_columns(packed: dict[str, Any] | None, covariates: pd.DataFrame, notes: list[str]) -> InputTable:
+def _unpack_columns(packed: Packed, covariates: pd.DataFrame, notes: list[str]) -> InputTable:
     plain = {name: values.tolist() if values.dtype == object else values for name, values in covariates.items()}
-    table = InputTable(pd.DataFrame(plain, covariates.index), notes, partial=True)
-    if packed is None:
-        return table
-    for name, dtype, values in packed["values"]:
-        plain[unpack_label(name)] = unpack_column(values, dtype)
-    frame = pd.DataFrame(plain, covariates.index)
-    doubts, names = [Doubt(*each) for each in packed["doubts"]], [unpack_label(own[0]) for own in packed["values"]]
-    return replace(table, frame=frame, doubts=doubts, from_file=packed["from_file"], saved_columns=tuple(names))
+    frame = pd.DataFrame(plain | packed["values"], covariates.index)
+    doubts = [Doubt(*fields) for fields in packed["doubts"]]
+    names = tuple(packed["values"])
+    return InputTable(frame, notes, doubts, from_file=packed["from_file"], partial=True, saved_columns=names)
+
+
+def _pack_texts(tests: DriftTests) -> Packed:
+    documents = tests.documents
+    corpus = documents.corpus
+    # Columns of few values, such as a diagnosis, would be given away by their codes. They are no clusters anyway.
+    too_few = [clusters.too_few.column for clusters in (documents.chosen or {}).values() if clusters.too_few]
+    groupings = [each for each in documents.groupings if each.size >= MIN_CLUSTERS or each.column in too_few]
+    store = tests.contexts.store if isinstance(tests.contexts, EncodedContexts) else None
+    return _attributes(corpus.tokens, ["ids", "starts", "pads"]) | {
+        "keep_places": corpus.keep_places,
+        "checksums": corpus.checksums if corpus.at_hand is None else corpus.at_hand.checksums(),
+        "misspellings": corpus.misspellings,
+        "row_labels": documents.table.frame.index.to_flat_index(),
+        "clusters": np.array([way.codes for way in documents.named_clusters.named]),
+        "groupings": [[each.column, each.codes, each.years] for each in groupings],
+        "copies": documents.copies,
+        "repeated": np.packbits(documents.repeated),
+        "neutral_contexts": tests.windows.context_vectors,
+        "encoded": None if store is None else _attributes(store, ["keys", "vectors", "from_texts"]),
+    }
+
+
+def _unpack_texts(packed: Packed, facts: FitFacts, embedding: Embedding, table: InputTable, order: Order) -> DriftTests:
+    assert facts.text is not None
+    tokens = _unpack_tokens(packed, embedding.vocabulary, facts.nobs)
+    corpus = Corpus(embedding.vocabulary, tokens, order, packed["keep_places"], checksums=packed["checksums"])
+    corpus = replace(corpus, misspellings=packed["misspellings"])
+    repeated = np.unpackbits(packed["repeated"])[: len(tokens.ids)].astype(bool)
+    _require(len(repeated) in (0, len(tokens.ids)), "passages and tokens")
+    windows = Windows(corpus, packed["neutral_contexts"], facts.sizes["window"], repeated)
+    _require(len(windows.context_vectors) == corpus.stream.n_words and windows.window >= 1, "windows and words")
+    named = [Grouping(*way) for way in zip(facts.text.cluster_columns or [None], packed["clusters"], strict=True)]
+    groupings = [Grouping(*fields) for fields in packed["groupings"]]
+    per_document = [packed["copies"], *(each.codes for each in named + groupings)]
+    _require(all(codes is None or codes.shape == (facts.nobs,) for codes in per_document), "clusters and documents")
+    documents = Documents(
+        corpus=corpus,
+        design=embedding.design,
+        clusters=Clusters(tuple(named)),
+        copies=packed["copies"],
+        repeated=repeated,
+        table=replace(table, frame=table.frame.set_axis(packed["row_labels"])),
+        groupings=groupings,
+        notes=facts.notes.documents,
+        dropped=facts.text.dropped,
+    )
+    contexts = build_contexts(facts.settings.get("encoder"), corpus, windows)
+    if isinstance(contexts, EncodedContexts):
+        contexts.store = _unpack_store(len(tokens.ids), **packed["encoded"])
+    return DriftTests(as_saved(documents, facts.text.chosen), contexts, windows)
+
+
+def _unpack_tokens(packed: Packed, vocabulary: Vocabulary, n_documents: int) -> TokenStream:
+    ids, starts, pads = packed["ids"], packed["starts"], packed["pads"]
+    tokens = TokenStream(ids, starts, len(vocabulary.types), pads)
+    _require(len(pads) in (0, len(ids)) and pads.dtype == np.int64 and _rises(pads), "padding and tokens")
+    _require(len(starts) == n_documents + 1 and starts[0] == 0 and _rises(starts), "starts and documents")
+    _require(starts[-1] == len(ids) and ids.max() < tokens.n_words, "documents and tokens")
+    _require(np.array_equal(tokens.counts, vocabulary.type_counts), "tokens and words")
+    return tokens
+
+
+def _rises(positions: np.ndarray) -> bool:
+    return bool((positions[:1] >= 0).all() and (positions[1:] >= positions[:-1]).all())
+
+
+def _unpack_store(n_tokens: int, keys: np.ndarray, vectors: np.ndarray, from_texts: bool) -> Store:
+    _require(((use_ranges(keys) >= 0) & (use_ranges(keys) <= n_tokens)).all(), "encoded uses and tokens")
+    _require(vectors.ndim == 2 and len(vectors) == len(np.unique(keys)) and np.isfinite(vectors).all(), "encodings")
+    store = Store(bool(from_texts))
+    store.add(keys, vectors)
+    return store
+
+
+def _pack_stored(tests: StoredTests) -> Packed:
+    usage = tests.usage.shareable()
+    return {
+        "uses": {"counts": usage.counts.data, "cells": usage.counts.indices, "starts": usage.counts.indptr},
+        "pools": usage.pools,
+        "digest": tests.digest,
+        "drift": tests.drift,
+        "spreads": {name: np.array([getattr(spread, name) for spread in tests.spreads]) for name in _SPREAD},
+        "encoding": tests.encoding and _attributes(tests.encoding, ["forms", "by_windows"]),
+    }
+
+
+def _unpack_stored(packed: Packed, embedding: Embedding, table: InputTable, order: Order) -> StoredTests:
+    shape = (embedding.vocabulary.size, len(embedding.design.cells.sizes))
+    uses = sparse.csr_array(tuple(packed["uses"][name] for name in ("counts", "cells", "starts")), shape)
+    uses.check_format()
+    usage = Usage(embedding.design, uses, None, packed["pools"])
+    drift = {term.label: packed["drift"][term.label] for term in embedding.design.terms}
+    if encoding := packed["encoding"] and StoredEncoding(**packed["encoding"]):
+        for label, rows in drift.items():
+            _require(len(rows) == len(encoding.forms) and label in encoding.by_windows, "tests and words")
+    spreads = list(map(Spread, *(packed["spreads"][name] for name in _SPREAD)))
+    digest = packed["digest"]
+    return StoredTests(TEXTS_LEFT_OUT, embedding.vocabulary, table, usage, drift, spreads, order, digest, encoding)

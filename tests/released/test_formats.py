@@ -1,17 +1,16 @@
-"""Files of each format open, answer as they did, and take their data back. `formats.py` wrote them."""
+"""Files of each format open, answer as they did, and take their data back. `formats.py` and
+`formula_fixtures.py` wrote them."""
 
 import json
-import shutil
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from released import formats
+from released import formats, formula_fixtures
 
 import socembed as se
-from socembed._compute.checkpoint import Checkpoint
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CSV = FIXTURES / "formats.csv"
@@ -96,34 +95,28 @@ def test_an_earlier_model_with_untidy_levels_takes_its_data_back(name, from_file
     assert set(res.examples("cell", at={"bloc": "#N/A"})["bloc"]) == {"#N/A"}
 
 
-@pytest.mark.parametrize("from_file", [False, True])
-def test_an_earlier_checkpoint_resumes_as_often_as_it_is_stopped(from_file, data, tmp_path):
-    """Today's rules would change its tokens, its levels and its rows, and would refuse its phrase."""
-    path, expected = (
-        shutil.copy(FIXTURES / "release-0.1-half-trained.checkpoint", tmp_path),
-        recorded("release-0.1")["untidy"],
-    )
-    arguments = {"data": CSV if from_file else data, "checkpoint": path, **formats.UNTIDY}
-    saved = Checkpoint(path).state["losses"]
-    formats.stopped_fit(3, **arguments)
-    assert Checkpoint(path).state["losses"][:-1] == saved
-    res = se.fit(**arguments)
-    assert res.diagnostics()["value"].tolist() == pytest.approx(expected["losses"], rel=1e-5)
-    assert res.vectors().index.tolist() == expected["words"]
-    assert res.vectors().to_numpy() == pytest.approx(np.array(expected["vectors"]), rel=2e-3, abs=2e-4)
-    assert "The checkpoint was begun by socembed 0.1" in str(res.summary())
+@pytest.mark.parametrize("kind", ["", "-without-texts"])
+@pytest.mark.parametrize("name", formula_fixtures.FITS)
+@pytest.mark.parametrize("writer", ["release-0.1-formulas", "version-5"])
+def test_a_file_with_calls_in_its_formula_keeps_its_numbers(writer, name, kind, tmp_path):
+    path, data = FIXTURES / f"{writer}-{name}{kind}.socembed", formula_fixtures.corpus()
+    expected = json.loads((FIXTURES / f"{writer}.json").read_text())[path.name]
+    se.load(path).save(again := tmp_path / "again", corpus=True)
+    for res in (se.load(path), se.load(again), se.load(path, data=data), se.load(again, data=data)):
+        found = formula_fixtures.answers(res, formula_fixtures.AT[name])
+        assert (found["nobs"], found["terms"]) == (expected["nobs"], expected["terms"])
+        assert set(found["columns"]) >= set(expected["columns"])
+        assert np.log(found["p_value"]) == pytest.approx(np.log(expected["p_value"]), 2e-3, 2e-4, nan_ok=True)
+        for key in ("estimate", "vector", "vector at"):
+            assert found[key] == pytest.approx(expected[key], abs=1e-5, nan_ok=True), key
 
 
-def test_an_earlier_checkpoint_is_kept_from_other_data(data, tmp_path):
-    path = Path(shutil.copy(FIXTURES / "release-0.1-half-trained.checkpoint", tmp_path))
-    with pytest.raises(se.SocembedError, match="it differs in 'data'"):
-        se.fit(data=data[1:], checkpoint=path, **formats.UNTIDY)
-    assert path.read_bytes() == (FIXTURES / path.name).read_bytes()
-
-
-def test_a_new_checkpoint_resumes_under_the_current_rules(data, tmp_path):
-    arguments = {"formula": "text ~ era", "data": data, "cluster": None, **formats.SMALL}
-    formats.stopped_fit(2, checkpoint=tmp_path / "state", **arguments)
-    res = se.fit(checkpoint=tmp_path / "state", **arguments)
-    assert res.vectors().equals(se.fit(**arguments).vectors())
-    assert "https" not in res.vectors().index
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.socembed")), ids=lambda path: path.stem)
+def test_every_file_is_the_same_model_when_it_is_saved_again(path, tmp_path):
+    res = se.load(path)
+    res.save(tmp_path / "again", corpus=True)
+    again = se.load(tmp_path / "again")
+    words = ["bank"] if "encoder" in path.stem else res.vocab[:3]
+    for ask in (lambda one: one.vectors(), lambda one: one.data, lambda one: one.drift(words=words)):
+        pd.testing.assert_frame_equal(ask(again), ask(res), check_exact=True)
+    assert (again.glance().equals(res.glance()), again.clusters) == (True, res.clusters)

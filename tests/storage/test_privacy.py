@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from design.formula_corpus import OPTIONS, formula_corpus
+from storage.formula_corpus import OPTIONS, formula_corpus
 
 import socembed as se
+from socembed.errors import Note
 from socembed.fitting.training import Parts
 from socembed.report.facts import Notes
 
@@ -34,18 +35,40 @@ def res(tmp_path_factory):
 
 
 def test_notes_settings_doubts_and_other_columns_name_nothing(res, tmp_path):
-    res.save(path := tmp_path / "model", corpus=True)
+    res.save(path := tmp_path / "model", corpus=True, columns=["speaker"])
     assert secrets_in(path) == ["quill", "ward-seven", "'null'"]
     for one in (res, se.load(path)):
         one.save(path, corpus=False, columns=["age"] * (one is res), overwrite=True)
         assert secrets_in(path) == []
     notes = se.load(path).summary().notes
     assert len(notes) == len(res.summary().notes)
-    assert "the header; what was skipped (1 row)" in notes[0]
-    assert "in 'speaker', values that differ only in case or spaces" in notes[1]
-    assert notes[3:] == res.summary().notes[3:]
     se.load(path).save(path)
     assert se.load(path).summary().notes == notes
+
+
+def test_the_packages_notes_say_what_may_be_kept_of_them(res, tmp_path):
+    res.save(path := tmp_path / "model")
+    notes = se.load(path).summary().notes
+    assert "the header" in notes[0]
+    assert notes[0].endswith("(1 row).")
+    assert "in 'speaker', values that differ only in case or spaces" in notes[1]
+    assert notes[3:] == res.summary().notes[3:]
+
+
+def test_a_note_is_saved_whole_or_as_its_topic_count_and_the_models_columns(res, tmp_path):
+    harmless = Note("Only 12 clusters of 'speaker'.", quotes_user=False)
+    quoting = Note("Quill7 has odd dates.", "dates", count="3 rows", columns=["female", "is_Quill2"])
+    facts = replace(res._facts, notes=Notes([quoting], [harmless], []))
+    se.Results(Parts(facts, res._embedding, res._tests)).save(path := tmp_path / "model", corpus=True)
+    se.load(path).save(path, overwrite=True)
+    gist = "Not saved, as it may name files or clusters: a note on dates ('female', 3 rows)."
+    assert se.load(path)._facts.notes.all == [gist, harmless]
+
+
+def test_an_older_files_notes_are_kept_only_if_they_were_filtered(tmp_path):
+    for name, are_kept in [("version-4", True), ("version-4-with-texts", False)]:
+        se.load(FIXTURES / f"{name}.socembed").save(tmp_path / "model", overwrite=True)
+        assert ("Only 24 clusters" in " ".join(se.load(tmp_path / "model")._facts.notes.all)) == are_kept
 
 
 @pytest.mark.parametrize(
@@ -64,7 +87,7 @@ def test_a_note_or_setting_that_is_added_later_is_safe_too(res, tmp_path, note):
     se.Results(Parts(facts, res._embedding, res._tests)).save(tmp_path / "model", corpus=False)
     assert secrets_in(tmp_path / "model", ["quill", "ward-seven", "and 80417"]) == []
     notes = se.load(tmp_path / "model").summary().notes
-    assert [said.startswith("Not saved") and said.endswith("(12 documents).") for said in notes] == [True] * 3
+    assert [said.startswith("Not saved") for said in notes] == [True] * 3
 
 
 @pytest.mark.parametrize("corpus", [True, False])

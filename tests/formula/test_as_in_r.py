@@ -7,12 +7,10 @@ import pandas as pd
 import pytest
 from helpers import design_of
 
-from socembed.design.cells import covariate_frame
-from socembed.design.evaluation import evaluate
-from socembed.design.formula import parse_formula
-from socembed.design.missing import usable_documents
+from socembed.design.columns import covariate_frame, usable_documents
 from socembed.design.table import InputTable
-from socembed.design.vectors import is_factor, kind_of, level_order, numbers, texts
+from socembed.formula.terms import parse_formula
+from socembed.formula.vectors import is_factor, kind_of, level_order, numbers, texts
 
 FROM_R = Path(__file__).parent / "from_r"
 DATA = pd.read_csv(FROM_R / "data.csv", parse_dates=["date"]).assign(text="a b")
@@ -29,9 +27,7 @@ def floats(values):
 
 def computed(call, data=DATA):
     formula = parse_formula(f"text ~ {call}", data)
-    frame, (atom,) = covariate_frame(formula, data), formula.atoms
-    with np.errstate(all="ignore"):
-        return evaluate(atom.tree, [frame[name] for name in atom.columns], {})
+    return formula.atoms[0].evaluate(covariate_frame(formula, data), {})
 
 
 def assert_as_in_r(found, kind, levels, values):

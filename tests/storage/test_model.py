@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 import socembed as se
 from socembed._compute.archive import read_archive, write_archive
-from socembed.storage.values import pack_frame, unpack_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains have not mixed", "ignore:Training did not converge")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -164,8 +163,10 @@ LABELS += [st.tuples(st.text(), st.integers()), st.one_of(st.text(), st.integers
 def test_any_column_survives_the_round_trip(tmp_path_factory, values, name, as_category):
     frame, path = pd.DataFrame({name: pd.Series(values)}), tmp_path_factory.getbasetemp() / "frame"
     frame = frame.astype("category") if as_category else frame
-    write_archive(path, "frame", 1, pack_frame(frame))
-    pd.testing.assert_frame_equal(unpack_frame(read_archive(path, "frame", 1)), frame, check_exact=True)
+    write_archive(path, "frame", 1, {"frame": frame, "labels": values})
+    content = read_archive(path, "frame", 1)
+    pd.testing.assert_frame_equal(content["frame"], frame, check_exact=True)
+    assert pd.Series(content["labels"]).equals(pd.Series(values))
 
 
 @with_own_clusters
@@ -190,6 +191,10 @@ def with_array(members, number, array):
     members[f"arrays/{number}.npy"] = buffer.getvalue()
 
 
+def as_call(manifest, call):
+    manifest["design"]["factors"][0]["atom"].update(is_column=False, coded_as=call)
+
+
 class Trap:
     def __reduce__(self):
         return os.mkdir, ("sprung",)
@@ -198,11 +203,11 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, _: m.update(format_version=5), "newer socembed"),
+        (lambda m, _: m.update(format_version=6), "newer socembed"),
         (lambda m, _: m.update(format="other"), "not a socembed model"),
         (lambda m, _: m.pop("posterior"), "damaged"),
-        (lambda m, _: m["design"].update(formula="text ~ I(__import__('os').mkdir('sprung'))"), "formula is refused"),
-        (lambda m, _: m["design"].update(formula="text ~ I(group.to_csv('sprung'))"), "formula is refused"),
+        (lambda m, _: as_call(m, "I(__import__('os').mkdir('sprung'))"), "formula is refused"),
+        (lambda m, _: as_call(m, "I(group.to_csv('sprung'))"), "formula is refused"),
         (lambda _, files: with_array(files, 0, np.array([Trap()])), "damaged"),
         (lambda m, files: with_array(files, m["texts"]["ids"]["$array"], np.full(36_000, 10**6)), "do not match"),
     ],

@@ -1,20 +1,25 @@
-"""The values that a formula computes with, and R's rules for turning one kind into another.
+"""The values that a formula computes with, R's rules for turning one kind into another, and its operators.
 
 A vector is a Series with one value, or with one per row; a factor that the formula made is an `AsFactor`.
+An operator gives NA for NA, except where the answer is the same whatever it stands for.
 """
 
 import datetime
+import operator
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from socembed.errors import listing
+
 Memory = dict[Any, Any]  # what one call learnt from the documents, such as a mean or a spline's knots
-Learnt = TypeVar("Learnt")
+_MAX_SEQUENCE = 10_000
 _KINDS = {"b": "logical", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
 
 
@@ -39,11 +44,11 @@ class Contrasts:
     by_position: bool = False
 
 
-def remembered(memory: Memory, learn: Callable[[], Learnt]) -> Learnt:
+def remembered(memory: Memory, learn: Callable[[], Any], name: str = "learnt") -> Any:
     """What `learn` gave for the documents, so that other rows, such as those of `at=`, are coded as they were."""
-    if "learnt" not in memory:
-        memory["learnt"] = learn()
-    return memory["learnt"]
+    if name not in memory:
+        memory[name] = learn()
+    return memory[name]
 
 
 def plain_column(values: pd.Series) -> pd.Series:
@@ -123,7 +128,8 @@ def aligned(*values: Any) -> list[pd.Series]:
 
 def numbers(value: Any) -> np.ndarray:
     """Floats, with NaN for NA. TRUE is 1, a date counts in calendar years, and a duration in days."""
-    values, kind = vector(value), kind_of(value)
+    values = vector(value)
+    kind = kind_of(value)
     if kind == "text" and values.notna().any():
         raise TypeError(f"it needs a number, and has the text {values.dropna().iloc[0]!r}")
     if kind == "date":
@@ -221,6 +227,13 @@ def vector_of(values: list[Any]) -> pd.Series:
     return plain_column(pd.Series(values, dtype=object))
 
 
+def constant(value: Any) -> Any:
+    """What is written in a formula, as a vector of one value. NULL and a coding stay as they are."""
+    if value is None or isinstance(value, Contrasts):
+        return value
+    return pd.Series([pd.NA], dtype="boolean") if value is pd.NA else vector_of([value])
+
+
 def single(value: Any, argument: str) -> Any:
     """The one value of an argument. Its default is a plain value already."""
     if not isinstance(value, pd.Series | AsFactor):
@@ -249,3 +262,103 @@ def _written(value: Any) -> str:
     if isinstance(value, float):
         return f"{value + 0:.15g}".replace("inf", "Inf")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+def _arithmetic(function: Callable[..., np.ndarray], x: Any, y: Any) -> pd.Series:
+    x, y = aligned(x, y)
+    result = function(numbers(x), numbers(y))
+    return pd.Series(result) if function is np.divide else like(result, x, y)
+
+
+def _plus(x: Any, y: Any = None) -> pd.Series:
+    if y is not None and {kind_of(x), kind_of(y)} == {"date", "duration"}:
+        return operator.add(*aligned(x, y))
+    return _arithmetic(np.add, x, pd.Series([0]) if y is None else y)
+
+
+def _minus(x: Any, y: Any = None) -> pd.Series:
+    """One date less another is a duration, which counts in days as in R."""
+    if y is None:
+        return _arithmetic(np.subtract, pd.Series([0]), x)
+    kinds = kind_of(x), kind_of(y)
+    if kinds == ("date", "duration"):
+        return operator.sub(*aligned(x, y))
+    if "date" in kinds and set(kinds) <= {"date", "text"}:
+        return operator.sub(*aligned(dates(x), dates(y)))
+    return _arithmetic(np.subtract, x, y)
+
+
+def _equality(function: Callable[..., Any], x: Any, y: Any) -> pd.Series:
+    x, y = aligned(*of_one_kind(x, y))
+    known = (x.notna() & y.notna()).to_numpy()
+    truth = np.zeros(len(x), bool)
+    truth[known] = function(x[known], y[known])
+    return logical(truth, ~known)
+
+
+def _order(function: Callable[..., Any], x: Any, y: Any) -> pd.Series:
+    """<, <=, > or >=. An ordered factor goes by its levels, and other text by the alphabet."""
+    factors = [as_factor(side) for side in (x, y) if is_factor(side) and kind_of(side) == "text"]
+    kinds = {kind_of(x), kind_of(y)}
+    if factors and factors[0].ordered:
+        return _equality(function, *(_rank(side, level_order(factors[0])) for side in (x, y)))
+    if kinds == {"text"}:
+        levels = level_order(factors[0]) if factors else []
+        if levels not in (sorted(levels), sorted(levels, key=alphabetical)):
+            raise TypeError("its levels have no order. Give them one with ordered(x, levels=c(...))")
+        return _equality(
+            function, *(each(texts(side), lambda text: "\x01".join(alphabetical(text))) for side in (x, y))
+        )
+    if "text" in kinds and "date" not in kinds:  # R would compare them as text, in which '9' is more than '10'
+        x, y = pd.Series(numbers(x)), pd.Series(numbers(y))
+    return _equality(function, x, y)
+
+
+def _rank(value: Any, levels: list[Any]) -> pd.Series:
+    places = positions(value, vector_of(levels))
+    if unknown := vector(value)[places < 0].dropna().tolist():
+        raise ValueError(f"{unknown[0]!r} is none of the levels {listing(levels)}")
+    return pd.Series(np.where(places < 0, np.nan, places))
+
+
+def logic(function: Callable[..., Any], x: Any, y: Any) -> pd.Series:
+    """pandas' booleans have R's rules: NA & FALSE is FALSE, and NA | TRUE is TRUE."""
+    return function(*aligned(truths(x), truths(y)))
+
+
+def _among(x: Any, table: Any, *, memory: Memory) -> pd.Series:
+    return logical(positions(x, remembered(memory, lambda: vector(table).drop_duplicates())) >= 0)
+
+
+def sequence(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> pd.Series:
+    """R's seq(), and from:to."""
+    first, last = (single(pd.Series(numbers(end)), "each end of a sequence") for end in (from_, to))
+    if length_out is not None:
+        return pd.Series(np.linspace(first, last, count(length_out, "length.out", 1, _MAX_SEQUENCE)))
+    step = np.copysign(1, last - first) if by is None else np.float64(single(by, "by"))
+    steps = (last - first) / step + 1e-10
+    if not 0 <= steps < _MAX_SEQUENCE:
+        raise ValueError(f"a sequence must reach its end within {_MAX_SEQUENCE:,} steps")
+    return whole_if_possible((first + np.arange(int(steps) + 1) * step).clip(min(first, last), max(first, last)))
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": _plus,
+    "-": _minus,
+    "*": partial(_arithmetic, np.multiply),
+    "/": partial(_arithmetic, np.divide),
+    "^": partial(_arithmetic, np.power),
+    "%%": partial(_arithmetic, lambda x, y: x % y + 0.0),
+    "%/%": partial(_arithmetic, lambda x, y: np.where(np.isinf(x), x / y, x // y)),
+    "==": partial(_equality, operator.eq),
+    "!=": partial(_equality, operator.ne),
+    "<": partial(_order, operator.lt),
+    "<=": partial(_order, operator.le),
+    ">": partial(_order, operator.gt),
+    ">=": partial(_order, operator.ge),
+    "&": partial(logic, operator.and_),
+    "|": partial(logic, operator.or_),
+    "!": lambda x: ~truths(x),
+    "%in%": _among,
+    ":": sequence,
+}

@@ -6,83 +6,24 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from design.test_as_in_r import DATA, computed
+from formula.test_as_in_r import DATA, computed
 from helpers import design_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import socembed as se
 from socembed.design.checks import check_estimable, design_notes
-from socembed.design.formula import names_in, parse_formula, respelled
 from socembed.design.table import InputTable
-from socembed.design.transforms import CONSTANTS, FUNCTIONS
-from socembed.design.vectors import numbers
-from socembed.design.versions import design_as_fitted
+from socembed.formula.functions import CONSTANTS, FUNCTIONS
+from socembed.formula.terms import names_in, parse_formula, respelled
+from socembed.formula.vectors import numbers
 
 COMPLETE = DATA.dropna().reset_index(drop=True)
-
-
-def is_read_alike_earlier(right):
-    """Whether a model that an earlier version fitted with this formula is given today's terms."""
-    today, columns = design_of(f"text ~ {right}", DATA), DATA.assign(text="")
-    try:
-        old = design_as_fitted(f"text ~ {right}", columns, [], today.frame, trends=True)
-    except se.SocembedError:
-        return False
-    return old.formula.meaning == today.formula.meaning
 
 
 def rows(right, data=DATA):
     cells = design_of(f"text ~ {right}", data).cells
     return cells.matrix[cells.of_document]
-
-
-@pytest.mark.parametrize(
-    "right",
-    [
-        "I((gov == 1) & (female == True))",
-        "I(~female | war)",
-        "C(year // 20 * 20)",
-        "I(year * 3 // 7 + year % 4 * 2)",
-        "I(-share ** 2 / 2)",
-        "I(share<-0.5)",
-        "np.log(year) + np.sqrt(gov) + np.abs(share)",
-        "C(np.floor(year / 50)) + C(floor(gov))",
-        "C(party, levels=['Lib', 'Lab', 'Con'])",
-        "as.factor(party, levels=('Lib', 'Lab', 'Con',))",
-        "factor(gov, Treatment(reference=1))",
-        "C(party, contr.treatment('Lab'), levels=None)",
-        "C(party, Helmert)",
-        "bs(year, df=5, include_intercept=True, degree=2)",
-        "bs(year, knots=[1930, 1960], lower_bound=1910, upper_bound=1990, extrapolation='clip')",
-        "bs(date, df=4) + scale(share, ddof=0)",
-        "cr(year, df=3) + cc(share, df=3)",
-        "standardize(year, rescale=False) + center(share)",
-        "poly(year, degree=2, raw=False)",
-        "date * school",
-        "(gov + party + female)**2 - 1",
-    ],
-)
-def test_released_spellings_mean_what_they_did(right):
-    assert is_read_alike_earlier(right)
-
-
-@pytest.mark.parametrize(
-    "right",
-    [
-        "I(gov == 1 & female)",
-        "I(female + war)",
-        "I(!female)",
-        "ns(year, df=4)",
-        "I(date >= 2020)",
-        "I(school > 'none')",
-        "party %in% female",
-        "relevel(factor(gov), 1)",
-        "(gov + party)^1000",
-    ],
-)
-def test_what_an_earlier_version_would_misread_is_known(right):
-    assert not is_read_alike_earlier(right)
 
 
 def test_categories_that_are_numbers_count_as_those():

@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from helpers import design_of
 
 import socembed as se
-from socembed.design.checks import check_estimable, cluster_notes, design_notes
-from socembed.design.clusters import group_by
+from socembed.design.cells import least_squares, treatment_matrix
+from socembed.design.checks import check_estimable, design_notes
 from socembed.design.columns import usable_rows
 from socembed.design.hypotheses import with_intercept
+from socembed.formula.terms import parse_formula
 
 
 @pytest.fixture(scope="module")
@@ -163,11 +165,34 @@ def test_one_mask_counts_each_row_once():
 
 
 def test_notes_on_weak_designs(sotu, data):
-    design = design_of("text ~ decade + party", sotu)
-    (note,) = cluster_notes(design, design.terms[1], group_by(sotu, ["president"]))
-    assert "held by one cluster: 'Federalist'" in note
-    assert "Poor overlap" in " ".join(design_notes(design))
-    crossed = design_of("text ~ party * age.group", data)
-    assert design_notes(crossed) == cluster_notes(crossed, crossed.terms[0], group_by(crossed.frame, [])) == []
-    few = group_by(pd.DataFrame({"c": np.arange(200) % 10}), ["c"])
-    assert "Only 10 clusters" in cluster_notes(crossed, crossed.terms[0], few)[0]
+    (note,) = {note[:12] for note in design_notes(design_of("text ~ decade + party", sotu)) if not note.quotes_user}
+    assert note == "Poor overlap"
+    assert design_notes(design_of("text ~ party * age.group", data)) == []
+
+
+def test_a_factor_is_scaled_so_that_two_levels_are_at_distance_one(data):
+    cells = design_of("text ~ party", data).cells
+    assert np.linalg.norm(cells.matrix[0] - cells.matrix[1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("term", ["year", "bs(year, df=4)"])
+def test_numbers_are_centred_and_their_variances_sum_to_a_quarter(data, term):
+    coded = rows(design_of(f"text ~ {term}", data))
+    covariance = np.atleast_2d(np.cov(coded.T, ddof=0))
+    np.testing.assert_allclose(coded.mean(axis=0), 0, atol=1e-12)
+    np.testing.assert_allclose(covariance, np.eye(len(covariance)) / (4 * len(covariance)), atol=1e-12)
+
+
+def test_treatment_coefficients_are_those_of_least_squares(data):
+    design = design_of("text ~ party * year", data)
+    first = data.iloc[design.cells.first_documents].assign(
+        y=np.random.default_rng(0).normal(size=len(design.cells.sizes))
+    )
+    expected = smf.wls("y ~ party * year", first, weights=design.cells.sizes).fit().params
+    found = least_squares(treatment_matrix(design), design.cells.sizes, first[["y"]].to_numpy())[0]
+    pd.testing.assert_series_equal(found, expected, check_names=False)
+
+
+def test_a_sum_of_many_terms_is_no_deep_nesting():
+    columns = pd.DataFrame(columns=["text", *(f"x{i}" for i in range(990))])
+    assert len(parse_formula(f"text ~ {' + '.join(columns.columns[1:])}", columns).terms) == 990

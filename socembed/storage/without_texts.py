@@ -1,0 +1,160 @@
+"""What a file without texts holds in their place, and what it may say of its fit: nothing that names a cluster or file.
+
+A note is copied only if it is marked as not quoting the user. Any other, also a plain string, is replaced by a sentence
+made of its topic, its count, and the names of the model's columns.
+"""
+
+import hashlib
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from socembed._compute.kernels import thread_map
+from socembed._compute.large import pieces
+from socembed._compute.progress import Progress
+from socembed.contexts.encoded import EncodedContexts
+from socembed.design.cells import Design
+from socembed.design.documents import Documents
+from socembed.design.table import InputTable
+from socembed.design.usage import Usage
+from socembed.drift.design_effects import ContextSpace
+from socembed.drift.findings import with_stories
+from socembed.drift.table import ask, robust_tables
+from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
+from socembed.errors import Note, listing, warn
+from socembed.formula.vectors import kind_of
+from socembed.models.embedding import Embedding
+from socembed.models.posterior.gaussian import GaussianPosterior
+from socembed.report.facts import FitFacts, Notes
+from socembed.text.order import Order
+from socembed.text.targets import Target, word_targets
+
+TEXTS_LEFT_OUT = (
+    "this model was saved with corpus=False, the default. Give them back with load(path, data=...), or --data."
+)
+_SUMMARY_WORDS = 2000
+_CHECKED_WORDS = 20
+_FILE_NAME = re.compile(r"[/\\]|\w\.[^\W\d]\w*\b")
+_STAGES = {"reading": "reading the data", "documents": "the documents", "training": "training"}
+
+
+def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
+    """What the default summary and the similarities need from the texts.
+
+    Of an encoder's work it has the tests alone, since a passage could be guessed from its vectors.
+    """
+    vocabulary = embedding.vocabulary
+    spreads = []
+    if isinstance(embedding.posterior, GaussianPosterior):
+        space = ContextSpace(embedding.posterior.context_mean.astype(float), vocabulary.counts)
+        with threadpool_limits(1, user_api="blas"):
+            spreads = list(thread_map(partial(tests.spread, space), range(vocabulary.size)))
+    targets = word_targets(vocabulary, range(vocabulary.size)[:_SUMMARY_WORDS])
+    encoding = None
+    if isinstance(tests.contexts, EncodedContexts):  # such a file knows no rare word and no phrase
+        targets = [t for t in tests.encoded_targets() if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)]
+        targets = [replace(t, name=spelled_forms(t.forms, vocabulary)) for t in targets]  # two may have had one name
+        encoding = StoredEncoding([target.forms for target in targets], first_statistics(tests))
+    tables = _tables(tests, embedding, targets)
+    order = tests.documents.corpus.order
+    digest = digest_of(tests.documents)
+    return StoredTests(TEXTS_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, spreads, order, digest, encoding)
+
+
+def digest_of(documents: Documents) -> str:
+    """One hash of all tokens and clusters together, from which nothing of a single document can be guessed."""
+    tokens = documents.corpus.tokens
+    digest = hashlib.sha256()
+    ways = [way for clusters in (documents.clusters, *(documents.chosen or {}).values()) for way in clusters.named]
+    for values in (tokens.ids, tokens.starts, tokens.pads, *(pd.factorize(way.codes)[0] for way in ways)):
+        for piece in pieces(len(values)):
+            digest.update(values[piece].astype("<i8").data)
+    return digest.hexdigest()
+
+
+def first_statistics(tests: DriftTests) -> dict[str, np.ndarray]:
+    """By term, the statistics of the most frequent words. The windows stand in for an encoder, which takes long."""
+    if isinstance(tests.contexts, EncodedContexts):
+        tests = DriftTests(tests.documents, tests.windows, tests.windows)
+    vocabulary = tests.documents.corpus.vocabulary
+    question = ask(tests.documents.design, None)
+    results = tests.robust(question, word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS]))
+    return {term.label: np.array([r.statistic for r in row]) for term, row in zip(question.terms, results, strict=True)}
+
+
+def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> dict[str, pd.DataFrame]:
+    """By term, all that `drift` and `summary` use of the targets."""
+    question = ask(embedding.design, None)
+    if not question.terms or not targets:
+        return {term.label: pd.DataFrame(columns=["term", "kind"]) for term in question.terms}
+    everywhere = np.ones(len(embedding.design.cells.sizes), bool)
+    tables = {}
+    for term, table in zip(question.terms, robust_tables(tests, targets, question, Progress()), strict=True):
+        counts = tests.for_term(term).counts(targets, everywhere)
+        unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
+        table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
+        tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
+    return tables
+
+
+def for_pairs(embedding: Embedding) -> StoredTests:
+    """A fit to word pairs has no texts and no tests, but counts."""
+    usage = Usage(embedding.design, sparse.csr_array(embedding.vocabulary.counts[:, None]))
+    why = "this model was fitted to word pairs. Use fit() on the texts."
+    return StoredTests(why, embedding.vocabulary, InputTable(pd.DataFrame()), usage, {}, [], Order(np.arange(0)))
+
+
+def without_names(facts: FitFacts, embedding: Embedding) -> FitFacts:
+    """The facts, with only what may be shared."""
+    columns = [*embedding.design.formula.columns, *_cluster_columns(facts)]
+
+    def shared(note: str, stage: str) -> str:
+        note = note if isinstance(note, Note) else Note(note)
+        if not note.quotes_user or note == embedding.diagnostics.problem:  # which the diagnostics hold anyway
+            return note
+        details = [repr(name) for name in note.columns if name in columns] + ([note.count] if note.count else [])
+        gist = f"Not saved, as it may name files or clusters: a note on {note.topic or _STAGES[stage]}"
+        return Note(f"{gist} ({', '.join(details)})." if details else f"{gist}.", quotes_user=False)
+
+    notes = Notes(**{stage: [shared(note, stage) for note in said] for stage, said in facts.notes._asdict().items()})
+    lines = [(name, "not saved" if _FILE_NAME.search(line) else line) for name, line in facts.lines]
+    settings = {name: "<file>" if _names_a_file(name, value) else value for name, value in facts.settings.items()}
+    return replace(facts, notes=notes, lines=lines, settings=settings)
+
+
+def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> None:
+    """Warn where clusters' names are among what a model cannot do without. Years and other numbers name nobody."""
+    for name in _cluster_columns(facts):
+        if name not in columns or kind_of(columns[name]) != "text":
+            continue
+        listed = {word.casefold() for setting in ("stopwords", "phrases") for word in facts.settings[setting]}
+        if name in design.frame:
+            warn(
+                f"The file holds the values of {name!r}, since that cluster column is a covariate too. If they must "
+                "stay private, replace them by codes and fit again."
+            )
+        elif shared := [value for value in columns[name].unique() if str(value).casefold() in listed]:
+            warn(
+                f"The file holds stopwords= and phrases=, in which are values of {name!r}: {listing(shared, 3)}. If "
+                "they must stay private, take them out of the texts instead, and fit again."
+            )
+
+
+def _cluster_columns(facts: FitFacts) -> list[Any]:
+    if facts.text is None:
+        return []
+    chosen = [name for clusters in (facts.text.chosen or {}).values() for name, _ in clusters.columns]
+    return list(dict.fromkeys([*facts.text.cluster_columns, *chosen]))
+
+
+def _names_a_file(setting: str, value: Any) -> bool:
+    """A table or a function is recorded as <its kind>."""
+    if not isinstance(value, str) or setting in ("formula", "cluster") or re.fullmatch(r"<[\w.<>]+>", value):
+        return False
+    return setting in ("vectors", "checkpoint") or _FILE_NAME.search(value) is not None

@@ -17,12 +17,12 @@ from runs import Rows, addresses, refit, run_all
 import socembed as se
 from socembed.contexts.protocol import profile
 from socembed.design.cells import build_design
-from socembed.design.formula import parse_formula
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.change import change_table, threshold_p_values
 from socembed.drift.robust import robust_test
 from socembed.drift.table import ask
 from socembed.drift.units import UnitBuilder
+from socembed.formula.terms import parse_formula
 from socembed.text.targets import word_targets
 
 SIZES, SHARES = [30, 100, 400], [0, 0.25, 0.5, 1]

@@ -18,11 +18,11 @@ from tqdm import tqdm
 import socembed as se
 from socembed.design.cells import build_design
 from socembed.design.clusters import group_by
-from socembed.design.formula import parse_formula
 from socembed.design.table import InputTable
 from socembed.drift.corrections import adjust
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.fitting.clustering import with_clusters
+from socembed.formula.terms import parse_formula
 
 Rows = list[dict[str, Any]]
 

@@ -9,7 +9,7 @@ import pytest
 import socembed as se
 from socembed._compute.kernels import offsets
 from socembed.design.cells import build_design
-from socembed.design.formula import parse_formula
+from socembed.formula.terms import parse_formula
 from socembed.text.stream import TokenStream
 
 warnings.filterwarnings("ignore", "With .* tokens the corpus is too small")  # for tests in other processes

@@ -12,13 +12,13 @@ from socembed.contexts.protocol import Contexts, profile
 from socembed.contrasts.axes import reading_contexts, word_sets
 from socembed.contrasts.means import Groups, Means, average, contrast
 from socembed.design.cells import At
-from socembed.design.formula import Term
 from socembed.design.hypotheses import describe_values
 from socembed.design.levels import term_levels
 from socembed.design.regrouping import Regrouped, other_terms, split_by
 from socembed.drift.clustering import by_split
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_count, listing
+from socembed.formula.terms import Term
 from socembed.text.places import Places
 from socembed.text.targets import Target, word_targets
 

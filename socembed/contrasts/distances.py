@@ -14,7 +14,6 @@ from socembed.contrasts.means import Groups, Means, contrast
 from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Grouping, by_document
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, adjusting_terms, with_intercept
 from socembed.design.levels import term_levels
 from socembed.design.regrouping import Regrouped, Split, other_terms, split_by
@@ -24,6 +23,7 @@ from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, UnknownNameError, listing
+from socembed.formula.terms import Term
 from socembed.text.targets import Target
 
 _AS_ESTIMATE = {"change": "estimate", "change_low": "conf_low", "change_high": "conf_high"}

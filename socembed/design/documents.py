@@ -10,17 +10,16 @@ import pandas as pd
 
 from socembed._compute.kernels import numbered
 from socembed._compute.progress import Progress
-from socembed.design.cells import Design, build_design, plain_factors
-from socembed.design.checks import check_clusters, check_estimable, design_notes, missing_level_notes
+from socembed.design.cells import Design, build_design
+from socembed.design.checks import check_estimable, date_code_notes, design_notes, missing_level_notes
+from socembed.design.cluster_checks import check_clusters
 from socembed.design.clusters import Clusters, Grouping, by_document, cluster_columns, group_by
-from socembed.design.columns import check_column, count_dropped, one_spelling
-from socembed.design.date_codes import date_code_notes
-from socembed.design.factors import Categorical, States
-from socembed.design.formula import Formula, Term, names_in, parse_formula
-from socembed.design.missing import usable_documents
+from socembed.design.columns import States, count_dropped, one_spelling, plain_factors, usable_documents
+from socembed.design.factors import Categorical
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
 from socembed.errors import check_choice, counted
+from socembed.formula.terms import Formula, Term, check_column, names_in, parse_formula
 from socembed.text.copies import find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places
@@ -189,11 +188,11 @@ def reviewed(documents: Documents) -> Documents:
     """The documents with their notes, but for those that depend on each term's clusters."""
     design, clusters, frame = documents.design, documents.clusters, documents.table.frame
     check_clusters(design, clusters)
-    levels = {atom.label: factor.levels for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
-    levels |= {
-        f"cluster={name!r}": frame[name].drop_duplicates().tolist() for name in clusters.columns if name in frame
-    }
-    notes = [note for name, own in levels.items() for note in missing_level_notes(name, own)]
+    factors = {atom: factor for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
+    notes = [note for atom, f in factors.items() for note in missing_level_notes(atom.label, f.levels, False)]
+    for name in clusters.columns:
+        if name in frame:
+            notes += missing_level_notes(name, frame[name].drop_duplicates().tolist(), of_clusters=True)
     notes += date_code_notes(design) + _copy_notes(documents) + _damage_notes(documents) + design_notes(design)
     if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
         notes.append(f"Too short to give a word pair: {counted(too_short, 'document')} of those used.")

@@ -12,8 +12,8 @@ from scipy import linalg
 
 from socembed.design.cells import At, Design
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
 from socembed.errors import InputError, listing
+from socembed.formula.terms import Term
 
 
 @dataclass(frozen=True)

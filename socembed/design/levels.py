@@ -9,9 +9,9 @@ import pandas as pd
 
 from socembed.design.cells import Design
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
 from socembed.design.hypotheses import between_values
 from socembed.design.ordering import sorted_levels
+from socembed.formula.terms import Term
 
 
 @dataclass(frozen=True)

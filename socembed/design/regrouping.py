@@ -11,11 +11,11 @@ from socembed.design.cells import Cells, Design
 from socembed.design.clusters import Grouping
 from socembed.design.columns import is_missing, one_spelling
 from socembed.design.documents import Documents
-from socembed.design.formula import Term
 from socembed.design.levels import levels_in
 from socembed.design.ordering import how_to_order
-from socembed.design.vectors import plain_column
 from socembed.errors import InputError, UnknownNameError, counted
+from socembed.formula.terms import Term
+from socembed.formula.vectors import plain_column
 
 _MOST_LEVELS = 400
 _DAYS_PER_YEAR = 365.25

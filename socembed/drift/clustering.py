@@ -6,12 +6,12 @@ import numpy as np
 
 from socembed.design.cells import Cells, Design, crossed_cells
 from socembed.design.clusters import Clusters, Grouping, by_document
-from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis, with_intercept
 from socembed.design.levels import term_levels
 from socembed.design.regrouping import Split, other_terms
 from socembed.drift.group_checks import GroupChecks
 from socembed.drift.word_tests import DriftTests
+from socembed.formula.terms import Term
 from socembed.inference.choice import Comparison, choose_clusters, combined, with_measured
 
 _TREND_FROM, _MOST_LEVELS = 9, 400

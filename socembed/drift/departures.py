@@ -8,11 +8,11 @@ import pandas as pd
 
 from socembed.contexts.protocol import profile
 from socembed.contexts.windows import WindowUses
-from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis, orthonormal_basis
 from socembed.design.levels import Levels
 from socembed.drift.residuals import FOLLOWING
 from socembed.drift.word_tests import DriftTests
+from socembed.formula.terms import Term
 from socembed.text.places import Places
 
 

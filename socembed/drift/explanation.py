@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.design.formula import Term
 from socembed.design.levels import Levels, term_levels
 from socembed.drift.departures import Departures, departures
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import check_count, warn
+from socembed.formula.terms import Term
 from socembed.text.targets import Target
 
 _COLUMNS = ["level", "context", "n", "per_1000", "per_1000_elsewhere", "share", "level_share"]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from socembed._compute.progress import Progress
-from socembed.design.formula import Term
 from socembed.design.levels import term_levels
 from socembed.drift.explanation import STORY_COLUMNS, story
 from socembed.drift.family import Family
 from socembed.drift.table import Decision, ask, drift_table
 from socembed.drift.word_tests import DriftTests, StoredTests, for_each
 from socembed.errors import InputError, as_list, check_choice, check_count
+from socembed.formula.terms import Term
 from socembed.models.embedding import Embedding
 from socembed.text.kinds import KINDS
 from socembed.text.targets import Target

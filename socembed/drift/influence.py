@@ -8,7 +8,6 @@ import pandas as pd
 
 from socembed._compute.progress import Progress
 from socembed.design.clusters import Grouping
-from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import term_levels
 from socembed.drift.change import change_table
@@ -16,6 +15,7 @@ from socembed.drift.departures import Departures, departures
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.word_tests import DriftTests, for_each
 from socembed.errors import InputError, check_count
+from socembed.formula.terms import Term
 from socembed.text.places import Places
 from socembed.text.targets import Target
 

@@ -11,12 +11,12 @@ from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
-from socembed.design.formula import Term
 from socembed.drift.clustering import clusters_for_term
 from socembed.drift.corrections import adjust
 from socembed.drift.relabelling import relabelled_p_values
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
+from socembed.formula.terms import Term
 from socembed.inference.choice import combined
 from socembed.text.targets import Target
 

@@ -13,12 +13,12 @@ from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.protocol import Profile, Uses
 from socembed.design.cells import Design
 from socembed.design.documents import Documents
-from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift.robust import robust_test
 from socembed.drift.sharing import sum_rows
 from socembed.drift.units import UnitBuilder, corpus_means
 from socembed.drift.word_tests import DriftTests, for_each
+from socembed.formula.terms import Term
 from socembed.text.targets import Target
 
 

@@ -18,7 +18,6 @@ from socembed.contexts.windows import Windows
 from socembed.design.cells import At, Design
 from socembed.design.clusters import Clusters
 from socembed.design.documents import Documents
-from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage
@@ -28,6 +27,7 @@ from socembed.drift.percentiles import peers, percentiles
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.errors import InputError, counted, listing
+from socembed.formula.terms import Term
 from socembed.inference.choice import combined
 from socembed.text.kinds import WordKinds
 from socembed.text.order import Order

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from socembed.design.checks import cluster_notes
+from socembed.design.cluster_checks import cluster_notes
 from socembed.design.clusters import Clusters
 from socembed.design.documents import cluster_spelling_notes
 from socembed.drift.clustering import clusters_for_means, clusters_for_term

@@ -168,7 +168,9 @@ def _with_tokens(old: DriftTests, corpus: Corpus, table: InputTable, settings: d
 
 def _without_tokens(saved: Parts, corpus: Corpus, table: InputTable, named: list[Grouping], vectors: Any) -> DriftTests:
     """All that the tests need is made again, as the fit made it."""
-    stored, text, settings = saved.tests, saved.facts.text, saved.facts.settings
+    stored = saved.tests
+    text = saved.facts.text
+    settings = saved.facts.settings
     assert isinstance(stored, StoredTests)
     assert text is not None
     corpus = replace(corpus, order=stored.order)

@@ -20,7 +20,7 @@ from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.report.facts import FitFacts, Notes, TextFacts
-from socembed.storage.testing import for_pairs
+from socembed.storage.without_texts import for_pairs
 from socembed.text.count_vectors import exact_vectors
 
 # The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.

@@ -11,9 +11,9 @@ from socembed._compute.memory import running_out_explained
 from socembed._compute.progress import progress_bar
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.registry import chosen_encoder, encoded_contexts
-from socembed.design.cells import Design, plain_factors
+from socembed.design.cells import Design
 from socembed.design.clusters import AUTO, cluster_columns, group_by, is_auto
-from socembed.design.columns import is_missing
+from socembed.design.columns import is_missing, plain_factors, required_columns, undefined_rows
 from socembed.design.documents import (
     Documents,
     check_duplicates,
@@ -22,14 +22,13 @@ from socembed.design.documents import (
     reviewed,
     with_one_spelling,
 )
-from socembed.design.formula import Formula, has_dot, names_in, parse_formula, respelled, updated_source
-from socembed.design.missing import required_columns, undefined_rows
 from socembed.design.table import InputTable, column_key
-from socembed.design.vectors import is_factor
 from socembed.errors import InputError, UnknownNameError, counted
 from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.training import Parts, build_tests, train_on_documents, with_documents
+from socembed.formula.terms import Formula, has_dot, names_in, parse_formula, respelled, updated_source
+from socembed.formula.vectors import is_factor
 from socembed.models.registry import METHODS
 
 
@@ -66,7 +65,7 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
 
 def _updated_documents(old: Documents, change: str | None, by: list[Hashable], trends: bool) -> Documents:
     before = old.design.formula
-    if change is None and before.has_dot:  # what the dot stood for must not follow the cluster
+    if change is None and has_dot(before.source):  # what the dot stood for must not follow the cluster
         change = ". ~ ."
     # A file's columns answer to other spellings. Those in use keep their names, and the others take the ones asked for.
     in_use = {column_key(name) for name in [*before.columns, *old.named_clusters.columns]}
@@ -111,7 +110,7 @@ def _parsed(before: Formula, change: str, table: InputTable, by: list[Hashable])
     columns = pd.DataFrame(columns=[before.text_column, *table.frame.columns])
     try:
         source = updated_source(before, change, columns)
-        return parse_formula(source, columns, by, before.earlier if has_dot(change) else ())
+        return parse_formula(source, columns, by, before.atoms if has_dot(change) else ())
     except UnknownNameError as error:
         raise table.lacking(error) from None
 

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 import pandas as pd
 
+from socembed.design.checks import date_format
 from socembed.design.clusters import Grouping
-from socembed.design.date_codes import date_format
 from socembed.design.table import InputTable
 
 _YEARS = (1500, 2100)  # whole numbers in this range are taken for years

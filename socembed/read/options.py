@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from socembed.design.formula import names_in
 from socembed.design.table import Doubt, column_key
 from socembed.errors import InputError, check_choice, check_count, listing, warn
+from socembed.formula.terms import names_in
 from socembed.text.originals import Shelf
 
 FORMATS = ["delimited", "excel", "parquet", "json", "stata", "spss", "r", "feather"]

@@ -11,14 +11,14 @@ from socembed.design.cells import Design
 from socembed.design.columns import is_missing, one_spelling
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import levels_in, term_levels
 from socembed.design.regrouping import Split
-from socembed.design.vectors import plain_column
 from socembed.drift.clustering import by_split
 from socembed.drift.corrections import adjust
 from socembed.errors import InputError, counted
+from socembed.formula.terms import Term
+from socembed.formula.vectors import plain_column
 from socembed.senses.inventory import Inventory
 from socembed.senses.outcomes import FEW_CODED
 from socembed.senses.regression import sense_tests

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import sparse
 
 from socembed.contexts.windows import Windows
+from socembed.design.cells import least_squares, treatment_matrix
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept
-from socembed.design.treatment import least_squares, treatment_matrix
 from socembed.design.usage import Usage
 from socembed.errors import InputError
 from socembed.inference.two_way import joint_variance

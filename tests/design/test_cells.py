@@ -170,6 +170,13 @@ def test_notes_on_weak_designs(sotu, data):
     assert design_notes(design_of("text ~ party * age.group", data)) == []
 
 
+@pytest.mark.parametrize("explained", [0.79, 0.81])
+def test_overlap_is_poor_where_the_other_terms_explain_four_fifths(explained):
+    x, noise = np.tile([[1, 1, -1, -1], [1, -1, 1, -1]], 5)
+    data = pd.DataFrame({"x": x, "z": np.sqrt(explained) * x + np.sqrt(1 - explained) * noise})
+    assert len(design_notes(design_of("text ~ x + z", data))) == (2 if explained > 0.8 else 0)
+
+
 def test_a_factor_is_scaled_so_that_two_levels_are_at_distance_one(data):
     cells = design_of("text ~ party", data).cells
     assert np.linalg.norm(cells.matrix[0] - cells.matrix[1]) == pytest.approx(1)

@@ -8,7 +8,8 @@ import pytest
 from helpers import design_of
 
 import socembed as se
-from socembed.design.checks import check_estimable, cluster_notes, design_notes
+from socembed.design.checks import check_estimable, design_notes
+from socembed.design.cluster_checks import cluster_notes
 from socembed.design.clusters import group_by
 
 COUNTRY = np.arange(400) // 10

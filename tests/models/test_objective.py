@@ -12,8 +12,9 @@ from torch.nn.functional import logsigmoid, softplus
 from socembed.models.bbp.method import Bbp, BbpPaper
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
+from socembed.models.variational.batches import Noise
 from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
-from socembed.models.variational.module import BayesByBackprop, Noise, Settings
+from socembed.models.variational.module import BayesByBackprop, Settings
 from socembed.models.variational.priors import ScaleMixture
 from socembed.text.pairs import count_pairs
 

@@ -10,7 +10,7 @@ from helpers import design_of
 from pyarrow import parquet
 
 import socembed as se
-from socembed.design.date_codes import date_code_notes
+from socembed.design.checks import date_code_notes
 from socembed.read.sources import as_table
 
 EVE = pd.Timestamp("2020-12-31 21:30")

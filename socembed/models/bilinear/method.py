@@ -8,9 +8,9 @@ import pandas as pd
 from socembed._compute.memory import memory_limit
 from socembed.design.cells import Design, build_design
 from socembed.design.documents import Documents
-from socembed.design.formula import Formula
 from socembed.design.hypotheses import with_intercept
 from socembed.errors import InputError, check_between, counted, noted, warn
+from socembed.formula.terms import Formula
 from socembed.models.bilinear.budget import Cost, Size
 from socembed.models.bilinear.chains import Plan
 from socembed.models.bilinear.mode import Mode, find_mode

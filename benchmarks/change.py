@@ -18,12 +18,12 @@ from socembed.drift.change import change_table
 
 import socembed as se
 from socembed.design.cells import build_design
-from socembed.design.formula import parse_formula
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.intervals import threshold_p_values
 from socembed.drift.robust import robust_test
 from socembed.drift.table import ask
 from socembed.drift.units import UnitBuilder
+from socembed.formula.terms import parse_formula
 from socembed.text.targets import word_targets
 
 SIZES, SHARES = [30, 100, 400], [0, 0.25, 0.5, 1]

@@ -8,6 +8,16 @@ import numpy as np
 import pandas as pd
 
 from socembed._compute.progress import Progress
+from socembed.design.cells import Design, build_design
+from socembed.design.checks import check_estimable, date_code_notes, design_notes, missing_level_notes
+from socembed.design.cluster_checks import check_clusters
+from socembed.design.clusters import Clusters, Grouping, by_document, cluster_columns, group_by
+from socembed.design.columns import States, count_dropped, one_spelling, plain_factors, usable_documents
+from socembed.design.factors import Categorical
+from socembed.design.table import InputTable
+from socembed.design.usage import Usage, count_usage
+from socembed.errors import check_choice, counted
+from socembed.formula.terms import Formula, Term, check_column, names_in, parse_formula
 from socembed.design.cells import Design, build_design, plain_factors
 from socembed.design.checks import check_estimable, design_notes, missing_level_notes
 from socembed.design.clusters import ClusterRequest, Clusters, Grouping, by_document, group_by
@@ -200,12 +210,10 @@ def with_notes(documents: Documents) -> Documents:
     """The documents with their notes, but for those that depend on each term's clusters."""
     design, frame = documents.design, documents.table.frame
     _check_clusters(design, documents.clusters)
-    notes = []
-    for atom, factor in design.factors.items():
-        notes += missing_level_notes(atom.label, factor.levels) if isinstance(factor, Categorical) else []
+    factors = {atom: factor for atom, factor in design.factors.items() if isinstance(factor, Categorical)}
+    notes = [note for atom, f in factors.items() for note in missing_level_notes(atom.label, f.levels, False)]
     for name in (name for name in documents.clusters.columns if name in frame):
-        found = missing_level_notes(f"cluster={name!r}", frame[name].drop_duplicates().tolist())
-        notes += [Note(note, "values that are or may be missing", columns=[name]) for note in found]
+        notes += missing_level_notes(name, frame[name].drop_duplicates().tolist(), of_clusters=True)
     counts = [Note(text, quotes_user=False) for text in [*_copy_notes(documents), *_damage_notes(documents)]]
     return replace(documents, notes=notes + date_code_notes(design) + counts + design_notes(design))
 

@@ -18,6 +18,7 @@ from socembed.design.factors import Categorical
 from socembed.design.formula import Term
 from socembed.design.levels import Levels, between_values, describe_values, levels_of
 from socembed.errors import InputError, listing
+from socembed.formula.terms import Term
 
 
 class Adjusted(NamedTuple):

@@ -8,6 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed.design.levels import Levels, term_levels
+from socembed.drift.departures import Departures, departures
+from socembed.drift.word_tests import DriftTests
+from socembed.errors import check_count, warn
+from socembed.formula.terms import Term
 from socembed._compute.kernels import for_each
 from socembed.contexts.windows import WindowUses
 from socembed.design.cells import At

@@ -18,6 +18,8 @@ from socembed.drift.robust import robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
+from socembed.formula.terms import Term
+from socembed.inference.choice import combined
 from socembed.inference.corrections import adjust
 from socembed.text.targets import Target
 

@@ -15,7 +15,6 @@ from socembed.contexts.windows import Windows
 from socembed.design.cells import At, Design
 from socembed.design.clusters import Clusters, combined
 from socembed.design.documents import Documents
-from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage
@@ -24,6 +23,8 @@ from socembed.drift.phrases import PhraseFinder
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import CorpusShift, UnitBuilder, drawn
 from socembed.errors import InputError, counted, listing
+from socembed.formula.terms import Term
+from socembed.inference.choice import combined
 from socembed.text.kinds import WordKinds
 from socembed.text.order import Order
 from socembed.text.places import Places

@@ -19,6 +19,8 @@ from socembed.models.bilinear.method import Map
 from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
+from socembed.report.facts import FitFacts, Notes, TextFacts
+from socembed.storage.without_texts import for_pairs
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
 from socembed.storage.testing import for_pairs
 from socembed.text.count_vectors import exact_vectors

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from socembed.contexts.protocol import profile
+from socembed.contexts.windows import Windows
 from socembed.design.table import column_key
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_count, counted, listing

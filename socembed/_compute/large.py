@@ -4,6 +4,7 @@ Their files have no name, so the system removes each with the last use of its ar
 """
 
 import errno
+import itertools
 import mmap
 import os
 import tempfile
@@ -21,9 +22,16 @@ ON_DISK_FROM = 2**28  # bytes
 PIECE = 2**22
 
 
-def pieces(length: int) -> Iterator[slice]:
-    """Consecutive slices of at most `PIECE` items that cover `length`."""
-    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+def pieces(length: int, size: int | None = None) -> Iterator[slice]:
+    """Consecutive slices that cover `length`, each of at most `size` items, which is `PIECE` by default."""
+    size = size or PIECE
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def group_ranges(starts: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
+    """Ranges (first, stop) of whole groups with about `size` items in all. Group `g` begins at item `starts[g]`."""
+    ends = np.flatnonzero(np.diff(starts[:-1] // size)) + 1
+    return itertools.pairwise([0, *ends.tolist(), len(starts) - 1])
 
 
 def zeros(length: int, dtype: DTypeLike) -> np.ndarray:

@@ -1,25 +1,24 @@
-"""A corpus ready for counting: its vocabulary, its tokens as ids, and the way back to its texts."""
+"""A corpus ready for counting: its vocabulary, its tokens as ids, its order, and the way back to its texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from socembed._compute.kernels import offsets
-from socembed._compute.large import looked_up
+from socembed._compute.kernels import kernel, offsets
+from socembed._compute.large import looked_up, tally
 from socembed._compute.progress import Progress
-from socembed.errors import InputError, check_count, counted
-from socembed.text.numbering import Tokenizer, number_texts
-from socembed.text.order import Order, order_by_content
+from socembed.errors import InputError, Note, check_count, counted, listing, noted, warn
+from socembed.text.damage import find_misspellings
+from socembed.text.numbering import NumberedTexts, Tokenizer, number_texts
 from socembed.text.originals import Originals
-from socembed.text.phrases import join_phrases
-from socembed.text.spelling import find_misspellings
-from socembed.text.stopwords import stop_tokens
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL
-from socembed.text.vocabulary import Vocabulary, build_vocabulary
+from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL, normalize
+from socembed.text.vocabulary import Vocabulary
+
+_HASH_BASE = np.uint64(0x9E3779B97F4A7C15)  # any large odd number
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,30 @@ class TextOptions:
     def function(self) -> Tokenizer | None:
         """The user's own tokeniser, if there is one."""
         return self.tokenizer if callable(self.tokenizer) else None
+
+
+@dataclass(frozen=True)
+class Order:
+    """`documents` lists the documents' numbers in the order in which tests draw from them and merge them.
+
+    A model that was fitted by socembed 0.1 keeps its test: that has the order of the rows, and the fit's `seed`.
+    """
+
+    documents: np.ndarray
+    seed: int | None = None
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """(documents,): each one's place in the order."""
+        return np.argsort(self.documents)
+
+    def lots(self, *key: int) -> np.random.Generator:
+        """A fixed sequence of numbers that look random, for choices that must not follow the texts."""
+        return np.random.default_rng([self.seed or 0, *key])
+
+    def renumbered(self, codes: np.ndarray) -> np.ndarray:
+        """The same groups of documents, numbered as they come in the order."""
+        return np.asarray(pd.factorize(codes[self.documents])[0][self.ranks])
 
 
 @dataclass(frozen=True)
@@ -125,31 +148,156 @@ def build_corpus(
     `rules` are those of a saved model. The first release's matched stop words whole and knew no padding.
     """
     rules = rules or (SOCIAL if options.tokenizer == "social" else DEFAULT)
-    as_first = rules == FIRST_RELEASE
     numbered = number_texts(texts, options.function, progress, rules, options.repair)
-    numbered = join_phrases(numbered, options.phrases, options.function)
-    stream, notes = TokenStream(numbered.ids, numbered.starts, len(numbered.types)), numbered.notes
-    if "" in numbered.types and not as_first:
+    numbered = _join_phrases(numbered, options.phrases, options.function)
+    stream = TokenStream(numbered.ids, numbered.starts, len(numbered.types))
+    notes = list(numbered.notes)
+    if "" in numbered.types and rules != FIRST_RELEASE:
         stream = stream.padded_by(numbered.types.index(""))
-        n_pads = len(numbered.ids) - len(stream.ids)
-        notes = [*notes, f"Took {counted(n_pads, 'empty token')} as padding, which holds a place and is no word."]
+        pads = counted(len(numbered.ids) - len(stream.ids), "empty token")
+        notes.append(Note(f"Took {pads} as padding, which holds a place and is no word.", quotes_user=False))
 
-    lengths = np.diff(stream.starts)
-    has_words = lengths > 0
+    has_words = stream.lengths > 0
     if not has_words.any():
         raise InputError(f"Column {texts.column.name!r} has no text. Check that it holds words.")
-    numbered = replace(numbered, ids=stream.ids, starts=offsets(lengths[has_words]))
-    stops, stop_notes = (
-        (set(options.stopwords), []) if as_first else stop_tokens(numbered, options.stopwords, options.function)
-    )
+    numbered = replace(numbered, ids=stream.ids, starts=offsets(stream.lengths[has_words]))
+    stops = set(options.stopwords)
+    if stops and rules != FIRST_RELEASE:
+        stops, stop_notes = _stop_tokens(numbered, options.stopwords, options.function)
+        notes += stop_notes
     vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, stops)
     tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types), stream.pads)
     originals = Originals(texts.column[has_words], texts.shelf, options.repair and numbered.normalized, rules)
     by_rows = Order(np.arange(tokens.n_documents))
-    return Corpus(vocabulary, tokens, by_rows, keep_places, originals, notes=notes + stop_notes), has_words
+    return Corpus(vocabulary, tokens, by_rows, keep_places, originals, notes=notes), has_words
+
+
+def _join_phrases(texts: NumberedTexts, phrases: Sequence[str], tokenizer: Tokenizer | None) -> NumberedTexts:
+    """The texts with each run of a phrase's tokens as one token, with spaces inside. Longer phrases go first."""
+    for phrase in phrases:
+        if problem := texts.misreading(phrase):
+            raise InputError(f"phrases= has {phrase!r}. {problem}")
+    wanted = {tuple(texts.split(phrase, tokenizer)): phrase for phrase in phrases}
+    if not wanted:
+        return texts
+    index = {word: position for position, word in enumerate(texts.types)}
+    ids = texts.ids.copy()
+    unseen = []
+    for parts in sorted(wanted, key=len, reverse=True):
+        starts = _phrase_starts(ids, texts.starts, [index.get(part) for part in parts])
+        if len(starts) == 0:
+            unseen.append(wanted[parts])
+            continue
+        ids[starts[:, None] + np.arange(len(parts))] = -1
+        ids[starts] = index.setdefault(" ".join(parts), len(index))
+    if unseen:
+        warn(f"These phrases never occur, or only inside longer ones: {listing(unseen)}. Check their spelling.")
+    return replace(texts, types=list(index), ids=ids).select(ids >= 0)
+
+
+def _phrase_starts(ids: np.ndarray, bounds: np.ndarray, parts: list[int | None]) -> np.ndarray:
+    """The positions in `ids`, (matches,), where `parts` begin in a row within one document, without overlaps."""
+    if not parts or None in parts:
+        return np.empty(0, np.int64)
+    starts = np.flatnonzero(ids == parts[0])
+    starts = starts[starts + len(parts) <= bounds[np.searchsorted(bounds, starts, side="right")]]
+    for offset, part in enumerate(parts[1:], start=1):
+        starts = starts[ids[starts + offset] == part]
+    apart: list[int] = []
+    for start in starts.tolist():
+        if not apart or start >= apart[-1] + len(parts):
+            apart.append(start)
+    return np.array(apart, dtype=np.int64)
+
+
+def _stop_tokens(
+    texts: NumberedTexts, entries: Sequence[str], tokenizer: Tokenizer | None
+) -> tuple[set[str], list[str]]:
+    """The tokens to remove, and notes. An entry that is no token of the corpus goes through the tokeniser."""
+    present = {texts.types[i] for i in np.flatnonzero(tally(texts.ids, len(texts.types)))}
+    stops = set(entries)
+    split, unmatched, misread = [], [], []
+    for entry in dict.fromkeys(entries):
+        if entry in present or (texts.normalized and normalize(entry, texts.rules).strip() in present):
+            continue
+        parts = texts.split(entry, tokenizer) if texts.normalized or tokenizer else [entry.strip()]
+        tokens = [" ".join(parts)] if " ".join(parts) in present else parts  # one of the phrases, or its words
+        if not tokens or not present.issuperset(tokens):
+            unmatched.append(entry)
+        elif texts.misreading(entry):  # not refused, since published lists have such entries
+            misread.append((entry, tokens))
+        else:
+            stops.update(tokens)
+            split += [entry] if len(tokens) > 1 else []
+    notes = []
+    removed = {normalize(word, texts.rules).strip() for word in stops}
+    if unused := [entry for entry, tokens in misread if not removed.issuperset(tokens)]:
+        message = f"Nothing was removed for the stop words {listing(unused, 6)}. {texts.misreading(unused[0])}"
+        notes += noted(Note(message, "stopwords"))
+    if split:
+        message = f"The tokeniser splits the stop words {listing(split, 6)}, so each of their parts is one."
+        notes.append(Note(f"{message} To remove only the whole, name it in phrases= too.", "stopwords"))
+    if unmatched:
+        message = f"Of the stop words, {len(unmatched):,} never occur: {listing(unmatched, 6)}."
+        notes += noted(Note(f"{message} If they should, check their spelling and language.", "stopwords"))
+    return stops, notes
+
+
+def build_vocabulary(
+    texts: NumberedTexts, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
+) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary, and the new id of each of `texts.types`, (types,), or -1 if it does not occur."""
+    counts = tally(texts.ids, len(texts.types))
+    stops = set(stopwords)
+    if texts.normalized:
+        stops |= {normalize(word, texts.rules).strip() for word in stops}
+    eligible = (counts >= min_count) & np.array([word not in stops for word in texts.types], dtype=bool)
+    size = int(eligible.sum()) if max_vocab is None else min(int(eligible.sum()), max_vocab)
+    if size < 2:
+        causes = "".join(f" {note}" for note in texts.notes)
+        raise InputError(
+            f"The vocabulary is {'empty' if size == 0 else 'a single word'}: of "
+            f"{counted(int((counts > 0).sum()), 'distinct word')} in {counted(len(texts.ids), 'token')}, "
+            f"{int((counts >= min_count).sum()):,} occur at least min_count={min_count} times"
+            f"{f', and {size} of those are not stop words' if stops else ''}. "
+            f"Lower min_count{', shorten stopwords' if stops else ''} or add text.{causes}"
+        )
+    # Ties go by spelling, so that the order of the rows does not decide the vocabulary.
+    keys = list(zip((~eligible).tolist(), (-counts).tolist(), texts.types, strict=True))
+    order = sorted(np.flatnonzero(counts).tolist(), key=keys.__getitem__)
+    new_ids = np.full(len(texts.types), -1, np.int32)
+    new_ids[order] = np.arange(len(order))
+    types = [texts.types[i] for i in order]
+    vocabulary = Vocabulary(
+        types, counts[order], size, frozenset(stops), min_count, texts.normalized, texts.names, rules=texts.rules
+    )
+    return vocabulary, new_ids
 
 
 def ready_for_tests(corpus: Corpus, columns: pd.DataFrame, repair: bool) -> Corpus:
     """The corpus with its order and, if it is to be repaired, its misspellings. `columns` are the table's others."""
-    corpus = replace(corpus, order=order_by_content(corpus.tokens, columns))
+    corpus = replace(corpus, order=_order_by_content(corpus.tokens, columns))
     return replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary)) if repair else corpus
+
+
+def _order_by_content(tokens: TokenStream, columns: pd.DataFrame) -> Order:
+    """The longest text first. Equal texts go by the table's other `columns`, from left to right."""
+    hashes = _document_hashes(tokens.ids, tokens.starts)
+    tied = pd.Series(hashes).duplicated(keep=False).to_numpy()
+    tie_breaks = np.zeros(len(hashes), np.int64)
+    if tied.any():
+        rows = [repr(list(map(str, row))) for row in columns[tied].to_numpy(object)]
+        tie_breaks[tied] = pd.factorize(np.array(rows, object), sort=True)[0]
+    return Order(np.lexsort([tie_breaks, hashes, -tokens.lengths]))
+
+
+@kernel
+def _document_hashes(ids: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """A number of 64 bits for each document's tokens, (documents,). It decides the order, so it must never change."""
+    hashes = np.empty(len(starts) - 1, np.uint64)
+    for document in range(len(hashes)):
+        value = np.uint64(0)
+        for position in range(starts[document], starts[document + 1]):
+            value = (value ^ (value >> np.uint64(29))) * _HASH_BASE + np.uint64(ids[position] + 1)
+        hashes[document] = (value ^ (value >> np.uint64(29))) * _HASH_BASE
+    return hashes

@@ -1,4 +1,8 @@
-"""Turn texts into one array of token ids."""
+"""Turn texts into one array of token ids.
+
+A corpus has far fewer distinct chunks between white space than tokens. So strings are split into chunks first, and
+each distinct chunk is searched for damage and tokenised once.
+"""
 
 import itertools
 from collections import Counter, defaultdict
@@ -7,21 +11,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import compute
 
-from socembed._compute.kernels import expand_ranges, offsets, one_ahead
-from socembed._compute.large import read_back, scratch_errors, scratch_file, tally
+from socembed._compute.kernels import kernel, offsets, one_ahead
+from socembed._compute.large import read_back, scratch_errors, scratch_file
 from socembed._compute.progress import Progress
 from socembed.errors import InputError
 from socembed.text import repairs
-from socembed.text.chunks import Chunks, split_texts
-from socembed.text.hyphens import Breaks, Cut, cut_at_hyphens, worth_cutting
+from socembed.text.damage import Sign, Survey, by_document, signs_of
+from socembed.text.kinds import NameFinder
 from socembed.text.originals import Originals
-from socembed.text.signs import Sign, Survey, by_document
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL, is_unspaced, misreading, tokenize, tokenize_chunks
-from socembed.text.word_classes import NameFinder
 
 Tokenizer = Callable[[str], Iterable[str]]
+Split = tuple[list[bytes], TokenStream]  # the distinct chunks of some texts, and the texts as a stream of those
 _BATCH_CHARACTERS, _TOKEN_CHARACTERS = 2**23, 6
 
 
@@ -58,16 +63,6 @@ class NumberedTexts:
         return replace(self, ids=kept.ids, starts=kept.starts)
 
 
-class _Encoder:
-    """Numbers tokens in order of first appearance."""
-
-    def __init__(self) -> None:
-        self.index: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
-
-    def __call__(self, tokens: Iterable[Any]) -> np.ndarray:
-        return np.fromiter(map(self.index.__getitem__, tokens), np.int32)
-
-
 def number_texts(
     texts: Sequence[Any] | Originals,
     tokenizer: Tokenizer | None,
@@ -79,45 +74,64 @@ def number_texts(
 
     Strings go to the user's `tokenizer`, or else to the built-in one with these `rules`, and only then are repaired.
     """
-    words, survey = _Encoder(), Survey()
-    strings = _Strings(words, rules)
-    reader = _Reader(strings, survey, repair and tokenizer is None, rules)
-    lengths: list[int] = []
+    words = _Numbers()
+    reader = _StringReader(words, rules, repair and tokenizer is None)
+    starts = [0]
+    breaks: dict[int, bool] = {}  # the position of the token after each cut at a hyphen, and whether that ends a line
     has_strings = False
-
     with scratch_file() as file:
-        for batch, chunks in one_ahead(lambda some: split_texts(_strings_in(some)), _batches(texts)):
-            numbers = [number for number, text in enumerate(batch, len(lengths)) if isinstance(text, str)]
-            has_strings = has_strings or len(numbers) > 0
-            cuts = reader.inspect(_strings_in(batch), chunks)
-            if tokenizer is None:
-                encoded = iter(reader.encode(chunks, cuts, numbers))
-                documents = [next(encoded) if isinstance(t, str) else _encode_text(t, None, words) for t in batch]
-            else:
-                documents = [_encode_text(text, tokenizer, words) for text in batch]
-            lengths += map(len, documents)
+        for batch, split in one_ahead(lambda some: split_texts(_strings_in(some)), _batches(texts)):
+            has_strings = has_strings or split[1].n_documents > 0
+            chunks, cuts = reader.read(_strings_in(batch), split)
+            encoded = iter(reader.tokenize(chunks) if tokenizer is None else [])
+            documents = []
+            for text in batch:
+                is_built_in = isinstance(text, str) and tokenizer is None
+                parts = [next(encoded) if is_built_in else _numbered_tokens(text, tokenizer, words)]
+                position = starts[-1] + len(parts[0])
+                for ends_line in next(cuts) if is_built_in else []:
+                    parts.append(next(encoded))
+                    if len(parts[-2]) and len(parts[-1]):
+                        breaks[position] = ends_line
+                    position += len(parts[-1])
+                documents += parts
+                starts.append(position)
             with scratch_errors():
                 file.write(np.concatenate(documents).data)
-            progress.advance(len(lengths) / len(texts))
+            progress.advance((len(starts) - 1) / len(texts))
         ids = read_back(file, np.int32)
 
-    starts, normalized = offsets(np.array(lengths, np.int64)), has_strings and tokenizer is None
-    numbered = NumberedTexts(_checked_types(words.index), ids, starts, normalized, strings.names(), rules)
-    if normalized and repair and rules not in EARLIER_RULES:
-        _check_spaced(numbered)
+    types = _checked_types(words.index)
+    stream = TokenStream(ids, np.array(starts), len(types))
+    normalized = has_strings and tokenizer is None
     if not has_strings:
-        _inspect_tokens(numbered, survey)
-    survey.count_odd_tokens(numbered.types, ids, starts)
-    notes = survey.repair_notes(repaired=repair and normalized, wanted=repair)
-    n_joined, hyphen_notes = reader.breaks.rejoin(numbered.types, ids, starts, strings.count_pairs, rules)
-    if n_joined:
-        numbered = numbered.select(ids >= 0)
+        reader.survey.count_lists(types, stream)
+    notes = _damage_notes(reader.survey, types, stream, normalized, rules, repair)
+    notes += repairs.rejoin_words(types, stream.ids, breaks, reader.compounds() if breaks else Counter(), rules)
+    numbered = NumberedTexts(types, stream.ids, stream.starts, normalized, reader.names(), rules, notes)
+    return numbered.select(stream.ids >= 0) if breaks else numbered
 
-    ignored = Sign.SOCIAL | Sign.LINKS if not normalized else Sign.SOCIAL if rules == SOCIAL else Sign(0)
+
+def _damage_notes(
+    survey: Survey, types: list[str], stream: TokenStream, normalized: bool, rules: str, repair: bool
+) -> list[str]:
+    """The notes on damage. With `repair`, what cannot be mended is refused, unless a saved model was fitted to it."""
+    strict = repair and rules not in EARLIER_RULES
+    # Text that was segmented beforehand has short tokens; long ones are whole phrases.
+    unspaced = np.array([len(token) > 6 and is_unspaced(token) for token in types], bool)
+    if strict and normalized and unspaced.any() and stream.counts @ unspaced > 0.1 * len(stream.ids):
+        raise InputError(
+            "Much of the text is in a script without spaces between words, so whole phrases would count as words. "
+            "Pass a word segmenter as tokenizer=, or give lists of tokens. To fit it as it is, pass repair=False."
+        )
+    survey.count_odd_tokens(types, stream)
+    notes = survey.repair_notes(repaired=repair and normalized, wanted=repair)
+    ignored = Sign(0) if normalized else Sign.SOCIAL | Sign.LINKS
+    if rules == SOCIAL:
+        ignored |= Sign.SOCIAL
     if notes and not (repair and normalized):  # the note on what was not repaired covers these
         ignored |= Sign.LOST_LETTERS
-    notes += survey.notes(len(lengths), len(ids), ignored, strict=repair and rules not in EARLIER_RULES)
-    return replace(numbered, notes=notes + hyphen_notes)
+    return notes + survey.notes(stream, ignored, strict)
 
 
 def _strings_in(batch: list[Any]) -> list[str]:
@@ -137,91 +151,113 @@ def _batches(texts: Iterable[Any]) -> Iterator[list[Any]]:
         yield batch
 
 
-class _Strings:
-    """Encodes strings with a built-in tokeniser.
+def split_texts(texts: Sequence[str]) -> Split:
+    """Split at ASCII white space, without a Python object for every piece. The tokeniser splits further."""
+    # By way of bytes, since Arrow refuses a string with half of a surrogate pair, which scraped text can have.
+    stripped = (text.encode("utf-8", "surrogatepass").strip() for text in texts)
+    strings = pa.array([text or None for text in stripped], pa.large_binary()).view(pa.large_string())
+    lists = compute.ascii_split_whitespace(strings)
+    numbered = lists.flatten().dictionary_encode()
+    distinct = numbered.dictionary.view(pa.large_binary()).to_numpy(zero_copy_only=False).tolist()
+    return distinct, TokenStream(numbered.indices.to_numpy(), lists.offsets.to_numpy().astype(np.int64), len(distinct))
 
-    A corpus has far fewer distinct chunks between spaces than tokens, so each chunk is tokenised once.
-    """
 
-    def __init__(self, words: _Encoder, rules: str) -> None:
-        self._words, self._chunks, self._rules = words, _Encoder(), rules
+class _Numbers:
+    """Numbers tokens or chunks in order of first appearance."""
+
+    def __init__(self) -> None:
+        self.index: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
+
+    def __call__(self, tokens: Iterable[Any]) -> np.ndarray:
+        return np.fromiter(map(self.index.__getitem__, tokens), np.int32)
+
+
+class _StringReader:
+    """Takes batches of strings: counts their damage, mends it if it is to `repair`, and tokenises their chunks."""
+
+    def __init__(self, words: _Numbers, rules: str, repair: bool) -> None:
+        self.survey = Survey()
+        self._words, self._rules, self._repair = words, rules, repair
         self._finder = NameFinder()
-        self._pieces: list[tuple[str, ...]] = []
-        self._sizes, self._tokens = np.empty(0, np.int64), np.empty(0, np.int32)
+        self._numbers = _Numbers()
+        # For each distinct chunk so far: its spelling, its signs of damage, its tokens, and how many those are.
+        self._chunks: list[str] = []
+        self._signs = np.empty(0, np.uint8)
+        self._tokens: list[tuple[str, ...]] = []
+        self._sizes = np.empty(0, np.int64)
+        self._token_ids = np.empty(0, np.int32)  # of all those tokens, in a row
 
-    def __call__(self, batch: Chunks) -> list[np.ndarray]:
-        """An array of token ids for each document of the batch."""
-        numbers = self._chunks(batch.distinct)
-        new = [batch.distinct[i] for i in np.flatnonzero(numbers >= len(self._pieces))]
-        pieces = tokenize_chunks(new, self._rules)
-        self._finder.add(new, numbers.astype(np.intp).take(batch.ids), batch.starts)
-        self._pieces += pieces
-        self._sizes = np.append(self._sizes, np.fromiter(map(len, pieces), np.int64))
-        self._tokens = np.append(self._tokens, self._words(itertools.chain.from_iterable(pieces)))
-        sizes = self._sizes[numbers]
-        return batch.expanded(self._tokens[expand_ranges(offsets(self._sizes)[numbers], sizes)], sizes)
+    def read(self, texts: list[str], split: Split) -> tuple[TokenStream, Iterator[list[bool]]]:
+        """The stream of chunks, and for each text whether each of its cuts at a hyphen ends a line.
+
+        Each part of a text that was cut is a document of the stream.
+        """
+        chunks = self._numbered(split)
+        n_chunks = len(chunks.ids)
+        signs = by_document(self._signs, chunks)
+        mended = list(texts)
+        for place in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist():
+            mended[place], kinds = repairs.repair(texts[place], self._rules)
+            self.survey.repairs.update(kinds)
+        if self._repair and mended != texts:
+            texts = mended
+            chunks = self._numbered(split_texts(texts))
+            signs = by_document(self._signs, chunks)
+        self.survey.count_strings(texts, signs)
+        hyphenated = np.flatnonzero(signs & Sign.HYPHEN.value).tolist() if self._repair else []
+        cuts = repairs.cut_at_hyphens({place: texts[place] for place in hyphenated}, n_chunks)
+        all_cuts = [cuts.get(place, ([text], [])) for place, text in enumerate(texts)]
+        if cuts:
+            chunks = self._numbered(split_texts([part for parts, _ in all_cuts for part in parts]))
+        return chunks, (end_lines for _, end_lines in all_cuts)
+
+    def _numbered(self, split: Split) -> TokenStream:
+        """The stream with the corpus's numbers for its chunks, in place of the batch's."""
+        distinct, stream = split
+        numbers = self._numbers(distinct)
+        new = [distinct[i].decode("utf-8", "surrogatepass") for i in np.flatnonzero(numbers >= len(self._chunks))]
+        self._chunks += new
+        self._signs = np.append(self._signs, signs_of(new))
+        return TokenStream(numbers.take(stream.ids), stream.starts, len(self._chunks))
+
+    def tokenize(self, chunks: TokenStream) -> list[np.ndarray]:
+        """An array of token ids for each document of a stream of chunks."""
+        new = self._chunks[len(self._tokens) :]
+        self._finder.add(new, chunks)
+        tokens = tokenize_chunks(new, self._rules)
+        self._tokens += tokens
+        self._sizes = np.append(self._sizes, np.fromiter(map(len, tokens), np.int64))
+        self._token_ids = np.append(self._token_ids, self._words(itertools.chain.from_iterable(tokens)))
+        ids = np.empty(chunks.counts @ self._sizes, np.int32)
+        ends = _expand(chunks.ids, chunks.starts, self._token_ids, offsets(self._sizes), ids)
+        return [ids[start:stop] for start, stop in itertools.pairwise([0, *ends.tolist()])]
 
     def names(self) -> frozenset[str]:
-        return self._finder.names(self._pieces)
+        return self._finder.names(self._chunks[: len(self._tokens)], self._tokens)
 
-    def count_pairs(self, pairs: set[tuple[str, str]]) -> dict[tuple[str, ...], int]:
+    def compounds(self) -> Counter[tuple[str, ...]]:
         """How often each pair of tokens was a chunk by itself, as the two of 'well-being' are."""
         found: Counter[tuple[str, ...]] = Counter()
         for chunk in np.flatnonzero(self._sizes == 2).tolist():
-            if self._pieces[chunk] in pairs:
-                found[self._pieces[chunk]] += int(self._finder.uses[chunk])
+            found[self._tokens[chunk]] += int(self._finder.counts[0, chunk])
         return found
 
 
-class _Reader:
-    """Looks for damage in batches of strings. With `repair`, it encodes the mended strings in place of those."""
-
-    def __init__(self, strings: _Strings, survey: Survey, repair: bool, rules: str) -> None:
-        self._strings, self._survey, self._repair, self._rules = strings, survey, repair, rules
-        self.breaks = Breaks()
-
-    def inspect(self, texts: list[str], chunks: Chunks) -> dict[int, Cut]:
-        """Count the batch's damage. Returns the texts that must be split again, by their place in it."""
-        signs, changed = self._survey.look(chunks), {}
-        for place in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist():
-            mended, kinds = repairs.repair(texts[place], self._rules)
-            self._survey.repairs.update(kinds)
-            if kinds and self._repair:
-                changed[place] = mended
-        if changed:
-            signs[list(changed)] = self._survey.look(split_texts(list(changed.values())))
-        self._survey.count(signs)
-        self._survey.count_in_texts([changed.get(place, text) for place, text in enumerate(texts)], signs)
-        if not self._repair:
-            return {}
-        hyphenated = np.flatnonzero(signs & Sign.HYPHEN.value).tolist()
-        cuts = {place: cut_at_hyphens(changed.get(place, texts[place])) for place in hyphenated}
-        return {place: Cut([text], []) for place, text in changed.items()} | worth_cutting(cuts, len(chunks.ids))
-
-    def encode(self, chunks: Chunks, cuts: dict[int, Cut], numbers: list[int]) -> list[np.ndarray]:
-        """An array of token ids for each text of the batch. `numbers` are the texts' own in the corpus."""
-        documents = self._strings(chunks.emptied(list(cuts)))
-        if cuts:
-            encoded = iter(self._strings(split_texts([part for parts, _ in cuts.values() for part in parts])))
-            for place, (parts, end_lines) in cuts.items():
-                own = list(itertools.islice(encoded, len(parts)))
-                documents[place] = np.concatenate(own)
-                self.breaks.add(numbers[place], list(map(len, own)), end_lines)
-        return documents
+@kernel
+def _expand(chunks: np.ndarray, starts: np.ndarray, tokens: np.ndarray, firsts: np.ndarray, ids: np.ndarray) -> Any:
+    """Fill `ids` with `tokens[firsts[c]:firsts[c + 1]]` for each `c` of `chunks`. Returns where each document ends."""
+    ends = starts[1:].copy()
+    done = 0
+    for document in range(len(ends)):
+        for chunk in chunks[starts[document] : starts[document + 1]]:
+            for token in range(firsts[chunk], firsts[chunk + 1]):
+                ids[done] = tokens[token]
+                done += 1
+        ends[document] = done
+    return ends
 
 
-def _inspect_tokens(texts: NumberedTexts, survey: Survey) -> None:
-    """Count the damage in lists of tokens."""
-    signs = survey.look(split_texts(texts.types))
-    survey.count(by_document(signs, texts.ids, texts.starts))
-    kinds = {i: repairs.repair(texts.types[i])[1] for i in np.flatnonzero(signs & Sign.REPAIRABLE.value).tolist()}
-    for kind in set().union(*kinds.values()):
-        damaged = np.zeros(len(signs), np.uint16)
-        damaged[[i for i, own in kinds.items() if kind in own]] = 1
-        survey.repairs[kind] += int(by_document(damaged, texts.ids, texts.starts).sum())
-
-
-def _encode_text(text: Any, tokenizer: Tokenizer | None, words: _Encoder) -> np.ndarray:
+def _numbered_tokens(text: Any, tokenizer: Tokenizer | None, words: _Numbers) -> np.ndarray:
     """The token ids, (tokens,), of a list of tokens or of a string that the user's tokeniser splits."""
     tokens = tokenizer(text) if tokenizer and isinstance(text, str) else text
     if isinstance(tokens, str) or not isinstance(tokens, Iterable):
@@ -242,13 +278,3 @@ def _checked_types(index: Iterable[Any]) -> list[str]:
                 f"Tokens must be strings, but one is {token!r} ({type(token).__name__}). Convert each token with str()."
             )
     return [str(token) for token in index]
-
-
-def _check_spaced(encoded: NumberedTexts) -> None:
-    # Text that was segmented beforehand has short tokens; long ones are whole phrases.
-    suspect = np.array([len(token) > 6 and is_unspaced(token) for token in encoded.types], dtype=bool)
-    if suspect.any() and tally(encoded.ids, len(suspect)) @ suspect > 0.1 * len(encoded.ids):
-        raise InputError(
-            "Much of the text is in a script without spaces between words, so whole phrases would count as words. "
-            "Pass a word segmenter as tokenizer=, or give lists of tokens. To fit it as it is, pass repair=False."
-        )

@@ -1,14 +1,21 @@
 """Undo what scraping and exporting do to a text. docs/texts.md lists the kinds.
 
 A text is repaired only if one of its chunks between white space shows a sign of damage. So a corpus can be searched
-one distinct chunk at a time, and a text comes out the same alone as in any corpus.
+one distinct chunk at a time, and a text comes out the same alone as in any corpus. Words that a hyphen split are the
+exception, since only the whole corpus can say which ones are words: they are rejoined after tokenising.
 """
 
 import html
+import itertools
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from socembed._compute.large import tally
+from socembed.errors import Note, counted
 from socembed.text.tokenizer import DEFAULT, EARLIER_RULES
 
 _ROUNDS = 5  # damage comes in layers, as in &amp;amp;
@@ -72,6 +79,11 @@ _MISREAD = re.compile("[^\x00-\x7f]{2}|[\x80-\x9f]|[\xc2\xc3](?![A-Za-z])")
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 # The bytes of a German sharp s and a closing quote happen to be the UTF-8 of a letter of the N'Ko script.
 _LONE_NKO = re.compile("[\u07c0-\u07ff](?<![\u07c0-\u07ff].)(?![\u07c0-\u07ff])")
+
+_HYPHENS = "-\u2010\u2011\u00ad\u00ac"  # with the soft hyphen, and the sign that OCR programs write for it
+_BREAK = re.compile(rf"[{_HYPHENS}](?<=[^\W\d_].)(?:(?P<line>[ \t]*[\r\n\f]\s*)|[ \t])(?=[^\W\d_])")
+# Shares of the tokens. Clean corpora have a stray break or two, and keep their tokens.
+_COMMON_BREAKS, _STRAY_BREAKS = 1 / 2000, 1 / 20_000
 
 
 class Repair(NamedTuple):
@@ -209,10 +221,6 @@ REPAIRS = [
 ]
 
 
-def shows_damage(chunk: str) -> bool:
-    return any(kind.shows(chunk) for kind in REPAIRS)
-
-
 def repair(text: str, rules: str = DEFAULT) -> tuple[str, set[str]]:
     """The text without its damage, and what was repaired.
 
@@ -232,3 +240,70 @@ def repair(text: str, rules: str = DEFAULT) -> tuple[str, set[str]]:
         if text == before:
             break
     return text, done
+
+
+def ends_in_hyphen(chunk: str) -> bool:
+    return len(chunk) > 1 and chunk[-1] in _HYPHENS and chunk[-2].isalpha()
+
+
+def cut_at_hyphens(texts: dict[int, str], n_chunks: int) -> dict[int, tuple[list[str], list[bool]]]:
+    """Cut texts where a hyphen and white space stand between letters. They are some of a batch of `n_chunks` chunks.
+
+    Returns each text's parts, and for each cut whether it ends a line. Where cuts are rare, a text without one at
+    the end of a line is left out.
+    """
+    cuts = {}
+    for number, text in texts.items():
+        breaks = [match for match in _BREAK.finditer(text) if match["line"] or text[match.end()].islower()]
+        bounds = [0, *(match.end() for match in breaks), len(text)]
+        parts = [text[start:stop] for start, stop in itertools.pairwise(bounds)]
+        cuts[number] = parts, [bool(match["line"]) for match in breaks]
+    are_rare = sum(len(end_lines) for _, end_lines in cuts.values()) <= _COMMON_BREAKS / 2 * n_chunks
+    return {number: (parts, end_lines) for number, (parts, end_lines) in cuts.items() if any(end_lines) or not are_rare}
+
+
+def rejoin_words(
+    types: list[str], ids: np.ndarray, breaks: dict[int, bool], compounds: Counter[tuple[str, ...]], rules: str
+) -> list[str]:
+    """Write each rejoined word into `ids`, with -1 after it, and append it to `types` if it is new. Returns notes.
+
+    `breaks` has the position of the token after each cut, and whether the cut ends a line. `compounds` counts the
+    pairs that stand with a hyphen inside a line. The halves are joined if the corpus has them as one word, and no
+    less often than as a compound. They are also joined if the second is nowhere a word by itself. The earlier `rules`
+    had only the first condition, and only at the end of a line.
+    """
+    if sum(breaks.values()) <= _STRAY_BREAKS * len(ids) and len(breaks) <= _COMMON_BREAKS * len(ids):
+        return []
+    is_current = rules not in EARLIER_RULES
+    index = {word: i for i, word in enumerate(types)}
+    counts = Counter(dict(zip(types, tally(ids, len(types)).tolist(), strict=True)))
+    as_second = Counter(types[ids[position]] for position in breaks)
+    words = {}
+    n_unknown = n_spaced = 0
+    for position, ends_line in breaks.items():
+        first, second = types[ids[position - 1]], types[ids[position]]
+        as_one = counts[first + second]
+        if compounds[first, second] > as_one:
+            continue
+        n_spaced += as_one > 0 and not ends_line
+        if as_one > 0 or (is_current and as_second[second] == counts[second]):
+            words[position] = first + second
+        else:
+            n_unknown += ends_line
+
+    # In a clean corpus, a rare hyphen before a space is a dash, or is as in 'pre- and post-war'.
+    joins_spaced = is_current and n_spaced > _COMMON_BREAKS * len(ids)
+    n_joined: Counter[bool] = Counter()
+    for position, word in words.items():
+        if (breaks[position] or joins_spaced) and ids[position - 1] >= 0:
+            if index.setdefault(word, len(types)) == len(types):
+                types.append(word)
+            ids[position - 1 : position + 1] = index[word], -1
+            n_joined[breaks[position]] += 1
+    outcomes = {
+        "Repaired {} that a hyphen split at the end of a line.": n_joined[True],
+        "Repaired {} that a hyphen and a space split, as in 'govern- ment'.": n_joined[False],
+        "Took {} with a hyphen at the end of a line as two words, since the corpus has the second half by itself, "
+        "and never the whole.": n_unknown,
+    }
+    return [Note(text.format(counted(n, "word")), quotes_user=False) for text, n in outcomes.items() if n]

@@ -1,6 +1,5 @@
 """The corpus as a stream of word ids."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,8 +9,6 @@ from scipy import sparse
 
 from socembed._compute import large
 from socembed._compute.kernels import kernel, offsets, scalar
-
-_STRETCH = 128  # tokens
 
 
 @dataclass(frozen=True)
@@ -30,27 +27,28 @@ class TokenStream:
     def n_documents(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of tokens in each document, (documents,)."""
+        return np.diff(self.starts)
+
     @cached_property
     def counts(self) -> np.ndarray:
+        """How often each word occurs, (words,)."""
         return large.tally(self.ids, self.n_words)
 
     @cached_property
     def documents(self) -> np.ndarray:
         """The document of each token, (tokens,)."""
         documents = large.zeros(len(self.ids), np.int32)
-        for first, stop in self._runs():
-            lengths = np.diff(self.starts[first : stop + 1])
-            documents[self.starts[first] : self.starts[stop]] = np.repeat(np.arange(first, stop), lengths)
+        for first, stop in large.group_ranges(self.starts, large.PIECE):
+            numbers = np.arange(first, stop, dtype=np.int32)
+            documents[self.starts[first] : self.starts[stop]] = np.repeat(numbers, self.lengths[first:stop])
         return documents
 
     def documents_at(self, positions: np.ndarray) -> np.ndarray:
-        """`documents[positions]`, from a table that is small enough for the cache."""
-        return _documents_at(positions, self.starts, self._stretch_documents)
-
-    @cached_property
-    def _stretch_documents(self) -> np.ndarray:
-        """The document in which each stretch of tokens begins."""
-        return (np.searchsorted(self.starts, np.arange(0, len(self.ids), _STRETCH), side="right") - 1).astype(np.int32)
+        """`documents[positions]`, in the 64 bits with which NumPy indexes fastest."""
+        return self.documents[positions].astype(np.int64)
 
     @cached_property
     def word_starts(self) -> np.ndarray:
@@ -69,7 +67,8 @@ class TokenStream:
 
     def select(self, keep: np.ndarray, n_words: int | None = None) -> "TokenStream":
         """The stream of the tokens marked in `keep` (tokens,). The gaps close, and every document keeps its number."""
-        ids, starts = large.zeros(int(np.count_nonzero(keep)), self.ids.dtype), np.zeros(len(self.starts), np.int64)
+        ids = large.zeros(int(np.count_nonzero(keep)), self.ids.dtype)
+        starts = np.zeros(len(self.starts), np.int64)
         _select(self.ids, self.starts, keep, ids, starts)
         return TokenStream(ids, starts, n_words or self.n_words, self.pads[keep] if len(self.pads) else self.pads)
 
@@ -82,16 +81,11 @@ class TokenStream:
 
     def bags(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Runs of documents, each with its matrix of documents by words: a 1 for every token."""
-        for first, stop in self._runs():
+        for first, stop in large.group_ranges(self.starts, large.PIECE):
             starts = self.starts[first : stop + 1]
             ids = self.ids[starts[0] : starts[-1]].copy()
             entries = (np.ones(len(ids), np.float32), ids, starts - starts[0])
             yield slice(first, stop), sparse.csr_array(entries, (stop - first, self.n_words))
-
-    def _runs(self) -> Iterator[tuple[int, int]]:
-        """Ranges (first, stop) of whole documents, with about `large.PIECE` tokens each."""
-        ends = np.flatnonzero(np.diff(self.starts[:-1] // large.PIECE)) + 1
-        return itertools.pairwise([0, *ends.tolist(), self.n_documents])
 
 
 def evenly(items: np.ndarray, limit: int) -> np.ndarray:
@@ -128,24 +122,14 @@ def distance(pads: np.ndarray, position: int, other: int) -> int:
 
 @kernel
 def _select(ids: np.ndarray, starts: np.ndarray, keep: np.ndarray, kept: np.ndarray, new_starts: np.ndarray) -> None:
+    """Fill `kept` with the ids that are marked in `keep`, and `new_starts` with their documents' bounds."""
     done = 0
     for document in range(len(starts) - 1):
         for position in range(starts[document], starts[document + 1]):
-            if done < len(kept):  # writing every token, and moving on only after those to keep, spares a hard guess
+            if done < len(kept):  # writing every token, and moving on only after those to keep, spares a branch
                 kept[done] = ids[position]
                 done += keep[position]
         new_starts[document + 1] = done
-
-
-@kernel
-def _documents_at(positions: np.ndarray, starts: np.ndarray, stretch_documents: np.ndarray) -> np.ndarray:
-    documents = np.empty(len(positions), np.int64)  # NumPy indexes fastest with these
-    for i, position in enumerate(positions):
-        document = stretch_documents[position // _STRETCH]
-        while starts[document + 1] <= position:
-            document += 1
-        documents[i] = document
-    return documents
 
 
 @kernel

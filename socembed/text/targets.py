@@ -91,15 +91,17 @@ class TargetFinder:
     def without(self, targets: list[Target], unwanted: list[Any]) -> list[Target]:
         """The targets less those that are named in `unwanted`, and less the forms that its patterns match."""
         search = any(len(form) > 1 for target in targets for form in target.forms)
-        names, forms = {target.name for target in targets}, {form for target in targets for form in target.forms}
+        names = {target.name for target in targets}
+        forms = {form for target in targets for form in target.forms}
         entries: list[Any] = []
         for item in unwanted:
             is_concept = isinstance(item, Mapping)
             entries += [one for name in item for one in _patterns(name, item[name])] if is_concept else [item]
-        found = {e: self._token(e) or self._forms(str(e), search) for e in entries}
-        if unmatched := [entry for entry, own in found.items() if entry not in names and not own & forms]:
+        found = {entry: self._token(entry) or self._forms(str(entry), search) for entry in entries}
+        if unmatched := [entry for entry in found if entry not in names and not found[entry] & forms]:
             warn(f"In exclude=, nothing among the words to test matches {listing(unmatched, 30)}.")
-        gone, kept = set().union(*found.values()), []
+        gone = set().union(*found.values())
+        kept = []
         for target in targets:
             if target.name not in found and (left := set(target.forms) - gone):
                 kept.append(target if len(left) == len(target.forms) else self._counted(target.name, left))
@@ -203,7 +205,8 @@ class TargetFinder:
         """
         globs = [_compiled(part) for part in parts]
         for n in range(1, len(parts) + 1):
-            first, closes = self._types(parts[0]) if n == 1 else [], n == len(parts)
+            first = self._types(parts[0]) if n == 1 else []
+            closes = n == len(parts)
             for phrase, words in self.vocabulary.phrases.items():
                 spare = len(words) - n
                 starts = [i for i in range(spare + 1) if (opens or i == 0) and (closes or i == spare)]
@@ -232,16 +235,16 @@ def blend(targets: Sequence[Target], vocabulary: Vocabulary) -> tuple[np.ndarray
     rows, words, weights = [], [], []
     for row, target in enumerate(targets):
         modelled = [[word for word in form if word < vocabulary.size] for form in target.forms]
-        total = sum(max(n, 1) for n, own in zip(target.counts, modelled, strict=True) if own)
+        total = sum(max(n, 1) for n, ids in zip(target.counts, modelled, strict=True) if ids)
         if total == 0:
             raise UnknownNameError(
                 f"No form of {target.name!r} is in the vocabulary, so it has no vector. Lower min_count or raise "
                 "max_vocab, and fit again; drift(), explain() and examples() work without."
             )
-        for n, own in zip(target.counts, modelled, strict=True):
-            rows += [row] * len(own)
-            words += own
-            weights += [max(n, 1) / total / len(own) for _ in own]
+        for n, ids in zip(target.counts, modelled, strict=True):
+            rows += [row] * len(ids)
+            words += ids
+            weights += [max(n, 1) / total / len(ids) for _ in ids]
     columns, distinct = pd.factorize(np.array(words))
     return distinct, sparse.csr_array((weights, (rows, columns)))
 
@@ -256,7 +259,8 @@ def find_forms(tokens: TokenStream, forms: Sequence[Form]) -> tuple[np.ndarray, 
     No token is in two uses. Of two that overlap, the earlier counts, or else the longer.
     """
     found = [_runs_of(tokens, [[word] for word in form])[:, 0] for form in forms]
-    starts, which = np.concatenate(found), np.repeat(np.arange(len(forms)), [len(own) for own in found])
+    starts = np.concatenate(found)
+    which = np.repeat(np.arange(len(forms)), list(map(len, found)))
     lengths = np.array([len(form) for form in forms])[which]
     order = np.lexsort([-lengths, starts])
     if (lengths == 1).all():
@@ -271,13 +275,13 @@ def find_forms(tokens: TokenStream, forms: Sequence[Form]) -> tuple[np.ndarray, 
 
 def _runs_of(tokens: TokenStream, choices: list[list[int]]) -> np.ndarray:
     """(runs, len(choices)): the positions of the runs within one document that have one of `choices[i]` in place i."""
-    rarest = int(np.argmin([tokens.counts[own].sum() for own in choices]))
+    rarest = int(np.argmin([tokens.counts[words].sum() for words in choices]))
     anchors = np.concatenate([np.empty(0, np.int64), *map(tokens.occurrences, choices[rarest])])
     runs = anchors[:, None] + np.arange(len(choices)) - rarest
-    documents = np.searchsorted(tokens.starts, anchors, side="right") - 1
+    documents = tokens.documents[anchors]
     runs = runs[(runs[:, 0] >= tokens.starts[documents]) & (runs[:, -1] < tokens.starts[documents + 1])]
-    for place, own in enumerate(choices):
-        runs = runs[np.isin(tokens.ids[runs[:, place]], own)]
+    for place, words in enumerate(choices):
+        runs = runs[np.isin(tokens.ids[runs[:, place]], words)]
     return runs
 
 

@@ -1,15 +1,13 @@
 """Which words get a vector, and why the others do not."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from socembed._compute.large import tally
 from socembed.errors import InputError, UnknownNameError, as_list, counted, listing, suggestion
-from socembed.text.numbering import NumberedTexts
 from socembed.text.tokenizer import DEFAULT, SOCIAL, normalize, tokenize
 
 
@@ -111,34 +109,3 @@ class Vocabulary:
         if self.rules != SOCIAL and tokenize(word, SOCIAL) == [normalize(word, SOCIAL)]:
             remedy = " To keep hashtags, handles and emoji, fit with tokenizer='social'."
         return f"the tokeniser {did}.{remedy}"
-
-
-def build_vocabulary(
-    texts: NumberedTexts, min_count: int, max_vocab: int | None, stopwords: Iterable[str]
-) -> tuple[Vocabulary, np.ndarray]:
-    """The vocabulary, and the new id of each of `texts.types`, (types,), or -1 if it does not occur."""
-    counts = tally(texts.ids, len(texts.types))
-    stops = set(stopwords)
-    if texts.normalized:
-        stops |= {normalize(word, texts.rules).strip() for word in stops}
-    eligible = (counts >= min_count) & np.array([word not in stops for word in texts.types], dtype=bool)
-    size = int(eligible.sum()) if max_vocab is None else min(int(eligible.sum()), max_vocab)
-    if size < 2:
-        causes = "".join(f" {note}" for note in texts.notes)
-        raise InputError(
-            f"The vocabulary is {'empty' if size == 0 else 'a single word'}: of "
-            f"{counted(int((counts > 0).sum()), 'distinct word')} in {counted(len(texts.ids), 'token')}, "
-            f"{int((counts >= min_count).sum()):,} occur at least min_count={min_count} times"
-            f"{f', and {size} of those are not stop words' if stops else ''}. "
-            f"Lower min_count{', shorten stopwords' if stops else ''} or add text.{causes}"
-        )
-    # Ties go by spelling, so that the order of the rows does not decide the vocabulary.
-    keys = list(zip((~eligible).tolist(), (-counts).tolist(), texts.types, strict=True))
-    order = sorted(np.flatnonzero(counts).tolist(), key=keys.__getitem__)
-    new_ids = np.full(len(texts.types), -1, np.int32)
-    new_ids[order] = np.arange(len(order))
-    types = [texts.types[i] for i in order]
-    vocabulary = Vocabulary(
-        types, counts[order], size, frozenset(stops), min_count, texts.normalized, texts.names, rules=texts.rules
-    )
-    return vocabulary, new_ids

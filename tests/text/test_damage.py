@@ -17,11 +17,10 @@ from hypothesis import strategies as st
 import socembed as se
 from socembed._compute.progress import Progress
 from socembed.text import numbering
-from socembed.text.chunks import split_texts
 from socembed.text.corpus import TextOptions, build_corpus
+from socembed.text.damage import signs_in, signs_of
 from socembed.text.originals import Originals
 from socembed.text.repairs import repair
-from socembed.text.signs import Survey, signs_in
 from socembed.text.tokenizer import tokenize
 
 CLEAN = 'Jobs & wages don’t rise.\nThe café in Zürich said "no" — it\'s £5 for Ann’s crème.\r\nThat is all.'
@@ -127,7 +126,7 @@ def test_a_text_is_tokenised_as_its_original_is_given_back(texts):
     texts = [text + ending for text in texts for ending in ("", " word")] + ["two words"]
     with (
         warnings.catch_warnings(action="ignore", category=se.SocembedWarning),
-        mock.patch("socembed.text.signs._MOST_BROKEN", np.inf),  # so that lost letters are not refused
+        mock.patch("socembed.text.damage._MOST_BROKEN", np.inf),  # so that lost letters are not refused
     ):
         corpus = read(texts)
     assert tokens(corpus) == [tokenize(text) for text in corpus.originals]
@@ -137,7 +136,7 @@ def test_the_quick_search_misses_no_sign():
     codes = [*range(0x21, 0x250), *range(0x2000, 0x2200), *range(0x2300, 0x3400, 3), 0xFFFD, 0x1F600]
     chunks = [form.format(chr(code)) for code in codes for form in ("a{}", "{}b", "a{}??")]
     chunks += ["bit.ly/a", "http://a", "www.a", "\ud83d\ude00", "вЂ™", "_x000D_", "b'a", "WWW.A", "A.COM/b"]
-    assert Survey().look(split_texts(chunks)).tolist() == list(map(signs_in, chunks))
+    assert signs_of(chunks).tolist() == list(map(signs_in, chunks))
 
 
 def test_a_sharp_s_before_a_quote_is_not_taken_for_another_script():

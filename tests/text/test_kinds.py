@@ -8,8 +8,7 @@ from helpers import quick_fit
 
 from socembed._compute.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
-from socembed.text.kinds import WordKinds
-from socembed.text.languages import language_of
+from socembed.text.kinds import Language, WordKinds
 from socembed.text.originals import Originals
 
 
@@ -110,7 +109,7 @@ def test_the_order_of_the_documents_decides_no_kind():
 @pytest.mark.parametrize("code", sorted(stopwordsiso.langs()))
 def test_every_listed_language_has_kinds(code):
     words = sorted(word for word in stopwordsiso.stopwords(code) if len(word) > 1 and "'" not in word)
-    assert language_of(dict.fromkeys(words, 1 / len(words))).recognised
+    assert Language(dict.fromkeys(words, 1 / len(words))).recognised
     kind_of = kinds_in([[*words, "1980", "zzyzx"]] * 3)
     assert kind_of("1980 zzyzx") == {"1980": "number", "zzyzx": "word"}
 

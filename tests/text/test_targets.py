@@ -12,8 +12,7 @@ import socembed as se
 from socembed._compute.progress import Progress
 from socembed.text.corpus import TextOptions, build_corpus
 from socembed.text.originals import Originals
-from socembed.text.passages import passages
-from socembed.text.places import find_places
+from socembed.text.places import find_places, passages
 from socembed.text.targets import TargetFinder
 
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import socembed as se
 from socembed._compute.progress import Progress
-from socembed.text import chunks
-from socembed.text.numbering import number_texts
+from socembed.text.numbering import number_texts, split_texts
 from socembed.text.tokenizer import tokenize
 
 
@@ -58,6 +57,7 @@ def test_bad_tokens(texts, tokenizer, message):
 
 @given(st.lists(st.lists(st.sampled_from("ab é\n\t\ud800"), max_size=30).map("".join), max_size=8))
 def test_chunks_equal_a_plain_split(texts):
-    batch = chunks.split_texts(texts)
-    found = [[batch.distinct[i] for i in ids] for ids in np.split(batch.ids, batch.starts[1:])[:-1]]
+    distinct, stream = split_texts(texts)
+    chunks = [chunk.decode(errors="surrogatepass") for chunk in distinct]
+    found = [[chunks[i] for i in ids] for ids in np.split(stream.ids, stream.starts[1:])[:-1]]
     assert found == [text.split() for text in texts]

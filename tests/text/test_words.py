@@ -21,12 +21,11 @@ from socembed.models.alc.neighborhoods import Neighborhoods
 from socembed.models.dbe.batches import Batches
 from socembed.models.negatives import NegativeSampler
 from socembed.models.registry import METHODS
+from socembed.text.copies import NO_PASSAGES
 from socembed.text.corpus import build_corpus
+from socembed.text.count_vectors import count_pairs
 from socembed.text.numbering import number_texts
-from socembed.text.pairs import count_pairs
-from socembed.text.passages import locate
-from socembed.text.places import places_at
-from socembed.text.repeats import NO_PASSAGES
+from socembed.text.places import locate, places_at
 from socembed.text.tokenizer import SOCIAL, tokenize
 
 

@@ -21,10 +21,10 @@ from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
 from socembed.models.bilinear.method import TEXT_ONLY, Map
 from socembed.models.registry import METHODS, build_method
-from socembed.read.memory import as_pandas
+from socembed.read.formats import as_pandas
 from socembed.read.options import ReadOptions
-from socembed.read.pretrained import pretrained_table
 from socembed.read.sources import as_frame, as_table, read_path
+from socembed.read.word_vectors import pretrained_table
 from socembed.results import Results
 from socembed.storage.model import read_model
 from socembed.text.corpus import TextOptions

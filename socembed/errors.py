@@ -146,3 +146,15 @@ def as_list(value: Any) -> list[Any]:
             raise InputError(f"Expected a list, but got a table with {shape[1]:,} columns. Give one of its columns.")
         return list(np.asarray(value)[:, 0].tolist())
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def from_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional library. If it is absent, the error says what needs it, and names the extra that has it."""
+    import importlib
+
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingLibraryError(
+            f'{purpose} needs {module.partition(".")[0]}. Install it with: pip install "socembed[{extra}]"'
+        ) from error

@@ -30,8 +30,8 @@ from socembed.errors import InputError, as_list, check_count
 from socembed.fitting.robustness import robustness_table
 from socembed.fitting.training import Parts
 from socembed.fitting.updating import update
-from socembed.read.memory import as_pandas
-from socembed.read.vector_files import write_word2vec
+from socembed.read.formats import as_pandas
+from socembed.read.word_vectors import write_word2vec
 from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table

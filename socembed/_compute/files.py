@@ -1,7 +1,5 @@
 """Open users' files with errors that say what to do, and write files whole, never over someone's work."""
 
-import bz2
-import gzip
 import hashlib
 import lzma
 import os
@@ -9,16 +7,14 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from socembed.errors import FileError, InputError, MissingFileError, listing, suggestion
+from socembed.errors import FileError, InputError, MissingFileError, suggestion
 
 PathLike = str | os.PathLike[str]
-_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh91": bz2.open, b"\xfd7zXZ": lzma.open}
-_PACKED = (".gz", ".bz2", ".xz", ".zip")
 
 
 def as_path(path: Any) -> Path:
@@ -36,14 +32,6 @@ def existing(path: Any) -> Path:
     return found
 
 
-def inner_suffix(path: Path) -> str:
-    """The suffix under any compression: '.csv' for a.csv, a.CSV.gz, and a zip file that holds one .csv."""
-    if path.suffix.lower() == ".zip":
-        with reading(path), zipfile.ZipFile(path) as archive:
-            return Path(_only_member(archive, path)).suffix.lower()
-    return Path(path.stem if path.suffix.lower() in _PACKED else path.name).suffix.lower()
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn failures to read or unpack into one kind of error."""
@@ -53,44 +41,6 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as error:
         raise FileError(f"Cannot read {str(path)!r} ({error}). Check that it is a whole, readable file.") from error
-
-
-@contextmanager
-def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """A file's bytes, decompressed if need be."""
-    with reading(path), open(path, "rb") as file:
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(file) as archive, open_member(archive, _only_member(archive, path)) as member:
-                yield member
-            return
-        start = file.peek(6)
-        opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
-        if path.suffix.lower() == ".bz2":
-            opener = bz2.open
-        yield file if opener is None else opener(file)
-
-
-def open_member(archive: zipfile.ZipFile, member: str) -> IO[bytes]:
-    """A file within a zip archive. A password, or a compression that Python lacks, is named."""
-    info, name = archive.getinfo(member), Path(str(archive.filename)).name
-    if info.flag_bits & 1:
-        raise FileError(f"{name!r} is locked with a password. Unpack it yourself, and name the file or the folder.")
-    try:
-        return archive.open(info)
-    except NotImplementedError as error:
-        method = "Deflate64, as Windows does for large files" if info.compress_type == 9 else "a rare method"
-        raise FileError(
-            f"{name!r} was compressed with {method}, which Python cannot unpack. Unpack it yourself, and name the "
-            "file or the folder."
-        ) from error
-
-
-def _only_member(archive: zipfile.ZipFile, path: Path) -> str:
-    """The name of the one file in a zip archive."""
-    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-    if len(names) != 1:
-        raise InputError(f"{path.name!r} holds {len(names)} files ({listing(names, 4)}). Unpack it, and name one.")
-    return names[0]
 
 
 def check_writable(path: Any, holds: Collection[str] = (), overwrite: bool = False) -> None:

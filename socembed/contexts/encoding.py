@@ -14,7 +14,7 @@ from socembed.contexts.excerpts import excerpt_ranges, excerpts
 from socembed.contexts.store import Store, use_keys, use_ranges
 from socembed.errors import InputError, warn
 from socembed.text.corpus import Corpus
-from socembed.text.passages import Passage
+from socembed.text.places import Passage
 
 Batches = Callable[[list[Passage]], Iterator[tuple[np.ndarray, np.ndarray]]]
 

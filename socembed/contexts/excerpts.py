@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from socembed.text.corpus import Corpus
-from socembed.text.passages import Passage, locate
+from socembed.text.places import Passage, locate
 
 _EDGE = 8  # the most characters that a passage takes in at each end, to reach white space
 _TO_SPACE = re.compile(r"\S*")

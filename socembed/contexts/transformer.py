@@ -16,7 +16,7 @@ import torch
 from socembed._compute.devices import choose_device
 from socembed.contexts.encoder import Encoder
 from socembed.errors import InputError, MissingLibraryError, as_list, listing
-from socembed.text.passages import Passage
+from socembed.text.places import Passage
 
 try:
     import transformers

@@ -15,7 +15,7 @@ from socembed.contexts.protocol import Contexts
 from socembed.design.documents import Documents
 from socembed.design.regrouping import Regrouped
 from socembed.inference.two_way import joint_variance
-from socembed.text.order import Order
+from socembed.text.corpus import Order
 from socembed.text.places import Places
 
 _FOLDS = 50  # more clusters than this are left out several at a time

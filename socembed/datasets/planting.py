@@ -8,9 +8,9 @@ import pandas as pd
 from socembed._compute.progress import Progress
 from socembed.design.columns import check_column, check_texts
 from socembed.errors import InputError, check_between, check_count
-from socembed.read.memory import as_pandas
+from socembed.read.formats import as_pandas
+from socembed.text.corpus import build_vocabulary
 from socembed.text.numbering import number_texts
-from socembed.text.vocabulary import build_vocabulary
 
 
 @dataclass(frozen=True)

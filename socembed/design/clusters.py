@@ -11,7 +11,7 @@ import pandas as pd
 from socembed._compute.kernels import numbered
 from socembed.design.columns import is_missing, one_spelling
 from socembed.errors import InputError, listing
-from socembed.text.order import Order
+from socembed.text.corpus import Order
 
 AUTO = "auto"
 MIN_CLUSTERS = 8  # with fewer, no word is tested

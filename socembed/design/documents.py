@@ -21,10 +21,9 @@ from socembed.design.missing import usable_documents
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
 from socembed.errors import check_choice, counted
-from socembed.text.copies import find_copies
+from socembed.text.copies import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages, find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places
-from socembed.text.repeats import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages
 from socembed.text.targets import Target
 from socembed.text.tokenizer import EARLIER_RULES
 

@@ -29,8 +29,8 @@ from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.errors import InputError, counted, listing
 from socembed.inference.choice import combined
+from socembed.text.corpus import Order
 from socembed.text.kinds import WordKinds
-from socembed.text.order import Order
 from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targets
 from socembed.text.vocabulary import Vocabulary
 

@@ -20,15 +20,15 @@ from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests
 from socembed.inference.settled import as_saved, with_groupings
 from socembed.models.registry import METHODS
-from socembed.read.pretrained import pretrained_table
 from socembed.read.sources import as_table
+from socembed.read.word_vectors import pretrained_table
 from socembed.report.facts import TextFacts
 from socembed.storage.testing import digest_of, first_statistics
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.count_vectors import count_and_factorize
+from socembed.text.damage import find_misspellings
 from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
-from socembed.text.spelling import find_misspellings
 
 
 def restore(saved: Parts, data: Any, tokenizer: Tokenizer | str | None, vectors: Any) -> Parts:

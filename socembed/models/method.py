@@ -12,8 +12,7 @@ from socembed._compute.progress import Progress
 from socembed.design.documents import Documents
 from socembed.errors import InputError, check_between, check_count
 from socembed.models.embedding import Embedding
-from socembed.text.count_vectors import Factorization, Iteration, count_and_factorize, subspace_iteration
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import Factorization, Iteration, PairCounts, count_and_factorize, subspace_iteration
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,11 @@
-"""Decide whether a column holds numbers, dates or text. Every format's cells come through here."""
+"""Decide whether a column holds numbers, dates or text. Every format's cells come through here.
+
+A date is the one that was written: its time zone is dropped, not applied.
+"""
 
 import datetime
 import re
+import warnings
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
@@ -9,9 +13,8 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
-from socembed.design.table import Doubt, column_key
+from socembed.design.table import column_key
 from socembed.errors import NA_SPELLINGS, InputError, UnknownNameError, counted, listing
-from socembed.read.dates import DATE, AmbiguousError, formatted_dates, has_format, spell_dates, usual_dates
 from socembed.read.options import ReadOptions
 
 _LONGEST_VALUE = 60
@@ -41,8 +44,29 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _WEEKDAY = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+_DIGITS = r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)"
+_NAMED = rf"{_WEEKDAY}(?:{_DAY}[- ]?{_MONTH}|{_MONTH} {_DAY}|{_MONTH}(?= \d{{4}})),?[- ]?(?P<named_year>\d{{4}}|\d\d)"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
+_ZONE_NAME = r"(?:Z|UTC|GMT|(?-i:[A-Z]{1,4}T|MSK|MES?Z))"
+_ZONE = rf"(?: ?{_ZONE_NAME})?(?: ?[-+]\d\d?(?::?\d\d)?(?: {_ZONE_NAME}| \([\w ]+\)|\[[\w/]+\])?)?"
+_YEAR_FIRST = r"\d{4}[-/.](?P<month>\d\d?)[-/.]\d\d?"
+_USUAL = rf"(?P<local>(?:{_YEAR_FIRST}|{_DIGITS}|{_NAMED})(?:(?:T|,? +| at )(?P<clock>{_CLOCK}))?)(?(clock){_ZONE})"
+# As Twitter and Unix write it: Wed Oct 10 20:19:24 +0000 2018.
+_YEAR_LAST = rf"(?P<day>{_WEEKDAY}{_MONTH} +\d\d?) (?P<time>{_CLOCK}){_ZONE} (?P<last_year>\d{{4}})"
+_DATE = re.compile(f"{_USUAL}|{_YEAR_LAST}", re.IGNORECASE)
+_LIKELY_YEARS = (1500, 2100)
+
+_IF_MISSING = "If those mean missing, list them in na_values= of read_corpus()."
+MISSING = "values that are or may be missing"  # the topic of a note
+
 # For each kind, a test of one value and a parser of a list.
 Parsers = dict[str, tuple[Callable[[str], object], Callable[[list[str]], Any]]]
+
+
+class _AmbiguousError(InputError):
+    """A column's values can be read in several ways, or in none."""
 
 
 def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep: str = "") -> pd.DataFrame:
@@ -50,11 +74,12 @@ def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep:
     keys = set(map(column_key, table.columns))
     for argument, named in (("types", options.types), ("na_values", options.na_values)):
         if isinstance(named, dict) and (unknown := [name for name in named if column_key(name) not in keys]):
-            known = listing(table.columns)
-            raise UnknownNameError(f"{argument}= names {listing(unknown)}, but the columns are {known}.")
-    columns, short = {}, {}
+            raise UnknownNameError(f"{argument}= names {listing(unknown)}, but the columns are {listing(table)}.")
+    columns = {}
+    short = {}  # the stripped cells of the columns that may be more than text
     for name, values in table.items():
-        columns[name] = values = values if _holds_strings(values) else _stored(name, values, options, typed)
+        values = values if _holds_strings(values) else _stored(name, values, options, typed)
+        columns[name] = values
         if _holds_strings(values):
             values = values.astype(object)
             # Series.map would copy them all to Arrow, which refuses the half of an emoji that ends a cut tweet.
@@ -72,14 +97,14 @@ def convert_columns(table: pd.DataFrame, options: ReadOptions, typed: bool, sep:
     for name, values in short.items():
         number = (_is_number, partial(_numbers, name, options, mark, sep))
         parsers: Parsers = {"number": number} if not typed or options.kind(name) == "number" else {}
-        parsers["date"] = (DATE.fullmatch, partial(usual_dates, name, options.dayfirst))
-        if (form := options.date_format) and _follows_format(name, _real(values), form, options):
-            parsers = {"date": (partial(has_format, form), partial(formatted_dates, form))}
+        parsers["date"] = (_DATE.fullmatch, partial(_usual_dates, name, options.dayfirst))
+        if (form := options.date_format) and _follows_format(name, values, form, options):
+            parsers = {"date": (partial(_has_format, form), partial(_formatted_dates, form))}
         columns[name] = _converted(name, values, parsers, options, columns[name])
-    columns = {name: own if _holds_strings(own) else own.infer_objects() for name, own in columns.items()}
-    table = pd.DataFrame(columns, table.index)
-    options.doubts.extend(_rounded_ids(table, options))
-    return table
+    for name, values in columns.items():
+        columns[name] = values if _holds_strings(values) else values.infer_objects()
+        _check_long_ids(name, columns[name], options)
+    return pd.DataFrame(columns, table.index)
 
 
 def cell_text(cell: Any) -> str:
@@ -116,7 +141,7 @@ def _stored(name: str, values: pd.Series, options: ReadOptions, typed: bool) -> 
         return values
     if options.kind(name) in ("text", "date"):
         return _as_strings(values)
-    if (form := options.date_format) and _follows_format(name, _real(_as_strings(values)), form, options):
+    if (form := options.date_format) and _follows_format(name, _as_strings(values), form, options):
         return _as_strings(values)
     if values.dtype != object or values.infer_objects().dtype.kind in "iu":
         return values
@@ -130,17 +155,19 @@ def _real(values: pd.Series) -> list[str]:
     return [value for value in values.dropna().unique().tolist() if value.casefold() not in NA_SPELLINGS]
 
 
-def _follows_format(name: str, real: list[str], form: str, options: ReadOptions) -> bool:
+def _follows_format(name: str, values: pd.Series, form: str, options: ReadOptions) -> bool:
     """Whether `date_format` is meant for this column. Numbers such as 201611 must all be dates to the digit."""
-    if options.kind(name) not in (None, "date") or not any(has_format(form, value) for value in real[:_PROBED]):
+    real = _real(values)
+    if options.kind(name) not in (None, "date") or not any(_has_format(form, value) for value in real[:_PROBED]):
         return False
     if options.kind(name) == "date" or not _decimal_marks(real):
         return True
     numbers = pd.Series(real)
-    odd = numbers[~spell_dates(form, numbers)].tolist()
+    dates = pd.to_datetime(numbers, format=form, errors="coerce")
+    odd = numbers[~dates.dt.year.between(*_LIKELY_YEARS) | (dates.dt.strftime(form) != numbers)].tolist()
     if 0 < len(odd) <= len(real) / 2:
         doubt = f"Column {name!r} mostly fits date_format={form!r}, but has no dates because of {listing(odd, 4)}."
-        options.doubts.append(Doubt(name, f"{doubt} If those mean missing, list them in na_values= of read_corpus()."))
+        options.doubt(name, f"{doubt} {_IF_MISSING}", "dates")
     return not odd
 
 
@@ -159,26 +186,23 @@ def _error_cells(name: Hashable, values: pd.Series, options: ReadOptions) -> pd.
     """Marks the cells that hold a spreadsheet's error, such as #N/A. Their count goes to `options.doubts`."""
     failed = values.isin([] if options.keep_errors else _SPREADSHEET_ERRORS)
     if failed.any():
-        found = f"Took {listing(values[failed].unique(), 4)} as missing in {counted(int(failed.sum()), 'row')}"
-        options.doubts.append(Doubt(name, f"{found} of {name!r}. A spreadsheet writes that where a formula fails."))
+        rows = counted(int(failed.sum()), "row")
+        found = f"Took {listing(values[failed].unique(), 4)} as missing in {rows} of {name!r}."
+        options.doubt(name, f"{found} A spreadsheet writes that where a formula fails.", MISSING, rows)
     return failed
 
 
-def _rounded_ids(table: pd.DataFrame, options: ReadOptions) -> list[Doubt]:
-    """Refusals of the columns in which floats that are too long to have kept all their digits are equal."""
-    floats = {name: own for name, own in table.items() if own.dtype.kind == "f" and options.kind(name) is None}
-    long = {name: own[own.abs().between(_LONG_ID, 1e25)] for name, own in floats.items()}
-    return [
-        Doubt(
-            name,
-            f"Column {name!r} has {counted(len(own), 'number')} of over 15 digits that were saved rounded, and some "
+def _check_long_ids(name: str, values: pd.Series, options: ReadOptions) -> None:
+    """Refuse a column in which floats that are too long to have kept all their digits are equal."""
+    if values.dtype.kind != "f" or options.kind(name) is not None:
+        return
+    if not (long := values[values.abs().between(_LONG_ID, 1e25)]).is_unique:
+        message = (
+            f"Column {name!r} has {counted(len(long), 'number')} of over 15 digits that were saved rounded, and some "
             "are equal. If they are ids, several may have become one: export them again as text. To take them as "
-            f"they are, pass types={{{name!r}: 'number'}} to read_corpus().",
-            fatal=True,
+            f"they are, pass types={{{name!r}: 'number'}} to read_corpus()."
         )
-        for name, own in long.items()
-        if not own.is_unique
-    ]
+        options.doubt(name, message, fatal=True)
 
 
 def _converted(name: str, values: pd.Series, parsers: Parsers, options: ReadOptions, text: pd.Series) -> pd.Series:
@@ -186,38 +210,36 @@ def _converted(name: str, values: pd.Series, parsers: Parsers, options: ReadOpti
 
     Near misses go to `options.doubts`.
     """
-    kind, distinct = options.kind(name), values.dropna().unique().tolist()
-    real = [value for value in distinct if value.casefold() not in NA_SPELLINGS]
+    kind = options.kind(name)
+    distinct = values.dropna().unique().tolist()
+    real = _real(values)
     if kind is None and real and {value.casefold() for value in distinct} <= {"true", "false"}:
         return values.map(lambda value: value.casefold() == "true", na_action="ignore")
     for found, (matches, parse) in parsers.items():
         if kind not in (None, found) or not real or (kind is None and not any(map(matches, real[:_PROBED]))):
             continue
-        odd = [value for value in real if not matches(value)]
-        if odd:
+        if odd := [value for value in real if not matches(value)]:
             if kind == found:
                 remedy = "List them in na_values=" + (", or pass date_format=." if found == "date" else ".")
                 raise InputError(f"Column {name!r} has values that are no {found}: {listing(odd, 4)}. {remedy}")
             if values.isin(odd).sum() <= (1 - _MOSTLY) * values.count():
                 doubt = f"Column {name!r} is mostly {found}s, but was read as text because of {listing(odd, 4)}."
-                remedy = "If those mean missing, list them in na_values= of read_corpus()."
-                if values.isin(odd).iloc[0]:
-                    remedy += " If the first row is a second header, pass skip=1."
-                options.doubts.append(Doubt(name, f"{doubt} {remedy}"))
+                if_header = " If the first row is a second header, pass skip=1." if values.isin(odd).iloc[0] else ""
+                options.doubt(name, f"{doubt} {_IF_MISSING}{if_header}", "a column that was read as text")
             continue
         if found == "number" and kind is None and any(map(_CODE.fullmatch, real)):
             return text  # codes, which would lose digits
         try:
             result = values.map(pd.Series(parse(real)).set_axis(pd.Index(real, object)))
-        except AmbiguousError as error:
+        except _AmbiguousError as error:
             is_other_date = found == "date" and kind is None and options.date_format is not None
-            options.doubts.append(Doubt(name, str(error), fatal=not is_other_date))
+            options.doubt(name, str(error), "dates", fatal=not is_other_date)
             return text
         if lost := int(values.count() - result.count()):
-            spellings = listing(sorted(set(distinct) - set(real)))
-            doubt = f"Took {spellings} as missing in {counted(lost, 'row')} of {name!r}"
+            rows = counted(lost, "row")
+            doubt = f"Took {listing(sorted(set(distinct) - set(real)))} as missing in {rows} of {name!r}"
             remedy = "To keep it, give the column as 'text' in types=."
-            options.doubts.append(Doubt(name, f"{doubt}, which otherwise holds {found}s. {remedy}"))
+            options.doubt(name, f"{doubt}, which otherwise holds {found}s. {remedy}", MISSING, rows)
         return result
     return text
 
@@ -238,10 +260,72 @@ def _numbers(name: str, options: ReadOptions, usual: str | None, sep: str, value
     if len(marks) == 2 and (usual or not marked or ("." in marked[0] and sep != ";")):
         marks = [usual or "."]
     if len(marks) != 1:
-        raise AmbiguousError(
+        raise _AmbiguousError(
             f"Column {name!r} has numbers such as {listing(marked, 3)}, whose marks differ, or could be for "
             f"decimals or thousands. Pass decimal='.' or ',' to read_corpus(), or types={{{name!r}: 'text'}}."
         )
     ornament = re.compile(rf"[^\d{marks[0]}eE+-]")
     plain = [ornament.sub("", value.replace("\u2212", "-")).replace(",", ".") for value in values]
     return [int(value) if _WHOLE.fullmatch(value) else float(value) for value in plain]
+
+
+def _usual_dates(name: str, dayfirst: bool | None, values: list[str]) -> pd.Series:
+    """The timestamps of values that match `_DATE`. Ambiguous or impossible dates raise `_AmbiguousError`."""
+    found = [match for value in values if (match := _DATE.fullmatch(value))]
+    if brief := [match[0] for match in found if len(match["year"] or match["named_year"] or "") == 2]:
+        raise _AmbiguousError(
+            f"Column {name!r} has dates without a century, such as {brief[0]!r}. Write the years in full, or, if "
+            "all are from 1969 to 2068, pass a date_format= such as '%d/%m/%y' to read_corpus()."
+        )
+    dayfirst = _day_first(name, [match for match in found if match["first"]], dayfirst)
+    plain = pd.Series([_unambiguous(match, dayfirst) for match in found])
+    with warnings.catch_warnings(action="ignore"):
+        dates = pd.to_datetime(plain, format="mixed", errors="coerce")
+    if dates.isna().any():
+        raise _AmbiguousError(
+            f"Column {name!r} has impossible dates, such as {listing(pd.Series(values)[dates.isna()], 3)}. "
+            "Mend them, or pass dayfirst=, date_format= or na_values= to read_corpus()."
+        )
+    return dates.dt.as_unit("us")
+
+
+def _unambiguous(date: re.Match[str], dayfirst: bool) -> str:
+    """The date without its zone, in a spelling that has one meaning; or '' if its month is impossible."""
+    if date["last_year"]:
+        return f"{date['day']} {date['last_year']} {date['time']}"
+    month, text = date["month"], date["local"]
+    if date["first"]:
+        day, month = (date["first"], date["second"]) if dayfirst else (date["second"], date["first"])
+        text = f"{date['year']}-{month}-{day} {date['clock'] or ''}".strip()
+    return "" if month and int(month) > 12 else text  # a parser would swap it with the day, in silence
+
+
+def _day_first(name: str, dates: list[re.Match[str]], given: bool | None) -> bool:
+    """Whether dates such as 03/04/1970 have the day first: as `given`, or else as their values show."""
+    firsts, seconds = ([int(match[part]) for match in dates] for part in ("first", "second"))
+    if given is not None or firsts == seconds:
+        return bool(given)
+    if (max(firsts) > 12) != (max(seconds) > 12):
+        return max(firsts) > 12
+    if all(match["mark"] == "." for match in dates):  # no country writes the month first with dots
+        return True
+    example = next(match[0] for match in dates if int(match["first"]) != int(match["second"]))
+    raise _AmbiguousError(
+        f"Column {name!r} has dates such as {example!r}, and its values do not settle whether the day or the "
+        "month comes first. Pass dayfirst=True or False to read_corpus()."
+    )
+
+
+def _has_format(form: str, value: str) -> bool:
+    try:
+        return not pd.isna(pd.to_datetime(value, format=form))
+    except (ValueError, re.error):
+        return False
+
+
+def _formatted_dates(form: str, values: list[str]) -> pd.Series:
+    """The timestamps of values that have the format."""
+    if "%" in form and "%z" not in form.lower():
+        return pd.to_datetime(pd.Series(values), format=form).dt.as_unit("us")
+    # pandas would bring several zones to one.
+    return pd.Series([pd.to_datetime(value, format=form).tz_localize(None) for value in values]).dt.as_unit("us")

@@ -1,4 +1,4 @@
-"""What the user said about a file, and what was guessed."""
+"""What the user said about a file, and the notes on what was guessed."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any
 
 from socembed.design.formula import names_in
 from socembed.design.table import Doubt, column_key
-from socembed.errors import InputError, check_choice, check_count, listing, warn
+from socembed.errors import InputError, Note, as_list, check_choice, check_count, listing, warn
 from socembed.text.originals import Shelf
 
 FORMATS = ["delimited", "excel", "parquet", "json", "stata", "spss", "r", "feather"]
@@ -48,15 +48,16 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.format is not None:
             check_choice("format", self.format, FORMATS)
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"encoding={self.encoding!r} is not known. Try 'utf-8', 'cp1252' or 'utf-16'.") from error
         if self.decimal is not None:
             check_choice("decimal", self.decimal, [".", ","])
         if self.header is not None:
             check_count("header", self.header)
-        if isinstance(self.skip, Collection) and not isinstance(self.skip, str):
-            for line in self.skip:
-                check_count("skip", line)
-        elif self.skip is not None:
-            check_count("skip", self.skip, 0)
+        for number in as_list(self.skip):
+            check_count("skip", number, 0)
         if self.date_format is not None and not isinstance(self.date_format, str):
             raise InputError(f"date_format= takes one string such as '%Y%m', not {self.date_format!r}.")
         if self.sep is not None and (not isinstance(self.sep, str) or len(self.sep) != 1 or self.sep in '"\r\n'):
@@ -66,14 +67,19 @@ class ReadOptions:
         for kind in self.types.values():
             check_choice("types", kind, KINDS)
 
-    def notice(self, message: str) -> None:
-        """Tell of a guess now, and again in the summary of a fit."""
-        self.notes.append(message)
-        warn(message)
+    def note(self, message: str, topic: str, count: str = "") -> None:
+        """Tell of something in the summary of a fit. `topic` and `count` are those of a `Note`."""
+        self.notes.append(Note(message, topic, count=count))
 
-    @property
-    def skipped_lines(self) -> set[int]:
-        return set(self.skip) if isinstance(self.skip, Collection) else set()
+    def notice(self, message: str, topic: str, count: str = "") -> None:
+        """Warn of a guess now, and tell of it again in the summary."""
+        if message not in self.notes:
+            self.note(message, topic, count)
+            warn(message)
+
+    def doubt(self, column: Any, message: str, topic: str = "", count: str = "", fatal: bool = False) -> None:
+        """Keep a warning about a column, or if `fatal` an error, for when that column is used."""
+        self.doubts.append(Doubt(column, Note(message, topic, count=count, columns=[column]), fatal))
 
     def chosen(self, titles: list[str], usable: list[str], file: str, what: str) -> str:
         """Of a file's sheets or tables, the one that `sheet` names or counts to; by default, the only `usable` one."""
@@ -86,11 +92,12 @@ class ReadOptions:
         return usable[0]
 
     def kind(self, column: Any) -> str | None:
+        """What `types` says of the column, if anything."""
         return {column_key(name): kind for name, kind in self.types.items()}.get(column_key(column))
 
     def missing_values(self, column: Any) -> list[str]:
+        """The empty string, and then what `na_values` lists for the column."""
         values = self.na_values
         if isinstance(values, Mapping):
-            values = {column_key(name): own for name, own in values.items()}.get(column_key(column), ())
-        many = isinstance(values, Collection) and not isinstance(values, str)
-        return ["", *map(str, values if many else [] if values is None else [values])]
+            values = {column_key(name): listed for name, listed in values.items()}.get(column_key(column))
+        return ["", *map(str, as_list(values))]

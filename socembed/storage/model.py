@@ -20,7 +20,7 @@ from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
 from socembed.storage import parts, privacy, testing
 from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
-from socembed.text.order import Order
+from socembed.text.corpus import Order
 
 _KIND, FORMAT_VERSION = "socembed model", 4
 # A file without "note_counts" has its notes in one list, in the wording of socembed 0.1.0.

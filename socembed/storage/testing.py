@@ -32,8 +32,7 @@ from socembed.models.posterior.gaussian import GaussianPosterior
 from socembed.report.facts import FitFacts
 from socembed.storage.parts import unpack_tokens
 from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_frame, unpack_label, unpack_values
-from socembed.text.corpus import Corpus
-from socembed.text.order import Order
+from socembed.text.corpus import Corpus, Order
 from socembed.text.targets import Target, word_targets
 
 _SUMMARY_WORDS, _CHECKED_WORDS = 2000, 20

@@ -7,10 +7,11 @@ from helpers import binomial_margin, quick_fit, stream_of
 from hypothesis import given
 from hypothesis import strategies as st
 from models.untrained import untrained_fit
+from socembed.text.copies import repeated_runs, tokens_in
 
 import socembed as se
 from socembed.datasets.nulls import cut_passages, misread_letters
-from socembed.text.repeats import MIN_DOCUMENTS, RUN, frequent_runs
+from socembed.text.copies import MIN_DOCUMENTS, RUN
 
 FOOTER = "this record is provided by the national office for public use under the general terms of service"
 PIECES = st.sampled_from([[0, 1, 2, 3, 4, 5, 6, 7], [0, 1, 2, 3], [4, 5, 6, 7, 8], [9]])
@@ -24,7 +25,8 @@ def test_the_marked_tokens_are_those_in_runs_that_enough_documents_share(pieces)
     for marks, own in zip(expected, runs, strict=True):
         for start, run in enumerate(own):
             marks[start : start + RUN] |= sum(run in other for other in runs) >= MIN_DOCUMENTS
-    found = frequent_runs(stream_of(texts, 10)).repeated(np.arange(len(texts)))
+    tokens = stream_of(texts, 10)
+    found = tokens_in(repeated_runs(tokens), tokens)
     assert found.tolist() == np.concatenate(expected).tolist()
 
 

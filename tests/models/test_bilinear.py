@@ -16,7 +16,7 @@ from socembed.models.bilinear.problem import Problem
 from socembed.models.bilinear.symmetry import Start, balance, choose_anchors, move_along_symmetry
 from socembed.models.gibbs.sampler import Sweep
 from socembed.models.laplace import hessian as laplace
-from socembed.text.pairs import count_pairs
+from socembed.text.count_vectors import count_pairs
 
 DESIGN = np.array([[1, 0.7, 0], [1, 0, -0.5]])
 

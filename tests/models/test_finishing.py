@@ -10,8 +10,7 @@ from socembed.models.bbp.regression import Geometry
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.variational.batches import Blocks
-from socembed.text.count_vectors import factorize
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts, factorize
 
 WORDS, DIM, CPU = 60, 10, torch.device("cpu")
 DESIGN = np.column_stack([np.ones(2), np.eye(2) / np.sqrt(2)])

@@ -12,10 +12,11 @@ from torch.nn.functional import logsigmoid, softplus
 from socembed.models.bbp.method import Bbp, BbpPaper
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
+from socembed.models.variational.batches import Noise
 from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
-from socembed.models.variational.module import BayesByBackprop, Noise, Settings
+from socembed.models.variational.module import BayesByBackprop, Settings
 from socembed.models.variational.priors import ScaleMixture
-from socembed.text.pairs import count_pairs
+from socembed.text.count_vectors import count_pairs
 
 WORDS, DIM, WINDOW, NEGATIVES, DEVIATION_SD = 7, 5, 2, 6, 0.3
 CELL_ROWS = np.array([[0.7, 0, -0.4], [0, 0.7, 0.1], [0.7, 0, 0.5]])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import socembed as se
 from socembed.read import decoding
-from socembed.read.vector_files import read_vectors
+from socembed.read.word_vectors import read_vectors
 
 FILLER = "plain words on a line of their own,1\n" * 5000  # several blocks
 

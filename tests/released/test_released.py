@@ -14,7 +14,7 @@ from released import questions
 from socembed import api
 from socembed.fitting.restoring import _seeded_vectors
 from socembed.fitting.training import build_tests
-from socembed.text.order import Order
+from socembed.text.corpus import Order
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # Single-precision sums differ in their last digits between processors. Other random draws would differ in the first.

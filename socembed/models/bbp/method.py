@@ -17,8 +17,7 @@ from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.convergence import Convergence
-from socembed.text.count_vectors import Factorization, Matrix, subspace_iteration
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import Factorization, Matrix, PairCounts, subspace_iteration
 from socembed.text.stream import expected_pairs
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from torch import Tensor
 from socembed._compute.kernels import expand_ranges, offsets
 from socembed.models.bbp.tensors import SparseMatrix, on
 from socembed.models.variational.pair_loss import observed_pair_loss
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 _ENTRIES_AT_ONCE = 2**25  # of the pairs' vectors
 

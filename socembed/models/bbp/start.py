@@ -7,8 +7,7 @@ from socembed._compute.kernels import kernel
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.variational.batches import Blocks
 from socembed.models.variational.priors import ScaleMixture
-from socembed.text.count_vectors import Factorization
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import Factorization, PairCounts
 
 _OFFSET_ENTRY = 0.7  # every word's last coordinate; well inside the range of tanh
 _SAMPLED_PAIRS = 50_000

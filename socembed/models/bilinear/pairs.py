@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from socembed._compute.kernels import offsets
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 _DRAWS_AT_ONCE = 4_000_000
 

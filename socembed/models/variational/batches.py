@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from socembed.models.negatives import NegativeSampler
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 _MAX_ROWS = 16_384
 _MIN_NEGATIVES, _SCORES_PER_EPOCH = 256, 50_000_000

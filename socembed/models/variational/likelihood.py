@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 
 from socembed._compute.kernels import expand_ranges
 from socembed.models.variational.batches import Block
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 
 class PlainLikelihood(torch.nn.Module):

@@ -6,7 +6,7 @@ from socembed._compute.kernels import kernel, offsets, run_in_ranges
 from socembed._compute.prefetch import prefetch
 from socembed._compute.sparse_products import add_multiples
 from socembed.models.variational.series import softplus
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 _CACHED = 2**17  # entries at the top of a table of contexts: the frequent words', which stay in the cache
 

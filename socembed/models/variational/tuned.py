@@ -17,7 +17,7 @@ from socembed.models.variational import draws
 from socembed.models.variational.batches import Block, Noise
 from socembed.models.variational.pair_loss import context_gradient, observed_pair_loss, pair_loss_and_slopes
 from socembed.models.variational.priors import ScaleMixture
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 _PART_COST, _ROW_COST = 2**18, 50  # in word pairs; each six negatives of a row cost about one more
 _PART_ENTRIES = 2**19

@@ -1,8 +1,8 @@
-"""Read and write word vectors in the formats of GloVe and word2vec."""
+"""A user's word vectors: match them to a corpus's words, and read and write the formats of GloVe and word2vec."""
 
 import io
 import itertools
-import math
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,12 +11,67 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed._compute.files import atomic_write, existing, unpacked
-from socembed.errors import InputError, listing, warn
-from socembed.read.decoding import GUESSED, find_encoding, guess_notice, telling_sample
+from socembed._compute.files import atomic_write, existing
+from socembed.errors import InputError, counted, listing, warn
+from socembed.read.opening import GUESSED, find_encoding, guessed_encoding, sample_of, unpacked
+from socembed.text.tokenizer import normalize
+from socembed.text.vocabulary import Vocabulary
 
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+
+
+def pretrained_table(source: Any, vocabulary: Vocabulary) -> np.ndarray:
+    """The vectors of `vocabulary.types`, (types, dim), with zeros where `source` has none.
+
+    A word that lacks a vector under its own spelling takes the first that the tokeniser would spell alike.
+    """
+    positions = {word: position for position, word in enumerate(vocabulary.types)}
+
+    def spelled(word: str) -> str:
+        return (normalize(word, vocabulary.rules) if vocabulary.normalized else word).replace("_", " ")
+
+    def wanted(word: str) -> bool:
+        return word in positions or spelled(word) in positions
+
+    given = _as_frame(read_vectors(source, wanted) if isinstance(source, str | os.PathLike) else source)
+    given = given[np.array([isinstance(word, str) and wanted(word) for word in given.index], bool)]
+    if given.empty:
+        raise InputError(
+            f"vectors= has none of the texts' words, such as {listing(vocabulary.words[:3])}. Check that it is "
+            "indexed by word, and has the texts' language and letter case."
+        )
+    if given.index.has_duplicates:
+        repeated = given.index[given.index.duplicated()].unique()
+        warn(f"vectors= repeats {counted(len(repeated), 'word')} ({listing(repeated, 3)}). The first of each is used.")
+    values = given.to_numpy(np.float32, na_value=np.nan)
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        raise InputError(f"vectors= has missing or infinite values for {listing(given.index[~finite], 5)}. Drop them.")
+    table = np.zeros((len(positions), values.shape[1]), np.float32)
+    for spelling in (spelled, str):  # later writes win: exact spellings, and within those the first
+        for word, vector in zip(given.index[::-1], values[::-1], strict=True):
+            if spelling(word) in positions:
+                table[positions[spelling(word)]] = vector
+    return table
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    """The vectors of a DataFrame, a gensim object or another fit, as a numeric table indexed by word."""
+    source = getattr(source, "wv", source) if not isinstance(source, pd.DataFrame) else source  # a gensim model
+    if isinstance(source, pd.DataFrame):
+        frame = source
+    elif hasattr(source, "index_to_key"):
+        frame = pd.DataFrame(source.vectors[: len(source.index_to_key)], index=source.index_to_key, copy=False)
+    elif callable(getattr(source, "vectors", None)):  # another fit
+        frame = source.vectors()
+    else:
+        raise InputError(
+            "method='alc' needs vectors=: a DataFrame indexed by word, gensim KeyedVectors, the path of a GloVe or "
+            f"word2vec file, or another fit. It got {'none' if source is None else 'a ' + type(source).__name__}."
+        )
+    if text := [name for name, dtype in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
+        raise InputError(f"vectors= must hold only numbers, not {listing(text, 3)}. Use .set_index() for the words.")
+    return frame
 
 
 def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
@@ -25,16 +80,14 @@ def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
     with unpacked(path) as file:
         head = file.read(2**16)
     if head.startswith((b"\x80", b"\xba\x16\x4f\x2f")):
-        raise InputError(
-            f"{path.name!r} is a gensim or fastText model. Load it with gensim, and pass its KeyedVectors."
-        )
+        raise InputError(f"{path.name!r} is a gensim or fastText model. Load it with gensim, and pass its vectors.")
     first, _, rest = head.partition(b"\n")
     is_binary = _HEADER.fullmatch(first) and (_NOT_TEXT.search(rest) or path.suffix == ".bin")
     accented = (word for word, _ in _binary_rows(path) if not word.isascii())
-    sample = b" ".join(itertools.islice(accented, 100)) if is_binary else telling_sample(path)
-    encoding = find_encoding(sample, most_chaos=math.inf)
+    sample = b" ".join(itertools.islice(accented, 100)) if is_binary else sample_of(path)
+    encoding = find_encoding(sample)
     if encoding == GUESSED:
-        warn(guess_notice(repr(path.name), "save it as UTF-8"))
+        warn(guessed_encoding(repr(path.name), "save it as UTF-8"))
     if is_binary:
         decoded = ((word.decode(encoding, "replace"), values) for word, values in _binary_rows(path))
         rows = [(word, np.frombuffer(values, "<f4")) for word, values in decoded if wanted(word)]
@@ -55,14 +108,13 @@ def _text_rows(lines: Iterator[str], wanted: Callable[[str], bool], path: Path) 
             promised, dim = int(header[1]), int(header[2])
             continue
         line = re.sub(" +", " ", line) if "  " in line else line
-        dim, seen = dim or line.count(" "), seen + 1
+        dim = dim or line.count(" ")
+        seen += 1
         try:
             # Some published files have words with spaces in them, but none that ends in a decimal number.
             word, *values = line.rsplit(" ", dim) if line.count(" ") != dim else line.split(" ", 1)
             if dim < 2 or line.count(" ") < dim or re.search(r" -?\d+\.\d+$", word):
-                raise ValueError(
-                    f"it has {line.count(' ')} values after the word, not {dim if dim > 1 else '2 or more'}"
-                )
+                raise ValueError(f"it has {line.count(' ')} values, not {dim if dim > 1 else '2 or more'}")
             if wanted(word) or seen == 1:  # the first is parsed in any case, to tell a file of another kind
                 yield word, np.array(" ".join(values).split(" "), np.float32)
         except ValueError as error:

@@ -1,20 +1,19 @@
 """Read the files of Stata, SPSS and R. Their numbers may have labels, which make a column a factor."""
 
 import io
+import itertools
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from socembed.design.table import Doubt
-from socembed.errors import InputError, counted, listing
-from socembed.read.cell_types import cell_text
-from socembed.read.decoding import GUESSED, check_encoding, find_encoding, guess_notice
-from socembed.read.libraries import from_extra
+from socembed.errors import InputError, counted, from_extra, listing
+from socembed.read.cell_types import MISSING, cell_text
+from socembed.read.opening import GUESSED, find_encoding, guessed_encoding
 from socembed.read.options import ReadOptions
 
 Labels = Mapping[Any, str]
@@ -37,61 +36,35 @@ def stata_table(file: IO[bytes], name: str, options: ReadOptions) -> pd.DataFram
     with pd.read_stata(file, convert_categoricals=False, iterator=True) as reader:
         table, sets = reader.read(), reader.value_labels()
         # pandas has no public way to tell which set of labels a column has.
-        labels = {column: sets.get(own, {}) for column, own in zip(table.columns, reader._lbllist, strict=True)}
+        labels = [sets.get(title, {}) for title in reader._lbllist]
     if not is_unicode:
-        decoder = _Decoder(options.encoding)
         for column, values in table.items():
             if pd.api.types.infer_dtype(values) == "string":
-                table[column] = decoder.decode(values.tolist())
-            labels[column] = dict(zip(labels[column], decoder.decode(list(labels[column].values())), strict=True))
-        table.columns = decoder.decode(table.columns.tolist())
-        labels = dict(zip(table.columns, labels.values(), strict=True))
-        decoder.report(name, options)
-    return _with_labels(table, labels, options)
+                table[column] = _decoded(values.tolist(), name, options)
+        labels = [dict(zip(named, _decoded(named.values(), name, options), strict=True)) for named in labels]
+        table.columns = _decoded(table.columns, name, options)
+    return _with_labels(table, dict(zip(table.columns, labels, strict=True)), options)
 
 
-class _Decoder:
-    """From what pandas took for Latin-1 to the real text.
+def _decoded(strings: Iterable[str], name: str, options: ReadOptions) -> list[str]:
+    """The real text of what pandas took for Latin-1.
 
     Before version 14, a Stata file names no encoding, and its columns may differ: pandas writes long ones in UTF-8.
     """
-
-    def __init__(self, encoding: str | None) -> None:
-        self.encoding = encoding
-        self.guessed: list[bytes] = []
-        self.damaged = 0
-
-    def decode(self, strings: list[str]) -> list[str]:
-        accented = [text for text in strings if not text.isascii()]
-        if not accented:
-            return strings
-        sample = " ".join(accented[:_SAMPLE_STRINGS]).encode("latin-1")
-        encoding = self.encoding or find_encoding(sample, most_chaos=math.inf)
-        check_encoding(encoding)
-        if not self.encoding and encoding == GUESSED:
-            self.guessed.append(sample)
-        decoded = [text.encode("latin-1").decode(encoding, "replace") for text in strings]
-        self.damaged += sum("\ufffd" in text for text in decoded)
-        return decoded
-
-    def report(self, name: str, options: ReadOptions) -> None:
-        if self.guessed:
-            # It is Stata's own encoding on Windows, so it needs a warning only if the result looks wrong.
-            tell = options.notes.append if find_encoding(b" ".join(self.guessed)) == GUESSED else options.notice
-            tell(guess_notice(repr(name)))
-        if self.damaged:
-            found = f"{name!r} has {counted(self.damaged, 'string')} with bytes that could not be decoded."
-            if not self.encoding:
-                raise InputError(
-                    f"{found} Pass its encoding to read_corpus(), as in encoding='cp1252'. If it is UTF-8 and the "
-                    "strings were only cut short, pass encoding='utf-8'."
-                )
-            options.notice(found)
+    raw = [string.encode("latin-1") for string in strings]
+    sample = b" ".join(itertools.islice(itertools.filterfalse(bytes.isascii, raw), _SAMPLE_STRINGS))
+    encoding = options.encoding or find_encoding(sample)
+    if encoding == GUESSED and not options.encoding:
+        options.notice(guessed_encoding(repr(name)), "the encoding")
+    decoded = [string.decode(encoding, "replace") for string in raw]
+    if any("\ufffd" in string for string in decoded):
+        options.notice(f"Some letters of {name!r} are not {encoding}, and are lost. Check encoding=.", "the encoding")
+    return decoded
 
 
 def spss_table(file: IO[bytes], name: str, options: ReadOptions) -> pd.DataFrame:
     """Values that the file declares missing are missing."""
-    pyreadstat = from_extra("pyreadstat", name)
+    pyreadstat = from_extra("pyreadstat", "files", f"Reading {name!r}")
     table, about = pyreadstat.read_sav(file, dates_as_pandas_datetime=True, encoding=options.encoding)
     for column, form in about.original_variable_types.items():
         if _SPSS_DATE.match(form or "") and table[column].dtype.kind == "f":  # pyreadstat leaves some as seconds
@@ -103,33 +76,31 @@ def r_table(file: IO[bytes], name: str, options: ReadOptions) -> pd.DataFrame:
     """The data frame of an .rds file, or one of those in an .RData file. No R code is run."""
     content = _r_content(file, name, options.encoding)
     if isinstance(content, Mapping):
-        frames = {str(title): own for title, own in content.items() if isinstance(own, _RFrame)}
+        frames = {str(title): value for title, value in content.items() if isinstance(value, _RFrame)}
         if frames:
             content = frames[options.chosen(list(frames), list(frames), name, "data frames")]
     if not isinstance(content, _RFrame):
         raise InputError(f"{name!r} holds no data frame. In R, save one with a row per document, using saveRDS().")
-    columns = {str(column): own for column, own in content.columns.items()}
-    labels = {column: own.labels for column, own in columns.items() if isinstance(own, _RLabelled)}
+    columns = {str(column): values for column, values in content.columns.items()}
+    labels = {column: values.labels for column, values in columns.items() if isinstance(values, _RLabelled)}
     if content.row_names.dtype == object:
         columns = {"column_1": content.row_names} | columns  # as in the file that write.csv would give
-    table = pd.DataFrame({column: _r_column(column, own, name) for column, own in columns.items()})
+    table = pd.DataFrame({column: _r_column(column, values, name) for column, values in columns.items()})
     for column, times in table.select_dtypes("datetimetz").items():
-        options.doubts.extend(_zone_doubts(column, times.dropna(), options))
+        _doubt_zone(column, times.dropna(), options)
     return _with_labels(_with_integers(table), labels, options)
 
 
-def _zone_doubts(column: str, times: pd.Series, options: ReadOptions) -> list[Doubt]:
-    """What to say of R's times that name no zone. Local midnights are refused: in UTC their day may differ."""
+def _doubt_zone(column: str, times: pd.Series, options: ReadOptions) -> None:
+    """Warn of R's times that name no zone. Local midnights are refused: in UTC their day may differ."""
     clock = times - times.dt.normalize()
     if options.kind(column) == "date" or (clock == pd.Timedelta(0)).all():
-        return []
+        return
     are_days = clock.nunique() <= 2 and (times == times.dt.floor("15min")).all()  # two, with summer time
     found = "seems to hold the midnights of an unnamed time zone" if are_days else "has times without a zone"
     remedy = f"To take them in UTC, pass types={{{column!r}: 'date'}}." if are_days else "They were read in UTC."
-    doubt = (
-        f'Column {column!r} {found}. {remedy} For local days and hours, set its "tzone" in R, or use format() on it.'
-    )
-    return [Doubt(column, doubt, fatal=bool(are_days))]
+    in_r = 'For local days and hours, set its "tzone" in R, or use format() on it.'
+    options.doubt(column, f"Column {column!r} {found}. {remedy} {in_r}", "dates", fatal=bool(are_days))
 
 
 class _RFrame(NamedTuple):
@@ -144,7 +115,7 @@ class _RLabelled(NamedTuple):
 
 def _r_content(file: IO[bytes], name: str, encoding: str | None) -> Any:
     """What the file holds, with R's classes of columns as pandas types."""
-    rdata = from_extra("rdata", name)
+    rdata = from_extra("rdata", "files", f"Reading {name!r}")
 
     class Converter(rdata.conversion.SimpleConverter):  # type: ignore[name-defined]
         def _convert_next(self, data: Any) -> Any:
@@ -215,9 +186,10 @@ def _with_integers(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_labels(table: pd.DataFrame, labels: Mapping[str, Labels], options: ReadOptions) -> pd.DataFrame:
-    for column, own in labels.items():
-        if own and table[column].dtype.kind != "M":
-            table[column] = _labelled(column, table[column], own, options)
+    """The table with factors or numbers for the columns that have `labels`."""
+    for column in labels:
+        if labels[column] and table[column].dtype.kind != "M":
+            table[column] = _labelled(column, table[column], labels[column], options)
     return table
 
 
@@ -232,18 +204,17 @@ def _labelled(column: str, codes: pd.Series, labels: Labels, options: ReadOption
     if missing := [code for code, label in names.items() if declared & {label, cell_text(code)}]:
         codes = codes.mask(codes.isin(missing))
         names = {code: label for code, label in names.items() if code not in missing}
-    labelled = [code for code in names if labels.get(code, "").strip()]
-    if not labelled or options.kind(column) == "date":
-        return codes
+    labelled = {code: label for code, label in names.items() if labels.get(code, "").strip()}
+    kind = options.kind(column)
     are_strings = pd.api.types.infer_dtype(codes) == "string"
-    if options.kind(column) == "number":
-        return codes if are_strings else _numbers(column, codes, {code: names[code] for code in labelled}, options)
-    must_be_factor = options.kind(column) == "text" or are_strings
-    if not must_be_factor and len(labelled) <= len(names) / 2:
-        return _numbers(column, codes, {code: names[code] for code in labelled}, options)
-    if not must_be_factor and (bare := [names[code] for code in names if code not in labelled]):
-        doubt = f"Column {column!r} was read as a factor of its labels, but has none for {listing(bare, 5)}."
-        options.doubts.append(Doubt(column, f"{doubt} For its numbers, pass types={{{column!r}: 'number'}}."))
+    if not labelled or kind == "date" or (kind == "number" and are_strings):
+        return codes
+    if kind != "text" and not are_strings:
+        if kind == "number" or len(labelled) <= len(names) / 2:
+            return _numbers(column, codes, labelled, options)
+        if bare := [names[code] for code in names if code not in labelled]:
+            doubt = f"Column {column!r} was read as a factor of its labels, but has none for {listing(bare, 5)}."
+            options.doubt(column, f"{doubt} For its numbers, pass types={{{column!r}: 'number'}}.", "value labels")
     return codes.map(names).astype(pd.CategoricalDtype(list(dict.fromkeys(names.values())), ordered=True))
 
 
@@ -259,7 +230,7 @@ def _numbers(column: str, codes: pd.Series, labels: Labels, options: ReadOptions
     scale = np.unique(codes[~codes.isin(list(labels))].dropna().to_numpy(float))
     if unanswered := [code for code, label in labels.items() if _NO_ANSWER.match(label)]:
         rows = counted(int(codes.isin(unanswered).sum()), "row")
-        options.doubts.append(Doubt(column, f"Took {rows} of {column!r} as missing: {described(unanswered)}."))
+        options.doubt(column, f"Took {rows} of {column!r} as missing: {described(unanswered)}.", MISSING, rows)
     others = [code for code in labels if code not in unanswered and options.kind(column) is None]
     if odd := [code for code in others if not _is_on_scale(code, scale)]:
         doubt = (
@@ -267,7 +238,7 @@ def _numbers(column: str, codes: pd.Series, labels: Labels, options: ReadOptions
             f"read_corpus(), pass na_values={{{column!r}: [{', '.join(map(cell_text, odd))}]}} if they mean missing, "
             f"types={{{column!r}: 'number'}} if they are numbers, or types={{{column!r}: 'text'}} for a factor."
         )
-        options.doubts.append(Doubt(column, doubt, fatal=True))
+        options.doubt(column, doubt, fatal=True)
     return codes.mask(codes.isin(unanswered)) if unanswered else codes
 
 

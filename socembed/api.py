@@ -23,10 +23,10 @@ from socembed.fitting.training import Parts, build_tests, check_size, train_on_d
 from socembed.inference.corrections import LABELS, correction_name
 from socembed.models.bilinear.method import TEXT_ONLY, Map
 from socembed.models.registry import METHODS, build_method
-from socembed.read.memory import as_pandas
+from socembed.read.formats import as_pandas
 from socembed.read.options import ReadOptions
-from socembed.read.pretrained import pretrained_table
 from socembed.read.sources import as_frame, as_table, read_path
+from socembed.read.word_vectors import pretrained_table
 from socembed.report.layout import Summary
 from socembed.report.summary import Specification, specification_table
 from socembed.results import Results

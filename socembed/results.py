@@ -31,6 +31,10 @@ from socembed.drift.table import Decision, choose_family, comparison_table, drif
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, as_list, check_count, listing
 from socembed.fitting.training import Parts
+from socembed.fitting.updating import update
+from socembed.read.formats import as_pandas
+from socembed.read.word_vectors import write_word2vec
+from socembed.report.frames import ResultFrame, WholeFrame
 from socembed.fitting.updating import robustness_table, update
 from socembed.inference.corrections import LABELS, correction_name
 from socembed.read.memory import as_pandas

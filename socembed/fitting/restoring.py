@@ -28,14 +28,15 @@ from socembed.formula.terms import check_column, names_in, parse_formula
 from socembed.inference.settled import as_saved, with_groupings
 from socembed.inference.clusters import as_saved, with_groupings
 from socembed.models.registry import METHODS
-from socembed.read.pretrained import pretrained_table
 from socembed.read.sources import as_table
+from socembed.read.word_vectors import pretrained_table
 from socembed.report.facts import TextFacts
 from socembed.storage.without_texts import digest_of, first_statistics
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.count_vectors import count_and_factorize
+from socembed.text.damage import find_misspellings
+from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
-from socembed.text.spelling import find_misspellings
 
 
 def restore(saved: Parts, data: Any, tokenizer: Any, vectors: Any) -> Parts:

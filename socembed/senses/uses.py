@@ -14,6 +14,8 @@ from socembed.contexts.protocol import profile
 from socembed.contexts.windows import Windows
 from socembed.design.table import column_key
 from socembed.drift.word_tests import DriftTests
+from socembed.errors import InputError, listing
+from socembed.text.places import Places, find_places, passages
 from socembed.errors import InputError, check_count, counted, listing
 from socembed.text.passages import passages
 from socembed.text.places import Places, find_places

@@ -34,6 +34,9 @@ from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
 from socembed.models.posterior.linear import LinearPosterior
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
+from socembed.storage import parts, privacy, testing
+from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
+from socembed.text.corpus import Order
 from socembed.storage.migration import migrated
 from socembed.storage.without_texts import TEXTS_LEFT_OUT, for_pairs, warn_of_ids_kept, without_names, without_texts
 from socembed.text.corpus import Corpus

@@ -9,6 +9,8 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
+from socembed.contexts.registry import chosen_encoder
+from socembed.text.places import Passage
 from socembed.contexts.encoded import chosen_encoder
 from socembed.text.passages import Passage
 

@@ -20,7 +20,7 @@ from socembed.models.variational.batches import Noise
 from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
 from socembed.models.variational.module import BayesByBackprop, Settings
 from socembed.models.variational.priors import ScaleMixture
-from socembed.text.pairs import count_pairs
+from socembed.text.count_vectors import count_pairs
 
 WORDS, CELLS, COLUMNS = 40, 12, 4
 

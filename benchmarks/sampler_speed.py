@@ -10,9 +10,9 @@ from polyagamma import random_polyagamma
 from threadpoolctl import threadpool_limits
 
 import socembed as se
-from socembed.models.bilinear.pairs import aggregate
-from socembed.models.bilinear.problem import Parameters, Problem
-from socembed.models.gibbs.sampler import Sweep
+from socembed.models.bilinear import Parameters, Problem
+from socembed.models.gibbs import Sweep
+from socembed.models.pairs import aggregate
 
 WORDS, DIM = 100, 5
 

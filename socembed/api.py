@@ -19,7 +19,7 @@ from socembed.fitting.clustering import with_clusters
 from socembed.fitting.provenance import plain_settings, reading_rules
 from socembed.fitting.restoring import restore
 from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
-from socembed.models.bilinear.method import TEXT_ONLY, Map
+from socembed.models.posterior_methods import TEXT_ONLY, Map
 from socembed.models.registry import METHODS, build_method
 from socembed.read.memory import as_pandas
 from socembed.read.options import ReadOptions

@@ -146,3 +146,12 @@ def as_list(value: Any) -> list[Any]:
             raise InputError(f"Expected a list, but got a table with {shape[1]:,} columns. Give one of its columns.")
         return list(np.asarray(value)[:, 0].tolist())
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def from_extra(module: str, extra: str, purpose: str) -> Any:
+    import importlib
+
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingLibraryError(f"{purpose} needs {module}, which is in socembed's extra {extra!r}.") from error

@@ -17,7 +17,7 @@ from nbclient import NotebookClient
 import socembed as se
 from socembed._compute.interrupts import safely_interrupted
 from socembed.cli import main
-from socembed.models.variational.module import BayesByBackprop
+from socembed.models.variational import BayesByBackprop
 
 SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from helpers import *"
 

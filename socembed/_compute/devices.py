@@ -3,12 +3,8 @@
 import re
 import subprocess
 import sys
-import threading
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, ClassVar
-from unittest import mock
+from typing import Any
 
 import torch
 
@@ -18,7 +14,7 @@ _TRIAL = "import sys, torch; (torch.ones(1, device=sys.argv[1]) + 1).item()"
 
 
 def choose_device(asked: Any, count: int = 1, will_fork: bool = False) -> torch.device:
-    """The first of `count` devices. "auto" is never Apple's MPS, which lacks sparse updates and float64."""
+    """Return the first of `count` devices. "auto" is never Apple's MPS, which lacks sparse updates and float64."""
     name = str(asked)
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise InputError(f"device={asked!r} is not supported. Use 'auto', 'cpu', 'cuda' or 'cuda:1'.")
@@ -36,7 +32,7 @@ def choose_device(asked: Any, count: int = 1, will_fork: bool = False) -> torch.
 
 
 def cpu_instead(asked: Any, why: str) -> torch.device:
-    """The CPU with a warning, if the choice was left to us."""
+    """Return the CPU with a warning if the choice was left open, and otherwise raise InputError."""
     if str(asked) != "auto":
         raise InputError(f"device={asked!r} is not available: {why}. Or use device='cpu'.")
     warn(f"Using the CPU, since {why}. To skip this check, pass device='cpu'.")
@@ -44,7 +40,7 @@ def cpu_instead(asked: Any, why: str) -> torch.device:
 
 
 def _trial(device: torch.device) -> str:
-    """Why one tiny operation fails, as it does with an old driver or a card that torch has no kernels for; or ''."""
+    """Return why one tiny operation fails, as with an old driver or a card that torch has no kernels for; or ''."""
     try:
         with warnings.catch_warnings(action="ignore"):
             (torch.ones(1, device=device) + 1).item()
@@ -54,37 +50,7 @@ def _trial(device: torch.device) -> str:
 
 
 def _trial_apart(device: torch.device) -> str:
-    """The same in another process, since one that has used CUDA cannot fork workers that do."""
+    """Return the same from another process, since one that has used CUDA cannot fork workers that do."""
     done = subprocess.run([sys.executable, "-c", _TRIAL, str(device)], capture_output=True, text=True, errors="replace")
     errors = re.findall(r"^[\w.]*Error: (.{1,200})", done.stderr, re.MULTILINE)
     return "" if done.returncode == 0 else [*errors, "a trial ended its process"][0]
-
-
-class _Hiding:
-    """Fits in several threads share one patch, which the last to end takes away."""
-
-    lock, patches = threading.Lock(), ExitStack()
-    users: ClassVar[int] = 0
-
-
-def _while_hidden(real: Callable[[], Any], answer: Any) -> Callable[[], Any]:
-    """A module that is imported meanwhile may keep this function, so afterwards it gives the real answer."""
-    return lambda: answer if _Hiding.users else real()
-
-
-@contextmanager
-def cuda_hidden() -> Iterator[None]:
-    """Tell Lightning and torch's optimisers that there is no GPU. They start any that they see, even for the CPU."""
-    with _Hiding.lock:
-        if _Hiding.users == 0:
-            for name, answer in (("is_available", False), ("device_count", 0)):
-                stand_in = _while_hidden(getattr(torch.cuda, name), answer)
-                _Hiding.patches.enter_context(mock.patch.object(torch.cuda, name, stand_in))
-        _Hiding.users += 1
-    try:
-        yield
-    finally:
-        with _Hiding.lock:
-            _Hiding.users -= 1
-            if _Hiding.users == 0:
-                _Hiding.patches.close()

@@ -13,8 +13,7 @@ from socembed.design.formula import Term
 from socembed.design.hypotheses import between_values, describe_values, fixed_columns
 from socembed.design.usage import Usage
 from socembed.errors import InputError
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
+from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.text.targets import Target
 
 

@@ -15,10 +15,10 @@ from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError
 from socembed.fitting.clustering import described
 from socembed.fitting.provenance import library_versions, open_checkpoint
-from socembed.models.bilinear.method import Map
-from socembed.models.bilinear.observations import check_observations
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
+from socembed.models.pairs import check_observations
+from socembed.models.posterior_methods import Map
 from socembed.report.facts import FitFacts, Notes, TextFacts
 from socembed.storage.testing import for_pairs
 from socembed.text.count_vectors import exact_vectors

@@ -1,1 +1,1 @@
-"""From `Documents` to an `Embedding`. Each method has a folder, and what they share sits beside them."""
+"""From `Documents` to an `Embedding`. `registry.py` lists the methods, and each has a file of its name."""

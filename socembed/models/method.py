@@ -10,7 +10,7 @@ import numpy as np
 from socembed._compute.checkpoint import Checkpoint
 from socembed._compute.progress import Progress
 from socembed.design.documents import Documents
-from socembed.errors import InputError, check_between, check_count
+from socembed.errors import InputError, Note, check_between, check_count
 from socembed.models.embedding import Embedding
 from socembed.text.count_vectors import Factorization, Iteration, count_and_factorize, subspace_iteration
 from socembed.text.pairs import PairCounts
@@ -37,21 +37,20 @@ class Task:
         by_cell: bool = True,
         iterate: Iteration = subspace_iteration,
     ) -> tuple[PairCounts, Factorization]:
-        """Word pairs after subsampling at `threshold`, and the count vectors."""
+        """Return the counts of word pairs after subsampling at `threshold`, and the factors of their PMI."""
         cells = documents.design.coarse_cells.of_document if by_cell else None
-        return count_and_factorize(
-            documents.corpus.stream, cells, threshold, self.window, self.dim, rng, self.progress, iterate
-        )
+        stream = documents.corpus.stream
+        return count_and_factorize(stream, cells, threshold, self.window, self.dim, rng, self.progress, iterate)
 
 
 @dataclass(frozen=True)
 class Trained:
-    """`lines` and `notes` go in the summary."""
+    """What a method returns. `lines` (a label and its text) and `notes` go in the summary."""
 
     embedding: Embedding
     device: str = "cpu"
     lines: list[tuple[str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Method(ABC):
 
     @classmethod
     def with_options(cls, options: Mapping[str, Any]) -> Self:
-        """For a method in which one option sets the defaults of others."""
+        """Return the method with these options. Override this where one option sets the defaults of others."""
         return cls(**options)
 
     @property
@@ -78,7 +77,7 @@ class Method(ABC):
 
     @classmethod
     def as_before(cls, settings: Mapping[str, Any], embedding: Embedding) -> Self:
-        """The method with the options that made `embedding`. Its checkpoint belongs to that fit, and is left out."""
+        """Return the method with the options that made `embedding`, but without that fit's checkpoint."""
         names = {option.name for option in fields(cls)} - {"checkpoint"}
         return cls(**{name: value for name, value in settings.items() if name in names})
 

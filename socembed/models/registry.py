@@ -5,22 +5,22 @@ from dataclasses import fields
 from typing import Any
 
 from socembed.errors import InputError, listing, suggestion
-from socembed.models.alc.method import Alc
-from socembed.models.bbp.method import Bbp, BbpPaper
-from socembed.models.bilinear.method import Map
-from socembed.models.dbe.method import Dbe
-from socembed.models.gibbs.method import Gibbs
-from socembed.models.hmc.method import Hmc
-from socembed.models.laplace.method import Laplace
+from socembed.models.alc import Alc
+from socembed.models.bbp import Bbp, BbpPaper
+from socembed.models.dbe import Dbe
+from socembed.models.gibbs import Gibbs
+from socembed.models.hmc import Hmc
+from socembed.models.laplace import Laplace
 from socembed.models.method import Method
-from socembed.models.mfvi.method import MeanField
+from socembed.models.mfvi import MeanField
+from socembed.models.posterior_methods import Map
 
 _ALL: list[type[Method]] = [Bbp, BbpPaper, Gibbs, Hmc, Laplace, MeanField, Map, Dbe, Alc]
 METHODS = {method.name: method for method in _ALL}
 
 
 def build_method(name: str, options: dict[str, Any], arguments: Iterable[str], without: Collection[str] = ()) -> Method:
-    """The method with its options. `arguments` are the caller's own, in case one of those was misspelt."""
+    """Return the method with its options. A misspelt option is also compared with the caller's other `arguments`."""
     known = [option.name for option in fields(METHODS[name]) if option.name not in without]
     for option in options:
         if option not in known:

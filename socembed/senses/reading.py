@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from socembed.contexts.protocol import evenly
 from socembed.errors import check_count, counted
 from socembed.senses.inventory import Inventory
 from socembed.senses.uses import WIDTH
+from socembed.text.stream import evenly
 
 _MARKERS, _READ_USES = 8, 20_000
 

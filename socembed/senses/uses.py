@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from socembed.contexts.protocol import evenly, profile
+from socembed.contexts.protocol import profile
 from socembed.contexts.windows import Windows
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, listing
 from socembed.text.passages import passages
 from socembed.text.places import Places, find_places
+from socembed.text.stream import evenly
 from socembed.text.targets import Target, spelled
 
 WINDOW = 10  # a sense shows in the topic around a use, more than in the grammar next to it

@@ -15,8 +15,8 @@ from socembed.design.checks import earlier_notes
 from socembed.design.table import Doubt, InputTable
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import FileError, InputError, SocembedWarning
+from socembed.models.diagnostics import Diagnostics
 from socembed.models.embedding import Embedding
-from socembed.models.posterior.diagnostics import Diagnostics
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
 from socembed.storage import parts, privacy, testing
 from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label

@@ -12,9 +12,7 @@ from socembed.design.factors import Numeric
 from socembed.design.formula import parse_formula
 from socembed.design.versions import design_as_fitted
 from socembed.errors import FormatError, SocembedError
-from socembed.models.embedding import Posterior
-from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
-from socembed.models.posterior.linear import LinearPosterior
+from socembed.models.embedding import Deviations, GaussianPosterior, LinearPosterior, Posterior
 from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, FIRST_RELEASE, SOCIAL

@@ -27,8 +27,7 @@ from socembed.drift.findings import with_stories
 from socembed.drift.table import READING_COLUMNS, TEST_COLUMNS, ask, robust_tables
 from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
 from socembed.inference.settled import as_saved
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.gaussian import GaussianPosterior
+from socembed.models.embedding import Embedding, GaussianPosterior
 from socembed.report.facts import FitFacts
 from socembed.storage.parts import unpack_tokens
 from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_frame, unpack_label, unpack_values

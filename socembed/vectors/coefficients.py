@@ -11,9 +11,8 @@ from socembed.design.treatment import least_squares, treatment_matrix
 from socembed.design.usage import Usage
 from socembed.errors import InputError
 from socembed.inference.two_way import joint_variance
-from socembed.models.alc.neighborhoods import Neighborhoods
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.linear import LinearPosterior
+from socembed.models.alc import Neighborhoods
+from socembed.models.embedding import Embedding, LinearPosterior
 from socembed.text.places import find_places
 from socembed.text.targets import Target, blend
 

@@ -9,7 +9,7 @@ from socembed.contexts.protocol import profile
 from socembed.design.cells import At
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_count, warn
-from socembed.models.posterior.distances import cosine
+from socembed.models.embedding import cosine
 from socembed.text.passages import passages
 from socembed.text.places import find_places
 from socembed.text.targets import Target

@@ -12,8 +12,7 @@ from socembed.design.cells import At
 from socembed.design.hypotheses import describe_values
 from socembed.design.usage import Usage
 from socembed.errors import InputError, check_choice, check_count, listing, warn
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
+from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.text.targets import Target, blend
 
 Ids: TypeAlias = int | slice | np.ndarray

@@ -9,8 +9,7 @@ import pandas as pd
 from socembed.design.hypotheses import between_values, describe_values
 from socembed.design.usage import Usage
 from socembed.errors import InputError
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.distances import cosine, euclidean
+from socembed.models.embedding import Embedding, cosine, euclidean
 
 
 def distance_table(

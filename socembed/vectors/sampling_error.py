@@ -11,7 +11,7 @@ from socembed.design.cells import At
 from socembed.design.hypotheses import with_intercept
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace, Spread
-from socembed.models.posterior.gaussian import GaussianPosterior
+from socembed.models.embedding import GaussianPosterior
 from socembed.text.targets import Target, blend
 from socembed.text.vocabulary import Vocabulary
 

@@ -9,13 +9,10 @@ from helpers import stream_of
 from scipy import special, stats
 
 from socembed._compute.progress import Progress
-from socembed.models.bilinear import regressions
-from socembed.models.bilinear.mode import find_mode
-from socembed.models.bilinear.pairs import add_negatives
-from socembed.models.bilinear.problem import Problem
-from socembed.models.bilinear.symmetry import Start, balance, choose_anchors, move_along_symmetry
-from socembed.models.gibbs.sampler import Sweep
+from socembed.models.bilinear import Problem, Start, balance, choose_anchors, find_mode, regressions
+from socembed.models.gibbs import Sweep, move_along_symmetry
 from socembed.models.laplace import hessian as laplace
+from socembed.models.pairs import add_negatives
 from socembed.text.pairs import count_pairs
 
 DESIGN = np.array([[1, 0.7, 0], [1, 0, -0.5]])

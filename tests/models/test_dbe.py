@@ -8,9 +8,8 @@ from torch.nn.functional import logsigmoid
 
 import socembed as se
 from socembed.datasets.simulation import simulate_smooth_drift
-from socembed.models.dbe.batches import Batches
-from socembed.models.dbe.module import DynamicBernoulli
-from socembed.models.negatives import NegativeSampler
+from socembed.models.dbe_training import Batches, DynamicBernoulli
+from socembed.models.pairs import NegativeSampler
 
 
 def dbe(formula, data, **options):

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import torch
 from scipy import optimize, special
+from socembed.models.bbp.finishing import Finisher
+from socembed.models.bbp.regression import Geometry
 
 from socembed._compute.progress import Progress
 from socembed.models.bbp import newton
-from socembed.models.bbp.finishing import Finisher
-from socembed.models.bbp.regression import Geometry
-from socembed.models.negatives import NegativeSampler
-from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
-from socembed.models.variational.batches import Blocks
+from socembed.models.embedding import Deviations, GaussianPosterior
+from socembed.models.pairs import NegativeSampler
+from socembed.models.variational import Blocks
 from socembed.text.count_vectors import factorize
 from socembed.text.pairs import PairCounts
 

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from socembed.models.bbp import newton, observed, subspace
-from socembed.models.lightning.hardware import Hardware
+from socembed.models.trainer import Hardware
 from socembed.text.count_vectors import subspace_iteration
 from socembed.text.pairs import PairCounts
 

@@ -14,7 +14,7 @@ import torch
 from helpers import quick_fit
 
 import socembed as se
-from socembed.models.variational.module import BayesByBackprop
+from socembed.models.variational import BayesByBackprop
 
 SETUP = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); from helpers import *"
 FIT = "quick_fit('text ~ group', topical_corpus(), device='cpu', {}).vectors({{'group': 'b'}})"

@@ -3,7 +3,7 @@ import pytest
 from polyagamma import random_polyagamma
 from scipy import stats
 
-from socembed.models.gibbs.polya_gamma import polya_gamma
+from socembed.models.gibbs import polya_gamma
 
 
 def draw(count, score, size, seed=0):

@@ -13,7 +13,7 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
-from socembed.models.variational.module import BayesByBackprop
+from socembed.models.variational import BayesByBackprop
 from socembed.text import count_vectors
 
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from socembed.models.embedding import Embedding
+from socembed.models.diagnostics import loss_diagnostics
+from socembed.models.embedding import Embedding, LinearPosterior
 from socembed.models.method import Method, Trained
-from socembed.models.posterior.diagnostics import loss_diagnostics
-from socembed.models.posterior.linear import LinearPosterior
 
 
 @dataclass(frozen=True)

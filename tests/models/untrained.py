@@ -6,10 +6,9 @@ from unittest import mock
 import numpy as np
 
 import socembed as se
-from socembed.models.embedding import Embedding
+from socembed.models.diagnostics import loss_diagnostics
+from socembed.models.embedding import Embedding, LinearPosterior
 from socembed.models.method import Method, Trained
-from socembed.models.posterior.diagnostics import loss_diagnostics
-from socembed.models.posterior.linear import LinearPosterior
 from socembed.models.registry import METHODS
 
 

@@ -17,9 +17,9 @@ import socembed as se
 from socembed import api
 from socembed._compute.progress import Progress
 from socembed.contexts.windows import Windows
-from socembed.models.alc.neighborhoods import Neighborhoods
-from socembed.models.dbe.batches import Batches
-from socembed.models.negatives import NegativeSampler
+from socembed.models.alc import Neighborhoods
+from socembed.models.dbe_training import Batches
+from socembed.models.pairs import NegativeSampler
 from socembed.models.registry import METHODS
 from socembed.text.corpus import build_corpus
 from socembed.text.numbering import number_texts

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from socembed.models.posterior.distances import kl_divergence
+from socembed.models.embedding import kl_divergence
 
 
 @pytest.mark.parametrize("metric", ["cosine", "kl", "euclidean"])

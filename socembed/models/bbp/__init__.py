@@ -1,1 +1,0 @@
-"""Conditional word embeddings by Bayes-by-Backprop (Han, Gill, Spirling and Cho 2018)."""

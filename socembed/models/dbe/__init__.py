@@ -1,1 +1,0 @@
-"""Dynamic Bernoulli embeddings (Rudolph and Blei 2018)."""

@@ -1,1 +1,0 @@
-"""Gibbs sampling with Polya-Gamma augmentation."""

@@ -1,1 +1,0 @@
-"""The Laplace approximation: a Gaussian at the MAP estimate, with the Hessian as its precision."""

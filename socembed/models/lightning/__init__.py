@@ -1,1 +1,0 @@
-"""Training on Lightning: where it runs, and how it resumes."""

@@ -1,1 +1,0 @@
-"""The forms of posterior that methods return, with their diagnostics."""

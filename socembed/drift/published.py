@@ -15,6 +15,7 @@ from socembed.design.hypotheses import fixed_columns
 from socembed.design.levels import between_values, describe_values
 from socembed.design.usage import Usage
 from socembed.errors import InputError
+from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.formula.terms import Term
 from socembed.models.embedding import Embedding
 from socembed.models.posterior.distances import cosine, euclidean, kl_divergence

@@ -23,6 +23,10 @@ from socembed.design.columns import Missing
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical, Numeric
 from socembed.design.table import Doubt, InputTable
+from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.errors import FileError, InputError, SocembedWarning
+from socembed.models.diagnostics import Diagnostics
+from socembed.models.embedding import Embedding
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import Spread
 from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests

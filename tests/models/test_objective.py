@@ -6,9 +6,15 @@ import numpy as np
 import pytest
 import torch
 from helpers import stream_of
+from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
 from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import logsigmoid, softplus
 
+from socembed.models.bbp import Bbp, BbpPaper
+from socembed.models.embedding import Deviations, GaussianPosterior
+from socembed.models.pairs import NegativeSampler
+from socembed.models.variational import BayesByBackprop, Noise, ScaleMixture, Settings
+from socembed.text.pairs import count_pairs
 from socembed.models.bbp.method import Bbp, BbpPaper
 from socembed.models.negatives import NegativeSampler
 from socembed.models.posterior.gaussian import Deviations, GaussianPosterior

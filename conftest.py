@@ -33,7 +33,13 @@ FIRST = (
     "socembed",
     "tests/models",
 )
-EXAMPLES_WITH_RESULTS = ("socembed.results", "socembed.word_senses", "socembed.api.load", "socembed.api.side_by_side", "socembed.report.layout")
+EXAMPLES_WITH_RESULTS = (
+    "socembed.results",
+    "socembed.word_senses",
+    "socembed.api.load",
+    "socembed.api.side_by_side",
+    "socembed.report.layout",
+)
 
 
 def place_in_order(item: pytest.Item) -> int:

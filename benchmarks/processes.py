@@ -10,8 +10,6 @@ from scipy import special
 import socembed as se
 from socembed._compute.kernels import offsets
 from socembed.models.pairs import NegativeSampler
-from socembed.text.pairs import count_pairs
-from socembed.models.negatives import NegativeSampler
 from socembed.text.count_vectors import count_pairs
 from socembed.text.stream import TokenStream, subsample
 from socembed.text.tokenizer import tokenize

@@ -21,7 +21,6 @@ from socembed.design.clusters import group_by
 from socembed.design.table import InputTable
 from socembed.drift.clustering import with_clusters
 from socembed.drift.word_tests import DriftTests, Question
-from socembed.fitting.clustering import with_clusters
 from socembed.formula.terms import parse_formula
 from socembed.inference.corrections import adjust
 

@@ -29,8 +29,9 @@ def write_corpus(path: Path, copies: int) -> dict[str, float]:
 
 
 def run(path: Path) -> dict[str, float]:
-    import socembed as se
     import socembed.models.bbp.training  # loading torch would flatter the ratio
+
+    import socembed as se
 
     start = time.perf_counter()
     res = se.fit("text ~ C(decade) + party", path, device="cpu", progress=False)

@@ -19,11 +19,9 @@ from socembed.drift.clustering import with_clusters
 from socembed.errors import InputError, UnknownNameError, as_list, check_choice, listing, warn
 from socembed.fitting.provenance import plain_settings, reading_rules
 from socembed.fitting.restoring import restore
-from socembed.fitting.training import Parts, build_tests, check_limit, train_on_documents, train_on_pairs
-from socembed.models.posterior_methods import TEXT_ONLY, Map
 from socembed.fitting.training import Parts, build_tests, check_size, train_on_documents, train_on_pairs
 from socembed.inference.corrections import LABELS, correction_name
-from socembed.models.bilinear.method import TEXT_ONLY, Map
+from socembed.models.posterior_methods import TEXT_ONLY, Map
 from socembed.models.registry import METHODS, build_method
 from socembed.read.formats import as_pandas
 from socembed.read.options import ReadOptions

@@ -16,7 +16,6 @@ from socembed.contrasts.axes import poles_of, projection_table, score_table
 from socembed.contrasts.change_point import change_point_table
 from socembed.contrasts.distances import gap_table, trajectory_table
 from socembed.design.cells import At
-from socembed.design.formula import Term
 from socembed.design.levels import describe_values
 from socembed.drift.explanation import (
     checked_kinds,
@@ -31,14 +30,11 @@ from socembed.drift.table import Decision, choose_family, comparison_table, drif
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, as_list, check_count, listing
 from socembed.fitting.training import Parts
-from socembed.fitting.updating import update
+from socembed.fitting.updating import robustness_table, update
+from socembed.formula.terms import Term
+from socembed.inference.corrections import LABELS, correction_name
 from socembed.read.formats import as_pandas
 from socembed.read.word_vectors import write_word2vec
-from socembed.report.frames import ResultFrame, WholeFrame
-from socembed.fitting.updating import robustness_table, update
-from socembed.inference.corrections import LABELS, correction_name
-from socembed.read.memory import as_pandas
-from socembed.read.vector_files import write_word2vec
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
 from socembed.report.table import Table

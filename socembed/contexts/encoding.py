@@ -14,8 +14,7 @@ from socembed._compute.progress import LONG, progress_bar
 from socembed.contexts.encoder import Encoder, EncodingFunction, is_function, model_name
 from socembed.errors import InputError, warn
 from socembed.text.corpus import Corpus
-from socembed.text.places import Passage
-from socembed.text.passages import Passage, locate
+from socembed.text.places import Passage, locate
 
 Batches = Callable[[list[Passage]], Iterator[tuple[np.ndarray, np.ndarray]]]
 

@@ -15,10 +15,8 @@ import torch
 
 from socembed._compute.devices import choose_device
 from socembed.contexts.encoder import Encoder
-from socembed.errors import InputError, MissingLibraryError, as_list, listing
-from socembed.text.places import Passage
 from socembed.errors import InputError, as_list, from_extra, listing
-from socembed.text.passages import Passage
+from socembed.text.places import Passage
 
 transformers = from_extra("transformers", "encoders", "Encoding with a Hugging Face model")
 

@@ -11,14 +11,11 @@ from socembed.contexts.base import Contexts
 from socembed.contrasts.axes import word_sets
 from socembed.contrasts.groups import Groups
 from socembed.design.cells import At
-from socembed.design.hypotheses import describe_values
-from socembed.design.formula import Term
 from socembed.design.levels import term_levels
 from socembed.drift.clustering import clustered_by
 from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, check_count, listing
-from socembed.formula.terms import Term
 from socembed.errors import InputError, check_conf_level, check_count, joined, listing
+from socembed.formula.terms import Term
 from socembed.inference.regression import Means, average, contrast
 from socembed.text.places import Places
 from socembed.text.targets import Target, word_targets

@@ -14,17 +14,6 @@ from socembed.contrasts.groups import Groups
 from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
 from socembed.design.factors import Categorical
-from socembed.design.hypotheses import Hypothesis, adjusting_terms, with_intercept
-from socembed.design.levels import term_levels
-from socembed.design.regrouping import Regrouped, Split, other_terms, split_by
-from socembed.drift.change import change_table
-from socembed.drift.clustering import by_split, within_levels
-from socembed.drift.robust import WordTest, robust_test
-from socembed.drift.units import UnitBuilder
-from socembed.drift.word_tests import DriftTests, Question
-from socembed.errors import InputError, UnknownNameError, listing
-from socembed.formula.terms import Term
-from socembed.design.formula import Term
 from socembed.design.hypotheses import adjusting_terms, terms_held_fixed
 from socembed.design.levels import Levels, term_levels
 from socembed.drift.clustering import clustered_by, clusters_within_levels
@@ -32,6 +21,7 @@ from socembed.drift.intervals import CHANGE_COLUMNS, as_change, tabulated
 from socembed.drift.robust import WordTest
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, UnknownNameError, joined, listing
+from socembed.formula.terms import Term
 from socembed.inference.regression import Means, contrast
 from socembed.text.targets import Target
 

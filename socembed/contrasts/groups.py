@@ -8,12 +8,12 @@ import pandas as pd
 
 from socembed.contexts.base import Contexts
 from socembed.design.clusters import by_document
-from socembed.design.formula import Term
 from socembed.design.hypotheses import GroupDesign, Hypothesis, with_intercept
 from socembed.design.levels import Levels
 from socembed.drift.robust import FOLLOWING, WordTest, robust_test
 from socembed.drift.units import UnitBuilder, document_weights
 from socembed.drift.word_tests import DriftTests
+from socembed.formula.terms import Term
 from socembed.inference.regression import Means, Regression, effective_number
 from socembed.text.places import Places
 from socembed.text.targets import Target

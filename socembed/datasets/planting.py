@@ -8,10 +8,9 @@ import pandas as pd
 from socembed._compute.progress import Progress
 from socembed.design.columns import check_texts
 from socembed.errors import InputError, check_between, check_count
+from socembed.formula.terms import check_column
 from socembed.read.formats import as_pandas
 from socembed.text.corpus import build_vocabulary
-from socembed.formula.terms import check_column
-from socembed.read.memory import as_pandas
 from socembed.text.numbering import number_texts
 
 

@@ -10,29 +10,15 @@ import pandas as pd
 from socembed._compute.progress import Progress
 from socembed.design.cells import Design, build_design
 from socembed.design.checks import check_estimable, date_code_notes, design_notes, missing_level_notes
-from socembed.design.cluster_checks import check_clusters
-from socembed.design.clusters import Clusters, Grouping, by_document, cluster_columns, group_by
+from socembed.design.clusters import ClusterRequest, Clusters, Grouping, by_document, group_by
 from socembed.design.columns import States, count_dropped, one_spelling, plain_factors, usable_documents
 from socembed.design.factors import Categorical
-from socembed.design.table import InputTable
-from socembed.design.usage import Usage, count_usage
-from socembed.errors import check_choice, counted
-from socembed.formula.terms import Formula, Term, check_column, names_in, parse_formula
-from socembed.design.cells import Design, build_design, plain_factors
-from socembed.design.checks import check_estimable, design_notes, missing_level_notes
-from socembed.design.clusters import ClusterRequest, Clusters, Grouping, by_document, group_by
-from socembed.design.columns import check_column, count_dropped, one_spelling
-from socembed.design.date_codes import date_code_notes
-from socembed.design.factors import Categorical, States
-from socembed.design.formula import Formula, Term, names_in, parse_formula
 from socembed.design.levels import Levels, compared_levels
-from socembed.design.missing import usable_documents
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
-from socembed.errors import check_choice, counted
-from socembed.text.copies import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages, find_copies
 from socembed.errors import InputError, Note, check_choice, counted
-from socembed.text.copies import find_copies
+from socembed.formula.terms import Formula, Term, check_column, names_in, parse_formula
+from socembed.text.copies import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages, find_copies
 from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places
 from socembed.text.targets import Target

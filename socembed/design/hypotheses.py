@@ -15,7 +15,6 @@ from socembed._compute.kernels import crossed, numbered
 from socembed.design.cells import At, Cells, Design
 from socembed.design.clusters import Grouping
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
 from socembed.design.levels import Levels, between_values, describe_values, levels_of
 from socembed.errors import InputError, listing
 from socembed.formula.terms import Term

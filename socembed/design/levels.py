@@ -11,14 +11,11 @@ import pandas as pd
 from socembed.design.cells import Design
 from socembed.design.columns import is_missing, one_spelling
 from socembed.design.factors import Categorical
-from socembed.design.hypotheses import between_values
-from socembed.design.ordering import sorted_levels
-from socembed.formula.terms import Term
-from socembed.design.formula import Term
 from socembed.design.ordering import sorted_levels
 from socembed.design.table import InputTable
-from socembed.design.vectors import plain_column
 from socembed.errors import InputError, UnknownNameError, counted
+from socembed.formula.terms import Term
+from socembed.formula.vectors import plain_column
 
 MOST_LEVELS = 400  # that a contrast compares
 _DAYS_PER_YEAR = 365.25

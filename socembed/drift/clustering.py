@@ -6,24 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from socembed.design.cells import Cells, Design, crossed_cells
-from socembed.design.clusters import Clusters, Grouping, by_document
-from socembed.design.hypotheses import Hypothesis, build_hypothesis, with_intercept
-from socembed.design.levels import term_levels
-from socembed.design.regrouping import Split, other_terms
-from socembed.drift.group_checks import GroupChecks
-from socembed.drift.word_tests import DriftTests
-from socembed.formula.terms import Term
-from socembed.inference.choice import Comparison, choose_clusters, combined, with_measured
 from socembed._compute.kernels import crossed, for_each, numbered, sum_by
 from socembed.design.cells import Cells, Design
 from socembed.design.clusters import Clusters, Grouping, by_document, combined
-from socembed.design.formula import Term
 from socembed.design.hypotheses import Hypothesis, build_hypothesis, terms_held_fixed, with_intercept
 from socembed.design.levels import MOST_LEVELS, Levels, term_levels
 from socembed.drift.robust import robust_test
 from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests
+from socembed.formula.terms import Term
 from socembed.inference.choice import Comparison, choose_clusters, with_measured
 from socembed.inference.clusters import MEAN, with_chosen, with_cluster_notes, with_groupings
 from socembed.text.stream import evenly

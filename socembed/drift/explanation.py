@@ -8,15 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.design.levels import Levels, term_levels
-from socembed.drift.departures import Departures, departures
-from socembed.drift.word_tests import DriftTests
-from socembed.errors import check_count, warn
-from socembed.formula.terms import Term
 from socembed._compute.kernels import for_each
 from socembed.contexts.windows import WindowUses
 from socembed.design.cells import At
-from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.design.levels import Levels, term_levels
 from socembed.drift.intervals import tabulated
@@ -24,10 +18,10 @@ from socembed.drift.robust import FOLLOWING, WordTest, robust_test
 from socembed.drift.units import document_weights
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, as_list, check_choice, check_count, warn
-from socembed.models.posterior.distances import cosine
+from socembed.formula.terms import Term
+from socembed.models.embedding import cosine
 from socembed.text.kinds import KINDS
-from socembed.text.passages import passages
-from socembed.text.places import Places, find_places
+from socembed.text.places import Places, find_places, passages
 from socembed.text.targets import Target
 
 STORY_COLUMNS = ["where", "rose", "fell"]

@@ -11,7 +11,6 @@ from socembed._compute.progress import Progress
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping, combined
 from socembed.design.columns import is_missing
 from socembed.design.documents import Documents
-from socembed.design.formula import Term
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift.clustering import clusters_for_term
 from socembed.drift.robust import robust_test
@@ -19,7 +18,6 @@ from socembed.drift.units import UnitBuilder
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError
 from socembed.formula.terms import Term
-from socembed.inference.choice import combined
 from socembed.inference.corrections import adjust
 from socembed.text.targets import Target
 

@@ -9,16 +9,12 @@ from scipy import special
 
 from socembed.design.cells import At, Design
 from socembed.design.factors import Categorical
-from socembed.design.hypotheses import between_values, describe_values, fixed_columns
-from socembed.design.formula import Term
 from socembed.design.hypotheses import fixed_columns
 from socembed.design.levels import between_values, describe_values
 from socembed.design.usage import Usage
 from socembed.errors import InputError
-from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.formula.terms import Term
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
+from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.text.targets import Target
 
 

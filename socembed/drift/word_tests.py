@@ -24,11 +24,8 @@ from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.units import CorpusShift, UnitBuilder, drawn
 from socembed.errors import InputError, counted, listing
 from socembed.formula.terms import Term
-from socembed.inference.choice import combined
 from socembed.text.corpus import Order
 from socembed.text.kinds import WordKinds
-from socembed.text.targets import Form, Target, TargetFinder, spelled, word_targets
-from socembed.text.order import Order
 from socembed.text.places import Places
 from socembed.text.targets import Form, Target, TargetFinder, spelled
 from socembed.text.vocabulary import Vocabulary

@@ -25,7 +25,6 @@ from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests
 from socembed.formula.terms import check_column, names_in, parse_formula
-from socembed.inference.settled import as_saved, with_groupings
 from socembed.inference.clusters import as_saved, with_groupings
 from socembed.models.registry import METHODS
 from socembed.read.sources import as_table
@@ -35,7 +34,6 @@ from socembed.storage.without_texts import digest_of, first_statistics
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.count_vectors import count_and_factorize
 from socembed.text.damage import find_misspellings
-from socembed.text.numbering import Tokenizer
 from socembed.text.originals import Originals
 
 

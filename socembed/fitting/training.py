@@ -19,10 +19,8 @@ from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.models.pairs import check_observations
 from socembed.models.posterior_methods import Map
-from socembed.report.facts import FitFacts, Notes, TextFacts
-from socembed.storage.without_texts import for_pairs
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
-from socembed.storage.testing import for_pairs
+from socembed.storage.without_texts import for_pairs
 from socembed.text.count_vectors import exact_vectors
 
 # The most that an argument may be, and what is usual. Work grows with each, and memory with the square of dim.

@@ -8,43 +8,21 @@ from typing import Any
 import pandas as pd
 
 from socembed._compute.memory import running_out_explained
-from socembed._compute.progress import progress_bar
-from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.registry import chosen_encoder, encoded_contexts
-from socembed.design.cells import Design
-from socembed.design.clusters import AUTO, cluster_columns, group_by, is_auto
-from socembed.design.columns import is_missing, plain_factors, required_columns, undefined_rows
-from socembed.design.documents import (
-    Documents,
-    check_duplicates,
-    checked_design,
-    repeats_in,
-    reviewed,
-    with_one_spelling,
-)
-from socembed.design.table import InputTable, column_key
-from socembed.errors import InputError, UnknownNameError, counted
-from socembed.fitting.clustering import with_clusters
-from socembed.fitting.provenance import plain_settings
-from socembed.fitting.training import Parts, build_tests, train_on_documents, with_documents
-from socembed.formula.terms import Formula, has_dot, names_in, parse_formula, respelled, updated_source
-from socembed.formula.vectors import is_factor
 from socembed._compute.progress import Progress, progress_bar
 from socembed.contexts.encoded import chosen_encoder, encoded_contexts
-from socembed.design.cells import Design, plain_factors
+from socembed.design.cells import Design
 from socembed.design.clusters import AUTO, ClusterRequest, group_by
-from socembed.design.columns import is_missing
+from socembed.design.columns import is_missing, plain_factors, required_columns, undefined_rows
 from socembed.design.documents import DUPLICATES, Documents, checked_design, repeats_in, with_notes, with_one_spelling
-from socembed.design.formula import Formula, has_dot, names_in, parse_formula, respelled, updated_source
-from socembed.design.missing import required_columns, undefined_rows
 from socembed.design.table import InputTable, column_key
-from socembed.design.vectors import is_factor
 from socembed.drift.clustering import with_clusters
 from socembed.drift.table import Decision, drift_table
 from socembed.drift.word_tests import Question
 from socembed.errors import InputError, UnknownNameError, as_list, check_choice, counted
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.training import LIMITS, Parts, build_tests, check_size, train_on_documents, with_documents
+from socembed.formula.terms import Formula, has_dot, names_in, parse_formula, respelled, updated_source
+from socembed.formula.vectors import is_factor
 from socembed.models.registry import METHODS
 from socembed.text.count_vectors import LEAST_TEST_DIM
 from socembed.text.targets import Target

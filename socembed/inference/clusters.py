@@ -11,9 +11,9 @@ from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping, by_document, combined
 from socembed.design.documents import Documents, spelling_notes
 from socembed.design.factors import Categorical
-from socembed.design.formula import Term
 from socembed.design.levels import term_levels
 from socembed.errors import Note, listing, warn
+from socembed.formula.terms import Term
 from socembed.inference.groupings import groupings_in, runs_of
 
 MEAN = "1"  # the key in `Documents.chosen` of the clusters for a mean, as R writes a formula without terms

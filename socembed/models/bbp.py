@@ -3,7 +3,6 @@
 torch takes seconds to load, so the files that need it are imported only when a fit begins.
 """
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from socembed._compute.files import PathLike
-from socembed._compute.imports import collector_paused
+from socembed._compute.interrupts import collector_paused
 from socembed._compute.large import ON_DISK_FROM
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept
@@ -21,10 +20,7 @@ from socembed.models.diagnostics import epoch_diagnostics
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.models.pairs import NegativeSampler
-from socembed.text.pairs import PairCounts
-from socembed.models.negatives import NegativeSampler
-from socembed.models.posterior.convergence import Convergence
-from socembed.text.count_vectors import Factorization, Matrix, PairCounts, subspace_iteration
+from socembed.text.count_vectors import PairCounts
 from socembed.text.stream import expected_pairs
 
 if TYPE_CHECKING:
@@ -97,29 +93,6 @@ class _BayesByBackprop(Method):
             warn(diagnostics.problem)
         embedding = Embedding(documents.corpus.vocabulary, design, posterior, diagnostics)
         return Trained(embedding, str(hardware.device), notes=notes)
-
-    def _count_while_loading(
-        self, documents: Documents, task: Task, rng: np.random.Generator
-    ) -> tuple[PairCounts, Factorization, "Hardware"]:
-        """Loading torch and Lightning takes as long as counting the pairs of 20 million words, and their SVD."""
-        with contextlib.nullcontext(lambda: None) as wait:
-
-            @cache
-            def hardware() -> "Hardware":
-                wait()
-                from socembed.models.lightning.hardware import find_hardware
-
-                return find_hardware(task.device, self.devices, self.num_nodes)
-
-            def iterate(matrix: Matrix, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                # Any other choice of device needs torch to settle it, and so waits for the import.
-                if task.device == "cpu" or hardware().own_device.type == "cpu":
-                    return subspace_iteration(matrix, start)
-                from socembed.models.bbp import subspace
-
-                return subspace.iterate(hardware().own_device, matrix, start)
-
-            return *task.count(documents, self.subsample, rng, iterate=iterate), hardware()
 
     def blocks(
         self, counts: PairCounts, cells: np.ndarray, word_counts: np.ndarray, negatives: int, rng: np.random.Generator

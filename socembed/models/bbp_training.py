@@ -14,8 +14,7 @@ from socembed.models.method import Task
 from socembed.models.tensors import NUMBERS_AT_ONCE, SparseMatrix, one_thread_each, to_device, to_numpy
 from socembed.models.trainer import Hardware, run_trainer
 from socembed.models.variational import BayesByBackprop, Blocks, Settings
-from socembed.text.count_vectors import POWER_ITERATIONS, Factorization, Matrix, subspace_iteration
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import POWER_ITERATIONS, Factorization, Matrix, PairCounts, subspace_iteration
 
 _MAX_EPOCHS = 50
 _OFFSET_ENTRY = 0.7  # every word's last coordinate; well inside the range of tanh

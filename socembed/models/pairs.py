@@ -10,7 +10,7 @@ from scipy import sparse
 
 from socembed._compute.kernels import kernel, offsets
 from socembed.errors import InputError, counted, listing
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 from socembed.text.vocabulary import Vocabulary
 
 _COLUMNS = ["word", "context", "y"]

@@ -22,9 +22,9 @@ from socembed._compute.kernels import thread_map
 from socembed._compute.memory import memory_limit
 from socembed.design.cells import Design, build_design
 from socembed.design.documents import Documents
-from socembed.design.formula import Formula
 from socembed.design.hypotheses import with_intercept
 from socembed.errors import InputError, Note, check_between, check_choice, check_count, counted, listing, noted, warn
+from socembed.formula.terms import Formula
 from socembed.models.bilinear import Parameters, Problem, Start, choose_anchors, find_mode
 from socembed.models.diagnostics import Diagnostics, chain_diagnostics
 from socembed.models.embedding import Embedding, LinearPosterior, cosine

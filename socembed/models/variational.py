@@ -23,7 +23,7 @@ from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.pairs import NegativeSampler, as_matrix, design_by_word
 from socembed.models.tensors import CPU, SparseMatrix, map_parts, softplus_and_slope, to_device, to_numpy
 from socembed.models.trainer import Trainable
-from socembed.text.pairs import PairCounts
+from socembed.text.count_vectors import PairCounts
 
 _LEAST_ROOT = 1e-10  # of Adagrad's sums, as in torch
 _MAX_ROWS = 16_384

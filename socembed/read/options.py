@@ -6,7 +6,6 @@ from typing import Any
 
 from socembed.design.table import Doubt, column_key
 from socembed.errors import InputError, Note, as_list, check_choice, check_count, listing, warn
-from socembed.errors import InputError, check_choice, check_count, listing, warn
 from socembed.formula.terms import names_in
 from socembed.text.originals import Shelf
 

@@ -12,16 +12,10 @@ from scipy import sparse, special
 from socembed.design.cells import Design
 from socembed.design.factors import Categorical
 from socembed.design.hypotheses import build_hypothesis
-from socembed.design.levels import levels_in, term_levels
-from socembed.design.regrouping import Split
-from socembed.drift.clustering import by_split
-from socembed.drift.corrections import adjust
-from socembed.errors import InputError, counted
-from socembed.formula.terms import Term
-from socembed.formula.vectors import plain_column
 from socembed.design.levels import Levels, column_levels, term_levels
 from socembed.drift.clustering import clustered_by
 from socembed.errors import InputError, check_count, counted, joined
+from socembed.formula.terms import Term
 from socembed.inference.corrections import adjust
 from socembed.senses.inventory import Inventory
 from socembed.senses.shares import FEW_CODED, shares_by

@@ -10,15 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from socembed.contexts.protocol import profile
-from socembed.contexts.windows import Windows
 from socembed.design.table import column_key
 from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, listing
-from socembed.text.places import Places, find_places, passages
 from socembed.errors import InputError, check_count, counted, listing
-from socembed.text.passages import passages
-from socembed.text.places import Places, find_places
+from socembed.text.places import Places, find_places, passages
 from socembed.text.stream import evenly
 from socembed.text.targets import Target, spelled
 from socembed.text.tokenizer import normalize

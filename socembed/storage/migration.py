@@ -114,7 +114,7 @@ def _texts(packed: Packed, facts: Packed) -> Packed:
 def _kept(packed: Packed, facts: Packed, words: list[Any]) -> Packed:
     """The drift table was one for all terms, in two parts, of which the first files lack the second."""
     newer = unpack_frame(packed["drift_reading"]) if "drift_reading" in packed else _NEWER_NUMBERS | _NEWER_WORDS
-    table = unpack_frame(packed["drift"]).assign(**newer)
+    table = unpack_frame(packed["drift"]).assign(**newer, null_error=np.nan, noise=np.nan)
     drift = {}
     for term in facts["text"]["codings"]:
         rows = table[table["term"] == term]

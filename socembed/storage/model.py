@@ -11,11 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from socembed._compute.archive import damage_reported, is_archive, manifest_at, read_archive, write_archive
+from socembed._compute.archive import (
+    damage_reported,
+    is_archive,
+    manifest_at,
+    read_archive,
+    write_archive,
+)
 from socembed._compute.files import check_writable
-from socembed.contexts.encoded import EncodedContexts
-from socembed.contexts.registry import build_contexts
-from socembed.contexts.store import Store, use_ranges
+from socembed.contexts.encoded import EncodedContexts, encoded_contexts
+from socembed.contexts.encoding import Store, use_ranges
 from socembed.contexts.windows import Windows
 from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping
@@ -23,28 +28,18 @@ from socembed.design.columns import Missing
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical, Numeric
 from socembed.design.table import Doubt, InputTable
-from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import FileError, InputError, SocembedWarning
-from socembed.models.diagnostics import Diagnostics
-from socembed.models.embedding import Embedding
 from socembed.design.usage import Usage
-from socembed.drift.design_effects import Spread
+from socembed.drift.design_effects import DesignEffect
 from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests
 from socembed.errors import FileError, FormatError, InputError, UnknownNameError
 from socembed.formula.terms import Atom, Formula, Term, parse_atom
-from socembed.inference.settled import as_saved
-from socembed.models.embedding import Embedding, Posterior
-from socembed.models.posterior.diagnostics import Diagnostics
-from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
-from socembed.models.posterior.linear import LinearPosterior
+from socembed.inference.clusters import as_saved
+from socembed.models.diagnostics import Diagnostics
+from socembed.models.embedding import Deviations, Embedding, GaussianPosterior, LinearPosterior, Posterior
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
-from socembed.storage import parts, privacy, testing
-from socembed.storage.values import pack_frame, pack_label, pack_values, unpack_column, unpack_frame, unpack_label
-from socembed.text.corpus import Order
 from socembed.storage.migration import migrated
 from socembed.storage.without_texts import TEXTS_LEFT_OUT, for_pairs, warn_of_ids_kept, without_names, without_texts
-from socembed.text.corpus import Corpus
-from socembed.text.order import Order
+from socembed.text.corpus import Corpus, Order
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL
 from socembed.text.vocabulary import Vocabulary
@@ -53,7 +48,7 @@ FORMAT_VERSION = 5
 _KIND = "socembed model"
 _LINEAR = ["words", "contexts", "rotations"]
 _GAUSSIAN = ["word_input", "covariate_input", "word_sd", "context_mean", "context_sd"]
-_SPREAD = ["axes", "rest", "df"]
+_DESIGN_EFFECT = ["axes", "rest", "df"]
 
 Packed = dict[str, Any]  # a tree of what an archive can hold
 Tests = DriftTests | StoredTests
@@ -275,7 +270,7 @@ def _unpack_texts(packed: Packed, facts: FitFacts, embedding: Embedding, table: 
         notes=facts.notes.documents,
         dropped=facts.text.dropped,
     )
-    contexts = build_contexts(facts.settings.get("encoder"), corpus, windows)
+    contexts = encoded_contexts(facts.settings.get("encoder"), corpus) or windows
     if isinstance(contexts, EncodedContexts):
         contexts.store = _unpack_store(len(tokens.ids), **packed["encoded"])
     return DriftTests(as_saved(documents, facts.text.chosen), contexts, windows)
@@ -310,7 +305,7 @@ def _pack_stored(tests: StoredTests) -> Packed:
         "pools": usage.pools,
         "digest": tests.digest,
         "drift": tests.drift,
-        "spreads": {name: np.array([getattr(spread, name) for spread in tests.spreads]) for name in _SPREAD},
+        "spreads": {name: np.array([getattr(one, name) for one in tests.design_effects]) for name in _DESIGN_EFFECT},
         "encoding": tests.encoding and _attributes(tests.encoding, ["forms", "by_windows"]),
     }
 
@@ -324,6 +319,6 @@ def _unpack_stored(packed: Packed, embedding: Embedding, table: InputTable, orde
     if encoding := packed["encoding"] and StoredEncoding(**packed["encoding"]):
         for label, rows in drift.items():
             _require(len(rows) == len(encoding.forms) and label in encoding.by_windows, "tests and words")
-    spreads = list(map(Spread, *(packed["spreads"][name] for name in _SPREAD)))
+    effects = list(map(DesignEffect, *(packed["spreads"][name] for name in _DESIGN_EFFECT)))
     digest = packed["digest"]
-    return StoredTests(TEXTS_LEFT_OUT, embedding.vocabulary, table, usage, drift, spreads, order, digest, encoding)
+    return StoredTests(TEXTS_LEFT_OUT, embedding.vocabulary, table, usage, drift, effects, order, digest, encoding)

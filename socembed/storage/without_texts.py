@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
-from socembed._compute.kernels import thread_map
+from socembed._compute.kernels import for_each
 from socembed._compute.large import pieces
 from socembed._compute.progress import Progress
 from socembed.contexts.encoded import EncodedContexts
@@ -24,15 +23,14 @@ from socembed.design.documents import Documents
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
-from socembed.drift.findings import with_stories
-from socembed.drift.table import ask, robust_tables
-from socembed.drift.word_tests import DriftTests, StoredEncoding, StoredTests, spelled_forms
+from socembed.drift.explanation import with_stories
+from socembed.drift.table import robust_tables
+from socembed.drift.word_tests import DriftTests, Question, StoredEncoding, StoredTests, spelled_forms
 from socembed.errors import Note, listing, warn
 from socembed.formula.vectors import kind_of
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.gaussian import GaussianPosterior
+from socembed.models.embedding import Embedding, GaussianPosterior
 from socembed.report.facts import FitFacts, Notes
-from socembed.text.order import Order
+from socembed.text.corpus import Order
 from socembed.text.targets import Target, word_targets
 
 TEXTS_LEFT_OUT = (
@@ -50,21 +48,31 @@ def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
     Of an encoder's work it has the tests alone, since a passage could be guessed from its vectors.
     """
     vocabulary = embedding.vocabulary
-    spreads = []
+    effects = []
     if isinstance(embedding.posterior, GaussianPosterior):
         space = ContextSpace(embedding.posterior.context_mean.astype(float), vocabulary.counts)
-        with threadpool_limits(1, user_api="blas"):
-            spreads = list(thread_map(partial(tests.spread, space), range(vocabulary.size)))
+        effects = for_each(partial(tests.design_effect, space), range(vocabulary.size))
     targets = word_targets(vocabulary, range(vocabulary.size)[:_SUMMARY_WORDS])
     encoding = None
     if isinstance(tests.contexts, EncodedContexts):  # such a file knows no rare word and no phrase
-        targets = [t for t in tests.encoded_targets() if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)]
+        targets = [
+            t
+            for t in _encoded_targets(tests, tests.contexts)
+            if all(len(f) == 1 and f[0] < vocabulary.size for f in t.forms)
+        ]
         targets = [replace(t, name=spelled_forms(t.forms, vocabulary)) for t in targets]  # two may have had one name
         encoding = StoredEncoding([target.forms for target in targets], first_statistics(tests))
     tables = _tables(tests, embedding, targets)
     order = tests.documents.corpus.order
     digest = digest_of(tests.documents)
-    return StoredTests(TEXTS_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, spreads, order, digest, encoding)
+    return StoredTests(TEXTS_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, effects, order, digest, encoding)
+
+
+def _encoded_targets(tests: DriftTests, contexts: EncodedContexts) -> list[Target]:
+    """The words, and the concepts asked about, that can be tested without any more encoding."""
+    words = word_targets(tests.finder.vocabulary, contexts.encoded_words())
+    candidates = tests.asked | {target.forms: target for target in words}
+    return [target for target in candidates.values() if contexts.has(tests.places(target))]
 
 
 def digest_of(documents: Documents) -> str:
@@ -83,14 +91,14 @@ def first_statistics(tests: DriftTests) -> dict[str, np.ndarray]:
     if isinstance(tests.contexts, EncodedContexts):
         tests = DriftTests(tests.documents, tests.windows, tests.windows)
     vocabulary = tests.documents.corpus.vocabulary
-    question = ask(tests.documents.design, None)
+    question = Question.about(tests.documents.design, None)
     results = tests.robust(question, word_targets(vocabulary, range(vocabulary.size)[:_CHECKED_WORDS]))
     return {term.label: np.array([r.statistic for r in row]) for term, row in zip(question.terms, results, strict=True)}
 
 
 def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> dict[str, pd.DataFrame]:
     """By term, all that `drift` and `summary` use of the targets."""
-    question = ask(embedding.design, None)
+    question = Question.about(embedding.design, None)
     if not question.terms or not targets:
         return {term.label: pd.DataFrame(columns=["term", "kind"]) for term in question.terms}
     everywhere = np.ones(len(embedding.design.cells.sizes), bool)
@@ -99,7 +107,7 @@ def _tables(tests: DriftTests, embedding: Embedding, targets: list[Target]) -> d
         counts = tests.for_term(term).counts(targets, everywhere)
         unadjusted = {"p_adjusted": table["p_value"], "significant": table["p_value"] <= 0.05}
         table = table.assign(word=[target.name for target in targets], term=term.label, **counts, **unadjusted)
-        tables[term.label] = with_stories(table, tests, targets, [term], table["significant"])
+        tables[term.label] = with_stories(table, tests, targets, [term])
     return tables
 
 

@@ -10,13 +10,9 @@ from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept
 from socembed.design.usage import Usage
 from socembed.errors import InputError
-from socembed.inference.two_way import joint_variance
+from socembed.inference.covariance import joint_variance, with_intersections
 from socembed.models.alc import Neighborhoods
 from socembed.models.embedding import Embedding, LinearPosterior
-from socembed.inference.covariance import joint_variance, with_intersections
-from socembed.models.alc.neighborhoods import Neighborhoods
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.linear import LinearPosterior
 from socembed.text.places import find_places
 from socembed.text.targets import Target, blend
 

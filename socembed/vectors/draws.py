@@ -11,13 +11,9 @@ from scipy import sparse, special
 from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.memory import check_memory
 from socembed.design.cells import At
-from socembed.errors import InputError, check_between, listing
+from socembed.errors import InputError, check_conf_level, from_extra, listing
 from socembed.models.embedding import Embedding, LinearPosterior
 from socembed.models.pairs import check_observations
-from socembed.errors import InputError, check_conf_level, from_extra, listing
-from socembed.models.bilinear.observations import check_observations
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.linear import LinearPosterior
 from socembed.text.targets import Target, blend
 
 _GAUSSIAN_DRAWS = 1000

@@ -13,11 +13,8 @@ import pandas as pd
 from socembed.design.cells import At
 from socembed.design.levels import between_values, describe_values, levels_of
 from socembed.design.usage import Usage
-from socembed.errors import InputError, check_choice, check_count, listing, warn
-from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.errors import InputError, as_list, check_choice, check_count, listing, warn
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.distances import cosine, euclidean, kl_divergence
+from socembed.models.embedding import Embedding, cosine, euclidean, kl_divergence
 from socembed.text.targets import Target, blend
 from socembed.text.vocabulary import Vocabulary
 

@@ -8,12 +8,9 @@ from scipy import linalg, special
 
 from socembed.design.cells import At
 from socembed.design.hypotheses import with_intercept
-from socembed.design.usage import Usage
-from socembed.drift.design_effects import ContextSpace, Spread
-from socembed.models.embedding import GaussianPosterior
 from socembed.drift.design_effects import LEAST_DF, ContextSpace, DesignEffect
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.models.posterior.gaussian import GaussianPosterior
+from socembed.models.embedding import GaussianPosterior
 from socembed.text.targets import Target, blend
 
 _EM_STEPS = 50

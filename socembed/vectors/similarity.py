@@ -13,14 +13,9 @@ from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
 from socembed.drift.table import two_targets
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import InputError, listing
-from socembed.models.embedding import Embedding, LinearPosterior, kl_divergence
-from socembed.text.targets import Target, blend, spelled, word_targets
 from socembed.errors import check_conf_level, listing
 from socembed.inference.regression import t_quantile
-from socembed.models.embedding import Embedding
-from socembed.models.posterior.distances import kl_divergence
-from socembed.models.posterior.linear import LinearPosterior
+from socembed.models.embedding import Embedding, LinearPosterior, kl_divergence
 from socembed.text.targets import Target, blend, word_targets
 from socembed.vectors.neighbors import Space
 from socembed.vectors.sampling_error import SamplingErrors, TargetError

@@ -1,9 +1,9 @@
 import pytest
 from contexts.toy_contexts import NextInitial
 from helpers import quick_fit
+from socembed.contexts.registry import KINDS
 
 import socembed as se
-from socembed.contexts.registry import KINDS
 
 
 def test_a_new_kind_is_one_module_and_one_line(topical, monkeypatch, tmp_path):

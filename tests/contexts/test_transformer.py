@@ -9,10 +9,8 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
-from socembed.contexts.registry import chosen_encoder
-from socembed.text.places import Passage
 from socembed.contexts.encoded import chosen_encoder
-from socembed.text.passages import Passage
+from socembed.text.places import Passage
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "<", ">", "/", "t", ",", ".", "w", "bank", "river", "side"]

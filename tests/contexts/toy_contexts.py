@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-
 from socembed.contexts.protocol import profile
 
 

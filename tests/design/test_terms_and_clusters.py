@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import design_of
+from socembed.design.cluster_checks import cluster_notes
 
 import socembed as se
 from socembed.design.checks import check_estimable, design_notes
-from socembed.design.cluster_checks import cluster_notes
 from socembed.design.clusters import group_by
 
 COUNTRY = np.arange(400) // 10

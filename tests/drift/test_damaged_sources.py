@@ -7,11 +7,10 @@ from helpers import binomial_margin, quick_fit, stream_of
 from hypothesis import given
 from hypothesis import strategies as st
 from models.untrained import untrained_fit
-from socembed.text.copies import repeated_runs, tokens_in
 
 import socembed as se
 from socembed.datasets.nulls import cut_passages, misread_letters
-from socembed.text.copies import MIN_DOCUMENTS, RUN
+from socembed.text.copies import MIN_DOCUMENTS, RUN, repeated_runs, tokens_in
 
 FOOTER = "this record is provided by the national office for public use under the general terms of service"
 PIECES = st.sampled_from([[0, 1, 2, 3, 4, 5, 6, 7], [0, 1, 2, 3], [4, 5, 6, 7, 8], [9]])

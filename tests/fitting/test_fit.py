@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import quick_fit, with_own_clusters
+from socembed.models.variational.likelihood import PlainLikelihood
 
 import socembed as se
 from socembed._compute import kernels
 from socembed.models.bbp import placement, training
-from socembed.models.variational.likelihood import PlainLikelihood
 
 
 def test_the_seed_decides_the_result(topical, monkeypatch):

@@ -10,10 +10,8 @@ from hypothesis import strategies as st
 from released.questions import OPTIONS, corpus
 
 import socembed as se
-from socembed.design.formula import parse_formula, updated_source
-from socembed.models.bbp import BbpPaper
 from socembed.formula.terms import parse_formula, updated_source
-from socembed.models.bbp.method import BbpPaper
+from socembed.models.bbp import BbpPaper
 from socembed.text import corpus as corpus_module
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains have not mixed", "ignore:Training did not converge")

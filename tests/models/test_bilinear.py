@@ -13,7 +13,6 @@ from socembed.models.bilinear import Problem, Start, balance, choose_anchors, fi
 from socembed.models.gibbs import Sweep, move_along_symmetry
 from socembed.models.laplace import hessian as laplace
 from socembed.models.pairs import add_negatives
-from socembed.text.pairs import count_pairs
 from socembed.text.count_vectors import count_pairs
 
 DESIGN = np.array([[1, 0.7, 0], [1, 0, -0.5]])

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 import torch
 from helpers import quick_fit
+from socembed.models.variational.likelihood import PlainLikelihood, StreamedLikelihood, TunedLikelihood
 
 import socembed as se
 from socembed._compute import checkpoint, devices
 from socembed._compute.checkpoint import Checkpoint
 from socembed.models.bbp import placement
-from socembed.models.variational.likelihood import PlainLikelihood, StreamedLikelihood, TunedLikelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore:Training did not converge")
 METHODS = ["bbp", "bbp-paper", "dbe", "mfvi"]

@@ -10,13 +10,6 @@ from socembed.models.bbp import newton
 from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.pairs import NegativeSampler
 from socembed.models.variational import Blocks
-from socembed.text.count_vectors import factorize
-from socembed.text.pairs import PairCounts
-from socembed.models.bbp.finishing import Finisher
-from socembed.models.bbp.regression import Geometry
-from socembed.models.negatives import NegativeSampler
-from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
-from socembed.models.variational.batches import Blocks
 from socembed.text.count_vectors import PairCounts, factorize
 
 WORDS, DIM, CPU = 60, 10, torch.device("cpu")

@@ -14,14 +14,6 @@ from socembed.models.bbp import Bbp, BbpPaper
 from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.pairs import NegativeSampler
 from socembed.models.variational import BayesByBackprop, Noise, ScaleMixture, Settings
-from socembed.text.pairs import count_pairs
-from socembed.models.bbp.method import Bbp, BbpPaper
-from socembed.models.negatives import NegativeSampler
-from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
-from socembed.models.variational.batches import Noise
-from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
-from socembed.models.variational.module import BayesByBackprop, Settings
-from socembed.models.variational.priors import ScaleMixture
 from socembed.text.count_vectors import count_pairs
 
 WORDS, DIM, WINDOW, NEGATIVES, DEVIATION_SD = 7, 5, 2, 6, 0.3

@@ -13,9 +13,6 @@ from torch.utils._pytree import tree_leaves
 
 from socembed.models.bbp import newton, observed, subspace
 from socembed.models.trainer import Hardware
-from socembed.text.count_vectors import subspace_iteration
-from socembed.text.pairs import PairCounts
-from socembed.models.lightning.hardware import Hardware
 from socembed.text.count_vectors import PairCounts, subspace_iteration
 
 CUDA = torch.device("cuda")

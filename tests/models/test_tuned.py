@@ -17,14 +17,6 @@ from socembed._compute.prefetch import prefetch
 from socembed.models.bbp import Bbp, BbpPaper
 from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.variational import BayesByBackprop, Noise, ScaleMixture, Settings, adagrad, series, tuned
-from socembed.text.pairs import count_pairs
-from socembed.models.bbp.method import Bbp, BbpPaper
-from socembed.models.posterior.gaussian import Deviations, GaussianPosterior
-from socembed.models.variational import adagrad, series, tuned
-from socembed.models.variational.batches import Noise
-from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
-from socembed.models.variational.module import BayesByBackprop, Settings
-from socembed.models.variational.priors import ScaleMixture
 from socembed.text.count_vectors import count_pairs
 
 WORDS, CELLS, COLUMNS = 40, 12, 4

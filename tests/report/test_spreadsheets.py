@@ -6,9 +6,9 @@ import openpyxl
 import pandas as pd
 import pytest
 from helpers import quick_fit
+from socembed.report.frames import ResultFrame
 
 import socembed as se
-from socembed.report.frames import ResultFrame
 
 AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])
 PAIR = ("cell", "group")

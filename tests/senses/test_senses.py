@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from contexts.toy_contexts import NextInitial
 from helpers import quick_fit
+from socembed.contexts.registry import KINDS
 
 import socembed as se
-from socembed.contexts.registry import KINDS
 from socembed.senses.uses import WordUses
 
 

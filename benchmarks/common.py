@@ -4,7 +4,9 @@ import multiprocessing
 import os
 import platform
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +17,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+
+ROOT = Path(__file__).parents[1]
 
 
 def reference_file(name: str) -> Path:
@@ -42,6 +46,15 @@ def men_score(vectors: pd.DataFrame) -> float:
 def in_fresh_process(function: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+@contextmanager
+def checked_out(commit: str) -> Iterator[Path]:
+    """A temporary folder with the project as it was at a commit."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+        yield Path(folder)
 
 
 class Stopwatch:

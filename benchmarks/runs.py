@@ -20,6 +20,7 @@ from socembed.design.cells import build_design
 from socembed.design.clusters import group_by
 from socembed.design.table import InputTable
 from socembed.drift.clustering import with_clusters
+from socembed.drift.intervals import tabulated
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.formula.terms import parse_formula
 from socembed.inference.corrections import adjust
@@ -57,8 +58,8 @@ def retest(
     tests, term = DriftTests(documents, old.contexts, old.windows), design.terms[-1]
     if cluster == "auto":
         tests = with_clusters(tests, auto=True)
-    (results,) = tests.robust(Question(design, [term]), tests.finder.several(words, "words"))
-    table, used = tests.scaled(results), tests.documents.clusters_of(term)
+    (results,) = tests.robust(Question([term]), tests.finder.several(words, "words"))
+    table, used = tabulated(results, tests.contexts.word_distance), tests.documents.clusters_of(term)
     adjusted = adjust(table["p_value"].to_numpy(), "fdr_bh", 0.05)
     return table.assign(word=words, p_adjusted=adjusted, clusters="too few" if used.too_few else str(used.columns))
 

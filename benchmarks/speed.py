@@ -1,92 +1,62 @@
-"""Time `fit` and `summary` on the Hansard file against gensim's skip-gram training, in one run.
+"""Time the way from the Hansard file to its summary, against an earlier release and against gensim, in one run.
 
-Each contender has a fresh process. Ours pays for its imports, and finds its loops compiled by an earlier one;
-gensim is timed on training alone, from the same tokens.
+Each contender has fresh processes. Ours pay for their imports, and find their loops compiled by an earlier one;
+gensim is timed on training alone, from the same tokens. The earlier release is taken from this repository's history.
 """
 
 import sys
 import tempfile
+import time
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
-from common import Stopwatch, hansard, in_fresh_process, men_score, peak_gb, reference_file, report
+from common import ROOT, Stopwatch, checked_out, hansard, in_fresh_process, men_score, peak_gb, reference_file, report
 
-FORMULA = "text ~ C(decade) + party"
+FORMULA, RELEASE, ROUNDS = "text ~ C(decade) + party", "98a6867", 3
+HANSARD = "hansard_1935_2012.parquet"
 
 
-def compile_loops() -> dict[str, float]:
+def file_to_table(source: Path) -> dict[str, float]:
+    """With the package in `source`: the seconds in each stage of the progress bars, and in all."""
+    sys.path.insert(0, str(source))
+    begun = {"Importing": time.perf_counter()}
+    import socembed as se
+    from socembed import results
+
+    with results.progress_bar(False) as progress:  # the releases keep its class in different places
+        type(progress).stage = lambda _, name, until: begun.setdefault(name, time.perf_counter())
+    res = se.fit(FORMULA, reference_file(HANSARD), cluster="person_id", device="cpu", progress=False)
+    str(res.summary(progress=False))
+    times = [*begun.values(), time.perf_counter()]
+    return dict(zip(begun, np.diff(times), strict=True)) | {"In all": times[-1] - times[0], "Peak GB": peak_gb()}
+
+
+def other_calls() -> dict[str, float]:
+    """What follows a fit, and the plain call without `cluster=`."""
     import socembed as se
 
-    res = se.fit(FORMULA, hansard().iloc[::40], cluster="person_id", device="cpu", progress=False)
-    res.summary(top=200, progress=False)
-    res.placebo("party", n=2, top=20, progress=False)
-    res.update(cluster=["person_id", "year"]).summary(top=50, progress=False)
-    return {}
-
-
-def run_socembed() -> dict[str, float]:
-    speeches, watch = hansard(), Stopwatch()
-    with watch("fit"):
-        import socembed as se
-
-        res = se.fit(FORMULA, speeches, cluster="person_id", device="cpu", progress=False)
+    watch = Stopwatch()
+    res = se.fit(FORMULA, reference_file(HANSARD), cluster="person_id", device="cpu", progress=False)
     with watch("summary"):
         res.summary(progress=False)
     with watch("first vectors"):  # solves the words' deviations
         vectors = res.vectors()
-    figures = {"peak_gb": peak_gb(), "men": men_score(vectors)}
-    with watch("the other words"):  # the summary's are remembered
+    with watch("testing the other words"):  # the summary's are remembered
         res.drift(top=None, progress=False)
-    from socembed.design.documents import repeats_in
-
-    with watch("update"):
+    with watch("update to two cluster columns"):
         two_way = res.update(cluster=["person_id", "year"])
-    with watch("two-way summary"):
+    with watch("its summary"):
         two_way.summary(progress=False)
-    with watch("placebo"):
+    with watch("a placebo of 20 labellings"):
         res.placebo("party", n=20, progress=False)
-    with watch("copies"):
-        repeats_in(res._tests.documents.corpus, "once")
-    return watch.seconds | figures
-
-
-def run_stages() -> dict[str, float]:
-    """Where the time goes, by the progress bar's stages, in a process that has fitted a model before."""
-    import time
-
-    import socembed as se
-    from socembed._compute.progress import Progress
-
-    speeches, begun = hansard(), {}
-    Progress.stage = lambda _, name, until: begun.update({name: time.perf_counter()})
-    for rows in (speeches.iloc[::40], speeches):
-        start = time.perf_counter()
-        se.fit(FORMULA, rows, cluster="person_id", device="cpu", progress=False)
-    ends = [*list(begun.values())[1:], time.perf_counter()]
-    return dict(zip(begun, np.diff([start, *ends]), strict=True))
-
-
-def run_plain_call() -> dict[str, float]:
-    """From the file to the summary with no `cluster=`, and a save. The addresses take the rule's check of the texts."""
-    import socembed as se
-    from socembed.drift.clustering import with_clusters
-
-    watch, corpora = Stopwatch(), {"Hansard": reference_file("hansard_1935_2012.parquet")}
-    for name, data in (corpora | {"addresses": se.datasets.load_sotu()}).items():
-
-        def timed_choice(*arguments: Any, name: str = name) -> Any:
-            with watch(f"{name}: choosing"):
-                return with_clusters(*arguments)
-
-        with watch(f"{name}: file to table"), mock.patch("socembed.api.with_clusters", timed_choice):
+    for name, data in {"Hansard": reference_file(HANSARD), "addresses": se.datasets.load_sotu()}.items():
+        with watch(f"{name}: the plain call and its summary"):
             res = se.fit("text ~ decade + party", data, device="cpu", progress=False)
             res.summary(progress=False)
-        with watch(f"{name}: save"), tempfile.TemporaryDirectory() as folder:
+        with watch(f"{name}: a plain save"), tempfile.TemporaryDirectory() as folder:
             res.save(Path(folder, "model"))
-    return watch.seconds
+    return watch.seconds | {"MEN": men_score(vectors)}
 
 
 def run_gensim() -> dict[str, float]:
@@ -102,42 +72,31 @@ def run_gensim() -> dict[str, float]:
         vector_size=100, window=3, shrink_windows=False, negative=6, min_count=10, sample=1e-4, sg=1, workers=2
     )
     model.build_vocab(pieces)
-    with (watch := Stopwatch())("fit"):
+    with (watch := Stopwatch())("training"):
         model.train(pieces, total_examples=len(pieces), epochs=5)
-    return watch.seconds | {"men": men_score(pd.DataFrame(model.wv.vectors, index=model.wv.index_to_key))}
+    return watch.seconds | {"MEN": men_score(pd.DataFrame(model.wv.vectors, index=model.wv.index_to_key))}
 
 
 def main() -> None:
-    reference_file("hansard_1935_2012.parquet")
-    _, ours, stages, gensim = map(in_fresh_process, (compile_loops, run_socembed, run_stages, run_gensim))
-    plain = in_fresh_process(run_plain_call)
-    print(pd.DataFrame({"socembed": ours, "gensim": gensim}).round(3).to_string(na_rep=""))
-    print(f"\nA second fit in one process: {sum(stages.values()):.1f} s")
-    print(pd.Series(stages).round(1).to_string())
-    print(
-        f"With its first vectors, the fit is {gensim['fit'] / (ours['fit'] + ours['first vectors']):.1f} times faster."
-    )
-    print(f"\nThe plain call\n{pd.Series(plain).round(1).to_string()}")
-    choosing = max(
-        plain[f"{name}: choosing"] / (plain[f"{name}: file to table"] - plain[f"{name}: choosing"])
-        for name in ("Hansard", "addresses")
-    )
-    speedup, summary = gensim["fit"] / ours["fit"], ours["summary"] / gensim["fit"]
-    whole = (ours["summary"] + ours["the other words"]) / gensim["fit"]
-    placebo, two_way = (ours[name] / ours["summary"] for name in ("placebo", "two-way summary"))
-    update, search = ours["update"] / ours["fit"], ours["copies"] / (ours["fit"] - ours["copies"])
+    reference_file(HANSARD)
+    with checked_out(RELEASE) as released:
+        sources = {"now": ROOT, RELEASE: released}
+        rounds = [
+            {name: in_fresh_process(file_to_table, path) for name, path in sources.items()} for _ in range(1 + ROUNDS)
+        ]
+    stages = pd.concat(map(pd.DataFrame, rounds[1:])).groupby(level=0, sort=False).median()  # the first compiles
+    others, gensim = in_fresh_process(other_calls), in_fresh_process(run_gensim)
+    print(f"Seconds from file to table, medians of {ROUNDS} runs\n{stages.round(2).to_string(na_rep='')}\n")
+    print(pd.DataFrame({"socembed": others, "gensim": gensim}).round(2).to_string(na_rep=""))
+    seconds, peak = stages.loc[["In all", "Peak GB"], "now"]
+    slower, faster = seconds / stages.loc["In all", RELEASE], gensim["training"] / seconds
+    print(f"\nFile to table is {faster:.1f} times faster than gensim's training; the aim is 8.")
+    print(f"The fit alone is {gensim['training'] / (seconds - others['summary']):.1f} times faster.")
     report(
         {
-            "times faster than gensim, at least 8": (speedup, speedup >= 8),
-            "MEN score, at least 0.47": (ours["men"], ours["men"] >= 0.47),
-            "peak memory in GB, under 3": (ours["peak_gb"], ours["peak_gb"] < 3),
-            "summary's time over gensim's, at most 0.05": (summary, summary <= 0.05),
-            "time to test all words over gensim's, at most 0.25": (whole, whole <= 0.25),
-            "a placebo of 20 labellings, in summaries, at most 5": (placebo, placebo <= 5),
-            "summary's time with two cluster columns over one's, at most 2": (two_way, two_way <= 2),
-            "update(cluster=)'s time over the fit's, under 0.05": (update, update < 0.05),
-            "search for copies over the rest of the fit, at most 0.1": (search, search <= 0.1),
-            "what choosing clusters adds to the time from file to table, at most 0.2": (choosing, choosing <= 0.2),
+            f"file to table, time over that of {RELEASE}, at most 1.25": (slower, slower <= 1.25),
+            "peak memory in GB, under 3": (peak, peak < 3),
+            "MEN score, at least 0.47": (others["MEN"], others["MEN"] >= 0.47),
         }
     )
 

@@ -4,7 +4,6 @@ import argparse
 import io
 import json
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -18,12 +17,9 @@ _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wron
 _SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
 _NAMES = {"duplicates": "once|keep", "method": "NAME", "device": "NAME", "checkpoint": "FILE", "vectors": "FILE"}
 _READING = ["encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
-# Errors are worded for Python. Each of these phrases in one calls for a sentence on the command line's spelling.
-_HINTS = {
-    r"read_corpus\(\)": "Here, an argument such as date_format= is written --date-format.",
-    r"\bdata=": "Here, data= is written --data FILE.",
-    r"\bvectors=": "Here, vectors= is written --vectors FILE.",
-}
+_SPELLING = (
+    "(Errors name arguments as Python does. Here, data= is --data FILE, overwrite=True is --overwrite, and so on.)"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,9 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # a reader such as `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (se.SocembedError, OSError) as error:
-        message = str(error).replace("overwrite=True", "--overwrite")
-        hints = [hint for phrase, hint in _HINTS.items() if re.search(phrase, message)]
-        print("socembed:", message, *hints, file=sys.stderr)
+        print(f"socembed: {error} {_SPELLING}" if "=" in str(error) else f"socembed: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -74,20 +74,20 @@ class Note(str):
     """A remark for the summary, with what a file without texts may keep of it.
 
     Unless it `quotes_user`, it holds only counts and the names of the model's columns, terms and levels, and is saved
-    whole. Otherwise only its `topic` (fixed words, such as "the encoding"), its `count` (such as "3 files") and those
+    whole. Otherwise only its `topic` (fixed words, such as "the encoding"), its `amount` (such as "3 files") and those
     of its `columns` that the model uses are saved.
     """
 
     topic: str
     quotes_user: bool
-    count: str
+    amount: str
     columns: tuple[Any, ...]
 
     def __new__(
-        cls, text: str, topic: str = "", *, quotes_user: bool = True, count: str = "", columns: Iterable[Any] = ()
+        cls, text: str, topic: str = "", *, quotes_user: bool = True, amount: str = "", columns: Iterable[Any] = ()
     ) -> "Note":
         note = super().__new__(cls, text)
-        note.topic, note.quotes_user, note.count, note.columns = topic, quotes_user, count, tuple(columns)
+        note.topic, note.quotes_user, note.amount, note.columns = topic, quotes_user, amount, tuple(columns)
         return note
 
 

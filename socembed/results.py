@@ -28,18 +28,20 @@ from socembed.drift.explanation import (
 from socembed.drift.placebo import Placebo, run_placebo
 from socembed.drift.table import Decision, choose_family, comparison_table, drift_table
 from socembed.drift.word_tests import DriftTests, Question
-from socembed.errors import InputError, as_list, check_count, listing
+from socembed.errors import InputError, as_list, check_choice, check_count, listing
 from socembed.fitting.training import Parts
 from socembed.fitting.updating import robustness_table, update
 from socembed.formula.terms import Term
 from socembed.inference.corrections import LABELS, correction_name
+from socembed.models.embedding import Embedding
 from socembed.read.formats import as_pandas
 from socembed.read.word_vectors import write_word2vec
+from socembed.report.facts import FitFacts
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
 from socembed.report.table import Table
 from socembed.senses.inventory import find_senses
-from socembed.storage.model import write_model
+from socembed.storage.model import check_model_path, write_model
 from socembed.text.kinds import KINDS
 from socembed.text.targets import Target, Targets, Word
 from socembed.vectors.coefficients import coefficient_table, norm_table
@@ -57,6 +59,8 @@ if TYPE_CHECKING:
 class Results:
     """A fitted model, made by `fit`. It cannot be changed; tests are computed when first asked for.
 
+    So are the vectors of a corpus of five million words or more, unless `fit` was given an option of training.
+
     Examples
     --------
     The examples of the methods use this fit, and an empty `folder`.
@@ -67,11 +71,10 @@ class Results:
     (60, ['the', 'and'])
     """
 
-    __slots__ = ("_embedding", "_facts", "_parts", "_placebos", "_tests")
+    __slots__ = ("_parts", "_placebos", "_tests")
 
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._facts, self._embedding, self._tests = parts
+        self._parts, self._tests = parts, parts.tests
         self._placebos: dict[tuple[Any, ...], Placebo] = {}
 
     def __repr__(self) -> str:
@@ -87,7 +90,7 @@ class Results:
     @property
     def vocab(self) -> list[str]:
         """The modelled words, most frequent first."""
-        return list(self._embedding.vocabulary.words)
+        return list(self._tests.finder.vocabulary.words)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -177,7 +180,9 @@ class Results:
         >>> se.load(folder / "recent.socembed").vectors().equals(res.vectors())
         True
         """
-        write_model(path, *self._parts, corpus, None if columns is None else as_list(columns), overwrite)
+        check_model_path(path, overwrite)  # before any training
+        parts, named = self._trained, None if columns is None else as_list(columns)
+        write_model(path, parts.facts, parts.embedding, parts.tests, corpus, named, overwrite)
 
     def glance(self) -> Table:
         """One row of facts about the fit, as in broom.
@@ -193,7 +198,7 @@ class Results:
         >>> res.glance().loc[0, "method"]
         'bbp'
         """
-        return Table(glance_table(self._facts))
+        return Table(glance_table(self._trained.facts))
 
     def summary(
         self,
@@ -241,9 +246,9 @@ class Results:
         check_count("rows", rows, 0)
         targets, family = choose_family(self._tests, words, top, skip, exclude)
         decision, shown_kinds = Decision(correction, alpha, min_change, conf_level), checked_kinds(kinds)
-        question = Question.about(self._embedding.design, None)
+        question = Question.about(self._tests.design, None)
         with progress_bar(progress, LONG) as bar:
-            drift = drift_table(self._tests, self._embedding, targets, question, decision, bar)
+            drift = drift_table(self._tests, targets, question, decision, bar)
             shown = leading_rows(drift, shown_kinds, rows) if words is None else drift
             shown = with_stories(shown, self._tests, targets, question.terms)
         judged = vars(decision) | {"correction": LABELS[correction_name(correction)]}
@@ -307,7 +312,7 @@ class Results:
         -------
         Table
             A row per `word` and `term`, with its `n` uses in `n_clusters`. `estimate` is the squared distance moved,
-            within `conf_low` and `conf_high`; its test has `statistic`, `df`, `p_value`, `p_adjusted` and `significant`.
+            within `conf_low` and `conf_high`, tested by `statistic`, `df`, `p_value`, `p_adjusted` and `significant`.
             `change` runs from 0, none, to 1, contexts with nothing in common, within `change_low` and `change_high`;
             `percentile` places it among words of like frequency. `kind` is "number", "name", "function", "phrase" or
             "word". A word that cannot be tested has NaN, and the reason in `note`.
@@ -330,9 +335,10 @@ class Results:
         targets, _ = choose_family(self._tests, words, top, skip, exclude)
         sort = sort or ("estimate" if test == "paper" else "change")
         decision = Decision(correction, alpha, min_change, conf_level, sort, test)
-        question = Question.about(self._embedding.design, term, between, at)
+        question = Question.about(self._tests.design, term, between, at)
+        embedding = self._embedding_for(test)
         with progress_bar(progress, LONG) as bar:
-            return Table(drift_table(self._tests, self._embedding, targets, question, decision, bar))
+            return Table(drift_table(self._tests, targets, question, decision, bar, embedding))
 
     def tidy(self, term: str | None = None, **options: Any) -> Table:
         """The drift table under broom's name.
@@ -439,7 +445,7 @@ class Results:
         [3, 1, 6]
         """
         targets, asked = self._tests.finder.several(words, "words"), {"seed": seeds, "window": windows, "dim": dims}
-        question = Question.about(self._embedding.design, term, between, at)
+        question = Question.about(self._tests.design, term, between, at)
         with progress_bar(progress, LONG) as bar:
             return Table(robustness_table(self._parts, targets, question, asked, conf_level, bar))
 
@@ -594,7 +600,7 @@ class Results:
         >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.05)
         True
         """
-        return Table(comparison_table(self._texts, self._embedding, a, b, at, test, conf_level))
+        return Table(comparison_table(self._texts, a, b, at, conf_level, self._embedding_for(test)))
 
     def project(
         self,
@@ -1652,6 +1658,24 @@ class Results:
         return scatter_plot(self.draws(word, at=at, aligned=aligned), dims, f"{self._facts.method}: {what}", ax)
 
     @property
+    def _facts(self) -> FitFacts:
+        return self._parts.facts
+
+    @property
+    def _trained(self) -> Parts:
+        self._parts = self._parts.trained()
+        return self._parts
+
+    @property
+    def _embedding(self) -> Embedding:
+        return self._trained.embedding
+
+    def _embedding_for(self, test: str) -> Embedding | None:
+        """Only the published test uses the vectors."""
+        check_choice("test", test, ["robust", "paper"])
+        return self._embedding if test == "paper" else None
+
+    @property
     def _texts(self) -> DriftTests:
         """The tests, for a question that needs the texts. A model that lacks them says how to give them back."""
         return self._tests.with_texts()
@@ -1669,16 +1693,16 @@ class Results:
         return self._tests.finder.one(word)
 
     def _term(self, name: str) -> Term:
-        return self._embedding.design.find_term(name)
+        return self._tests.design.find_term(name)
 
     def _first_term(self) -> Term:
-        if not self._embedding.design.terms:
+        if not self._tests.design.terms:
             raise InputError("This plot compares levels, and the formula has no covariates. Fit again with one.")
-        return self._embedding.design.terms[0]
+        return self._tests.design.terms[0]
 
     def _covariate(self, name: str | None) -> str:
         """The named covariate, or else the first."""
-        return self._first_term().atoms[0].columns[0] if name is None else self._embedding.design.find_column(name)
+        return self._first_term().atoms[0].columns[0] if name is None else self._tests.design.find_column(name)
 
 
 def _where(at: At) -> str:

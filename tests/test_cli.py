@@ -116,7 +116,7 @@ def test_data_takes_the_fits_vectors(fitted, capsys):
     assert main(["fit", "text ~ group", "texts.csv", "--method", "alc", "--vectors", "vectors.txt", "-o", "m"]) == 0
     question = ["drift", "m", "--words", "law*", "--data", "texts.csv"]
     assert main(question) == 1
-    assert "--vectors FILE" in capsys.readouterr().err
+    assert "vectors=...). (Errors name arguments as Python does" in capsys.readouterr().err
     assert main([*question, "--vectors", "vectors.txt"]) == 0
 
 
@@ -131,7 +131,7 @@ def test_an_output_onto_the_users_file_is_refused_before_the_work(topical, fit, 
     se.write_csv(topical, "speeches.csv")
     before = Path(target).expanduser().read_bytes()
     assert main([*command, target]) == 1
-    assert "pass --overwrite" in capsys.readouterr().err
+    assert "overwrite=True is --overwrite" in capsys.readouterr().err
     assert not fit.called
     assert Path(target).expanduser().read_bytes() == before
 

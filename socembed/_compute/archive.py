@@ -104,7 +104,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, pd.Index):
         return {"$index": _encode(_pack_values(value), arrays)}
     if isinstance(value, Note):
-        return {"$note": _encode([str(value), value.topic, value.quotes_user, value.count, value.columns], arrays)}
+        return {"$note": _encode([str(value), value.topic, value.quotes_user, value.amount, value.columns], arrays)}
     if isinstance(value, np.generic) and value.dtype.kind not in "Mm":
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -221,5 +221,5 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "$index": unpack_values,
     "$series": lambda packed: unpack_column(*packed),
     "$frame": unpack_frame,
-    "$note": lambda note: Note(note[0], note[1], quotes_user=note[2], count=note[3], columns=note[4]),
+    "$note": lambda note: Note(note[0], note[1], quotes_user=note[2], amount=note[3], columns=note[4]),
 }

@@ -68,7 +68,7 @@ def _fragile_frames(frame: FrameType | None) -> int:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For imports, which make many objects and little garbage. Searching for that takes a seventh of their time."""
+    """For work that makes many objects and little garbage, as imports do. The search takes a seventh of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

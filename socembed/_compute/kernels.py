@@ -22,26 +22,16 @@ _FASTMATH = {"reassoc", "contract"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` with numba, releasing the GIL so that plain threads run it in parallel.
 
     numba's cache notices a change only in a kernel's own file: after editing one that others call, delete every
     `__pycache__`.
     """
     try:
-        return numba.njit(cache=True, **_OPTIONS | changes)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**_OPTIONS | changes)(function)
-
-
-def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that computes in the order written, for results that must round alike on every processor."""
-    return kernel(function, fastmath=False)
-
-
-def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that keeps the GIL, since getting it back would take longer than the work."""
-    return kernel(function, nogil=False)
+        return numba.njit(**_OPTIONS)(function)
 
 
 def scalar(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,12 +87,12 @@ def for_each(
     return results
 
 
-def split_by_cost(cumulative_cost: np.ndarray, per_thread: int = 1) -> list[tuple[int, int]]:
-    """Ranges (start, stop) of items with about equal cost, `per_thread` for each thread.
+def split_by_cost(cumulative_cost: np.ndarray) -> list[tuple[int, int]]:
+    """Ranges (start, stop) of items with about equal cost, one for each thread.
 
     `cumulative_cost` is (items + 1,), and begins with 0.
     """
-    bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], per_thread * thread_count() + 1))
+    bounds = np.searchsorted(cumulative_cost, np.linspace(0, cumulative_cost[-1], thread_count() + 1))
     bounds[-1] = len(cumulative_cost) - 1
     return list(itertools.pairwise(bounds.tolist()))
 

@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from socembed._compute.kernels import expand_ranges, grouped, kernel, offsets, run_in_ranges, scalar
+from socembed._compute.large import looked_up
 from socembed.contexts.base import TOPICAL_ABOVE, Contexts, Profile
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places
 from socembed.text.stream import keep_probabilities
 
 Arrays = tuple[np.ndarray, ...]
+_END = -2  # of a window
 _SENSE_WINDOW = 10  # a sense shows in the topic around a use, more than in the grammar next to it
 
 
@@ -20,12 +22,14 @@ _SENSE_WINDOW = 10  # a sense shows in the topic around a use, more than in the 
 class WindowUses:
     """`words` (uses, 2, window) has the ids to the left and right of each use, nearest first, or -1 for none.
 
-    `sizes` (uses,) counts the ids, and `table` is that of `Windows`.
+    `sizes` (uses,) counts the ids. `table` is that of `Windows`, and `masses` a copy of its last column, which fits in
+    the processor's cache.
     """
 
     words: np.ndarray
     sizes: np.ndarray
     table: np.ndarray
+    masses: np.ndarray
 
     @property
     def nearness(self) -> np.ndarray:
@@ -41,12 +45,13 @@ class WindowUses:
         """
         bounds, members = grouped(np.ascontiguousarray(groups, np.int64), int(n_groups))
         weights = np.ascontiguousarray(weights, float)
-        by_group, masses, by_offset = _window_sums(self.words, bounds, members, weights, self.table)
+        by_group, masses, by_offset = _window_sums(self.words, bounds, members, weights, self.table, self.masses)
         totals, offset_masses = by_offset[..., :-1], by_offset[..., -1:]
         side_mass = max((self.nearness @ offset_masses).mean(), 1e-30)
         expected = masses @ (totals / offset_masses.clip(min=1e-30))
-        sums = (by_group[..., :-1] - expected) * (max(self.sizes.sum(), 1) / side_mass)
-        return (self.nearness @ totals).ravel() / side_mass, np.hstack(sums)
+        sums = np.hstack(np.subtract(by_group[..., :-1], expected, out=expected))
+        sums *= max(self.sizes.sum(), 1) / side_mass
+        return (self.nearness @ totals).ravel() / side_mass, sums
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,17 @@ class Windows(Contexts):
         return (weights[:, None] * np.column_stack([vectors, np.ones(len(vectors))])).astype(np.float32)
 
     @cached_property
+    def _text(self) -> np.ndarray:
+        """(tokens,): the word as which each is read, or -1 if the gap closes, or `_END` in a repeated passage."""
+        words = looked_up(self.corpus.window_ids, self.corpus.tokens.ids)
+        words[np.flatnonzero(self.repeated)] = _END
+        return words
+
+    @cached_property
+    def _masses(self) -> np.ndarray:
+        return self.table[:, -1].copy()
+
+    @cached_property
     def _has_vector(self) -> np.ndarray:
         return np.asarray(self.context_vectors.any(axis=1))
 
@@ -103,9 +119,10 @@ class Windows(Contexts):
         covered = np.empty(0, np.int64)
         if places.in_text is not None:
             covered = np.sort(expand_ranges(ranges[0], ranges[1] - ranges[0]))
-        text = (tokens.ids, tokens.starts, tokens.pads, window_ids, self.repeated)
+        text = (self._text, tokens.starts, tokens.pads)
         documents = np.ascontiguousarray(places.documents, np.int64)
-        return WindowUses(*_words_around(text, documents, ranges, self.window, is_context, covered), self.table)
+        words, sizes = _words_around(text, documents, ranges, self.window, is_context, covered)
+        return WindowUses(words, sizes, self.table, self._masses)
 
     def sense_vectors(self, places: Places) -> np.ndarray:
         """Nearer words weigh more, and the two sides count alike."""
@@ -128,7 +145,7 @@ class Windows(Contexts):
         sums, sizes = np.zeros((n_groups, self.table.shape[1])), np.zeros(n_groups)
         bounds, documents = grouped(document_groups.astype(np.int64), n_groups)
         cost = offsets(np.diff(tokens.starts)[documents])[bounds]
-        text = (tokens.ids, tokens.starts, self.corpus.window_ids, self.repeated)
+        text = (self._text, tokens.starts)
         run_in_ranges(_sum_documents, cost, (bounds, documents), text, self.table, sums, sizes)
         sizes = sizes.clip(min=1e-9)
         # The table is centred on the corpus, so the overall mean is zero.
@@ -142,17 +159,17 @@ def _words_around(
     text: Arrays, documents: np.ndarray, ranges: np.ndarray, window: int, is_context: np.ndarray, covered: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `words` and `sizes` of `WindowUses`, for the uses that fill the `ranges` (2, uses) of tokens."""
-    ids, bounds, pads, window_ids, repeated = text
+    ids, bounds, pads = text
     words, sizes = np.full((len(documents), 2, window), -1, np.int32), np.zeros(len(documents), np.int64)
     for i, document in enumerate(documents):
         for side in range(2):
             edge, step = (ranges[1, i] - 1, 1) if side else (ranges[0, i], -1)
             other, n_between = edge + step, 0
-            while bounds[document] <= other < bounds[document + 1] and not (len(repeated) and repeated[other]):
+            while bounds[document] <= other < bounds[document + 1] and ids[other] != _END:
                 offset = n_between + (abs(pads[other] - pads[edge]) if len(pads) else 0)
                 if offset >= window:
                     break
-                word = window_ids[ids[other]]
+                word = ids[other]
                 is_covered = len(covered) and covered[min(np.searchsorted(covered, other), len(covered) - 1)] == other
                 if word >= 0 and is_context[word] and not is_covered:
                     words[i, side, offset] = word
@@ -164,7 +181,7 @@ def _words_around(
 
 @kernel
 def _window_sums(
-    words: np.ndarray, bounds: np.ndarray, members: np.ndarray, weights: np.ndarray, table: np.ndarray
+    words: np.ndarray, bounds: np.ndarray, members: np.ndarray, weights: np.ndarray, table: np.ndarray, mass: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sums of the `table`'s rows over the `words`, of which group `g` has the uses `members[bounds[g]:bounds[g + 1]]`.
 
@@ -172,7 +189,7 @@ def _window_sums(
     window); and by offset, without weights (2, window, dim + 1). Words are tallied first, so that a row is added once.
     """
     window, n_groups = words.shape[2], len(bounds) - 1
-    by_group, masses = np.zeros((2, n_groups, table.shape[1])), np.zeros((2, n_groups, window))
+    by_group, masses = np.zeros((2, n_groups, table.shape[1]), np.float32), np.zeros((2, n_groups, window))
     by_offset, counts = np.zeros((2, window, table.shape[1])), np.zeros((2, window, len(table)), np.int32)
     tally, seen = np.zeros(len(table)), np.empty(len(table) + 1, np.int32)
     for side in range(2):
@@ -183,12 +200,12 @@ def _window_sums(
                     word, amount = words[use, side, offset], weights[use] * (window - offset)
                     if word >= 0:
                         counts[side, offset, word] += 1
-                        masses[side, g, offset] += amount * table[word, -1]
+                        masses[side, g, offset] += amount * mass[word]
                         seen[n_seen] = word
                         n_seen += tally[word] == 0 and amount > 0
                         tally[word] += amount
             for word in seen[:n_seen]:
-                _add(by_group[side, g], tally[word], table[word])
+                _add(by_group[side, g], np.float32(tally[word]), table[word])
                 tally[word] = 0
         for offset in range(window):
             for word in range(len(table)):
@@ -203,12 +220,11 @@ def _sum_documents(
 ) -> None:
     """For the groups of documents from `start` up to `stop`, sum the tokens' rows, and count those with a weight."""
     bounds, members = groups
-    ids, starts, window_ids, repeated = text
+    ids, starts = text
     for g in range(start, stop):
         for document in members[bounds[g] : bounds[g + 1]]:
-            for position in range(starts[document], starts[document + 1]):
-                word = window_ids[ids[position]]
-                if word >= 0 and table[word, -1] > 0 and not (len(repeated) and repeated[position]):
+            for word in ids[starts[document] : starts[document + 1]]:
+                if word >= 0 and table[word, -1] > 0:
                     _add(sums[g], 1.0, table[word])
                     sizes[g] += 1
 

@@ -288,12 +288,6 @@ def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True, stat
     return design
 
 
-def crossed_cells(cells: Cells, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's combination of its cell and its code, numbered in order; and the first document of each."""
-    firsts, crossed, _ = _distinct_rows([cells.of_document, codes], len(codes))
-    return crossed, firsts
-
-
 def treatment_matrix(design: Design) -> pd.DataFrame:
     """The design as R's `lm` codes it, (cells, columns): levels against their reference, and numbers in their units."""
     fitted = np.column_stack([np.ones(len(design.cells.sizes)), design.cells.matrix])

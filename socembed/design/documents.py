@@ -51,7 +51,7 @@ class Documents:
     dropped: dict[str, int]
     groupings: list[Grouping] = field(default_factory=list)
     chosen: dict[str, Clusters] | None = None
-    notes: list[Note] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def named_clusters(self) -> Clusters:
@@ -101,7 +101,8 @@ class Documents:
 
     def count_clusters(self, places: Places) -> int:
         """The number of clusters that have one of these uses; of two columns, the lesser count."""
-        return min(np.count_nonzero(np.bincount(way.codes[places.documents])) for way in self.tested_clusters.ways)
+        ways = self.tested_clusters.ways
+        return min(int(np.count_nonzero(np.bincount(way.codes[places.documents]))) for way in ways)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ class Adjusted(NamedTuple):
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """What the other terms leave of weighted `values` (rows, any)."""
-        return np.asarray(values - self.nuisance @ (self.nuisance.T @ values))
+        basis = self.nuisance.astype(values.dtype, copy=False)
+        return np.asarray(values - basis @ (basis.T @ values))
 
 
 @dataclass(frozen=True)

@@ -93,21 +93,42 @@ class Debiased:
 
     def outer(self) -> np.ndarray:
         """(units, units), in single precision. Its entries within clusters mean nothing."""
-        return np.asarray(self.left.astype(np.float32) @ self.right.astype(np.float32).T)
+        return np.asarray(np.asarray(self.left, np.float32) @ np.asarray(self.right, np.float32).T)
 
 
 def debias(pairs: SharedPairs, nuisance: np.ndarray, residuals: np.ndarray, rounds: int = _ROUNDS) -> Debiased:
     """Step 2: repeat A <- A - M (A's entries within clusters) M from A = r r'. `nuisance` is H, and `residuals` r."""
     plain = pairs.entries(residuals, residuals)
-    within, correction = plain, np.zeros_like(nuisance)
+    within, correction = _iterate(pairs.first, pairs.second, plain, np.ascontiguousarray(nuisance), rounds)
+    left = np.concatenate([residuals, nuisance, correction], axis=1, dtype=residuals.dtype)
+    right = np.concatenate([residuals, correction, nuisance], axis=1, dtype=residuals.dtype)
+    return Debiased(left, right, pairs, within)
+
+
+@kernel
+def _iterate(
+    first: np.ndarray, second: np.ndarray, plain: np.ndarray, nuisance: np.ndarray, rounds: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """D's entries for the pairs, and E. In turn, E = D H - H (H' D H) / 2 and D = r r' + H E' + E H'."""
+    within, correction = plain.copy(), np.zeros(nuisance.shape)
     for _ in range(rounds):
-        moved, before = pairs.times(within, nuisance), correction
-        correction = moved - nuisance @ (nuisance.T @ moved) / 2  # E = D H - H (H' D H) / 2
-        left, right = np.concatenate([nuisance, correction], 1), np.concatenate([correction, nuisance], 1)
-        within = plain + pairs.entries(left, right)
-        if np.linalg.norm(correction - before) <= _TOLERANCE * np.linalg.norm(correction):
+        moved = _times(first, second, within, nuisance)
+        inside = np.dot(nuisance, np.dot(nuisance.T, moved))
+        step = size = 0.0
+        for u in range(len(moved)):
+            for j in range(moved.shape[1]):
+                new = moved[u, j] - inside[u, j] / 2
+                step += (new - correction[u, j]) ** 2
+                size += new**2
+                correction[u, j] = new
+        for k in range(len(first)):
+            u, v, total = first[k], second[k], plain[k]
+            for j in range(moved.shape[1]):
+                total += nuisance[u, j] * correction[v, j] + correction[u, j] * nuisance[v, j]
+            within[k] = total
+        if step <= _TOLERANCE**2 * size:
             break
-    return Debiased(np.hstack([residuals, left]), np.hstack([residuals, right]), pairs, within)
+    return within, correction
 
 
 class Sums(NamedTuple):
@@ -133,8 +154,7 @@ def pair_sums(weights: Debiased, model: Adjusted, residuals: np.ndarray, fitting
 
     cluster, products = pairs.groupings[0], debias(pairs, model.nuisance, residuals)
     inflation = _inflation((model.nuisance**2).sum(axis=1))
-    n_units, n_clusters, a, b = len(cluster), cluster[-1] + 1, weights.left.shape[1], products.left.shape[1]
-    if n_units**2 * (a + b) <= (n_clusters**2 + 8 * n_units) * a * b:
+    if _is_quicker_by_units(len(cluster), cluster[-1] + 1, weights.left.shape[1], products.left.shape[1]):
         terms = _pair_terms(weights, products, fitting)
         by_unit = terms.sum(axis=1, dtype=float)
         flips = sum_by(cluster, sum_by(cluster, terms, inflation).T, inflation).astype(float)
@@ -146,6 +166,11 @@ def pair_sums(weights: Debiased, model: Adjusted, residuals: np.ndarray, fitting
         flips = left @ right.T - by_cluster @ by_cluster[:, ::-1].T
         np.fill_diagonal(flips, 0)
     return Sums(by_unit, np.sqrt(2 * _squares(flips)), [flips])
+
+
+def _is_quicker_by_units(n_units: int, n_clusters: int, a: int, b: int) -> bool:
+    """Whether all pairs of units take fewer operations than the clusters' products of `a` columns with `b`."""
+    return n_units**2 * (a + b) <= (n_clusters**2 + 8 * n_units) * a * b
 
 
 def fitting_bias(pairs: SharedPairs, fitting: np.ndarray) -> np.ndarray:

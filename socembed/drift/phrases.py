@@ -5,7 +5,7 @@ import numpy as np
 from socembed._compute.kernels import numbered
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.robust import WordTest, robust_estimate
-from socembed.drift.units import UnitBuilder
+from socembed.drift.units import UnitBuilder, Units
 from socembed.text.places import Places
 from socembed.text.targets import Target, spelled
 
@@ -25,6 +25,7 @@ class PhraseFinder:
         self.target, self.places = target, places
         self._ranges = places.token_ranges(self.documents.corpus)
         self._candidates = self._find_candidates()
+        self._units_without: dict[int, Units] = {}  # by candidate, since several terms may pick the same
 
     def phrase(self, hypothesis: Hypothesis, test: WordTest) -> str:
         """The phrase without whose uses the effect is under half as large; or ''."""
@@ -38,8 +39,10 @@ class PhraseFinder:
         effects = ((model.tested.T @ (counts / np.sqrt(sizes)[:, None])) ** 2).sum(axis=0)
         if effects.max() / max((model.effect**2).sum(), 1e-30) <= _ratio(test) / 20:
             return ""  # a phrase's share must itself change for it to matter, and that spares most words a second test
-        offset, marked = self._candidates[int(effects.argmax())]
-        without = robust_estimate(self.builder.units(self.target, self.places[~marked]), hypothesis, self.builder.shift)
+        offset, marked = self._candidates[best := int(effects.argmax())]
+        if best not in self._units_without:
+            self._units_without[best] = self.builder.units(self.target, self.places[~marked])
+        without = robust_estimate(self._units_without[best], hypothesis, self.builder.shift)
         return self._quoted(marked, offset) if without.note or _ratio(without) < _ratio(test) / 2 else ""
 
     def _find_candidates(self) -> list[tuple[int, np.ndarray]]:

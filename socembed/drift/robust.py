@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse, special
 
-from socembed._compute.kernels import offsets, sum_by
+from socembed._compute.kernels import kernel, offsets, sum_by
 from socembed.design.clusters import MIN_CLUSTERS
 from socembed.design.hypotheses import Adjusted, Hypothesis
 from socembed.drift.pairs import Debiased, SharedPairs, debias, fitting_bias, pair_sums
@@ -68,7 +68,7 @@ def robust_test(units: Units, hypothesis: Hypothesis, shift: CorpusShift | None 
 
     # Step 6: the p-value, under each cluster column's changes of sign.
     flips = [matrix / (np.sqrt(2) * np.linalg.norm(matrix)) for matrix in flips]
-    roots = [np.linalg.eigvalsh(matrix) for matrix in flips]
+    roots = [_eigenvalues(matrix.astype(np.float32)).astype(float) for matrix in flips]
     p_value = max(tail_probability(statistic, *pair) for pair in zip(flips, roots, strict=True))
 
     # Steps 7 and 8: the estimate and its standard error.
@@ -124,7 +124,8 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     n_cells = len(hypothesis.tested)
     corpus = corpus or CorpusShift(np.zeros((n_cells, units.y.shape[1])), np.zeros((n_cells, 0)))
     coordinates, directions = corpus.reduced
-    outcomes = [root * values for values in (units.y, coordinates[units.cell], corpus.noise_at(units.cell))]
+    outcomes = [np.multiply(root, units.y, dtype=np.float32)]  # it is wide, and single precision halves the work
+    outcomes += [root * coordinates[units.cell], root * corpus.noise_at(units.cell)]
     if len(units.y) > max(model.nuisance.shape[1] + model.tested.shape[1], 4) * (units.cluster[-1] + 1):
         rotation, cluster = _compression(units.cluster, np.hstack([model.nuisance, model.tested]))
         model, outcomes = Adjusted(*(rotation @ values for values in model)), [rotation @ values for values in outcomes]
@@ -144,7 +145,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     y_along = y @ directions.T
     unbounded = np.vdot(fitter, y_along)
     amount = float(np.clip(unbounded, *FOLLOWING))
-    residuals, residuals_along = y - (amount * shift) @ directions, y_along - amount * shift
+    residuals, residuals_along = y - (amount * shift).astype(np.float32) @ directions, y_along - amount * shift
 
     # Steps 4 and 7: what fitting that amount does to the total. At a bound it does not depend on the noise.
     weighted_shift, share = weights @ shift, np.vecdot(fitter, residuals_along)
@@ -188,6 +189,12 @@ def _bias_from_bounds(error: float) -> float:
     """Step 7: the total's mean per unit of the shift's own, if the amount is normal about 1 with this `error`."""
     z = 1 / max(error, 1e-9)
     return float(2 * (special.ndtr(-z) - error * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)))
+
+
+@kernel
+def _eigenvalues(matrix: np.ndarray) -> np.ndarray:
+    """LAPACK's, ascending. Called from NumPy it would keep the other threads waiting."""
+    return np.linalg.eigvalsh(matrix)
 
 
 def tail_probability(statistic: float, flips: np.ndarray, roots: np.ndarray) -> float:

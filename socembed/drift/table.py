@@ -58,7 +58,6 @@ class Decision:
     test: str = "robust"
 
     def __post_init__(self) -> None:
-        check_choice("test", self.test, ["robust", "paper"])
         check_between("alpha", self.alpha, 0, 1)
         check_conf_level(self.conf_level)
         check_choice("sort", self.sort, _ORDERS)
@@ -105,18 +104,18 @@ def choose_family(
 
 def drift_table(
     tests: DriftTests | StoredTests,
-    embedding: Embedding,
     targets: list[Target],
     question: Question,
     decision: Decision,
     progress: Progress,
+    embedding: Embedding | None = None,
 ) -> pd.DataFrame:
-    """The table for the `targets`, which are the correction's family. Only the published test uses the vectors."""
+    """The table for the `targets`, which are the correction's family. Only the published test needs the `embedding`."""
     is_robust = decision.test == "robust"
     columns = TEST_COLUMNS + ([] if is_robust else ["l2", "cosine", "kl"]) + READING_COLUMNS
     if not question.terms:
         return pd.DataFrame(columns=columns)
-    if is_robust:
+    if embedding is None:
         results = robust_tables(tests, targets, question, progress)
     else:
         results = [
@@ -126,7 +125,7 @@ def drift_table(
 
     tables, order = [], _ORDERS[decision.sort]
     for term, result in zip(question.terms, results, strict=True):
-        cells = tested_cells(embedding.design, term, question.between, question.at)
+        cells = tested_cells(tests.design, term, question.between, question.at)
         if not (is_robust and cells.all()):
             result = result.assign(**tests.for_term(term, question.at).counts(targets, cells, drawn=is_robust))
         if is_robust and decision.conf_level != _STORED_CONF_LEVEL:
@@ -161,10 +160,8 @@ def robust_tables(
         return [table.assign(percentile=_percentiles(table["change"].to_numpy(float), peers)) for table in tables]
 
     tests = tests.with_texts()
-    # A fixed panel, evenly spaced in the log of the rank, makes a percentile independent of what else is asked.
-    size = tests.finder.vocabulary.size
-    ranks = np.round(2 ** np.arange(0, np.log2(size) + 1e-9, 1 / _PANEL_PER_DOUBLING)).astype(np.int64).clip(max=size)
-    panel = targets if tests.contexts.is_costly else word_targets(tests.finder.vocabulary, np.unique(ranks) - 1)
+    vocabulary = tests.finder.vocabulary
+    panel = targets if tests.contexts.is_costly else word_targets(vocabulary, _panel(vocabulary.size))
     needed, peers = np.unique(_peers(targets, panel), return_inverse=True)
 
     progress.stage("Testing words", 100)
@@ -181,6 +178,12 @@ def _having(column: str, result: pd.DataFrame, tests: DriftTests | StoredTests) 
     if result[column].count() < result["p_value"].count():
         tests.with_texts()
     return result
+
+
+def _panel(n_words: int) -> np.ndarray:
+    """Fixed words, evenly spaced in the log of their rank, so that no percentile depends on what else is asked."""
+    ranks = np.round(2 ** np.arange(0, np.log2(n_words) + 1e-9, 1 / _PANEL_PER_DOUBLING))
+    return np.unique(ranks.astype(np.int64).clip(max=n_words)) - 1
 
 
 def _peers(targets: list[Target], panel: list[Target]) -> np.ndarray:
@@ -209,16 +212,15 @@ def two_targets(tests: DriftTests | StoredTests, a: Any, b: Any, caller: str) ->
 
 
 def comparison_table(
-    tests: DriftTests, embedding: Embedding, a: Any, b: Any, at: At, test: str, conf_level: float
+    tests: DriftTests, a: Any, b: Any, at: At, conf_level: float, embedding: Embedding | None
 ) -> pd.DataFrame:
-    """One row: do two words have the same vector? Only the published test uses the embedding."""
-    check_choice("test", test, ["robust", "paper"])
+    """One row: do two words have the same vector? With an `embedding`, by the published test."""
     documents, targets = tests.documents, two_targets(tests, a, b, "compare()")
     inside = documents.design.documents_at(at, trends=False)
-    uses = [(documents if test == "paper" else tests).places(target, inside) for target in targets]
+    uses = [(documents if embedding else tests).places(target, inside) for target in targets]
     both, sizes = joined_places(documents.corpus, *uses), np.array([len(places) for places in uses])
     names = [f"{describe_values(at or {}) or 'the texts'} ({target.name!r})" for target in targets]
-    if test == "paper":
+    if embedding:
         means, variances = embedding.target_means(at, targets), embedding.target_variances(at, targets)
         result = published_table(means[:, None], variances[:, None], sizes[:, None], names)
     else:

@@ -68,7 +68,7 @@ class CorpusShift:
     def reduced(self) -> tuple[np.ndarray, np.ndarray]:
         """The means as coordinates (cells, rank) times orthonormal directions (rank, dim). The rank is often low."""
         directions = orthonormal_basis(self.means.T) if self.means.any() else np.zeros((self.means.shape[1], 0))
-        return self.means @ directions, directions.T
+        return self.means @ directions, directions.T.astype(np.float32)
 
     def noise_at(self, cells: np.ndarray) -> np.ndarray:
         """The rows of N for some `cells`, without the columns of a diagonal N that are zero for all of them."""

@@ -56,7 +56,7 @@ class DriftTests:
 
     def __init__(self, documents: Documents, contexts: Contexts, windows: Windows) -> None:
         self.documents, self.contexts, self.windows = documents, contexts, windows
-        self.table = documents.table
+        self.table, self.design = documents.table, documents.design
         self.finder = TargetFinder(documents.corpus.vocabulary, documents.corpus.tokens)
         self.kinds = WordKinds(documents.corpus.vocabulary, documents.corpus.tokens)
         self.asked: dict[tuple[Form, ...], Target] = {}
@@ -70,7 +70,7 @@ class DriftTests:
         """The same with the clusters of one term. Its effect `at` others' values rests on its interactions too."""
         if self.documents.chosen is None or not at:
             return self.clustered(self.documents.clusters_of(term))
-        terms = [other for other in self.documents.design.terms if other.contains(term)]
+        terms = [other for other in self.design.terms if other.contains(term)]
         return self.clustered(combined(list(map(self.documents.clusters_of, terms))))
 
     def clustered(self, clusters: Clusters) -> "DriftTests":
@@ -104,7 +104,7 @@ class DriftTests:
         """The uses that the target's tests rest on, within the `marked` documents. Of very many, some may be drawn."""
         places, corpus, limit = self.documents.places(target), self.documents.corpus, self.contexts.max_uses
         if limit is not None and len(places := places.in_order(corpus)) > limit:
-            cells = self.documents.design.coarse_cells.of_document[places.documents]
+            cells = self.design.coarse_cells.of_document[places.documents]
             places = drawn(places, cells, limit, corpus.order.lots(*min(target.forms), 1))
         return places if marked is None else places[marked[places.documents]]
 
@@ -116,7 +116,7 @@ class DriftTests:
 
     def counts(self, targets: list[Target], cells: np.ndarray, drawn: bool = True) -> pd.DataFrame:
         """A row per target: `n` and `n_clusters` in the marked cells, of the uses `drawn` for the test or of all."""
-        marked = cells[self.documents.design.cells.of_document]
+        marked = cells[self.design.cells.of_document]
         found = ((self if drawn else self.documents).places(target, marked) for target in targets)
         return pd.DataFrame([(len(p), self.documents.count_clusters(p)) for p in found], columns=["n", "n_clusters"])
 
@@ -127,7 +127,7 @@ class DriftTests:
         asked = [
             (
                 self.for_term(term, question.at),
-                build_hypothesis(self.documents.design, term, question.between, question.at),
+                build_hypothesis(self.design, term, question.between, question.at),
             )
             for term in question.terms
         ]
@@ -197,6 +197,10 @@ class StoredTests:
 
     def for_term(self, term: Term, at: At = None) -> "StoredTests":
         return replace(self, drift={term.label: self.drift[term.label]})
+
+    @property
+    def design(self) -> Design:
+        return self.usage.design
 
     @property
     def finder(self) -> TargetFinder:

@@ -23,6 +23,7 @@ from socembed.fitting.provenance import plain_settings
 from socembed.fitting.training import LIMITS, Parts, build_tests, check_size, train_on_documents, with_documents
 from socembed.formula.terms import Formula, has_dot, names_in, parse_formula, respelled, updated_source
 from socembed.formula.vectors import is_factor
+from socembed.models.embedding import Embedding
 from socembed.models.registry import METHODS
 from socembed.text.count_vectors import LEAST_TEST_DIM
 from socembed.text.targets import Target
@@ -55,13 +56,14 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
     settings = plain_settings(old.facts.settings | arguments | as_used)
     tests = build_tests(documents, tests.windows.context_vectors, settings, contexts if contexts.is_costly else None)
     tests = with_clusters(tests, clusters.is_auto)
-    if documents.design.formula.meaning != old.embedding.design.formula.meaning:
-        method = kind.as_before(settings, old.embedding)
+    if documents.design.formula.meaning != old.tests.design.formula.meaning:
+        method = kind.as_before(settings, old.embedding.transform if kind.takes_vectors else None)
         settings |= {"checkpoint": None} if "checkpoint" in settings else {}
         with progress_bar(progress) as bar, running_out_explained():
             return train_on_documents(method, tests, settings, device or old.facts.device, bar)
     facts = with_documents(replace(old.facts, settings=settings), tests.documents)
-    return Parts(facts, replace(old.embedding, design=documents.design), tests)
+    vectors = replace(old.vectors, design=documents.design) if isinstance(old.vectors, Embedding) else old.vectors
+    return Parts(facts, vectors, tests)
 
 
 def robustness_table(
@@ -97,7 +99,7 @@ def robustness_table(
         variant = tests.by_windows if varied == "encoder" else tests
         if varied in ("window", "dim"):
             variant = build_tests(tests.documents, given, settings | changed | {"encoder": None})
-        table = drift_table(variant, parts.embedding, targets, question, Decision(conf_level=conf_level), Progress())
+        table = drift_table(variant, targets, question, Decision(conf_level=conf_level), Progress())
         encoder = "windows" if variant.by_windows is variant else "as fitted"
         tables.append(
             table.assign(varied=varied, encoder=encoder, **{name: settings[name] for name in _VARIED} | changed)

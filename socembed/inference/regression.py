@@ -39,10 +39,10 @@ class Regression:
         columns = np.column_stack([np.ones(len(x)), x, y])
         by_fold = sum_by(folds * n_groups + groups, columns, weights, n_folds * n_groups)
         sums = whole_and_without(by_fold.reshape(n_folds, n_groups, columns.shape[1]))
-        products = [
+        in_folds = [
             (x[folds == fold].T * weights[folds == fold]) @ columns[folds == fold, 1:] for fold in range(n_folds)
         ]
-        products = whole_and_without(np.reshape(products, (n_folds, k, columns.shape[1] - 1)))
+        products = whole_and_without(np.reshape(in_folds, (n_folds, k, columns.shape[1] - 1)))
 
         # The intercepts are absorbed: the slopes come from the variation within groups.
         self.weights = sums[..., 0]

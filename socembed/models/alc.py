@@ -36,8 +36,8 @@ class Alc(Method):
     transform: Any = None
 
     @classmethod
-    def as_before(cls, settings: Mapping[str, Any], embedding: Embedding) -> Self:
-        return cls(transform=None if settings["transform"] is None else embedding.transform)
+    def as_before(cls, settings: Mapping[str, Any], transform: np.ndarray | None) -> Self:
+        return cls(transform=None if settings["transform"] is None else transform)
 
     def fit(self, documents: Documents, task: Task) -> Trained:
         self.check_cpu(task.device)
@@ -59,7 +59,7 @@ class Alc(Method):
         coverage, notes = _coverage(corpus, around.known)
         if dropped := int(vocabulary.counts.sum() - uses.sum()):
             text = f"Left out, having no neighbour with a vector: {counted(dropped, 'use')} of vocabulary words."
-            notes.append(Note(text, "what was skipped", quotes_user=False, count=counted(dropped, "use")))
+            notes.append(Note(text, "what was skipped", quotes_user=False, amount=counted(dropped, "use")))
         posterior = LinearPosterior.point(coefficients @ transform.T.astype(np.float32))
         diagnostics = replace(loss_diagnostics([], "", "", ""), description="exact (least squares)")
         embedding = Embedding(vocabulary, design, posterior, diagnostics, transform=transform)

@@ -61,7 +61,7 @@ class _BayesByBackprop(Method):
 
     def fit(self, documents: Documents, task: Task) -> Trained:
         """Count, train, and solve the deviations."""
-        self._check_memory(documents, task)
+        self.check_memory(documents, task)
         with collector_paused():
             from socembed.models import bbp_deviations, bbp_training, trainer, variational
 
@@ -85,10 +85,10 @@ class _BayesByBackprop(Method):
         if blocks.with_deviations:
             task.progress.stage("Word deviations", 100)
             blocks = replace(blocks, rng=rng.spawn(1)[0])  # the same whether `rng` was drawn from here or in a worker
-            posterior, settled, is_sample = bbp_deviations.with_deviations(
+            settled = bbp_deviations.solve_deviations(
                 posterior, blocks, design.column_terms, fixed_scale, hardware.main_device, task.progress
             )
-            diagnostics = epoch_diagnostics(losses, settled, is_sample)
+            diagnostics = epoch_diagnostics(losses, settled)
         if diagnostics.problem and self.epochs is None:  # someone who fixes the epochs has chosen where to stop
             warn(diagnostics.problem)
         embedding = Embedding(documents.corpus.vocabulary, design, posterior, diagnostics)
@@ -114,7 +114,7 @@ class _BayesByBackprop(Method):
         with_deviations = isinstance(self, Bbp) and cells.shape[1] > 0
         return Blocks(counts, with_intercept(cells), sampler, row_kl, context_kl, with_deviations, rng)
 
-    def _check_memory(self, documents: Documents, task: Task) -> None:
+    def check_memory(self, documents: Documents, task: Task) -> None:
         stream, design = documents.corpus.stream, documents.design
         table_bytes = 4.0 * stream.n_words * task.dim
         pairs = expected_pairs(stream.counts, self.subsample, task.window)

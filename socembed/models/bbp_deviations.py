@@ -6,10 +6,10 @@ Tensors are on the device, and NumPy's arrays on the host.
 """
 
 import copy
-import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,10 +17,7 @@ from scipy import sparse, special
 from torch import Tensor
 
 from socembed._compute.kernels import expand_ranges, offsets
-from socembed._compute.memory import running_out_explained
-from socembed._compute.progress import LONG, Progress, progress_bar
-from socembed.errors import warn
-from socembed.models.diagnostics import LEAST_SETTLED, UNSETTLED
+from socembed._compute.progress import Progress
 from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.pairs import design_by_word
 from socembed.models.tensors import CPU, SparseMatrix, map_parts, one_thread_each, to_device, to_numpy
@@ -32,8 +29,6 @@ from socembed.text.stream import evenly
 BASE_SCALE = 0.05
 _MAX_SCALE, _SCALE_PRIOR_DF = 1.0, 4.0
 _PILOT_WORDS, _PILOT_RANKS = 64, 2000
-_MANY_CHUNKS = 20  # fewer take about a second
-_SAMPLED_WORDS, _SURELY_SETTLED = 500, 0.995  # with less, all words are solved at once, so that the fit reports on them
 _MAX_STEPS, _RESTART_EVERY = 60, 10
 _STEP_TOLERANCE = 0.3  # root mean square, in posterior standard deviations
 _SCALE_TOLERANCE = 0.05
@@ -42,54 +37,24 @@ _SAMPLE_SIZES, _NEGATIVES_PER_PAIR, _MOST_POOLED = 2 ** np.arange(8, 16), 3, 204
 _LEAST_REFERENCE, _REFERENCE_PER_PAIR = 4096, 8  # for the sample that measures the others' error, by the word's pairs
 
 
-def with_deviations(
+def solve_deviations(
     posterior: GaussianPosterior,
     blocks: Blocks,
     column_terms: np.ndarray,
     fixed_scale: float | None,
     device: torch.device,
     progress: Progress,
-) -> tuple[GaussianPosterior, float, bool]:
-    """Return the posterior, the share of words whose deviations settled, and whether that is of a sample.
+) -> float:
+    """Overwrite the `posterior`'s deviations, and return the share of words whose steps settled.
 
-    The drift test and the summary never need the deviations, so a large fit on the CPU solves them only when they are
-    first read. The values are the same.
+    `column_terms` numbers the term of each design column after the intercept.
     """
-    if device.type != "cpu":
-        with suppress(torch.OutOfMemoryError):
-            copied = replace(blocks, rng=copy.deepcopy(blocks.rng))  # so that the CPU would draw the same negatives
-            return posterior, Solver(posterior, copied, column_terms, fixed_scale, device).finish(progress), False
-    solver = Solver(posterior, blocks, column_terms, fixed_scale, CPU)
-    if len(solver.chunks_left) < _MANY_CHUNKS or (share := solver.sample()) < _SURELY_SETTLED:
-        return posterior, solver.finish(progress), False
-    return replace(posterior, deviations=_Deferred(solver, progress.show)), share, True
-
-
-class _Deferred(Deviations):
-    """Deviations that the `solver` works out when they are first read. It is then let go, with its counts."""
-
-    def __init__(self, solver: "Solver", show_progress: bool) -> None:
-        self._solver: Solver | None = solver
-        self._deviations = solver.deviations
-        self._show_progress = show_progress
-        self._lock = threading.Lock()
-
-    def __getattr__(self, name: str) -> np.ndarray:
-        if name not in ("mean", "sd"):
-            raise AttributeError(name)
-        with self._lock:
-            if self._solver is not None:
-                with progress_bar(self._show_progress, LONG) as progress, running_out_explained():
-                    progress.stage("Word deviations", 100)
-                    settled = self._solver.finish(progress)
-                self._solver = None
-                if settled < LEAST_SETTLED:
-                    warn(UNSETTLED)
-        return getattr(self._deviations, name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy or a pickle has the plain values."""
-        return Deviations, (self.mean, self.sd)
+    with one_thread_each():
+        if device.type != "cpu":
+            with suppress(torch.OutOfMemoryError):
+                copied = replace(blocks, rng=copy.deepcopy(blocks.rng))  # so that the CPU would draw the same negatives
+                return _solve_all(ContextGeometry(posterior, copied, device), column_terms, fixed_scale, progress)
+        return _solve_all(ContextGeometry(posterior, blocks, CPU), column_terms, fixed_scale, progress)
 
 
 @dataclass(frozen=True)
@@ -132,61 +97,34 @@ class Solution(NamedTuple):
     settled: int
 
 
-class Solver:
-    """Overwrites the `posterior`'s deviations. If it is stopped, it goes on later with the words that are left.
+def _solve_all(
+    contexts: "ContextGeometry", column_terms: np.ndarray, fixed_scale: float | None, progress: Progress
+) -> float:
+    deviations = contexts.posterior.deviations
+    assert deviations is not None
 
-    `column_terms` numbers the term of each design column after the intercept.
-    """
+    def solve_words(prior: Prior, words: np.ndarray) -> Solution:
+        problem = WordRegressions(contexts, words)
+        return solve(problem, deviations.mean[words[:, None], problem.columns], prior)
 
-    def __init__(
-        self,
-        posterior: GaussianPosterior,
-        blocks: Blocks,
-        column_terms: np.ndarray,
-        fixed_scale: float | None,
-        device: torch.device,
-    ) -> None:
-        assert posterior.deviations is not None
-        self.deviations = posterior.deviations
-        self._contexts = ContextGeometry(posterior, blocks, device)
-        self._words = np.flatnonzero(blocks.counts.word_totals > 0)
-        self.chunks_left = _chunks(blocks, self._words)
-        self._n_settled = 0
+    seen = np.flatnonzero(contexts.blocks.counts.word_totals > 0)
+    membership = np.eye(column_terms.max() + 1)[column_terms]
+    prior = Prior(membership, np.full(membership.shape[1], fixed_scale or BASE_SCALE), "fixed")
+    if fixed_scale is None:  # a pilot on frequent words finds each term's typical scale
+        pilot = solve_words(replace(prior, rule="shared"), evenly(seen[:_PILOT_RANKS][::-1], _PILOT_WORDS))
+        prior = Prior(membership, pilot.scales[0].clip(min=BASE_SCALE), "by word")
+    deviations.sd[:] = prior.column_sd(prior.typical[None])  # a word without pairs keeps its prior
 
-        membership = np.eye(column_terms.max() + 1)[column_terms]
-        self._prior = Prior(membership, np.full(membership.shape[1], fixed_scale or BASE_SCALE), "fixed")
-        if fixed_scale is None:  # a pilot on frequent words finds each term's typical scale
-            self._prior = replace(self._prior, rule="shared")
-            with one_thread_each():
-                typical = self._solve(evenly(self._words[:_PILOT_RANKS][::-1], _PILOT_WORDS)).scales[0]
-            self._prior = Prior(membership, typical.clip(min=BASE_SCALE), "by word")
-        self.deviations.sd[:] = self._prior.column_sd(self._prior.typical[None])  # one without pairs keeps its prior
-
-    def sample(self) -> float:
-        """Return the share that settle of some words from all over the vocabulary, and keep nothing of that."""
-        words = evenly(self._words, _SAMPLED_WORDS)
-        with one_thread_each():
-            solutions = map_parts(self._solve, _chunks(self._contexts.blocks, words), self._contexts.device)
-            return sum(solution.settled for solution in solutions) / len(words)
-
-    def finish(self, progress: Progress) -> float:
-        """Solve the words that are left, and return the share of all words whose steps settled."""
-        chunks = self.chunks_left
-        with one_thread_each():
-            for number, solution in enumerate(map_parts(self._solve, chunks, self._contexts.device)):
-                words = chunks[number]
-                self.deviations.mean[words] = 0
-                self.deviations.mean[words[:, None], solution.columns] = solution.deviations.mean
-                self.deviations.sd[words] = self._prior.column_sd(solution.scales)
-                self.deviations.sd[words[:, None], solution.columns] = solution.deviations.sd
-                self.chunks_left = chunks[number + 1 :]
-                self._n_settled += solution.settled
-                progress.advance((number + 1) / len(chunks))
-        return self._n_settled / len(self._words)
-
-    def _solve(self, words: np.ndarray) -> Solution:
-        problem = WordRegressions(self._contexts, words)
-        return solve(problem, self.deviations.mean[words[:, None], problem.columns], self._prior)
+    chunks, n_settled = _chunks(contexts.blocks, seen), 0
+    for number, solution in enumerate(map_parts(partial(solve_words, prior), chunks, contexts.device)):
+        words = chunks[number]
+        deviations.mean[words] = 0
+        deviations.mean[words[:, None], solution.columns] = solution.deviations.mean
+        deviations.sd[words] = prior.column_sd(solution.scales)
+        deviations.sd[words[:, None], solution.columns] = solution.deviations.sd
+        n_settled += solution.settled
+        progress.advance((number + 1) / len(chunks))
+    return n_settled / len(seen)
 
 
 def _chunks(blocks: Blocks, words: np.ndarray) -> list[np.ndarray]:

@@ -15,8 +15,8 @@ _MAX_R_HAT, _MIN_ESS = 1.05, 100
 _LOSS_TOLERANCE = 0.005
 _NOT_CONVERGED = "Training did not converge, which affects vectors but not the robust test."
 _STILL_FALLING = f"{_NOT_CONVERGED} The loss had not levelled off. Raise epochs=."
-UNSETTLED = "Some words' deviations did not settle. Fix their scale with deviation_sd=0.1."
-LEAST_SETTLED = 0.99
+_UNSETTLED = "Some words' deviations did not settle. Fix their scale with deviation_sd=0.1."
+_LEAST_SETTLED = 0.99
 
 
 @dataclass(frozen=True)
@@ -62,24 +62,24 @@ def still_falling(losses: Sequence[float]) -> bool:
     return len(losses) > 1 and losses[-1] < (1 - _LOSS_TOLERANCE) * losses[-2]
 
 
-def epoch_diagnostics(losses: Sequence[float], settled: float | None = None, is_sample: bool = False) -> Diagnostics:
+def epoch_diagnostics(losses: Sequence[float], settled: float | None = None) -> Diagnostics:
     """Return the diagnostics of training in a few long epochs.
 
-    `settled` is the share of words whose deviations settled: of all words, or of a sample.
+    `settled` is the share of words whose deviations settled.
     """
     details = counted(len(losses), "epoch")
     if len(losses) > 1:
         details += f", loss {losses[-1] / losses[-2] - 1:+.2%} in the last"
     if settled is not None:
-        details += f", {math.floor(1000 * settled) / 10:g}% of {'sampled ' if is_sample else ''}words settled"
+        details += f", {math.floor(1000 * settled) / 10:g}% of words settled"
 
     problem = ""
     if len(losses) < 2 or still_falling(losses):
         problem = _STILL_FALLING
     elif losses[-1] > (1 + 10 * _LOSS_TOLERANCE) * min(losses):  # a one-draw estimate may rise a little by chance
         problem = f"{_NOT_CONVERGED} The loss rose during training. Lower learning_rate=, or add text."
-    elif settled is not None and settled < LEAST_SETTLED:
-        problem = f"{_NOT_CONVERGED} {UNSETTLED}"
+    elif settled is not None and settled < _LEAST_SETTLED:
+        problem = f"{_NOT_CONVERGED} {_UNSETTLED}"
     return loss_diagnostics(losses, "epoch", details, problem)
 
 

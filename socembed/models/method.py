@@ -75,8 +75,8 @@ class Method(ABC):
         return None
 
     @classmethod
-    def as_before(cls, settings: Mapping[str, Any], embedding: Embedding) -> Self:
-        """Return the method with the options that made `embedding`, but without that fit's checkpoint."""
+    def as_before(cls, settings: Mapping[str, Any], transform: np.ndarray | None) -> Self:
+        """Return the method with an earlier fit's `settings` and any `transform`, but without its checkpoint."""
         names = {option.name for option in fields(cls)} - {"checkpoint"}
         return cls(**{name: value for name, value in settings.items() if name in names})
 

@@ -237,7 +237,7 @@ class Gradient(NamedTuple):
 
 
 class Adagrad(torch.optim.Optimizer):
-    """Steps only on the lines that have a gradient. On the CPU that is one pass, where torch's Adagrad makes a dozen."""
+    """Steps only on the lines that have a gradient. On the CPU that is one pass, where torch's makes a dozen."""
 
     def __init__(self, groups: list[dict[str, Any]], rate: float) -> None:
         super().__init__(groups, {"lr": rate})
@@ -468,7 +468,7 @@ class Step:
         if deviations:
             vectors += deviations.sample
         loss, for_vectors, slopes, for_negatives = self._likelihood(part, vectors)
-        gradients = []
+        gradients: list[Gradient] = []
         if deviations:
             deviation_kl, gradients = deviations.kl_and_gradients(for_vectors)
             kl += deviation_kl

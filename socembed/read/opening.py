@@ -90,7 +90,8 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
         if members := zip_members(path):
             if len(members) > 1:
                 raise InputError(f"{path.name!r} holds the files {listing(members, 4)}. Unpack it, and name one.")
-            yield zipfile.ZipFile(file).open(next(iter(members.values())))
+            with zipfile.ZipFile(file) as archive, archive.open(next(iter(members.values()))) as member:
+                yield member
         else:
             opener = next((opener for magic, opener in _OPENERS.items() if file.peek(6).startswith(magic)), None)
             opener = bz2.open if path.suffix.lower() == ".bz2" else opener

@@ -67,19 +67,19 @@ class ReadOptions:
         for kind in self.types.values():
             check_choice("types", kind, KINDS)
 
-    def note(self, message: str, topic: str, count: str = "") -> None:
-        """Tell of something in the summary of a fit. `topic` and `count` are those of a `Note`."""
-        self.notes.append(Note(message, topic, count=count))
+    def note(self, message: str, topic: str, amount: str = "") -> None:
+        """Tell of something in the summary of a fit. `topic` and `amount` are those of a `Note`."""
+        self.notes.append(Note(message, topic, amount=amount))
 
-    def notice(self, message: str, topic: str, count: str = "") -> None:
+    def notice(self, message: str, topic: str, amount: str = "") -> None:
         """Warn of a guess now, and tell of it again in the summary."""
         if message not in self.notes:
-            self.note(message, topic, count)
+            self.note(message, topic, amount)
             warn(message)
 
-    def doubt(self, column: Any, message: str, topic: str = "", count: str = "", fatal: bool = False) -> None:
+    def doubt(self, column: Any, message: str, topic: str = "", amount: str = "", fatal: bool = False) -> None:
         """Keep a warning about a column, or if `fatal` an error, for when that column is used."""
-        self.doubts.append(Doubt(column, Note(message, topic, count=count, columns=[column]), fatal))
+        self.doubts.append(Doubt(column, Note(message, topic, amount=amount, columns=[column]), fatal))
 
     def chosen(self, titles: list[str], usable: list[str], file: str, what: str) -> str:
         """Of a file's sheets or tables, the one that `sheet` names or counts to; by default, the only `usable` one."""

@@ -52,7 +52,7 @@ def _decoded(strings: Iterable[str], name: str, options: ReadOptions) -> list[st
     Before version 14, a Stata file names no encoding, and its columns may differ: pandas writes long ones in UTF-8.
     """
     raw = [string.encode("latin-1") for string in strings]
-    sample = b" ".join(itertools.islice(itertools.filterfalse(bytes.isascii, raw), _SAMPLE_STRINGS))
+    sample = b" ".join(itertools.islice((one for one in raw if not one.isascii()), _SAMPLE_STRINGS))
     encoding = options.encoding or find_encoding(sample)
     if encoding == GUESSED and not options.encoding:
         options.notice(guessed_encoding(repr(name)), "the encoding")

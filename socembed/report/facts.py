@@ -1,17 +1,15 @@
 """What happened in a fit, in plain values. The summary shows them, and a saved model keeps them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-from socembed.errors import Note
 
 
 class Notes(NamedTuple):
     """The summary's notes, by the stage that gave them. An update replaces those of the stages that it repeats."""
 
-    reading: list[Note]
-    documents: list[Note]
-    training: list[Note]
+    reading: list[str]
+    documents: list[str]
+    training: list[str]
 
     @property
     def all(self) -> list[str]:
@@ -65,6 +63,7 @@ class FitFacts:
     """A fit to word pairs has no `text`.
 
     `sizes` are the settings that the method used, of dim, window, negatives and seed, and `lines` its own facts.
+    The defaults are those of a fit that has not been trained yet.
     """
 
     text: TextFacts | None
@@ -73,11 +72,11 @@ class FitFacts:
     nobs: int
     n_vocab: int
     sizes: dict[str, int]
-    lines: list[tuple[str, str]]
-    device: str
-    losses: list[float]
-    converged: bool
-    convergence: str
-    notes: Notes
     settings: dict[str, Any]
     versions: dict[str, str]
+    lines: list[tuple[str, str]] = field(default_factory=list)
+    device: str = "cpu"
+    losses: list[float] = field(default_factory=list)
+    converged: bool = False
+    convergence: str = "not trained yet: the tests need no vectors, so those are trained when first asked for"
+    notes: Notes = field(default_factory=lambda: Notes([], [], []))

@@ -63,7 +63,6 @@ def write_model(
     path: Any, facts: FitFacts, embedding: Embedding, tests: Tests, with_texts: bool, columns: Any, overwrite: bool
 ) -> None:
     """If the names of `columns` are None, the file has those of the file that the model came from."""
-    check_model_path(path, overwrite)
     has_texts = with_texts and isinstance(tests, DriftTests)
     is_loaded = isinstance(tests, StoredTests) or tests.documents.corpus.at_hand is None
     if is_loaded and not has_texts and not overwrite and manifest_at(path).get("texts"):  # they may be the only copy

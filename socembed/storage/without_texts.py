@@ -1,7 +1,7 @@
 """What a file without texts holds in their place, and what it may say of its fit: nothing that names a cluster or file.
 
 A note is copied only if it is marked as not quoting the user. Any other, also a plain string, is replaced by a sentence
-made of its topic, its count, and the names of the model's columns.
+made of its topic, its amount, and the names of the model's columns.
 """
 
 import hashlib
@@ -126,7 +126,7 @@ def without_names(facts: FitFacts, embedding: Embedding) -> FitFacts:
         note = note if isinstance(note, Note) else Note(note)
         if not note.quotes_user or note == embedding.diagnostics.problem:  # which the diagnostics hold anyway
             return note
-        details = [repr(name) for name in note.columns if name in columns] + ([note.count] if note.count else [])
+        details = [repr(name) for name in note.columns if name in columns] + ([note.amount] if note.amount else [])
         gist = f"Not saved, as it may name files or clusters: a note on {note.topic or _STAGES[stage]}"
         return Note(f"{gist} ({', '.join(details)})." if details else f"{gist}.", quotes_user=False)
 

@@ -176,7 +176,7 @@ class Survey:
 
         If `strict`, damage that cannot be repaired and is more than stray raises an error.
         """
-        notes = []
+        notes: list[str] = []
         for sign, (what, advice, least_share) in _FINDINGS.items():
             share = self._signs[sign] / max(stream.n_documents, 1)
             if sign in without or share <= least_share:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
+from socembed._compute.interrupts import collector_paused
 from socembed._compute.kernels import kernel, offsets, one_ahead
 from socembed._compute.large import read_back, scratch_errors, scratch_file
 from socembed._compute.progress import Progress
@@ -63,6 +64,7 @@ class NumberedTexts:
         return replace(self, ids=kept.ids, starts=kept.starts)
 
 
+@collector_paused()
 def number_texts(
     texts: Sequence[Any] | Originals,
     tokenizer: Tokenizer | None,

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import socembed as se
 from socembed.design.hypotheses import Hypothesis
 from socembed.drift.robust import robust_test
-from socembed.drift.units import CorpusMeans, Units, drawn
+from socembed.drift.units import CorpusShift, Units, drawn
 from socembed.text.places import Places
 
 
@@ -86,7 +86,7 @@ def rejections(following, size, sampled, n=200):
     hypothesis = Hypothesis(np.ones((2, 1)), np.array([[0.0], [1.0]]), {})
     for _ in range(n):
         shift = np.outer([-0.5, 0.5], rng.normal(size=dim)) * np.sqrt(size / dim)
-        corpus = CorpusMeans(shift + rng.normal(size=(2, dim)) / np.sqrt(100 * dim), np.eye(2) / 10, sampled)
+        corpus = CorpusShift(shift + rng.normal(size=(2, dim)) / np.sqrt(100 * dim), np.eye(2) / 10, sampled)
         y = following * shift[cell] + rng.normal(size=(40, dim)) / np.sqrt(5 * dim)
         found.append(robust_test(Units(y, np.ones(40), cell, np.arange(40), 40), hypothesis, corpus).p_value)
     return np.mean(np.array(found) < 0.05)

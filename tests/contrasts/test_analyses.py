@@ -1,18 +1,20 @@
 """The analyses, on words whose histories are known."""
 
+from types import SimpleNamespace
+
 import docx
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from helpers import binomial_margin, quick_fit, with_own_clusters
-from socembed.contrasts.means import Sample
-from socembed.design.regrouping import Regrouped, other_terms, split_by
 
 import socembed as se
+from socembed.contexts.encoded import VectorUses
 from socembed.contrasts.groups import Groups
 from socembed.datasets.history import STEP_YEAR, simulate_history
 from socembed.inference.regression import contrast
+from socembed.text.places import places_at
 
 COPIES = 6
 AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])
@@ -38,11 +40,13 @@ def few(rejections):
 
 @with_own_clusters
 def test_adjusted_means_and_their_jackknife_are_those_of_refitted_regressions(res, data):
-    documents, rng = res.update(cluster="year")._tests.documents, np.random.default_rng(0)
-    design, frame = documents.design, data.assign(y=rng.normal(size=len(data)), w=rng.uniform(1, 3, len(data)))
-    split = split_by(documents, "bloc")
-    groups = Groups(documents, Regrouped.of(design, other_terms(design, [split]), split.codes))
-    means = groups.means(Sample(np.arange(len(data)), frame["w"].to_numpy(), frame[["y"]].to_numpy()))
+    tests = res.update(cluster="year")._tests
+    documents, by = tests.documents, tests.documents.levels("bloc")
+    frame = data.assign(y=np.random.default_rng(0).normal(size=len(data)))
+    frame["w"] = 1 / np.sqrt(frame.groupby(["year", "bloc"])["y"].transform("size"))  # a unit has the root of its size
+    one_use_each = places_at(documents.corpus.stream, documents.corpus.stream.starts[:-1])
+    given = SimpleNamespace(uses=lambda _: VectorUses(frame[["y"]].to_numpy()))
+    means = Groups(tests, by.codes, by).means(given, one_use_each)
     found = contrast(lambda own: own[..., 1, 0] - own[..., 0, 0], [means], means.in_all)
 
     def effect(rows):
@@ -155,10 +159,10 @@ def test_specifications_stand_side_by_side_and_names_stay_text(res, tmp_path):
     fits = {"<w:b/> & {x}\x07": res, "By speaker": res.update(cluster="speaker")}
     table = se.side_by_side(fits, ["Apart0", {"=still": ["still*"]}], "bloc")
     row = fits["By speaker"].drift("bloc", words=["apart0"]).iloc[0]
-    assert table.tables[0].rows[1][2] == f"[{row['change_low']:.2f}, {row['change_high']:.2f}]"
+    assert table.tables[0].iloc[1, 2] == f"[{row['change_low']:.2f}, {row['change_high']:.2f}]"
     table.to_docx(tmp_path / "table.docx")
     written = [[cell.text for cell in row.cells] for row in docx.Document(tmp_path / "table.docx").tables[1].rows]
-    assert written == [["", "<w:b/> & {x}\\x07", "By speaker"], *table.tables[0].rows]
+    assert written == [["", "<w:b/> & {x}\\x07", "By speaker"], *table.tables[0].to_numpy().tolist()]
     assert "<w:b/>" not in table.as_html()
     assert r"\& \{x\}" in table.as_latex()
     res.summary(top=5).to_docx(tmp_path / "summary.docx")

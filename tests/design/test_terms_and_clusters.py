@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import design_of
-from socembed.design.cluster_checks import cluster_notes
 
 import socembed as se
 from socembed.design.checks import check_estimable, design_notes
 from socembed.design.clusters import group_by
+from socembed.inference.clusters import _cautions
 
 COUNTRY = np.arange(400) // 10
 PANEL = pd.DataFrame(
@@ -20,7 +20,7 @@ PANEL = pd.DataFrame(
 
 def notes(right, data=PANEL, cluster=("country",)):
     design, clusters = design_of(f"text ~ {right}", data), group_by(data, cluster)
-    return " ".join(design_notes(design) + [note for t in design.terms for note in cluster_notes(design, t, clusters)])
+    return " ".join(design_notes(design) + [note for t in design.terms for note in _cautions(design, t, clusters)])
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ import pytest
 from helpers import binomial_margin, design_of
 from hypothesis import given
 from hypothesis import strategies as st
-from socembed.drift.change import change_table
-from socembed.drift.percentiles import panel, peers, percentiles
 
 from socembed.design.hypotheses import build_hypothesis
-from socembed.drift.intervals import threshold_p_values
+from socembed.drift import table as drift_table
+from socembed.drift.intervals import threshold_p_values, with_intervals
 from socembed.drift.robust import robust_test
 from socembed.drift.units import Units
+from socembed.text.targets import Target
 
 RUNS, DIM = 250, 12
 
@@ -41,7 +41,7 @@ def simulated(angle, kind="uneven"):
 )
 def test_change_is_one_less_the_cosine_and_its_interval_and_test_hold(angle, kind):
     tests, truth = simulated(angle, kind), 1 - np.cos(angle)
-    table = change_table(tests)
+    table = with_intervals(tests, 0.95)
     assert abs(table["change"].mean() - truth) < 0.01 + 3.5 * table["change"].sem()
     covered = (table["change_low"] <= truth) & (truth <= table["change_high"])
     assert covered.mean() > 0.95 - binomial_margin(0.95, RUNS)
@@ -55,7 +55,7 @@ def test_change_is_one_less_the_cosine_and_its_interval_and_test_hold(angle, kin
 @given(st.floats(0.001, 0.99), st.sampled_from([0, 0.5, 1.1]))
 def test_a_threshold_is_rejected_exactly_when_it_lies_under_the_interval(threshold, angle):
     tests = simulated(angle, "uneven")
-    p_values, table = threshold_p_values(tests, threshold), change_table(tests)
+    p_values, table = threshold_p_values(tests, threshold), with_intervals(tests, 0.95)
     assert ((p_values < 0.05) == (table["change_low"] > threshold)).all()
     assert (p_values >= threshold_p_values(tests, threshold / 2)).all()
     assert ((table["change_low"] > 0) == (tests["p_value"] < 0.05)).all()
@@ -64,8 +64,9 @@ def test_a_threshold_is_rejected_exactly_when_it_lies_under_the_interval(thresho
 
 def test_percentiles_are_even_in_every_band_although_rare_words_change_more():
     rng, counts = np.random.default_rng(0), (1e6 / np.arange(1, 5001)).astype(int)
-    changes, ids = rng.normal(size=5000) - np.log(counts), panel(5000)
-    found = percentiles(changes, changes[ids][peers(counts, counts[ids])])
+    changes, ids = rng.normal(size=5000) - np.log(counts), drift_table._panel(5000)
+    words = [Target(word, ((word,),), (count,)) for word, count in enumerate(counts)]
+    found = drift_table._percentiles(changes, ids[drift_table._peers(words, [words[i] for i in ids])])
     assert len(ids) < 400
     for band in np.split(found, [200, 1000]):
         assert abs(band.mean() - 50) < 3.5 * 29 / np.sqrt(50)

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 from socembed.design.hypotheses import build_hypothesis
-from socembed.drift import one_way, residuals
+from socembed.drift import pairs, robust
+from socembed.drift.intervals import tabulated
 from socembed.drift.robust import robust_estimate, robust_test, tail_probability
-from socembed.drift.units import CorpusMeans, Units
+from socembed.drift.units import CorpusShift, Units
 
 
 def table(n_clusters, per_cluster, rng):
@@ -35,7 +36,7 @@ def prepare(design, data, term, **contrast):
     def test(y, weight, shift=None):
         means = np.zeros((len(design.cells.sizes), y.shape[1]))
         means[cells] = 0 if shift is None else shift
-        corpus = CorpusMeans(means, np.zeros((len(means), 1)))
+        corpus = CorpusShift(means, np.zeros((len(means), 1)))
         return robust_test(Units(y, weight, cells, clusters, clusters.max() + 1), hypothesis, corpus)
 
     return test
@@ -52,10 +53,10 @@ def noise(data, rng, dim=10):
     ("per_cluster", "extra"), [(1, []), (3, []), (9, []), (1, ["age"]), (3, ["age"]), (9, ["age"]), (9, ["town"])]
 )
 def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypatch):
-    monkeypatch.setattr(residuals, "compress", lambda rows, _: rows)
+    monkeypatch.setattr(robust, "_compression", lambda cluster, _: (np.eye(len(cluster)), cluster))
     rng = np.random.default_rng(0)
     data = table(18, per_cluster, rng)
-    data["town"] = (np.arange(len(data)) % 20).astype(str)  # more columns than the kernels take at a time
+    data["town"] = (np.arange(len(data)) % 20).astype(str)
     y, weight = noise(data, rng), rng.uniform(1, 5, len(data))
     shift = pd.get_dummies(data[["party", "era"]], dtype=float).to_numpy() @ rng.normal(size=(6, 10))
     y += shift
@@ -96,7 +97,7 @@ def test_compressing_large_clusters_keeps_the_estimate(monkeypatch):
     data = table(18, 30, rng)
     arguments = (data, noise(data, rng), rng.uniform(1, 5, len(data)), "text ~ party + age", "party")
     compressed = run(*arguments)
-    monkeypatch.setattr(residuals, "compress", lambda rows, _: rows)
+    monkeypatch.setattr(robust, "_compression", lambda cluster, _: (np.eye(len(cluster)), cluster))
     assert compressed.estimate == pytest.approx(run(*arguments).estimate, rel=1e-6)
 
 
@@ -173,7 +174,7 @@ def test_the_estimate_is_the_squared_effect_and_its_interval_covers(kind):
     signal = 1.5 * signal.reshape(len(data), -1)
     signal = np.pad(signal, ((0, 0), (0, 10 - signal.shape[1])))
     test = prepare(design_of(f"text ~ {formula}", data), data, term, **contrast)
-    results = pd.DataFrame([test(noise(data, rng) + signal, np.ones(len(data))) for _ in range(n)])
+    results = tabulated([test(noise(data, rng) + signal, np.ones(len(data))) for _ in range(n)])
     truth *= 1.5**2
     error = results["estimate"] - truth
     assert abs(error.mean()) < 3.5 * error.sem()
@@ -227,13 +228,13 @@ def test_both_orders_of_summing_and_the_estimate_alone_agree(per_cluster, seed):
     cells, clusters = design.cells.of_document, data["cluster"].to_numpy()
     means = rng.normal(size=(len(design.cells.sizes), 10))
     units = Units(noise(data, rng) + means[cells], rng.uniform(1, 5, len(data)), cells, clusters, 78)
-    arguments = (units, build_hypothesis(design, design.terms[0]), CorpusMeans(means, np.full(len(means), 0.1)))
+    arguments = (units, build_hypothesis(design, design.terms[0]), CorpusShift(means, np.full(len(means), 0.1)))
 
-    def always(order):
-        with mock.patch.multiple(one_way, _by_units=order, _by_columns=order):
+    def summed(by_units):
+        with mock.patch.object(pairs, "_is_quicker_by_units", return_value=by_units):
             return robust_test(*arguments)
 
-    first, second, alone = always(one_way._by_units), always(one_way._by_columns), robust_estimate(*arguments)
+    first, second, alone = summed(True), summed(False), robust_estimate(*arguments)
     assert (second.p_value, second.estimate, second.error) == pytest.approx(
         (first.p_value, first.estimate, first.error), rel=1e-3, abs=1e-4
     )

@@ -6,16 +6,14 @@ import pytest
 from helpers import assert_same_result, binomial_margin, design_of, quick_fit, with_own_clusters
 from hypothesis import given
 from hypothesis import strategies as st
-from socembed.drift.products import ROUNDS, times
-from socembed.drift.sharing import find_sharing
 
 import socembed as se
-from socembed._compute.lanes import padded
 from socembed.cli import main
 from socembed.datasets.simulation import simulate_panel
 from socembed.design.hypotheses import build_hypothesis
 from socembed.drift import units as units_module
-from socembed.drift.pairs import debias
+from socembed.drift.intervals import tabulated
+from socembed.drift.pairs import SharedPairs, debias
 from socembed.drift.robust import robust_test
 from socembed.drift.units import Units
 
@@ -40,8 +38,7 @@ def test_debiased_weights_have_mean_zero_under_any_shocks(seed):
     ways = grid(12, 10, rng, 0.7)
     n = ways.shape[1]
     nuisance, tested = np.hsplit(np.linalg.qr(np.column_stack([np.ones(n), rng.normal(size=(n, 3))]))[0], [2])
-    sharing = find_sharing(np.arange(n + 1), np.ascontiguousarray(ways))
-    weights = times(sharing, debias(sharing, padded(nuisance), 2, padded(tested), 2, ROUNDS), padded(np.eye(n)))[:, :n]
+    weights = debias(SharedPairs.of([*ways, np.arange(n)]), nuisance, tested) @ np.eye(n)
     shared = (ways[:, :, None] == ways[:, None]).any(axis=0)
     assert np.abs(weights[shared]).max() < 1e-6 * np.abs(weights).max()
     assert np.abs(weights @ nuisance).max() < 1e-4 * np.abs(weights).max()  # so M A M = A
@@ -86,7 +83,7 @@ def test_the_error_rate_holds_and_the_interval_covers_under_shocks_of_both_kinds
 
     null = pd.DataFrame([test(noise()) for _ in range(n)])
     assert (null["p_value"] < 0.05).mean() < 0.05 + binomial_margin(0.05, n)
-    drift = pd.DataFrame([test(noise() + labels[:, None] / np.sqrt(10)) for _ in range(n // 3)])
+    drift = tabulated([test(noise() + labels[:, None] / np.sqrt(10)) for _ in range(n // 3)])
     assert (drift["p_value"] < 0.05).mean() > 0.9
     assert abs(drift["estimate"].mean() - 1) < 3.5 * drift["estimate"].sem()
     assert ((drift["conf_low"] < 1) & (drift["conf_high"] > 1)).mean() > 0.95 - binomial_margin(0.95, len(drift))

@@ -2,11 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import quick_fit, with_own_clusters
-from socembed.models.variational.likelihood import PlainLikelihood
 
 import socembed as se
 from socembed._compute import kernels
-from socembed.models.bbp import placement, training
+from socembed.models import bbp_training
 
 
 def test_the_seed_decides_the_result(topical, monkeypatch):
@@ -86,13 +85,6 @@ def test_an_unfinished_fit_says_so(topical):
     assert not res.glance()["converged"].item()
 
 
-def test_the_plain_path_trains_to_the_same_vectors(topical, monkeypatch):
-    tuned = quick_fit("text ~ group", topical, method="bbp-paper", device="cpu")
-    monkeypatch.setattr(placement, "TunedLikelihood", PlainLikelihood)
-    plain = quick_fit("text ~ group", topical, method="bbp-paper", device="cpu")
-    np.testing.assert_allclose(plain.vectors(), tuned.vectors(), atol=1e-3)
-
-
 @pytest.mark.parametrize(
     ("formula", "columns", "options", "message"),
     [
@@ -121,7 +113,7 @@ def test_the_plain_path_trains_to_the_same_vectors(topical, monkeypatch):
     ],
 )
 def test_bad_input_is_refused_before_training(topical, monkeypatch, formula, columns, options, message):
-    monkeypatch.setattr(training, "run_trainer", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(bbp_training, "run_trainer", lambda *_: pytest.fail("training began"))
     monkeypatch.setattr("socembed._compute.memory.memory_limit", lambda: 10**8)
     with pytest.raises(se.SocembedError, match=message) as caught:
         quick_fit(formula, topical.assign(**columns), **options)

@@ -9,7 +9,8 @@ from helpers import stream_of
 from scipy import special, stats
 
 from socembed._compute.progress import Progress
-from socembed.models.bilinear import Problem, Start, balance, choose_anchors, find_mode, regressions
+from socembed.models import bilinear
+from socembed.models.bilinear import Problem, Start, balance, choose_anchors, find_mode
 from socembed.models.gibbs import Sweep, move_along_symmetry
 from socembed.models.laplace import hessian as laplace
 from socembed.models.pairs import add_negatives
@@ -52,7 +53,7 @@ def informed():
 
 
 def test_gradient_and_hessian_match_autograd(monkeypatch):
-    monkeypatch.setattr(regressions, "_BATCH_NUMBERS", 110)  # several batches, the last one short
+    monkeypatch.setattr(bilinear, "_BATCH_NUMBERS", 110)  # several batches, the last one short
     problem = make_problem(40)
     at = from_prior(problem, np.random.default_rng(0))
     values = torch.tensor(at.flatten())

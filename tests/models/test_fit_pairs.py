@@ -9,8 +9,7 @@ from scipy import special
 
 import socembed as se
 from socembed._compute import kernels
-from socembed.models.gibbs import method as gibbs_method
-from socembed.models.gibbs import sampler
+from socembed.models import gibbs as gibbs_method
 
 SIMULATED = se.datasets.simulate_pairs(6000, n_words=8, dim=2, scale=1.5)
 SHORT = "ignore:The chains have not mixed"
@@ -155,7 +154,7 @@ def test_the_seed_decides_the_draws_whatever_the_threads(method, monkeypatch):
 
 
 def test_an_interrupt_stops_threaded_chains(monkeypatch):
-    sweeps, call = [], sampler.Sweep.__call__
+    sweeps, call = [], gibbs_method.Sweep.__call__
 
     def counting(*arguments):
         sweeps.append(threading.get_ident())
@@ -165,7 +164,7 @@ def test_an_interrupt_stops_threaded_chains(monkeypatch):
 
     monkeypatch.setattr(gibbs_method, "_THREADS_FROM", 0)
     monkeypatch.setattr(kernels, "thread_count", lambda: 2)
-    monkeypatch.setattr(sampler.Sweep, "__call__", counting)
+    monkeypatch.setattr(gibbs_method.Sweep, "__call__", counting)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):

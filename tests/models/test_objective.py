@@ -1,4 +1,4 @@
-"""Both paths against the paper's equations, written out pair by pair and differentiated by autograd."""
+"""The loss and its gradients by hand, against the paper's equations written out pair by pair, and autograd."""
 
 from dataclasses import replace
 
@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 from helpers import stream_of
-from socembed.models.variational.likelihood import PlainLikelihood, TunedLikelihood
+from models.cards import needs_cuda
 from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import logsigmoid, softplus
 
 from socembed.models.bbp import Bbp, BbpPaper
 from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.pairs import NegativeSampler
-from socembed.models.variational import BayesByBackprop, Noise, ScaleMixture, Settings
+from socembed.models.variational import BayesByBackprop, Noise, ScaleMixture, Settings, Step
 from socembed.text.count_vectors import count_pairs
 
 WORDS, DIM, WINDOW, NEGATIVES, DEVIATION_SD = 7, 5, 2, 6, 0.3
@@ -27,14 +27,10 @@ PAIRS = [
     for j in range(max(0, i - WINDOW), min(len(words), i + WINDOW + 1))
     if j != i
 ]
-CUDA = pytest.param(
-    PlainLikelihood,
-    "cuda",
-    marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")],
-)
+CUDA = pytest.param("cuda", marks=[pytest.mark.gpu, needs_cuda])
 
 
-def build(options, likelihood):
+def build(options):
     rng = np.random.default_rng(1)
     stream = stream_of(DOCUMENTS, WORDS)
     counts = count_pairs(stream, WINDOW, CELLS)
@@ -43,11 +39,16 @@ def build(options, likelihood):
     deviations = Deviations(np.ones((WORDS, 4, DIM)), np.ones((WORDS, 4))) if blocks.with_deviations else None
     start = GaussianPosterior(ones, np.ones((4, DIM)), ones, ones, ones, deviations)
     settings = Settings(ScaleMixture(0.5, 1, 0.2), DEVIATION_SD, 0.05, 0)
-    module = BayesByBackprop(start, blocks.design, likelihood(counts), settings)
+    module = BayesByBackprop(start, blocks, settings)
     for name, parameter in module.named_parameters():
         parameter.data = torch.tensor(rng.normal(-2 * name.endswith("rho"), 0.5, parameter.shape)).float()
     sizes = (counts.n_rows, counts.n_rows, WORDS)
     return module, blocks, Noise(*(torch.tensor(rng.normal(size=(n, DIM))).float() for n in sizes))
+
+
+def step(module, block, noise):
+    draws = (noise.words[block.rows], noise.deviations[block.rows], noise.contexts)
+    return Step(module, block, Noise(*(draw.to(module.device) for draw in draws))).loss_and_gradients()
 
 
 def log_ratio(sample, mean, sd):
@@ -89,63 +90,60 @@ def free_energy(p, blocks, noise, options):
     return total
 
 
-@pytest.mark.parametrize(("likelihood", "device"), [(TunedLikelihood, "cpu"), (PlainLikelihood, "cpu"), CUDA])
+@pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize(
     "options",
     [BbpPaper(), Bbp(), BbpPaper(kl="example", negative_power=0)],
     ids=["bbp-paper", "bbp", "authors-code"],
 )
-def test_an_epochs_blocks_add_up_to_the_papers_objective_and_its_gradient(options, likelihood, device):
-    module, blocks, noise = build(options, likelihood)
+def test_an_epochs_blocks_add_up_to_the_papers_objective_and_its_gradient(options, device):
+    module, blocks, noise = build(options)
     exact = {name: value.detach().double().requires_grad_() for name, value in module.named_parameters()}
     expected = free_energy(exact, blocks, noise, options)
     expected.backward()
 
     module.to(device)
-    total = 0
-    for block in blocks.epoch():
-        draws = (noise.words[block.rows], noise.deviations[block.rows], noise.contexts)
-        loss = module.objective(block.to(device), Noise(*(draw.to(device) for draw in draws)))
-        loss.backward()
+    total, gradients = 0, []
+    for block in blocks.epoch(device=torch.device(device)):
+        loss, found = step(module, block, noise)
         total += loss.item()
+        gradients.append([gradient.values.cpu().double() for gradient in module.whole_gradients(found)])
     assert total == pytest.approx(expected.item(), rel=1e-5)
-    for name, parameter in module.named_parameters():
-        torch.testing.assert_close(parameter.grad.to_dense().cpu().double(), exact[name].grad, rtol=1e-4, atol=1e-3)
+    for parameter, by_block in zip(exact.values(), zip(*gradients, strict=True), strict=True):
+        torch.testing.assert_close(sum(by_block), parameter.grad, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("options", [BbpPaper(), Bbp()], ids=["bbp-paper", "bbp"])
 def test_shards_add_up_to_the_same_objective_so_the_prior_counts_once(options):
-    module, blocks, noise = build(options, TunedLikelihood)
+    module, blocks, noise = build(options)
     total, rows = 0, []
     for rank in range(2):
-        shard = replace(blocks, rng=np.random.default_rng(5), min_steps=3).epoch(rank, 2)
-        rows.append(torch.cat([block.rows for block in shard]).tolist())
-        total += sum(
-            module.objective(b, Noise(noise.words[b.rows], noise.deviations[b.rows], noise.contexts)) for b in shard
-        )
+        shard = list(replace(blocks, rng=np.random.default_rng(5), min_steps=3).epoch(rank, 2))
+        rows.append(np.concatenate([block.rows for block in shard]).tolist())
+        total += sum(step(module, block, noise)[0] for block in shard)
     assert sorted(rows[0] + rows[1]) == list(range(blocks.counts.n_rows))
     exact = {name: value.detach().double() for name, value in module.named_parameters()}
     assert total.item() == pytest.approx(free_energy(exact, blocks, noise, options).item(), rel=1e-5)
 
 
-@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=CUDA.marks)])
+@pytest.mark.parametrize("device", ["meta", CUDA])
 def test_a_step_on_a_device_asks_nothing_of_the_host(device):
     """A meta tensor has no values, so whatever would read one back fails. CUDA has a mode that does the same."""
-    module, blocks, noise = build(Bbp(), PlainLikelihood)
-    optimizer, block = module.to(device).configure_optimizers(), blocks.epoch(device=device)[0]
+    module, blocks, noise = build(Bbp())
+    optimizer, block = module.to(device).configure_optimizers(), next(blocks.epoch(device=torch.device(device)))
     noise = Noise(*(draw.to(device) for draw in (*[noise.words[: len(block.rows)]] * 2, noise.contexts)))
     watch = torch.cuda.set_sync_debug_mode if device == "cuda" else lambda mode: None
     watch("error")
     try:
-        module.objective(block, noise).backward()
-        optimizer.step()
+        gradients = Step(module, block, noise).loss_and_gradients()[1]
+        optimizer.update(gradients)
     finally:
         watch("default")
-    assert all(parameter.grad.device.type == device for parameter in module.parameters())
+    assert [gradient.values.device.type for gradient in gradients] == [device] * len(list(module.parameters()))
 
 
 def test_the_posterior_has_the_networks_means():
-    module, _, _ = build(Bbp(), PlainLikelihood)
+    module, _, _ = build(Bbp())
     x = torch.tensor([1, *CELL_ROWS[2]]).float()
     inputs = torch.cat([module.word_mean, (x @ module.covariates).expand(WORDS, -1)], dim=1)
     expected = torch.tanh(inputs @ module.weight.T + module.bias) + x @ module.deviation_mean.view(WORDS, 4, DIM)

@@ -6,9 +6,9 @@ import openpyxl
 import pandas as pd
 import pytest
 from helpers import quick_fit
-from socembed.report.frames import ResultFrame
 
 import socembed as se
+from socembed.report.table import Table
 
 AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])
 PAIR = ("cell", "group")
@@ -47,7 +47,7 @@ def test_every_table_has_our_writers(few_words):
     for name in ("table", "uses", "examples", "shares", "test"):
         tables[f"senses.{name}"] = own() if inspect.ismethod(own := getattr(senses, name)) else own
     assert tables.keys() > ARGUMENTS.keys()
-    assert [name for name, table in tables.items() if not isinstance(table.head(2), ResultFrame)] == []
+    assert [name for name, table in tables.items() if not isinstance(table.head(2), Table)] == []
 
 
 def test_passages_levels_labels_and_names_stay_text(few_words, tmp_path):
@@ -66,9 +66,9 @@ def test_passages_levels_labels_and_names_stay_text(few_words, tmp_path):
 def test_in_the_users_workbook_their_own_formulas_stay(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as writer:
         pd.DataFrame({"sum": ["=1+1"]}).to_excel(writer, sheet_name="both")
-        ResultFrame({"word": ["=3+1"]}).to_excel(writer, sheet_name="both", startrow=5)
+        Table({"word": ["=3+1"]}).to_excel(writer, sheet_name="both", startrow=5)
     types = {cell.value: cell.data_type for cell in cells(tmp_path / "a.xlsx")}
     assert (types["=1+1"], types["=3+1"]) == ("f", "s")
     with pytest.raises(se.SocembedError, match="write-only"):  # noqa: SIM117
         with pd.ExcelWriter(tmp_path / "b.xlsx", engine="openpyxl", engine_kwargs={"write_only": True}) as writer:
-            ResultFrame({"word": ["=3+1"]}).to_excel(writer)
+            Table({"word": ["=3+1"]}).to_excel(writer)

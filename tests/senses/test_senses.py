@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from contexts.toy_contexts import NextInitial
+from contexts.toy_encoder import neighbours
 from helpers import quick_fit
-from socembed.contexts.registry import KINDS
 
 import socembed as se
 from socembed.senses.uses import WordUses
@@ -133,11 +132,10 @@ def test_sheets_that_do_not_fit_are_refused(fitted, senses, sheet, topical):
         senses.label(coded(senses.uses.head(80)))
 
 
-def test_a_sheet_outlives_saving_and_a_new_encoder(fitted, senses, sheet, tmp_path, monkeypatch):
+def test_a_sheet_outlives_saving_and_a_new_encoder(fitted, senses, sheet, tmp_path):
     fitted.save(tmp_path / "model", corpus=True)
     assert se.load(tmp_path / "model").senses("cell", k=2).label(sheet).test().equals(senses.label(sheet).test())
-    monkeypatch.setitem(KINDS, "initials", NextInitial)
-    other = fitted.update(encoder="initials").senses("cell")
+    other = fitted.update(encoder=se.Encoder(neighbours)).senses("cell")
     assert len(other.table) == 2
     assert other.sample(80)["use"].equals(sheet["use"])
     assert other.label(sheet).test("group")["p_value"].max() < 1e-5

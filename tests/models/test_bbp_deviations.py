@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 import torch
 from scipy import optimize, special
-from socembed.models.bbp.finishing import Finisher
-from socembed.models.bbp.regression import Geometry
 
 from socembed._compute.progress import Progress
-from socembed.models.bbp import newton
+from socembed.models import bbp_deviations
+from socembed.models.bbp_deviations import BASE_SCALE, ContextGeometry, solve_deviations
 from socembed.models.embedding import Deviations, GaussianPosterior
 from socembed.models.pairs import NegativeSampler
 from socembed.models.variational import Blocks
@@ -38,11 +37,11 @@ def simulate(true_deviations, pairs=3000):
 
 
 def test_newton_steps_reach_the_optimum_that_scipy_finds(monkeypatch):
-    monkeypatch.setattr(newton, "_STEP_TOLERANCE", 1e-3)
+    monkeypatch.setattr(bbp_deviations, "_STEP_TOLERANCE", 1e-3)
     posterior, blocks, table = simulate(np.random.default_rng(1).normal(0, 0.3, (WORDS, 3, DIM)) * [[0], [1], [1]])
-    geometry = Geometry.measure(posterior, blocks, CPU)
-    monkeypatch.setattr(Geometry, "measure", lambda *_: geometry)
-    assert Finisher(posterior, blocks, np.zeros(2, int), 0.2, CPU).finish(Progress()) == 1
+    geometry = ContextGeometry(posterior, blocks, CPU)
+    monkeypatch.setattr(bbp_deviations, "ContextGeometry", lambda *_: geometry)
+    assert solve_deviations(posterior, blocks, np.zeros(2, int), 0.2, CPU, Progress()) == 1
 
     contexts, counts = torch.tensor(posterior.context_mean).double(), torch.tensor(table[0]).double()
     base = torch.tensor(np.tanh(posterior.word_input[[0, 0]])).double()
@@ -54,7 +53,7 @@ def test_newton_steps_reach_the_optimum_that_scipy_finds(monkeypatch):
     def objective(flat):
         values = torch.tensor(flat.reshape(3, DIM), requires_grad=True)
         shifts = torch.tensor(DESIGN) @ values
-        penalty = (values / torch.tensor([[newton.BASE_SCALE], [0.2], [0.2]])).square().sum() / 2
+        penalty = (values / torch.tensor([[BASE_SCALE], [0.2], [0.2]])).square().sum() / 2
         loss = likelihood(base + shifts) + penalty
         return loss.item(), torch.autograd.grad(loss, values)[0].numpy().ravel()
 
@@ -67,11 +66,11 @@ def test_scales_from_the_data_free_the_words_that_drift_and_shrink_the_rest():
     truth = np.zeros((WORDS, 3, DIM))
     truth[:4, 1:, :-1] = np.random.default_rng(1).normal(0, 0.4, (4, 2, DIM - 1))
     posterior, blocks, _ = simulate(truth)
-    Finisher(posterior, blocks, np.zeros(2, int), None, CPU).finish(Progress())
+    solve_deviations(posterior, blocks, np.zeros(2, int), None, CPU, Progress())
     found, true = ((DESIGN[1] - DESIGN[0]) @ values[:, :, :-1] for values in (posterior.deviations.mean, truth))
     assert (found[:4] * true[:4]).sum() / (true[:4] ** 2).sum() == pytest.approx(1, abs=0.2)
     unshrunk, blocks, _ = simulate(truth)
-    Finisher(unshrunk, blocks, np.zeros(2, int), 0.4, CPU).finish(Progress())
+    solve_deviations(unshrunk, blocks, np.zeros(2, int), 0.4, CPU, Progress())
     noise = (DESIGN[1] - DESIGN[0]) @ unshrunk.deviations.mean[4:, :, :-1]
     assert (found[4:] ** 2).sum() < 0.5 * (noise**2).sum()
 
@@ -90,7 +89,7 @@ def test_the_warm_start_matches_a_dense_svd(dim):
 
 def test_a_large_vocabulary_and_absent_levels_still_give_the_optimum(monkeypatch):
     """Samples of negatives are smaller than this vocabulary, and each word is solved on the columns that it uses."""
-    monkeypatch.setattr(newton, "_STEP_TOLERANCE", 1e-3)
+    monkeypatch.setattr(bbp_deviations, "_STEP_TOLERANCE", 1e-3)
     rng, n, design = np.random.default_rng(0), 6000, np.column_stack([np.ones(4), np.eye(4)])
     inputs, contexts = rng.normal(0, 0.4, (2, n, DIM)).astype("f")
     contexts[:, -1], inputs[:, -1] = -2, 2
@@ -102,12 +101,12 @@ def test_a_large_vocabulary_and_absent_levels_still_give_the_optimum(monkeypatch
     blocks = Blocks(counts, design, NegativeSampler.from_counts(np.ones(n), 1, 6), np.ones(6), np.ones(n), True, rng)
     deviations = Deviations(np.zeros((n, 5, DIM), "f"), np.ones((n, 5), "f"))
     posterior = GaussianPosterior(inputs, np.zeros((5, DIM), "f"), inputs, contexts, contexts, deviations)
-    geometry = Geometry.measure(posterior, blocks, CPU)
-    monkeypatch.setattr(Geometry, "measure", lambda *_: geometry)
-    Finisher(posterior, blocks, np.zeros(4, int), 0.2, CPU).finish(Progress())
+    geometry = ContextGeometry(posterior, blocks, CPU)
+    monkeypatch.setattr(bbp_deviations, "ContextGeometry", lambda *_: geometry)
+    solve_deviations(posterior, blocks, np.zeros(4, int), 0.2, CPU, Progress())
 
     def objective(flat):
-        values, precision = flat.reshape(3, 5, DIM), np.array([newton.BASE_SCALE, *[0.2] * 4])[:, None] ** -2
+        values, precision = flat.reshape(3, 5, DIM), np.array([BASE_SCALE, *[0.2] * 4])[:, None] ** -2
         scores = (np.tanh(inputs[word]) + np.einsum("rj,rjd->rd", design[cell], values[word])) @ contexts.T
         negatives, chances = pairs[:, None] * 6 / n, special.expit(scores)
         loss = (table * np.logaddexp(0, -scores) + negatives * np.logaddexp(0, scores)).sum() / geometry.dispersion

@@ -13,15 +13,12 @@ import numpy as np
 import pandas as pd
 from common import report
 from runs import Rows, addresses, refit, run_all
-from socembed.contexts.protocol import profile
-from socembed.drift.change import change_table
 
 import socembed as se
 from socembed.design.cells import build_design
-from socembed.design.hypotheses import Hypothesis
-from socembed.drift.intervals import threshold_p_values
+from socembed.design.hypotheses import Hypothesis, build_hypothesis
+from socembed.drift.intervals import CHANGE_COLUMNS, tabulated, threshold_p_values
 from socembed.drift.robust import robust_test
-from socembed.drift.table import ask
 from socembed.drift.units import UnitBuilder
 from socembed.formula.terms import parse_formula
 from socembed.text.targets import word_targets
@@ -45,7 +42,7 @@ def relabelled(rng: np.random.Generator) -> tuple[UnitBuilder, np.ndarray, Hypot
     labels = pd.DataFrame({"half": rng.random(fitted().nobs) < 0.5})
     design = build_design(parse_formula("text ~ half", labels.assign(text="")), labels)
     builder = UnitBuilder(tests.contexts, replace(tests.documents, design=design))
-    return builder, labels["half"].to_numpy(), ask(design, "half").hypotheses[0]
+    return builder, labels["half"].to_numpy(), build_hypothesis(design, design.terms[0])
 
 
 def made_up_words(seed: int) -> Rows:
@@ -54,9 +51,9 @@ def made_up_words(seed: int) -> Rows:
     for _ in range(8):
         donors = [fitted().vocab[rank] for rank in rng.choice(np.arange(20, 200), 2, replace=False)]
         target = tests.finder.one({"both": donors})
-        places = builder.places(target)
+        places = tests.places(target)
         is_second = tests.documents.corpus.stream.ids[places.starts] == fitted().vocab.index(donors[1])
-        means = profile(tests.contexts.uses(places), is_second.astype(int), 2)
+        means = tests.contexts.profile(places, is_second.astype(int), 2)
         first, second = means.overall + means.excess
         for n, share in itertools.product(SIZES, SHARES):
             moved = first + share * (second - first)
@@ -66,10 +63,10 @@ def made_up_words(seed: int) -> Rows:
             sizes = [n // 2, n // 2 - (taken := rng.binomial(n // 2, share)), taken]
             uses = [rng.permutation(np.flatnonzero(own))[:size] for own, size in zip(groups, sizes, strict=True)]
             units = builder.units(target, places[np.sort(np.concatenate(uses))])
-            test = pd.DataFrame([robust_test(units, hypothesis, builder.corpus)])
+            test = tabulated([robust_test(units, hypothesis, builder.shift)])
             p_value = threshold_p_values(test, min(truth, 0.999)) if share else test["p_value"]
             row = {"n": n, "share": share, "truth": min(truth, 1), "p_value": p_value.item()}
-            rows.append(row | change_table(test).iloc[0].to_dict())
+            rows.append(row | test[CHANGE_COLUMNS].iloc[0].to_dict())
     return rows
 
 
@@ -78,8 +75,9 @@ def real_words(seed: int) -> Rows:
     builder, _, hypothesis = relabelled(rng)
     ranks = np.append(np.geomspace(5, 2000, 60), np.linspace(2000, vocabulary.size - 40, 200))
     targets = word_targets(vocabulary, np.unique(ranks.astype(int) + seed % 40))
-    tests = pd.DataFrame([robust_test(builder.units(target), hypothesis, builder.corpus) for target in targets])
-    return change_table(tests).assign(n=[target.n for target in targets], seed=seed).dropna().to_dict("records")
+    units = (builder.units(target, builder.documents.places(target)) for target in targets)
+    tests = tabulated(robust_test(one, hypothesis, builder.shift) for one in units)[CHANGE_COLUMNS]
+    return tests.assign(n=[target.n for target in targets], seed=seed).dropna().to_dict("records")
 
 
 def concept_changes() -> pd.DataFrame:

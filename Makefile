@@ -18,20 +18,22 @@ FIND_TORCH = -c 'import importlib.metadata, sys; \
 	print(torch.locate_file("")) if found >= needed else sys.exit(1)' \
 	$(shell $(LOWER_BOUNDS) | sed -n 's/^torch==//p') 2>/dev/null
 
-.PHONY: demo test test-lowest lint docs lab notebooks gpu
+.PHONY: demo test test-lowest mutations lint docs lab notebooks gpu
 
 demo: $(VENV)/.core
 	@$(BIN)/socembed demo
 
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder $(TEST_FLAGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
 
 # The tests, with every dependency at its lower bound in pyproject.toml. The oldest versions need Python 3.11 or 3.12.
-# The first release's recorded numbers follow the rounding of the pinned libraries, so `make test` alone checks those.
 test-lowest:
 	@mkdir -p build
 	$(LOWER_BOUNDS) > build/lowest.txt
-	$(MAKE) test VENV=build/lowest CONSTRAINTS=build/lowest.txt TEST_FLAGS='-k "not gives_the_released_answers"'
+	$(MAKE) test VENV=build/lowest CONSTRAINTS=build/lowest.txt
+
+mutations: $(VENV)/.dev
+	$(BIN)/python tests/mutations.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

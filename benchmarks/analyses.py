@@ -13,7 +13,7 @@ from common import hansard, report
 from runs import Rows, run_all
 
 import socembed as se
-from socembed.datasets.history import STEP_YEAR, simulate_history
+from socembed.datasets.simulation import STEP_YEAR, simulate_history
 
 COPIES = 6
 ATTRIBUTES = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])

@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from socembed._compute.files import PathLike
 from socembed._compute.interrupts import safely_interrupted
-from socembed._compute.memory import running_out_explained
+from socembed._compute.large import running_out_explained
 from socembed._compute.progress import progress_bar
 from socembed.contexts.encoded import chosen_encoder, encoded_contexts
 from socembed.contexts.encoder import Encoder, EncodingFunction
@@ -152,8 +153,9 @@ def fit(
     )
     arguments = {"formula": formula, "method": method, "cluster": AUTO, "duplicates": duplicates, "encoder": encoder}
     settings = plain_settings(arguments | sizes | vars(reading) | {"missing": missing} | vars(chosen))
-    rules = reading_rules(chosen, settings)
+    rules, notes = reading_rules(chosen, settings)
     table = as_table(data, formula, rules)
+    table = replace(table, notes=table.notes + notes)
     rows = DocumentOptions(formula, ClusterRequest.read(cluster, table.frame.columns), missing, duplicates)
 
     with progress_bar(progress) as bar, running_out_explained():

@@ -182,12 +182,10 @@ def _cluster(names: list[str], data: Any) -> list[str] | str | None:
 
 
 def _load(parsed: argparse.Namespace) -> "se.Results":
-    from socembed.text.tokenizer import EARLIER_RULES
-
     res = se.load(parsed.model)
     if parsed.data is None:
         return res
-    data = _read(parsed, parsed.data, res.settings.get("formula", ""), res._embedding.vocabulary.rules in EARLIER_RULES)
+    data = _read(parsed, parsed.data, res.settings.get("formula", ""), not res._embedding.vocabulary.rules.tidies_cells)
     return se.load(parsed.model, data=data, vectors=parsed.vectors)
 
 

@@ -103,7 +103,7 @@ def from_extra(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingLibraryError(
-            f'{purpose} needs {module.partition(".")[0]}. Install it with: pip install "socembed[{extra}]"'
+            f'{purpose} needs {module.partition(".")[0]}. In socembed\'s folder, run: pip install ".[{extra}]"'
         ) from error
 
 

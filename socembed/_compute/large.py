@@ -1,22 +1,25 @@
-"""Arrays with an entry per token or word pair: kept on disk when large, and worked on piece by piece.
+"""Work that may not fit in memory: refuse it, or keep its arrays on disk and go through them piece by piece.
 
-Their files have no name, so the system removes each with the last use of its array, even after a crash.
+Those files have no name, so the system removes each with the last use of its array, even after a crash.
 """
 
 import errno
 import itertools
+import math
 import mmap
 import os
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from socembed._compute.kernels import kernel
-from socembed.errors import FileError
+from socembed.errors import FileError, InputError
 
 ON_DISK_FROM = 2**28  # bytes
 PIECE = 2**22
@@ -91,3 +94,36 @@ def scratch_errors() -> Iterator[None]:
             f"Cannot keep working data in {tempfile.gettempdir()!r}: {error.strerror}. Free some room there, or name "
             "another folder in the environment variable TMPDIR."
         ) from error
+
+
+def memory_limit() -> float:
+    """Return the machine's bytes of memory, or less if a container or `ulimit -v` says so. On Windows, infinity."""
+    if os.name != "posix":
+        return math.inf
+    import resource
+
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # no container, or "max"
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min((limit for limit in limits if limit > 0), default=math.inf)
+
+
+@contextmanager
+def running_out_explained() -> Iterator[None]:
+    """Turn running out of memory into an `InputError` with advice, for when `check_memory` let a fit pass."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search("can't allocate memory|out of memory", str(error)):
+            raise
+        raise InputError(
+            "The fit ran out of memory. Lower max_vocab or dim, merge levels, or use less text."
+        ) from error
+
+
+def check_memory(needed: float, cause: str) -> None:
+    """Raise if `needed` bytes exceed the machine's memory; `cause` says why, and what to do."""
+    if needed > (limit := memory_limit()):
+        sizes = f"at least {needed / 1e9:,.1f} GB of memory, and the machine has {limit / 1e9:,.1f} GB"
+        raise InputError(f"This model needs {sizes}. {cause}")

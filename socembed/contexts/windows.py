@@ -189,7 +189,7 @@ def _window_sums(
     window); and by offset, without weights (2, window, dim + 1). Words are tallied first, so that a row is added once.
     """
     window, n_groups = words.shape[2], len(bounds) - 1
-    by_group, masses = np.zeros((2, n_groups, table.shape[1]), np.float32), np.zeros((2, n_groups, window))
+    by_group, masses = np.zeros((2, n_groups, table.shape[1])), np.zeros((2, n_groups, window))
     by_offset, counts = np.zeros((2, window, table.shape[1])), np.zeros((2, window, len(table)), np.int32)
     tally, seen = np.zeros(len(table)), np.empty(len(table) + 1, np.int32)
     for side in range(2):
@@ -205,7 +205,7 @@ def _window_sums(
                         n_seen += tally[word] == 0 and amount > 0
                         tally[word] += amount
             for word in seen[:n_seen]:
-                _add(by_group[side, g], np.float32(tally[word]), table[word])
+                _add(by_group[side, g], tally[word], table[word])
                 tally[word] = 0
         for offset in range(window):
             for word in range(len(table)):

@@ -64,6 +64,11 @@ def plant_drift(
     seed : int
         Decides the halves, the words and the uses.
 
+    Returns
+    -------
+    PlantedDrift
+        Its `data` have the new column `half`, and its `truth` lists the words.
+
     Examples
     --------
     >>> import socembed as se

@@ -12,6 +12,11 @@ _TOPICS = ["sea", "farm", "law", "war", "bank", "art"]
 _WORDS_PER_TOPIC, _LENGTH = 20, 9
 # The share of a word's uses that are about farms and not law, in groups a and b.
 FARM_SHARES = {"steady": (0.5, 0.5), "twin": (0.5, 0.5), "shifting": (0.35, 0.65), "moving": (0.1, 0.9)}
+_HISTORY_TOPICS = np.array(["law", "farm", "sea", "bank"])
+_HISTORY_WORDS, _HISTORY_LENGTH = 15, 7
+_YEARS, _SPEAKERS, _FILLERS = 20, 60, 12
+_HABIT, _EVENT = 0.5, 0.3  # standard deviations, in log odds
+STEP_YEAR = 1961
 
 
 def simulate_authors(n_authors: int, seed: int) -> pd.DataFrame:
@@ -34,10 +39,24 @@ def simulate_authors(n_authors: int, seed: int) -> pd.DataFrame:
 
 
 def simulate_panel(n_speakers: int, n_years: int, seed: int) -> pd.DataFrame:
-    """Speeches by a third of the speakers in each year: the columns `text`, `speaker`, `year`, `group` and `era`.
+    """Speeches by a third of the speakers in each year, with the habits of both.
 
     Each speaker and each year tilts each of "habit0" to "habit19" toward law or farms. Groups and eras differ only
     through those tilts, but for "cell", which goes with law in group a and with farms in group b.
+
+    Parameters
+    ----------
+    n_speakers, n_years, seed : int
+
+    Returns
+    -------
+    DataFrame
+        The columns `text`, `speaker`, `year`, `group` and `era`.
+
+    Examples
+    --------
+    >>> simulate_panel(12, 6, seed=0)["era"].unique().tolist()
+    ['early', 'late']
     """
     rng, rows, even = np.random.default_rng(seed), [], np.full((len(_TOPICS), _WORDS_PER_TOPIC), 1 / _WORDS_PER_TOPIC)
     habits, events = (rng.normal(0, 2, (n, 20)) for n in (n_speakers, n_years))
@@ -113,6 +132,11 @@ def simulate_pairs(n: int, *, n_words: int = 100, dim: int = 5, scale: float = 1
     seed : int
         Decides the vectors and the observations.
 
+    Returns
+    -------
+    SimulatedPairs
+        Its `pairs` are for `fit_pairs`, and its `truth` has their probabilities.
+
     Examples
     --------
     >>> simulated = simulate_pairs(500, n_words=10, dim=2)
@@ -134,3 +158,65 @@ def simulate_pairs(n: int, *, n_words: int = 100, dim: int = 5, scale: float = 1
     every = pd.MultiIndex.from_product([names, names], names=["word", "context"])
     truth = pd.DataFrame({"probability": chances.ravel()}, every).reset_index()
     return SimulatedPairs(pairs, truth, pd.DataFrame(words, names), pd.DataFrame(contexts, names))
+
+
+def simulate_history(copies: int, seed: int, uses: int = 800) -> pd.DataFrame:
+    """Twenty years of simulated speeches by two blocs, with words whose histories are known.
+
+    A use is about law or farms, and each speaker, and each year within a bloc, tilts that. The kinds of word are:
+
+    - "still" is about both alike. "apart" has a constant gap between the blocs, and "closing" one that closes.
+    - "step" gains the second sense in half of its uses from `STEP_YEAR` on, and "ramp" shifts steadily.
+    - "follower" stands anywhere, and so follows the corpus as that turns from the sea to banks.
+
+    Parameters
+    ----------
+    copies : int
+        How many words of each kind, numbered from 0. Odd copies have law and farms the other way round.
+    seed : int
+    uses : int
+        About how often each word occurs.
+
+    Returns
+    -------
+    DataFrame
+        The columns `text`, `speaker`, `bloc`, `year` and `period` (five years). The speeches per year grow fivefold.
+
+    Examples
+    --------
+    >>> simulate_history(1, seed=0)["period"].unique().tolist()
+    [1950, 1955, 1960, 1965]
+    """
+    rng = np.random.default_rng(seed)
+    growth = np.linspace(1, 5, _YEARS)
+    year = np.repeat(np.arange(_YEARS), np.round(14 * growth).astype(int))
+    speaker = (3 * year + rng.integers(-15, 15, len(year))) % _SPEAKERS  # careers overlap
+    bloc, time = speaker % 2, year / (_YEARS - 1)
+    farm_shares = {
+        "still": np.full(len(year), 0.5),
+        "apart": 0.2 + 0.6 * bloc,
+        "closing": 0.5 + (bloc - 0.5) * 0.9 * (1 - time),
+        "step": np.where(1950 + year >= STEP_YEAR, 0.5, 0.01),
+        "ramp": 0.05 + 0.9 * time,
+    }
+    documents = [np.repeat(np.arange(len(year)), _FILLERS * copies)]
+    topics, middles = [2 + (rng.random(len(documents[0])) < 0.2 + 0.6 * time[documents[0]])], [""]
+    for kind, shares in farm_shares.items():
+        for copy in range(copies):
+            tilt = rng.normal(0, _HABIT, _SPEAKERS)[speaker] + rng.normal(0, _EVENT, (_YEARS, 2))[year, bloc]
+            documents.append(own := rng.integers(len(year), size=uses))
+            topics.append((rng.random(uses) < special.expit(special.logit(shares) + tilt)[own]) ^ copy % 2)
+            middles.append(f"{kind}{copy}")
+
+    words = np.array([f"{topic}{i}" for topic in _HISTORY_TOPICS for i in range(_HISTORY_WORDS)], object)
+    topic, document = np.concatenate(topics), np.concatenate(documents)
+    sentences = words[
+        _HISTORY_WORDS * topic[:, None] + rng.integers(_HISTORY_WORDS, size=(len(topic), _HISTORY_LENGTH))
+    ]
+    middle = np.repeat(np.array(middles, object), list(map(len, documents)))
+    sentences[middle != "", _HISTORY_LENGTH // 2] = middle[middle != ""]
+    for copy in range(copies):
+        sentences[rng.integers(len(topic), size=uses), 0] = f"follower{copy}"
+    shuffled = pd.Series([" ".join(row) for row in sentences], document).sample(frac=1, random_state=rng)
+    columns = {"speaker": speaker, "bloc": np.where(bloc, "east", "west"), "year": 1950 + year}
+    return pd.DataFrame({"text": shuffled.groupby(level=0).agg(" ".join), **columns, "period": 1950 + year // 5 * 5})

@@ -22,13 +22,9 @@ from socembed.text.copies import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_pas
 from socembed.text.corpus import Corpus, TextOptions, build_corpus, ready_for_tests
 from socembed.text.places import Places, find_places
 from socembed.text.targets import Target
-from socembed.text.tokenizer import EARLIER_RULES
+from socembed.text.tokenizer import Rules
 
 DUPLICATES = ["once", "keep"]
-_READ_AS_EARLIER = (
-    "The checkpoint was begun by socembed 0.1, so the data were read as it read them: with fewer repairs, and with "
-    "#N/A and each spelling of a level as levels of their own. For today's reading, name a new checkpoint."
-)
 
 
 @dataclass(frozen=True)
@@ -123,7 +119,7 @@ def read_documents(
     table: InputTable,
     options: DocumentOptions,
     reading: TextOptions,
-    rules: str,
+    rules: Rules,
     trends: bool,
     keep_places: bool,
     progress: Progress,
@@ -136,10 +132,7 @@ def read_documents(
     formula = parse_formula(options.formula, table.frame, by)
     table = table.using([formula.text_column, *formula.columns, *by])
     keep, dropped, states = usable_documents(table, formula, by, missing)
-    if rules in EARLIER_RULES:
-        table = replace(table.rows(keep), notes=[*table.notes, _READ_AS_EARLIER])
-    else:
-        table = with_one_spelling(table.rows(keep), plain_factors(formula))
+    table = with_one_spelling(table.rows(keep), plain_factors(formula) if rules.tidies_cells else [])
     design = checked_design(formula, table.whole(formula.columns), trends, states)
     _check_clusters(design, group_by(table.frame, by))  # before the texts are read, which may take long
 
@@ -149,10 +142,11 @@ def read_documents(
         dropped |= count_dropped(table.frame.index[~has_words], "empty text", missing)
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends, states)
+    clusters = group_by(table.frame, by)  # while the texts are there, which may be the clusters
     table = replace(table, notes=table.notes + corpus.notes).without(formula.text_column)
     corpus = ready_for_tests(corpus, table.frame, reading.repair)
     copies, repeated = repeats_in(corpus, options.duplicates)
-    return with_notes(Documents(corpus, design, group_by(table.frame, by), table, copies, repeated, dropped))
+    return with_notes(Documents(corpus, design, clusters, table, copies, repeated, dropped))
 
 
 def with_one_spelling(table: InputTable, columns: Sequence[Hashable]) -> InputTable:
@@ -183,7 +177,7 @@ def repeats_in(corpus: Corpus, duplicates: str) -> tuple[np.ndarray | None, np.n
     """The `copies` and `repeated` of `Documents`."""
     if duplicates == "keep":
         return None, NO_PASSAGES
-    if corpus.order.seed is not None:  # a model of socembed 0.1 keeps its test, which knew no passages
+    if corpus.order.seed is not None:
         return find_copies(corpus.tokens, corpus.order.ranks), NO_PASSAGES
     return copies_and_passages(corpus.tokens, corpus.order.ranks)
 

@@ -16,6 +16,7 @@ from socembed.inference.covariance import joint_variance
 FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
 ALL_ALIKE = "its contexts are the same in every cluster"
 _MIN_INFORMATION = 0.02
+_ROUNDING = 1e-5  # residuals that are smaller, as a share of the outcome, are mere rounding
 # As a share of the units' products with themselves, of which debiasing leaves a few millionths as rounding error.
 _LEAST_NULL_SD = 1e-4
 
@@ -131,6 +132,8 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
         model, outcomes = Adjusted(*(rotation @ values for values in model)), [rotation @ values for values in outcomes]
         units = replace(units, cluster=cluster)
     y, shift, shift_noise = map(model.residuals, outcomes)
+    if np.vdot(y, y) <= _ROUNDING**2 * np.vdot(outcomes[0], outcomes[0]):
+        return ALL_ALIKE
 
     # Step 2: weigh each pair of units from different clusters.
     weights = debias(SharedPairs.of(units.groupings), model.nuisance, model.tested)

@@ -11,7 +11,7 @@ from socembed._compute.checkpoint import Checkpoint
 from socembed.contexts.encoder import Encoder, as_settings
 from socembed.models.method import Method
 from socembed.storage.migration import checkpoint_rules
-from socembed.text.tokenizer import DEFAULT, SOCIAL
+from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules
 
 _LIBRARIES = ["socembed", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]
 
@@ -32,11 +32,12 @@ def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
     ignored = ("checkpoint", "encoder", "cluster", "duplicates", "repair", "variant")  # the last two show in the rest
     identity = {name: repr(value) for name, value in settings.items() if name not in ignored}
-    return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity}, reading_rules(method, settings))
+    rules, _ = reading_rules(method, settings)
+    return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity}, rules.name)
 
 
-def reading_rules(method: Method, settings: dict[str, Any]) -> str:
-    """Those by which a fit reads its data. It can resume only under the rules with which it began."""
+def reading_rules(method: Method, settings: dict[str, Any]) -> tuple[Rules, list[str]]:
+    """Those by which a fit reads its data, with any note. It resumes only under the rules with which it began."""
     current = SOCIAL if settings.get("tokenizer") == "social" else DEFAULT
     return checkpoint_rules(getattr(method, "checkpoint", None), current)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from socembed._compute.memory import running_out_explained
+from socembed._compute.large import running_out_explained
 from socembed._compute.progress import Progress, progress_bar
 from socembed.contexts.encoded import chosen_encoder, encoded_contexts
 from socembed.design.cells import Design

@@ -45,7 +45,7 @@ class Regression:
         products = whole_and_without(np.reshape(in_folds, (n_folds, k, columns.shape[1] - 1)))
 
         # The intercepts are absorbed: the slopes come from the variation within groups.
-        self.weights = sums[..., 0]
+        self.weights = sums[..., 0].copy()  # a view would keep all the sums in memory
         means = sums[..., 1:] / np.where(sums[..., :1] > 1e-9, sums[..., :1], np.inf)
         within = products - sums[..., 1 : 1 + k].mT @ means
         values, vectors = np.linalg.eigh(within[..., :k])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, special
 
-from socembed._compute.memory import memory_limit
+from socembed._compute.large import memory_limit
 from socembed.design.hypotheses import orthonormal_basis
 from socembed.errors import InputError, Note, check_choice, counted
 from socembed.models.bilinear import Parameters, Problem, Start

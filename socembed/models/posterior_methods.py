@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from socembed._compute.files import PathLike
 from socembed._compute.kernels import thread_map
-from socembed._compute.memory import memory_limit
+from socembed._compute.large import memory_limit
 from socembed.design.cells import Design, build_design
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import with_intercept

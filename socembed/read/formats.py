@@ -121,7 +121,7 @@ def as_pandas(data: Any) -> Any:
 
 
 def _from_arrow_stream(data: Any) -> pd.DataFrame:
-    table = pa.table(data)
+    table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)  # polars' own lists are of another type
     _check_distinct(table.column_names, "The table")
     frame = _arrow_frame(table)
     if not isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):

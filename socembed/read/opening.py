@@ -20,8 +20,10 @@ from socembed._compute.files import reading
 from socembed.errors import FileError, InputError, SocembedError, SocembedWarning, listing
 
 GUESSED = "cp1252"
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", GUESSED]
+_NARROW, _WIDE = ["utf_8", GUESSED], ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_MOST_CHAOS = 0.5  # read as Windows-1252, Western prose scores under 0.2, and Russian over 1.2
 _BLOCK = 2**16
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh91": bz2.open, b"\xfd7zXZ": lzma.open}
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX|Thumbs\.db$|desktop\.ini$)")
 _LOCKED, _UTF_8_NAME = 0x1, 0x800  # flags of a file within a zip file
@@ -30,9 +32,11 @@ _EXPORT_AGAIN = "Export it again; or, if it is of another kind, pass format=."
 
 
 def find_encoding(sample: bytes) -> str:
-    """The first of `_ENCODINGS` in which the bytes are text. Python's codecs then do the decoding."""
-    fits = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-    return min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
+    """The Unicode form in which the bytes are text; or else Windows-1252, if that reads like prose; or else UTF-8."""
+    known = _WIDE if b"\0" in sample else _NARROW
+    fits = charset_normalizer.from_bytes(sample, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False)
+    plausible = [fit.encoding for fit in fits if fit.encoding != GUESSED or fit.chaos < _MOST_CHAOS]
+    return min(plausible, key=lambda encoding: encoding == GUESSED, default="utf_8")
 
 
 def guessed_encoding(what: str, remedy: str = "pass encoding= to read_corpus()") -> str:
@@ -43,7 +47,9 @@ def guessed_encoding(what: str, remedy: str = "pass encoding= to read_corpus()")
 def sample_of(path: Path) -> bytes:
     """The file's first block that is not plain ASCII, up to the end of a character."""
     with unpacked(path) as file:
-        sample = next((block for block in iter(lambda: file.read(_BLOCK), b"") if not block.isascii()), b"")
+        sample = next(
+            (block for block in iter(lambda: file.read(_BLOCK), b"") if not block.isascii() or b"\0" in block), b""
+        )
         while not sample[-2:].isascii() and (more := file.read(4)):
             sample += more
     return sample
@@ -59,15 +65,15 @@ class TextFile:
 
     def __iter__(self) -> Iterator[str]:
         try:
-            with unpacked(self._path) as file, io.TextIOWrapper(file, self._encoding) as lines:
+            with unpacked(self._path) as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as lines:
                 for number, line in enumerate(lines, 1):
-                    if "\0" in line:
-                        raise UnicodeError(f"line {number:,} has a zero byte")
+                    if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
+                        raise UnicodeError(f"line {number:,} has a zero byte, or one that is no character")
                     yield line.lstrip("\ufeff")
         except UnicodeError as error:
             raise InputError(
-                f"{self._name!r} is not text in {self._encoding} ({error}). It may be cut short or mix encodings. "
-                "Name its encoding, as in encoding='cp1252' or 'utf-16-le'; or its kind, with format=."
+                f"{self._name!r} is not text in {self._encoding} ({error}). It may be cut short, mix encodings, or be "
+                "in another script. Name its encoding, as in encoding='cp1251'; or its kind, with format=."
             ) from error
 
 

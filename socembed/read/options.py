@@ -18,7 +18,7 @@ class ReadOptions:
     """The arguments of `read_corpus`.
 
     For a fit, long cells go to the `shelf`, and `text` is the key of the column of texts. With `keep_errors`, a
-    spreadsheet's errors are empty cells in a workbook, and elsewhere text: for labels, and for models of socembed 0.1.
+    spreadsheet's errors are empty cells in a workbook, and elsewhere text: for labels, and where `Rules` say so.
     """
 
     format: str | None = None
@@ -69,7 +69,8 @@ class ReadOptions:
 
     def note(self, message: str, topic: str, amount: str = "") -> None:
         """Tell of something in the summary of a fit. `topic` and `amount` are those of a `Note`."""
-        self.notes.append(Note(message, topic, amount=amount))
+        if message not in self.notes:
+            self.notes.append(Note(message, topic, amount=amount))
 
     def notice(self, message: str, topic: str, amount: str = "") -> None:
         """Warn of a guess now, and tell of it again in the summary."""

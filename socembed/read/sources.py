@@ -20,7 +20,7 @@ from socembed.read.cell_types import MISSING, convert_columns, without_errors
 from socembed.read.formats import SUFFIXES, as_pandas, clean_names, parquet_table, read_file
 from socembed.read.opening import TextFile, files_in, guessed_encoding, read_as, unpacked, zip_members
 from socembed.read.options import ReadOptions
-from socembed.text.tokenizer import DEFAULT, EARLIER_RULES
+from socembed.text.tokenizer import DEFAULT, Rules
 
 _NOTES = "socembed_notes"  # in `DataFrame.attrs`, the only place that the result of `read_corpus` has for them
 _EXAMPLE = "{year}_{party}.txt"
@@ -35,12 +35,9 @@ _IF_LOCKED = "If it has a password, save it without one. Or else take it out of 
 _NOT_BODY = "not(ancestor::w:txbxContent or ancestor::w:moveFrom)"
 
 
-def as_table(data: Any, formula: Any, rules: str = DEFAULT) -> InputTable:
-    """From a path, the texts that the formula names go to a shelf as they are read.
-
-    `rules` are those of a saved model or a checkpoint. Under the earlier ones, a cell such as #N/A is a level.
-    """
-    options = ReadOptions(keep_errors=rules in EARLIER_RULES)
+def as_table(data: Any, formula: Any, rules: Rules = DEFAULT) -> InputTable:
+    """From a path, the texts that the formula names go to a shelf as they are read."""
+    options = ReadOptions(keep_errors=not rules.tidies_cells)
     if isinstance(data, str | os.PathLike):
         return read_path(data, ReadOptions.streaming(formula, keep_errors=options.keep_errors))
     if isinstance(data, pd.DataFrame):

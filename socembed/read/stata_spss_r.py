@@ -54,11 +54,17 @@ def _decoded(strings: Iterable[str], name: str, options: ReadOptions) -> list[st
     raw = [string.encode("latin-1") for string in strings]
     sample = b" ".join(itertools.islice((one for one in raw if not one.isascii()), _SAMPLE_STRINGS))
     encoding = options.encoding or find_encoding(sample)
-    if encoding == GUESSED and not options.encoding:
-        options.notice(guessed_encoding(repr(name)), "the encoding")
+    if encoding == GUESSED and not options.encoding:  # no warning, since it is Stata's own on Windows
+        options.note(guessed_encoding(repr(name)), "the encoding")
     decoded = [string.decode(encoding, "replace") for string in raw]
-    if any("\ufffd" in string for string in decoded):
-        options.notice(f"Some letters of {name!r} are not {encoding}, and are lost. Check encoding=.", "the encoding")
+    if n_damaged := sum("\ufffd" in string for string in decoded):
+        found = f"{name!r} has {counted(n_damaged, 'string')} with bytes that could not be decoded."
+        if not options.encoding:
+            raise InputError(
+                f"{found} Pass its encoding to read_corpus(), as in encoding='cp1252'. If it is UTF-8 and the "
+                "strings were only cut short, pass encoding='utf-8'."
+            )
+        options.notice(found, "the encoding")
     return decoded
 
 

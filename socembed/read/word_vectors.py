@@ -114,7 +114,9 @@ def _text_rows(lines: Iterator[str], wanted: Callable[[str], bool], path: Path) 
             # Some published files have words with spaces in them, but none that ends in a decimal number.
             word, *values = line.rsplit(" ", dim) if line.count(" ") != dim else line.split(" ", 1)
             if dim < 2 or line.count(" ") < dim or re.search(r" -?\d+\.\d+$", word):
-                raise ValueError(f"it has {line.count(' ')} values, not {dim if dim > 1 else '2 or more'}")
+                raise ValueError(
+                    f"it has {line.count(' ')} values after the word, not {dim if dim > 1 else '2 or more'}"
+                )
             if wanted(word) or seen == 1:  # the first is parsed in any case, to tell a file of another kind
                 yield word, np.array(" ".join(values).split(" "), np.float32)
         except ValueError as error:

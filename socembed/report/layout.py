@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
-from tabulate import tabulate
 
 from socembed._compute.files import PathLike, atomic_write
 
@@ -190,6 +189,8 @@ class _Shown(NamedTuple):
         return self._replace(header=header, rows=rows)
 
     def laid_out(self, style: str) -> str:
+        from tabulate import tabulate
+
         sides = ["right" if is_number else "left" for is_number in self.is_number]
         return tabulate(self.rows, self.header, style, colalign=sides, disable_numparse=True)
 

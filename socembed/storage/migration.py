@@ -21,9 +21,17 @@ from socembed.design.factors import Factor, learn_factor
 from socembed.errors import InputError, Note, SocembedError, SocembedWarning, warn
 from socembed.formula.terms import LEXEME, Atom, names_in, parse_atom, quoted
 from socembed.formula.vectors import is_factor, kind_of
-from socembed.text.tokenizer import EARLIER_DEFAULT, EARLIER_SOCIAL, FIRST_RELEASE, SOCIAL
+from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules
 
 Packed = dict[str, Any]
+_EARLIER_SOCIAL = Rules("social", social=True, thorough=False, tidies_cells=False)
+_EARLIER = _EARLIER_SOCIAL._replace(name="default", social=False, drops_links=False)
+_FIRST = _EARLIER._replace(name="0.1.0", inner_marks=False, reads_lists=False)
+RULES = {rules.name: rules for rules in (DEFAULT, SOCIAL, _EARLIER, _EARLIER_SOCIAL, _FIRST)}
+_READ_AS_EARLIER = (
+    "The checkpoint was begun by socembed 0.1, so the data were read as it read them: with fewer repairs, and with "
+    "#N/A and each spelling of a level as levels of their own. For today's reading, name a new checkpoint."
+)
 # The first files have their notes in one list, and only the wording tells the stage.
 _READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
 _DOCUMENT_NOTE = re.compile(r"Levels of |No cluster |Duplicates: |Only \d|Poor overlap|Too short |.* has the level ")
@@ -54,11 +62,13 @@ def migrated(content: Packed) -> Packed:
     }
 
 
-def checkpoint_rules(path: Any, current: str) -> str:
-    """The rules by which the fit with this checkpoint reads its texts. The first release recorded none."""
+def checkpoint_rules(path: Any, current: Rules) -> tuple[Rules, list[str]]:
+    """The rules by which the fit with this checkpoint reads its data, and a note if they are not the `current` ones."""
     manifest = {} if path is None else manifest_at(path)
-    earlier = EARLIER_SOCIAL if current == SOCIAL else EARLIER_DEFAULT
-    return earlier if manifest.get("format") == CHECKPOINT and manifest.get("rules", earlier) == earlier else current
+    earlier = _EARLIER_SOCIAL if current.social else _EARLIER
+    if manifest.get("format") == CHECKPOINT and manifest.get("rules", earlier.name) == earlier.name:
+        return earlier, [Note(_READ_AS_EARLIER, quotes_user=False)]
+    return current, []
 
 
 def _facts(content: Packed, design: Packed) -> Packed:
@@ -93,9 +103,7 @@ def _facts(content: Packed, design: Packed) -> Packed:
 
 def _vocabulary(packed: Packed) -> Packed:
     counts = packed.pop("counts")
-    return (
-        {"rules": FIRST_RELEASE} | packed | {"types": list(map(unpack_label, packed["types"])), "type_counts": counts}
-    )
+    return {"rules": _FIRST.name} | packed | {"types": list(map(unpack_label, packed["types"])), "type_counts": counts}
 
 
 def _texts(packed: Packed, facts: Packed) -> Packed:

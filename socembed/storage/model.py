@@ -37,11 +37,10 @@ from socembed.inference.clusters import as_saved
 from socembed.models.diagnostics import Diagnostics
 from socembed.models.embedding import Deviations, Embedding, GaussianPosterior, LinearPosterior, Posterior
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
-from socembed.storage.migration import migrated
+from socembed.storage.migration import RULES, migrated
 from socembed.storage.without_texts import TEXTS_LEFT_OUT, for_pairs, warn_of_ids_kept, without_names, without_texts
 from socembed.text.corpus import Corpus, Order
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL
 from socembed.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 5
@@ -153,7 +152,8 @@ def _pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> Packed:
     """Without `rare_words`, only the modelled words are kept."""
     kept = slice(None if rare_words else vocabulary.size)
     parts = {part for word in vocabulary.types[kept] for part in str(word).split(" ")}
-    return _attributes(vocabulary, ["size", "min_count", "normalized", "rules"]) | {
+    return _attributes(vocabulary, ["size", "min_count", "normalized"]) | {
+        "rules": vocabulary.rules.name,
         "types": vocabulary.types[kept],
         "type_counts": vocabulary.type_counts[kept],
         "stopwords": sorted(vocabulary.stopwords),
@@ -163,7 +163,8 @@ def _pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> Packed:
 
 
 def _unpack_vocabulary(packed: Packed) -> Vocabulary:
-    _require(packed["rules"] in (DEFAULT, SOCIAL, *EARLIER_RULES), "tokeniser and the known ones")
+    _require(packed["rules"] in RULES, "tokeniser and the known ones")
+    packed["rules"] = RULES[packed["rules"]]
     return Vocabulary(stopwords=frozenset(packed.pop("stopwords")), names=frozenset(packed.pop("names")), **packed)
 
 

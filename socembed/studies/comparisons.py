@@ -30,7 +30,23 @@ def compare_drifts(
 ) -> DriftComparison:
     """Set DBE's ranking of the `top` most frequent words beside the published test and the robust one.
 
-    The fits are of one corpus, with `method="dbe"`, `"bbp-paper"` and `"bbp"`. The notebooks use this.
+    Parameters
+    ----------
+    dbe, paper, default : Results
+        Fits of one corpus, with `method="dbe"`, `"bbp-paper"` and `"bbp"`.
+    term, between, top
+        As in `Results.drift`.
+
+    Returns
+    -------
+    DriftComparison
+        Its `table` has `dbe_rank`; the published `l2`, `cosine`, `kl`, `t_squared` and `p_published`; and the robust
+        test's `estimate`, `p_robust` and `note`.
+
+    Examples
+    --------
+    >>> compare_drifts(res, res, res, "decade", (1970, 2010), top=5).table.shape  # one fit stands in for all three
+    (5, 9)
     """
     ranking = dbe.drift_ranking(term, between=between, top=top).set_index("word")
     published, robust = (

@@ -74,7 +74,25 @@ def poster_study(
 ) -> PosterStudy:
     """Simulate word pairs from known vectors, and fit them with each method at each size.
 
-    HMC is slow, so it gets at most three data sets. `draws` are per chain, of two.
+    Parameters
+    ----------
+    sizes : list of int
+        The numbers of pairs.
+    methods : list of str
+    n_datasets : int
+        HMC is slow, so it gets at most three.
+    n_words, dim : int
+        As in `datasets.simulate_pairs`.
+    draws : int
+        Per chain, of two.
+    seed : int
+        That of the first data set.
+    progress : bool
+
+    Returns
+    -------
+    PosterStudy
+        With the poster's `table()`, `plot_convergence()` and `plot_pair()`.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from socembed.text.damage import find_misspellings
 from socembed.text.numbering import NumberedTexts, Tokenizer, number_texts
 from socembed.text.originals import Originals
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, FIRST_RELEASE, SOCIAL, normalize
+from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules, normalize
 from socembed.text.vocabulary import Vocabulary
 
 _HASH_BASE = np.uint64(0x9E3779B97F4A7C15)  # any large odd number
@@ -54,7 +54,7 @@ class TextOptions:
 class Order:
     """`documents` lists the documents' numbers in the order in which tests draw from them and merge them.
 
-    A model that was fitted by socembed 0.1 keeps its test: that has the order of the rows, and the fit's `seed`.
+    Only a saved model may have a `seed`. Its test draws with that, and knows no repeated passages or misspellings.
     """
 
     documents: np.ndarray
@@ -141,18 +141,18 @@ class Corpus:
 
 
 def build_corpus(
-    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False, rules: str | None = None
+    texts: Originals, options: TextOptions, progress: Progress, keep_places: bool = False, rules: Rules | None = None
 ) -> tuple[Corpus, np.ndarray]:
     """The corpus of the texts that have any words, and a mask (texts,) of those.
 
-    `rules` are those of a saved model. The first release's matched stop words whole and knew no padding.
+    `rules` are those of a saved model.
     """
     rules = rules or (SOCIAL if options.tokenizer == "social" else DEFAULT)
     numbered = number_texts(texts, options.function, progress, rules, options.repair)
     numbered = _join_phrases(numbered, options.phrases, options.function)
     stream = TokenStream(numbered.ids, numbered.starts, len(numbered.types))
     notes = list(numbered.notes)
-    if "" in numbered.types and rules != FIRST_RELEASE:
+    if "" in numbered.types and rules.reads_lists:
         stream = stream.padded_by(numbered.types.index(""))
         pads = counted(len(numbered.ids) - len(stream.ids), "empty token")
         notes.append(Note(f"Took {pads} as padding, which holds a place and is no word.", quotes_user=False))
@@ -162,7 +162,7 @@ def build_corpus(
         raise InputError(f"Column {texts.column.name!r} has no text. Check that it holds words.")
     numbered = replace(numbered, ids=stream.ids, starts=offsets(stream.lengths[has_words]))
     stops = set(options.stopwords)
-    if stops and rules != FIRST_RELEASE:
+    if stops and rules.reads_lists:
         stops, stop_notes = _stop_tokens(numbered, options.stopwords, options.function)
         notes += stop_notes
     vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, stops)

@@ -67,11 +67,6 @@ class PairCounts:
         """Word `w` has the rows from `word_starts[w]` up to `word_starts[w + 1]`."""
         return offsets(np.bincount(self.word, minlength=self.n_words))
 
-    @cached_property
-    def context_starts(self) -> np.ndarray:
-        """The index pointer that the matrix would have in CSC form."""
-        return offsets(large.tally(self.context, self.n_words))
-
     def by_word(self, row_values: np.ndarray, cell_table: np.ndarray) -> np.ndarray:
         """For each word, the sum over its rows of the row's value times its cell's line of `cell_table`.
 
@@ -254,6 +249,7 @@ def factorize(
     eigenvalues, rotation = np.linalg.eigh(basis.T @ product)
     top = np.argsort(-np.abs(eigenvalues))[:dim]
     contexts = basis @ (rotation[:, top] * np.sqrt(np.abs(eigenvalues[top])))
+    contexts *= np.sign(contexts[np.abs(contexts).argmax(axis=0), np.arange(len(top))])  # or rounding would choose
     padding = ((0, 0), (0, dim - len(top)))
     return Factorization(np.pad(contexts * np.sign(eigenvalues[top]), padding), np.pad(contexts, padding))
 

@@ -24,7 +24,7 @@ from socembed.text.damage import Sign, Survey, by_document, signs_of
 from socembed.text.kinds import NameFinder
 from socembed.text.originals import Originals
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, EARLIER_RULES, SOCIAL, is_unspaced, misreading, tokenize, tokenize_chunks
+from socembed.text.tokenizer import DEFAULT, Rules, is_unspaced, misreading, tokenize, tokenize_chunks
 
 Tokenizer = Callable[[str], Iterable[str]]
 Split = tuple[list[bytes], TokenStream]  # the distinct chunks of some texts, and the texts as a stream of those
@@ -40,7 +40,7 @@ class NumberedTexts:
     starts: np.ndarray
     normalized: bool  # whether a built-in tokeniser made any of the tokens
     names: frozenset[str]  # of those, the ones that were capitalised like names
-    rules: str = DEFAULT  # that tokeniser's
+    rules: Rules = DEFAULT  # that tokeniser's
     notes: list[str] = field(default_factory=list)  # on what was repaired, and on what looks wrong
 
     @property
@@ -54,8 +54,8 @@ class NumberedTexts:
         return tokenize(text, self.rules) if self.normalized else text.split()
 
     def misreading(self, text: str) -> str:
-        """A message if `split` would make another word of it, or ''. The earlier rules let it do so."""
-        is_checked = self.normalized and self.rules not in EARLIER_RULES
+        """A message if `split` would make another word of it, or ''."""
+        is_checked = self.normalized and self.rules.thorough
         return misreading(text, tokenize(text, self.rules), self.rules) if is_checked else ""
 
     def select(self, keep: np.ndarray) -> "NumberedTexts":
@@ -69,7 +69,7 @@ def number_texts(
     texts: Sequence[Any] | Originals,
     tokenizer: Tokenizer | None,
     progress: Progress,
-    rules: str = DEFAULT,
+    rules: Rules = DEFAULT,
     repair: bool = False,
 ) -> NumberedTexts:
     """The texts as token ids. Token lists are taken as they are.
@@ -115,10 +115,10 @@ def number_texts(
 
 
 def _damage_notes(
-    survey: Survey, types: list[str], stream: TokenStream, normalized: bool, rules: str, repair: bool
+    survey: Survey, types: list[str], stream: TokenStream, normalized: bool, rules: Rules, repair: bool
 ) -> list[str]:
     """The notes on damage. With `repair`, what cannot be mended is refused, unless a saved model was fitted to it."""
-    strict = repair and rules not in EARLIER_RULES
+    strict = repair and rules.thorough
     # Text that was segmented beforehand has short tokens; long ones are whole phrases.
     unspaced = np.array([len(token) > 6 and is_unspaced(token) for token in types], bool)
     if strict and normalized and unspaced.any() and stream.counts @ unspaced > 0.1 * len(stream.ids):
@@ -129,7 +129,7 @@ def _damage_notes(
     survey.count_odd_tokens(types, stream)
     notes = survey.repair_notes(repaired=repair and normalized, wanted=repair)
     ignored = Sign(0) if normalized else Sign.SOCIAL | Sign.LINKS
-    if rules == SOCIAL:
+    if rules.social:
         ignored |= Sign.SOCIAL
     if notes and not (repair and normalized):  # the note on what was not repaired covers these
         ignored |= Sign.LOST_LETTERS
@@ -177,7 +177,7 @@ class _Numbers:
 class _StringReader:
     """Takes batches of strings: counts their damage, mends it if it is to `repair`, and tokenises their chunks."""
 
-    def __init__(self, words: _Numbers, rules: str, repair: bool) -> None:
+    def __init__(self, words: _Numbers, rules: Rules, repair: bool) -> None:
         self.survey = Survey()
         self._words, self._rules, self._repair = words, rules, repair
         self._finder = NameFinder()

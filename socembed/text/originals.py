@@ -14,7 +14,7 @@ import pandas as pd
 
 from socembed._compute.large import scratch_errors, scratch_file
 from socembed.text.repairs import repair
-from socembed.text.tokenizer import DEFAULT
+from socembed.text.tokenizer import DEFAULT, Rules
 
 _LONG, _SHOWN = 200, 60
 EXCEL_CELL = 32_767
@@ -72,7 +72,7 @@ class Originals:
     column: pd.Series
     shelf: Shelf | None = None
     repaired: bool = False
-    rules: str = DEFAULT
+    rules: Rules = DEFAULT
 
     def __len__(self) -> int:
         return len(self.column)

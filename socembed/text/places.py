@@ -12,7 +12,7 @@ import regex
 from socembed.text.corpus import Corpus
 from socembed.text.stream import TokenStream, evenly
 from socembed.text.targets import Target, find_forms
-from socembed.text.tokenizer import normalize, token_spans
+from socembed.text.tokenizer import Rules, normalize, token_spans
 
 _EDGE = 8  # the most characters of punctuation that a passage takes in at each end
 
@@ -139,7 +139,7 @@ def locate(corpus: Corpus, document: int) -> tuple[str, np.ndarray]:
     return text, np.column_stack([offsets[starts, 0], offsets[np.maximum(ends - 1, 0), 1]])
 
 
-def _folded(text: str, rules: str) -> tuple[str, np.ndarray]:
+def _folded(text: str, rules: Rules) -> tuple[str, np.ndarray]:
     """The text as the tokeniser normalises it, and (characters + 1, 2): the range in `text` that each came from."""
     if text.isascii():
         return normalize(text), np.arange(len(text) + 1)[:, None] + [0, 1]
@@ -150,7 +150,7 @@ def _folded(text: str, rules: str) -> tuple[str, np.ndarray]:
     return "".join(forms[piece] for piece in pieces), np.vstack([ranges, [len(text)] * 2])
 
 
-def _aligned(folded: str, words: list[str], rules: str) -> np.ndarray:
+def _aligned(folded: str, words: list[str], rules: Rules) -> np.ndarray:
     """(words, 2): each word's range. A user's tokeniser may have dropped, split, joined or stemmed words."""
     written = token_spans(folded, rules)
     built_in = [folded[start:end] for start, end in written]

@@ -16,7 +16,7 @@ import numpy as np
 
 from socembed._compute.large import tally
 from socembed.errors import Note, counted
-from socembed.text.tokenizer import DEFAULT, EARLIER_RULES
+from socembed.text.tokenizer import DEFAULT, Rules
 
 _ROUNDS = 5  # damage comes in layers, as in &amp;amp;
 
@@ -89,13 +89,13 @@ _COMMON_BREAKS, _STRAY_BREAKS = 1 / 2000, 1 / 20_000
 class Repair(NamedTuple):
     """`shows` is true of a text only if it is true of one of the text's chunks.
 
-    A repair that is not `in_earlier_rules` is skipped for the texts of a model that an earlier release fitted.
+    A repair that is not `is_basic` is made only under thorough rules.
     """
 
     what: str
     shows: Callable[[str], object]
     mend: Callable[[str], str]
-    in_earlier_rules: bool = True
+    is_basic: bool = True
 
 
 def _ftfy() -> Any:
@@ -193,12 +193,10 @@ def _without_mojibake(text: str) -> str:
 REPAIRS = [
     Repair("the wrapping b'...'", re.compile(r"""(?<!\S)b['"]""").search, _unwrapped),
     Repair("escapes such as \\n", re.compile(r"""\\[nrtxuU'"]""").search, _unescaped),
-    Repair(
-        "escapes beside a path or TeX", re.compile(r"\\[nxu]").search, _unescaped_beside_tex, in_earlier_rules=False
-    ),
-    Repair("e-mail's codes such as =E2=80=99", _SHOWS_MAIL.search, _without_mail_codes, in_earlier_rules=False),
+    Repair("escapes beside a path or TeX", re.compile(r"\\[nxu]").search, _unescaped_beside_tex, is_basic=False),
+    Repair("e-mail's codes such as =E2=80=99", _SHOWS_MAIL.search, _without_mail_codes, is_basic=False),
     Repair("codes such as _x000D_", re.compile(r"_x\w{4}_|<U\+|<\w\w><").search, _with_characters),
-    Repair("HTML tags", _SHOWS_HTML.search, _without_html, in_earlier_rules=False),
+    Repair("HTML tags", _SHOWS_HTML.search, _without_html, is_basic=False),
     Repair(
         "HTML entities such as &amp;", re.compile(r"&#?\w+;").search, lambda text: _ftfy().fixes.unescape_html(text)
     ),
@@ -206,7 +204,7 @@ REPAIRS = [
         "HTML entities without their semicolon",
         _BARE_ENTITY.search,
         lambda text: _BARE_ENTITY.sub(lambda entity: html.unescape(entity[0]), text),
-        in_earlier_rules=False,
+        is_basic=False,
     ),
     Repair(
         "a terminal's colour codes", re.compile("\x1b").search, lambda text: _ftfy().fixes.remove_terminal_escapes(text)
@@ -216,12 +214,12 @@ REPAIRS = [
         "apostrophes that a wrong encoding destroyed",
         _LOST_APOSTROPHE.search,
         lambda text: _LOST_APOSTROPHE.sub("'", text),
-        in_earlier_rules=False,
+        is_basic=False,
     ),
 ]
 
 
-def repair(text: str, rules: str = DEFAULT) -> tuple[str, set[str]]:
+def repair(text: str, rules: Rules = DEFAULT) -> tuple[str, set[str]]:
     """The text without its damage, and what was repaired.
 
     Examples
@@ -229,7 +227,7 @@ def repair(text: str, rules: str = DEFAULT) -> tuple[str, set[str]]:
     >>> repair("jobs &amp; wages")
     ('jobs & wages', {'HTML entities such as &amp;'})
     """
-    kinds = [kind for kind in REPAIRS if kind.in_earlier_rules or rules not in EARLIER_RULES]
+    kinds = [kind for kind in REPAIRS if kind.is_basic or rules.thorough]
     done: set[str] = set()
     for _ in range(_ROUNDS):
         before = text
@@ -263,18 +261,17 @@ def cut_at_hyphens(texts: dict[int, str], n_chunks: int) -> dict[int, tuple[list
 
 
 def rejoin_words(
-    types: list[str], ids: np.ndarray, breaks: dict[int, bool], compounds: Counter[tuple[str, ...]], rules: str
+    types: list[str], ids: np.ndarray, breaks: dict[int, bool], compounds: Counter[tuple[str, ...]], rules: Rules
 ) -> list[str]:
     """Write each rejoined word into `ids`, with -1 after it, and append it to `types` if it is new. Returns notes.
 
     `breaks` has the position of the token after each cut, and whether the cut ends a line. `compounds` counts the
     pairs that stand with a hyphen inside a line. The halves are joined if the corpus has them as one word, and no
-    less often than as a compound. They are also joined if the second is nowhere a word by itself. The earlier `rules`
-    had only the first condition, and only at the end of a line.
+    less often than as a compound. They are also joined if the second is nowhere a word by itself. `rules` that are not
+    thorough have only the first condition, and only at the end of a line.
     """
     if sum(breaks.values()) <= _STRAY_BREAKS * len(ids) and len(breaks) <= _COMMON_BREAKS * len(ids):
         return []
-    is_current = rules not in EARLIER_RULES
     index = {word: i for i, word in enumerate(types)}
     counts = Counter(dict(zip(types, tally(ids, len(types)).tolist(), strict=True)))
     as_second = Counter(types[ids[position]] for position in breaks)
@@ -286,13 +283,13 @@ def rejoin_words(
         if compounds[first, second] > as_one:
             continue
         n_spaced += as_one > 0 and not ends_line
-        if as_one > 0 or (is_current and as_second[second] == counts[second]):
+        if as_one > 0 or (rules.thorough and as_second[second] == counts[second]):
             words[position] = first + second
         else:
             n_unknown += ends_line
 
     # In a clean corpus, a rare hyphen before a space is a dash, or is as in 'pre- and post-war'.
-    joins_spaced = is_current and n_spaced > _COMMON_BREAKS * len(ids)
+    joins_spaced = rules.thorough and n_spaced > _COMMON_BREAKS * len(ids)
     n_joined: Counter[bool] = Counter()
     for position, word in words.items():
         if (breaks[position] or joins_spaced) and ids[position - 1] >= 0:

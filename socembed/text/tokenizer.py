@@ -2,16 +2,26 @@
 
 import string
 import unicodedata
+from typing import Any, NamedTuple
 
 import regex
 
 from socembed.errors import listing
 
-# The sets of rules, for tokenising and for repairing. A saved model is read by those that it was fitted with.
-DEFAULT, SOCIAL = "default 2", "social 2"
-FIRST_RELEASE, EARLIER_DEFAULT, EARLIER_SOCIAL = "0.1.0", "default", "social"
-EARLIER_RULES = (FIRST_RELEASE, EARLIER_DEFAULT, EARLIER_SOCIAL)
-_SOCIAL_RULES, _KEEPING_LINKS = (SOCIAL, EARLIER_SOCIAL), (FIRST_RELEASE, EARLIER_DEFAULT)
+
+class Rules(NamedTuple):
+    """How data are read. A saved model is read by the rules that it was fitted with, which may have some parts off."""
+
+    name: str
+    social: bool = False  # hashtags, handles and emoji are tokens
+    drops_links: bool = True
+    inner_marks: bool = True  # those of Hebrew, Catalan and Turkish leave a word whole
+    reads_lists: bool = True  # stop words go through the tokeniser, and an empty token is padding
+    thorough: bool = True  # all repairs are made, and what cannot be mended is refused
+    tidies_cells: bool = True  # a spreadsheet's errors are missing, and a level's spellings are one
+
+
+DEFAULT, SOCIAL = Rules("default 2"), Rules("social 2", social=True)
 
 _APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
 # Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
@@ -27,12 +37,12 @@ _TYPED_GERSHAYIM = regex.compile(
 
 # A French, Italian or Catalan elision is a word of its own: l'état, dell'anno.
 _ELISION = r"(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|co|da|de|ne|que|su)ll|quest)'(?=[aeiouhyà-æè-ïò-öù-üœ])"
-_INSIDE_AT_FIRST = r"""
+_INSIDE_PLAIN = r"""
     [\p{L}\p{M}\p{N}]
     | ['\u200c\u200d](?=\p{L})  # apostrophes, and the joiners of Persian and Indic spelling
     | (?<=\d)[.,](?=\d)         # 1,000 and 3.5
 """
-_INSIDE = rf"""{_INSIDE_AT_FIRST}
+_INSIDE = rf"""{_INSIDE_PLAIN}
     | \u05f4(?=\p{{Hebrew}})    # the mark of a Hebrew acronym
     | \u00b7(?<=l.)(?=l)        # Catalan's raised dot
 """
@@ -49,25 +59,23 @@ LINK = (
 )
 _LINK, _MARK = regex.compile(LINK), regex.compile("[#@]")
 
-_TOKENS = {
-    **dict.fromkeys([DEFAULT, EARLIER_DEFAULT], regex.compile(_WORD, regex.VERBOSE)),
-    **dict.fromkeys(_SOCIAL_RULES, regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE)),
-    FIRST_RELEASE: regex.compile(f"{_ELISION} | {_START}(?:{_INSIDE_AT_FIRST})*", regex.VERBOSE),
-}
+_WORDS = regex.compile(_WORD, regex.VERBOSE)
+_SOCIAL_TOKENS = regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE)
+_WORDS_WITHOUT_MARKS = regex.compile(f"{_ELISION} | {_START}(?:{_INSIDE_PLAIN})*", regex.VERBOSE)
 # Unlike the punctuation in "anti-war" or "U.S.", these signs make another word: C++, $100, #metoo, .NET, -5.
 _SIGN = regex.compile(r"[\p{S}#@%§‰]|(?<!\S)[.-](?=\w)")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
-def normalize(text: str, rules: str = DEFAULT) -> str:
+def normalize(text: str, rules: Rules = DEFAULT) -> str:
     """The text in lower case, without differences of Unicode form and typesetting."""
     if text.isascii():
         return text.lower().replace("`", "'")
     lowered = unicodedata.normalize("NFKC", text.translate(_TYPESETTING)).lower()
-    if rules == FIRST_RELEASE:
+    if not rules.inner_marks:
         return unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING)
     lowered = lowered.replace("i\u0307", "i")  # Python lowers the Turkish capital to an i with a second dot
-    if rules in _SOCIAL_RULES:
+    if rules.social:
         lowered = lowered.replace("\ufe0e", "").replace("\ufe0f", "")  # these only say how to draw an emoji
     text = unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING).replace(_GERESH, "'")
     if '"' in text or "''" in text or "\u201c" in text or "\u201d" in text:
@@ -75,7 +83,7 @@ def normalize(text: str, rules: str = DEFAULT) -> str:
     return text
 
 
-def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
+def tokenize(text: str, rules: Rules = DEFAULT) -> list[str]:
     """Split a text into lower-case words and numbers. Links are left out.
 
     No token spans white space, so a corpus can be tokenised one distinct chunk at a time.
@@ -87,15 +95,15 @@ def tokenize(text: str, rules: str = DEFAULT) -> list[str]:
     >>> tokenize("@Ann: #MeToo https://example.org/a", SOCIAL)
     ['@ann', '#metoo']
     """
-    return list(_TOKENS[rules].findall(_without_links(normalize(text, rules), rules), concurrent=False))
+    return list(_pattern(rules).findall(_without_links(normalize(text, rules), rules), concurrent=False))
 
 
-def misreading(entry: str, parts: list[str], rules: str) -> str:
+def misreading(entry: str, parts: list[str], rules: Rules) -> str:
     """A message if the user's `entry` lost a sign on its way to these tokens, which match another word; else ''."""
     lost = [sign for sign in dict.fromkeys(_SIGN.findall(normalize(entry, rules))) if sign not in "".join(parts)]
     if not parts or not lost:
         return ""
-    is_social = rules != SOCIAL and all(sign in "".join(tokenize(entry, SOCIAL)) for sign in lost)
+    is_social = not rules.social and all(sign in "".join(tokenize(entry, SOCIAL)) for sign in lost)
     tokenizer = "tokenizer='social'" if is_social else "a tokenizer= of your own that keeps it, such as str.split"
     return (
         f"The tokeniser drops {listing(lost)}, here and in the texts, so it reads {entry!r} as "
@@ -103,14 +111,18 @@ def misreading(entry: str, parts: list[str], rules: str) -> str:
     )
 
 
-def token_spans(normalized: str, rules: str = DEFAULT) -> list[tuple[int, int]]:
+def token_spans(normalized: str, rules: Rules = DEFAULT) -> list[tuple[int, int]]:
     """Where the tokens of a normalised text start and end."""
-    return [match.span() for match in _TOKENS[rules].finditer(_without_links(normalized, rules), concurrent=False)]
+    return [match.span() for match in _pattern(rules).finditer(_without_links(normalized, rules), concurrent=False)]
 
 
-def _without_links(normalized: str, rules: str) -> str:
+def _pattern(rules: Rules) -> Any:
+    return _SOCIAL_TOKENS if rules.social else _WORDS if rules.inner_marks else _WORDS_WITHOUT_MARKS
+
+
+def _without_links(normalized: str, rules: Rules) -> str:
     """The text with a space for each character of a link."""
-    if rules in _KEEPING_LINKS or not ("/" in normalized or "www." in normalized):
+    if not rules.drops_links or not ("/" in normalized or "www." in normalized):
         return normalized
     return str(_LINK.sub(lambda link: " " * len(link[0]), normalized, concurrent=False))
 
@@ -124,10 +136,10 @@ def plain_word(chunk: str) -> str:
     return word if word.isascii() and word.isalnum() and "://" not in chunk else ""
 
 
-def tokenize_chunks(chunks: list[str], rules: str) -> list[tuple[str, ...]]:
+def tokenize_chunks(chunks: list[str], rules: Rules) -> list[tuple[str, ...]]:
     """The tokens of each chunk between white space, as by `tokenize`, but faster."""
     words = list(map(plain_word, chunks))
-    if rules in _SOCIAL_RULES:
+    if rules.social:
         words = ["" if _MARK.search(chunk) else word for chunk, word in zip(chunks, words, strict=True)]
     # Tuples, which the garbage collector need not visit.
     return [

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from socembed.errors import InputError, UnknownNameError, as_list, counted, listing, suggestion
-from socembed.text.tokenizer import DEFAULT, SOCIAL, normalize, tokenize
+from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules, normalize, tokenize
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Vocabulary:
     normalized: bool
     names: frozenset[str]
     complete: bool = True  # False once the tokens that are not modelled have been left out
-    rules: str = DEFAULT  # of the built-in tokeniser, if `normalized`
+    rules: Rules = DEFAULT  # of the built-in tokeniser, if `normalized`
 
     @cached_property
     def words(self) -> list[str]:
@@ -106,6 +106,6 @@ class Vocabulary:
             did, remedy = f"splits it into {listing(parts)}", " To keep it whole, name it in phrases=."
         else:
             did, remedy = f"reads it as {parts[0]!r}" if parts else "drops it", ""
-        if self.rules != SOCIAL and tokenize(word, SOCIAL) == [normalize(word, SOCIAL)]:
+        if not self.rules.social and tokenize(word, SOCIAL) == [normalize(word, SOCIAL)]:
             remedy = " To keep hashtags, handles and emoji, fit with tokenizer='social'."
         return f"the tokeniser {did}.{remedy}"

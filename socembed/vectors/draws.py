@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from socembed._compute.interrupts import safely_interrupted
-from socembed._compute.memory import check_memory
+from socembed._compute.large import check_memory
 from socembed.design.cells import At
 from socembed.errors import InputError, check_conf_level, from_extra, listing
 from socembed.models.embedding import Embedding, LinearPosterior

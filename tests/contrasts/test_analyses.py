@@ -12,7 +12,7 @@ from helpers import binomial_margin, quick_fit, with_own_clusters
 import socembed as se
 from socembed.contexts.encoded import VectorUses
 from socembed.contrasts.groups import Groups
-from socembed.datasets.history import STEP_YEAR, simulate_history
+from socembed.datasets.simulation import STEP_YEAR, simulate_history
 from socembed.inference.regression import contrast
 from socembed.text.places import places_at
 
@@ -47,7 +47,7 @@ def test_adjusted_means_and_their_jackknife_are_those_of_refitted_regressions(re
     one_use_each = places_at(documents.corpus.stream, documents.corpus.stream.starts[:-1])
     given = SimpleNamespace(uses=lambda _: VectorUses(frame[["y"]].to_numpy()))
     means = Groups(tests, by.codes, by).means(given, one_use_each)
-    found = contrast(lambda own: own[..., 1, 0] - own[..., 0, 0], [means], means.in_all)
+    found = contrast(lambda own: own[..., 1, 0] - own[..., 0, 0], means, means.in_all)
 
     def effect(rows):
         return smf.wls("y ~ bloc + C(period)", rows, weights=rows["w"]).fit().params["bloc[T.west]"]

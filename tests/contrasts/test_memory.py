@@ -40,7 +40,7 @@ def test_a_wide_function_of_the_means_sees_one_fold_at_a_time():
     def products(own):
         return own @ own.mT
 
-    assert peak_of(lambda: contrast(lambda own: products(own).sum(axis=-1), [means], means.in_all)) < all_folds / 5
+    assert peak_of(lambda: contrast(lambda own: products(own).sum(axis=-1), means, means.in_all)) < all_folds / 5
     assert peak_of(lambda: means.noise_of(products, means.clusters)) < all_folds / 5
 
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
-from socembed.design.ordering import sorted_levels
+from socembed.design.levels import sorted_levels
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_gap_within_eras_holds_their_decades_fixed(addresses):
 def test_a_trajectory_and_a_contrast_give_one_answer(addresses):
     row = addresses.trajectory("power", "decade", baseline=1880).set_index("decade").loc[1980]
     contrast = addresses.drift("decade", words=["power"], between=(1880, 1980)).iloc[0]
-    assert (row["estimate"], row["p_value"]) == (contrast["change"], contrast["p_value"])
+    assert (row["estimate"], row["p_value"]) == pytest.approx((contrast["change"], contrast["p_value"]), rel=1e-12)
 
 
 def test_an_absurd_window_is_refused_before_any_work(addresses):

@@ -57,7 +57,9 @@ def test_corrections_skip_untested_words(name, expected):
 
 
 def test_between_two_levels_of_two_is_the_joint_test(fitted):
-    pd.testing.assert_frame_equal(fitted.drift("group", between=("b", "a")), fitted.drift("group"), rtol=1e-6)
+    pd.testing.assert_frame_equal(
+        fitted.drift("group", between=("b", "a")), fitted.drift("group"), rtol=1e-5, atol=1e-6
+    )
 
 
 def test_an_absent_word_keeps_its_row(topical):

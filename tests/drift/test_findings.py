@@ -108,7 +108,7 @@ def test_a_threshold_changes_the_p_values_and_drops_no_row(res):
 
 
 def rows_of(summary):
-    return {row[0]: row for row in summary.tables[0].rows}
+    return {row[0]: row for row in summary.tables[0].to_numpy().tolist()}
 
 
 def test_the_summary_tells_what_changed_and_counts_what_it_set_aside(res):
@@ -143,7 +143,7 @@ def test_a_version_1_file_without_texts_shows_its_stored_table():
     table = old.drift()
     assert table[["change", "change_low", "change_high", "percentile", "kind"]].isna().all(axis=None)
     assert list(rows_of(old.summary(rows=3))) == table["word"][:3].tolist()
-    assert "estimate" in old.summary().tables[0].header
+    assert "estimate" in old.summary().tables[0].columns
     with pytest.raises(se.SocembedError, match="data="):
         old.drift(min_change=0.1)
 

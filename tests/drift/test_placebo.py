@@ -6,7 +6,7 @@ from helpers import binomial_margin
 from models.untrained import untrained_fit
 
 import socembed as se
-from socembed.drift import relabelling
+from socembed.drift import placebo
 from socembed.drift.placebo import Placebo
 
 
@@ -17,8 +17,8 @@ def fit(formula, data, **options):
 @pytest.fixture
 def shuffles(monkeypatch):
     """The covariates of each labelling that a placebo tests."""
-    frames, build = [], relabelling.build_hypothesis
-    monkeypatch.setattr(relabelling, "build_hypothesis", lambda d, term: frames.append(d.frame) or build(d, term))
+    frames, build = [], placebo.build_hypothesis
+    monkeypatch.setattr(placebo, "build_hypothesis", lambda d, term: frames.append(d.frame) or build(d, term))
     return frames
 
 

@@ -239,3 +239,26 @@ def test_both_orders_of_summing_and_the_estimate_alone_agree(per_cluster, seed):
         (first.p_value, first.estimate, first.error), rel=1e-3, abs=1e-4
     )
     assert (alone.estimate, alone.length) == pytest.approx((first.estimate, first.length), abs=1e-4)
+
+
+def test_with_equal_clusters_and_two_levels_the_error_is_the_jackknifes():
+    """The estimate is then the mean product of pairs of differences, a U-statistic."""
+    rng, n = np.random.default_rng(0), 15
+    y = rng.normal(size=(n, 2, 4)) + np.array([[0], [2]])
+    data = pd.DataFrame({"cluster": np.repeat(np.arange(n), 2), "after": np.tile([False, True], n)})
+    found = run(data, y.reshape(2 * n, 4), np.ones(2 * n), "text ~ after", "after")
+
+    def mean_product(differences):
+        return (differences @ differences.T)[np.triu_indices(len(differences), 1)].mean()
+
+    left_out = [mean_product(np.delete(y[:, 1] - y[:, 0], cluster, axis=0)) for cluster in range(n)]
+    assert found.estimate == pytest.approx(mean_product(y[:, 1] - y[:, 0]), rel=1e-5)
+    assert found.error_df == pytest.approx(n - 1)
+    assert found.error == pytest.approx(max(np.sqrt((n - 1) * np.var(left_out)), found.null_error), rel=1e-4)
+    assert found.error > found.null_error
+
+
+def test_an_outcome_that_the_other_terms_explain_leaves_no_rounding_error_to_test():
+    data = table(60, 2, np.random.default_rng(0))
+    y = np.outer(data["party"] == "c", [0.3, -0.7])
+    assert run(data, y, np.arange(1.0, 121), "text ~ party + era", "era").note == robust.ALL_ALIKE

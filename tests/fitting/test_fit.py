@@ -114,7 +114,7 @@ def test_an_unfinished_fit_says_so(topical):
 )
 def test_bad_input_is_refused_before_training(topical, monkeypatch, formula, columns, options, message):
     monkeypatch.setattr(bbp_training, "run_trainer", lambda *_: pytest.fail("training began"))
-    monkeypatch.setattr("socembed._compute.memory.memory_limit", lambda: 10**8)
+    monkeypatch.setattr("socembed._compute.large.memory_limit", lambda: 10**8)
     with pytest.raises(se.SocembedError, match=message) as caught:
         quick_fit(formula, topical.assign(**columns), **options)
     assert isinstance(caught.value, ValueError)

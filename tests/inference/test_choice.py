@@ -22,7 +22,7 @@ def comparison(right, data):
     """Of the formula's last term."""
     design = design_of(f"text ~ {right}", data)
     term = design.terms[-1]
-    return Comparison(design.cells, build_hypothesis(design, term), term_levels(design, term).of_document)
+    return Comparison(design.cells, build_hypothesis(design, term), term_levels(design, term).codes)
 
 
 def chosen(right, data, differ=True, is_rich=True):

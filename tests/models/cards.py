@@ -27,7 +27,7 @@ class SimulatedCard(TorchFunctionMode):
         if there and function == torch.Tensor.is_cpu.__get__:
             return False
         assert not (there and name in ("numpy", "__array__")), "NumPy cannot read a GPU's memory"
-        if name == "cpu" or (name == "to" and args[1] is CUDA):
+        if (name == "cpu" and there) or (name == "to" and args[1] is CUDA):
             function, args, there = torch.clone, args[:1], name == "to"
         elif kwargs.get("device") is CUDA:
             kwargs["device"], there = "cpu", True
@@ -45,4 +45,4 @@ class SimulatedCard(TorchFunctionMode):
         """What `module.to(CUDA)` does on a real one."""
         for tensor in [*module.parameters(), *module.buffers()]:
             tensor.on_card = True
-        module._device = CUDA
+        module._device = torch.device("cuda", 0)

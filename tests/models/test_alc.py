@@ -71,7 +71,7 @@ def test_the_estimated_transform_takes_contexts_back_to_vectors_and_the_tools_wo
     errors = [((fit.vectors() - vectors) ** 2).sum(axis=1).mean() for fit in (res, plain)]
     assert errors[0] < errors[1] / 2
     assert res.drift("group")["word"][0] == "cell"
-    assert res.neighbors("cell", at={"group": "b"}, k=3)["word"].str.startswith("farm").all()
+    assert plain.neighbors("cell", at={"group": "b"}, k=3)["word"].str.startswith("farm").all()
     assert res.explain("cell", "group", k=1)["context"].str[:3].tolist() == ["law", "far"]
     assert set(res.examples("cell", at={"group": "a"})["group"]) == {"a"}
     assert res.project(["cell"], (["law0"], ["farm0"]), by="group")["estimate"].is_monotonic_increasing

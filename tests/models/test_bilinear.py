@@ -9,10 +9,9 @@ from helpers import stream_of
 from scipy import special, stats
 
 from socembed._compute.progress import Progress
-from socembed.models import bilinear
+from socembed.models import bilinear, laplace
 from socembed.models.bilinear import Problem, Start, balance, choose_anchors, find_mode
 from socembed.models.gibbs import Sweep, move_along_symmetry
-from socembed.models.laplace import hessian as laplace
 from socembed.models.pairs import add_negatives
 from socembed.text.count_vectors import count_pairs
 
@@ -49,7 +48,7 @@ def informed():
     """A problem with much data, and its MAP estimate."""
     rng, problem = np.random.default_rng(1), make_problem(4000)
     problem = with_new_data(problem, from_prior(problem, rng), rng)
-    return problem, find_mode(problem, rng, Progress()).parameters
+    return problem, find_mode(problem, rng, Progress())[0]
 
 
 def test_gradient_and_hessian_match_autograd(monkeypatch):
@@ -122,7 +121,7 @@ def test_laplace_draws_have_the_hessians_covariance(informed, kind):
 
 
 def test_negatives_follow_their_chances_and_a_split_loses_nothing(monkeypatch):
-    monkeypatch.setattr("socembed.models.bilinear.pairs._DRAWS_AT_ONCE", 5000)
+    monkeypatch.setattr("socembed.models.pairs._DRAWS_AT_ONCE", 5000)
     rng = np.random.default_rng(0)
     observed = count_pairs(stream_of(rng.integers(0, 4, (2, 2000)).tolist(), 4), 1, np.arange(2))
     pairs = add_negatives(observed, np.array([1.0, 2, 3, 4]), 3, rng)

@@ -38,7 +38,7 @@ def test_an_epoch_adds_up_to_the_published_objective():
     documents, levels = [rng.integers(0, 5, n).tolist() for n in (70, 1, 9, 30)], np.array([0, 1, 1, 2])
     only_word_3 = NegativeSampler(np.array([0, 0, 0, 6.0, 0]))
     batches = Batches(stream_of(documents, 5), levels, 2, only_word_3, rng)
-    module = DynamicBernoulli(*rng.normal(size=(2, 5, 3)), 2, np.array([0.5, 1.0]), 0.02)
+    module = DynamicBernoulli(batches, *rng.normal(size=(2, 5, 3)), 2, np.array([0.5, 1.0]), 0.02)
     module.steps.data = torch.tensor(rng.normal(size=(2, 15))).float()
     ours = sum(module.objective(batch, 1 / len(batches)) for batch in batches)
 

@@ -1,15 +1,17 @@
 import signal
 import threading
 
+import arviz
 import numpy as np
 import pandas as pd
 import pytest
-from arviz_stats.base import array_stats
 from scipy import special
+from scipy.signal import lfilter
 
 import socembed as se
 from socembed._compute import kernels
 from socembed.models import gibbs as gibbs_method
+from socembed.models.diagnostics import r_hat, sample_sizes
 
 SIMULATED = se.datasets.simulate_pairs(6000, n_words=8, dim=2, scale=1.5)
 SHORT = "ignore:The chains have not mixed"
@@ -37,7 +39,7 @@ def test_gibbs_and_nuts_agree_within_monte_carlo_error(identify):
     both = [chances(fit(draws=3000, **options)), chances(fit("hmc", chains=1, draws=800, warmup=100, **options))]
     centre = both[0].mean(axis=(0, 1))
     for values in (both, [(side - centre) ** 2 for side in both]):
-        errors = [array_stats.mcse(side, chain_axis=0, draw_axis=1, method="mean") for side in values]
+        errors = [arviz.mcse(arviz.convert_to_dataset(side), method="mean")["x"].values for side in values]
         assert (np.abs(values[0].mean(axis=(0, 1)) - values[1].mean(axis=(0, 1))) < 4 * np.hypot(*errors)).all()
 
 
@@ -203,3 +205,11 @@ def test_labels_may_be_numbers_and_differ_between_the_sides():
 def test_bad_input(call, message):
     with pytest.raises(se.SocembedError, match=message):
         call(SIMULATED.pairs)
+
+
+@pytest.mark.parametrize(("n_chains", "n_draws", "correlation"), [(2, 400, 0.0), (4, 251, 0.9), (2, 300, -0.5)])
+def test_r_hat_and_the_effective_sizes_are_arvizs(n_chains, n_draws, correlation):
+    rng = np.random.default_rng(0)
+    chains = lfilter([1], [1, -correlation], rng.standard_t(3, (n_chains, n_draws))) + rng.normal(0, 0.2, (n_chains, 1))
+    expected = [float(arviz.rhat(chains)), *(float(arviz.ess(chains, method=kind)) for kind in ("bulk", "tail"))]
+    assert [r_hat(chains), *sample_sizes(chains)] == pytest.approx(expected, rel=1e-6)

@@ -93,7 +93,7 @@ TERMINATED = f"""
 import signal, sys
 sys.path.insert(0, {str(Path(__file__).parents[1])!r})
 from helpers import quick_fit, topical_corpus
-from socembed.models.variational.module import BayesByBackprop
+from socembed.models.variational import BayesByBackprop
 
 def on_train_batch_start(module, *_):
     if module.current_epoch == 1:

@@ -1,6 +1,7 @@
 """However a step is cut up, and wherever it runs, all its numbers agree. `test_objective.py` holds it to the paper."""
 
 import copy
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -109,7 +110,7 @@ def test_adagrad_takes_over_from_torchs_and_makes_the_same_steps(lines, on_card)
     for tensor in [optimizer.state[ours]["sum"], *(part for gradient in gradients for part in gradient)] * on_card:
         if isinstance(tensor, torch.Tensor):
             tensor.on_card = True
-    with SimulatedCard() as card:
+    with SimulatedCard() if on_card else nullcontext(SimulatedCard()) as card:
         for gradient in gradients:
             optimizer.update([gradient])
     assert ("sqrt" in card.calls) == on_card

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import socembed as se
-from socembed.read import decoding
+from socembed.read import opening
 from socembed.read.word_vectors import read_vectors
 
 FILLER = "plain words on a line of their own,1\n" * 5000  # several blocks
@@ -18,7 +18,7 @@ def read(folder, content, **options):
 @given(st.text(st.characters(categories=["L", "P", "S"], exclude_characters='"'), min_size=1), st.sampled_from([4, 64]))
 def test_marked_unicode_and_utf_8_are_never_guessed_at_wherever_a_block_ends(tmp_path_factory, text, block):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "_BLOCK", block)
+        patch.setattr(opening, "_BLOCK", block)
         for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
             content = f'text,x\n"a{text}",1\n'.encode(encoding)
             assert read(tmp_path_factory.getbasetemp(), content, sep=",", header=1) == [f"a{text}"]
@@ -40,7 +40,7 @@ def test_windows_1252_is_guessed_with_a_warning_and_can_be_overridden(tmp_path, 
         (("text,x\n" + "Η οικονομία της χώρας μας,1\n" * 20).encode("cp1253"), "line 2.*another script"),
         (("text,x\n" + "the senator’s café is open again,1\n" * 50).encode() + b"caf\xe9,1\n", "line 52.*mix"),
         (f"text,x\n{FILLER}".encode("utf-16")[:-1], "cut short"),
-        (b"text,x\nsome\0 words,1\nand some more,2\n", "Line 2.*zero byte"),
+        (b"text,x\nsome\0 words,1\nand some more,2\n", "line 2.*zero byte"),
     ],
     ids=range(5),
 )

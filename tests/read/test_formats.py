@@ -151,7 +151,7 @@ def test_a_stata_file_with_two_encodings_or_another_script(tmp_path):
     assert se.read_corpus(tmp_path / "a.dta").to_dict() == table.to_dict()
     raw = "мир и война".encode("cp1251").decode("latin-1")
     pd.DataFrame({"text": [raw]}).to_stata(tmp_path / "a.dta")
-    with pytest.warns(se.SocembedWarning, match="Windows-1252.*encoding="):
+    with pytest.raises(se.SocembedError, match=r"could not be decoded.*encoding="):
         se.read_corpus(tmp_path / "a.dta")
 
 

@@ -10,6 +10,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::socembed.SocembedWarning")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # The parameters that CHANGELOG.md lists as removed, or as having a new default.
 CHANGED = {"socembed.fit": ["cluster"], "socembed.Results.save": ["corpus"]}
+CHANGED["socembed.Results.cooccurrence"] = ["level", "conf_level"]
+CHANGED["Summary"] = ["title", "facts", "tables", "legend", "notes"]  # they are no longer required
 
 
 def test_every_taught_call_runs_and_has_its_columns(tmp_path):

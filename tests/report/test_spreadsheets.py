@@ -41,7 +41,7 @@ def test_every_table_has_our_writers(few_words):
     drawn = se.fit_pairs(pairs, dim=2, draws=10, warmup=5, progress=False)
     tables = {"data": res.data, "draws": drawn.draws("w0")}
     for name, method in inspect.getmembers(se.Results, inspect.isfunction):
-        if inspect.signature(method).return_annotation is pd.DataFrame and name not in tables:
+        if inspect.signature(method).return_annotation in (pd.DataFrame, Table) and name not in tables:
             tables[name] = method(linear if "coef" in name else res, *ARGUMENTS[name], **OPTIONS.get(name, {}))
     senses = res.senses("cell", k=2)
     for name in ("table", "uses", "examples", "shares", "test"):

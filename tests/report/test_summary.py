@@ -43,7 +43,7 @@ def test_the_summary_gives_the_facts(fitted):
 
 
 def test_showing_fewer_rows_changes_no_number(fitted):
-    short, long = (fitted.summary(rows=rows).tables[0].rows for rows in (1, 20))
+    short, long = (fitted.summary(rows=rows).tables[0].to_numpy().tolist() for rows in (1, 20))
     assert (short[0][0], short[0][6]) == ("cell", "***")
     assert (short, len(long)) == (long[:1], 20)
 
@@ -51,7 +51,7 @@ def test_showing_fewer_rows_changes_no_number(fitted):
 def test_the_text_fits_100_columns_and_loses_no_character(nasty):
     text = str(nasty)
     assert max(map(len, text.splitlines())) <= 100
-    assert text.count("\u00e6") == sum(cell.count("\u00e6") for row in nasty.tables[0].rows for cell in row) > 0
+    assert text.count("\u00e6") == sum(cell.count("\u00e6") for cell in nasty.tables[0].to_numpy(str).flat) > 0
 
 
 def test_the_clusters_are_named_with_the_reason(topical):

@@ -11,13 +11,13 @@ from statsmodels.stats.proportion import proportion_confint
 from socembed.design.hypotheses import Hypothesis
 from socembed.senses.inventory import _ridge, predict_labels
 from socembed.senses.shares import Outcomes, shares_by
-from socembed.senses.term_tests import sense_tests
+from socembed.senses.term_tests import sense_effects, sense_tests
 
 TWO_LEVELS = Hypothesis(np.ones((2, 1)), np.eye(2), {})
 
 
 def p_values(sense, level, ways):
-    return sense_tests(np.eye(2)[sense], np.ones(len(sense)), level, ways, TWO_LEVELS).p_values
+    return np.array([p for p, _ in sense_tests(np.eye(2)[sense], np.ones(len(sense)), level, ways, TWO_LEVELS)])
 
 
 def test_independent_uses_get_wilsons_interval():
@@ -34,8 +34,10 @@ def test_slopes_are_those_of_weighted_least_squares():
     hypothesis = Hypothesis(sm.add_constant(other), 7 * own[:, None], {})
     found = sense_tests(weights[:, None] * y, weights, cell, [np.arange(500)], hypothesis)
     expected = sm.WLS(y[:, 1], np.column_stack([hypothesis.nuisance, own])[cell], weights).fit(cov_type="HC2")
-    assert found.slopes(own)[1] == pytest.approx(expected.params[2])
-    assert found.p_values[1] == pytest.approx(expected.pvalues[2], abs=0.08)
+    assert sense_effects(weights[:, None] * y, weights, cell, hypothesis, own)[0][1] == pytest.approx(
+        expected.params[2]
+    )
+    assert found[1][0] == pytest.approx(expected.pvalues[2], abs=0.08)
 
 
 def test_a_rare_sense_that_a_small_level_lacks_is_no_finding():

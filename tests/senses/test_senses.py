@@ -41,7 +41,7 @@ def test_renaming_merges_and_changes_nothing_in_place(fitted, senses):
     n, merged = three.table["n"], three.rename({1: "<b>", "3": "<b>"})
     assert merged.table[["sense", "n"]].to_numpy().tolist() == [["<b>", n[0] + n[2]], ["2", n[1]]]
     assert "<td" in merged._repr_html_()
-    assert merged._repr_html_().count("<b>") == 1  # the title's
+    assert merged._repr_html_().count("<b>") == 0 < merged._repr_html_().count("&lt;b&gt;")
     assert [text.get_text()[:3] for text in merged.plot("era").get_legend().texts] == ["<b>", "2: "]
     assert three.table["sense"].tolist() == ["1", "2", "3"]
     assert senses.rename({"1": "2"}).test("group")["p_value"].isna().all()
@@ -135,8 +135,8 @@ def test_sheets_that_do_not_fit_are_refused(fitted, senses, sheet, topical):
 def test_a_sheet_outlives_saving_and_a_new_encoder(fitted, senses, sheet, tmp_path):
     fitted.save(tmp_path / "model", corpus=True)
     assert se.load(tmp_path / "model").senses("cell", k=2).label(sheet).test().equals(senses.label(sheet).test())
-    other = fitted.update(encoder=se.Encoder(neighbours)).senses("cell")
-    assert len(other.table) == 2
+    other = fitted.update(encoder=se.Encoder(neighbours)).senses("cell", k=2)
+    assert not other.uses.equals(senses.uses)
     assert other.sample(80)["use"].equals(sheet["use"])
     assert other.label(sheet).test("group")["p_value"].max() < 1e-5
 

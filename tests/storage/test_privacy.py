@@ -57,7 +57,7 @@ def test_the_packages_notes_say_what_may_be_kept_of_them(res, tmp_path):
 
 def test_a_note_is_saved_whole_or_as_its_topic_count_and_the_models_columns(res, tmp_path):
     harmless = Note("Only 12 clusters of 'speaker'.", quotes_user=False)
-    quoting = Note("Quill7 has odd dates.", "dates", count="3 rows", columns=["female", "is_Quill2"])
+    quoting = Note("Quill7 has odd dates.", "dates", amount="3 rows", columns=["female", "is_Quill2"])
     facts = replace(res._facts, notes=Notes([quoting], [harmless], []))
     se.Results(Parts(facts, res._embedding, res._tests)).save(path := tmp_path / "model", corpus=True)
     se.load(path).save(path, overwrite=True)

@@ -117,11 +117,13 @@ def test_every_listed_language_has_kinds(code):
 def test_a_significant_name_is_listed_and_showing_it_keeps_the_family(topical):
     res = quick_fit("text ~ group", topical.assign(text=topical["text"].str.replace("cell", "Cell")), cluster="author")
     options = {"exclude": ["ship"], "correction": "bonferroni", "rows": 0}
-    (remark,) = (remark for remark in res.summary(**options).tables[0].remarks if "set aside" in remark)
+    (remark,) = (remark for remark in res.summary(**options).tables[0].attrs["remarks"] if "set aside" in remark)
     assert "Significant among them: 'cell' (name)." in remark
     advice = eval(f"dict({re.search(r'repeat this call with (.*)[.]', remark)[1]})")
-    shown = res.summary(**options | advice).tables[0].rows
+    shown = res.summary(**options | advice).tables[0].to_numpy().tolist()
     assert shown == [
-        row for row in res.summary(**options | {"kinds": None, "rows": 99}).tables[0].rows if row[0] == "cell"
+        row
+        for row in res.summary(**options | {"kinds": None, "rows": 99}).tables[0].to_numpy().tolist()
+        if row[0] == "cell"
     ]
     assert len(shown) == 1

@@ -1,7 +1,5 @@
 """What counts as a word: the social tokeniser, stop words and padding, also in saved models."""
 
-import json
-import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +19,7 @@ from socembed.models.alc import Neighborhoods
 from socembed.models.dbe_training import Batches
 from socembed.models.pairs import NegativeSampler
 from socembed.models.registry import METHODS
+from socembed.storage.migration import RULES
 from socembed.text.copies import NO_PASSAGES
 from socembed.text.corpus import build_corpus
 from socembed.text.count_vectors import count_pairs
@@ -196,13 +195,8 @@ def test_a_padded_model_is_saved(fit, topical, tmp_path, with_texts):
 @pytest.mark.parametrize("with_texts", [True, False])
 def test_an_earlier_file_keeps_its_own_tokens(fit, scraped, tmp_path, monkeypatch, with_texts):
     with monkeypatch.context() as patch:
-        patch.setattr("socembed.design.documents.build_corpus", lambda *given: build_corpus(*given[:4], "0.1.0"))
-        fit(scraped, repair=False, stopwords=["c'est"]).save(tmp_path / "new", corpus=with_texts)
-    with zipfile.ZipFile(tmp_path / "new") as new, zipfile.ZipFile(tmp_path / "old", "w") as old:
-        manifest = json.loads(new.read("manifest.json"))
-        del manifest["vocabulary"]["rules"], manifest["facts"]["settings"]["repair"]
-        for name in new.namelist():
-            old.writestr(name, json.dumps(manifest) if name == "manifest.json" else new.read(name))
+        patch.setattr("socembed.design.documents.build_corpus", lambda *given: build_corpus(*given[:4], RULES["0.1.0"]))
+        fit(scraped, repair=False, stopwords=["c'est"]).save(tmp_path / "old", corpus=with_texts)
 
     se.load(tmp_path / "old").save(tmp_path / "again")
     for name in ("old", "again"):

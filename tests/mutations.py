@@ -1,0 +1,72 @@
+"""Break each central formula in a copy of the package, and fail unless a test notices. `make mutations` runs this."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+# By source file and the tests that guard it: what stands there, and the fault to put in its place.
+MUTATIONS = {
+    ("design/hypotheses.py", "drift/test_robust.py"): [
+        ("effect -= nuisance @", "effect += nuisance @"),
+        ("if not other.contains(term)]", "if other != term]"),
+    ],
+    ("drift/pairs.py", "drift/test_robust.py"): [
+        ("moved[u, j] - inside[u, j] / 2", "moved[u, j] + inside[u, j] / 2"),
+        ("terms -= fitting @", "terms += fitting @"),
+        ("np.sqrt(2 * _squares(flips))", "np.sqrt(_squares(flips))"),
+        ("1 / np.sqrt((1 - leverage)", "1 / np.sqrt((1 + leverage)"),
+    ],
+    ("drift/pairs.py", "drift/test_two_way.py"): [
+        ("more = _pairs_within(groupings[1])", "more = _pairs_within(groupings[0])"),
+        ("- _squares(block(2, 2))", "+ _squares(block(2, 2))"),
+    ],
+    ("drift/robust.py", "drift/test_robust.py"): [
+        ("y - (amount * shift)", "y + (amount * shift)"),
+        ("-w - np.log(v / w) / w", "-w + np.log(v / w) / w"),
+        ("(len(left_out) - 1) * left_out.var()", "len(left_out) * left_out.var()"),
+        ("max(min(n_clusters) - 1, 1)", "max(min(n_clusters), 1)"),
+    ],
+    ("drift/robust.py", "drift/test_change.py"): [("mean @ mean - joint_variance", "mean @ mean + joint_variance")],
+    ("drift/intervals.py", "drift/test_change.py"): [("ratio / (2 + abs(ratio) / 2)", "ratio / (2 - abs(ratio) / 2)")],
+    ("drift/units.py", "drift/test_placebo.py"): [
+        ("crossed(clusters.intersections, self._cells", "crossed(0 * clusters.intersections, self._cells")
+    ],
+    ("design/clusters.py", "drift/test_two_way.py"): [("if not grouping.lies_within(coarsest)", "if False")],
+    ("inference/covariance.py", "inference"): [("parts[1] - parts[2]", "parts[1] + parts[2]")],
+    ("inference/choice.py", "inference/test_choice.py"): [("squares / max(basis.shape[1], 1)", "squares")],
+    ("inference/regression.py", "inference/test_regression.py"): [
+        ("within = products - sums", "within = products + sums"),
+        ("counts[-1], fewest) - 1, 1)", "counts[-1], fewest), 1)"),
+        ("2 * special.stdtr(", "special.stdtr("),
+        ("(1 + conf_level) / 2", "conf_level"),
+    ],
+    ("inference/corrections.py", "drift/test_drift.py"): [("method=correction", 'method="fdr_bh"')],
+    ("senses/shares.py", "senses"): [("totals[self.coded] += scales", "totals[self.coded] -= scales")],
+    ("models/variational.py", "models/test_objective.py"): [("-weights[:, None] / sd", "weights[:, None] / sd")],
+}
+
+
+def is_noticed(source, tests, right, wrong):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("socembed", "tests"):
+            shutil.copytree(ROOT / name, Path(folder, name))
+        for name in ("pyproject.toml", "conftest.py"):
+            shutil.copy(ROOT / name, folder)
+        path = Path(folder, "socembed", source)
+        path.write_text(path.read_text("utf-8").replace(right, wrong), "utf-8")
+        command = [sys.executable, "-m", "pytest", "-x", f"tests/{tests}"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    noticed = done.returncode == 1  # any other code is a pass, or a run that broke down
+    print(f"{'noticed' if noticed else 'MISSED '}  {source}: {right} -> {wrong}", flush=True)
+    return noticed
+
+
+if __name__ == "__main__":
+    cases = [(*files, *fault) for files, faults in MUTATIONS.items() for fault in faults]
+    with ThreadPoolExecutor(2) as pool:
+        sys.exit(not all(list(pool.map(lambda case: is_noticed(*case), cases))))

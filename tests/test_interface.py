@@ -1,0 +1,69 @@
+"""What holds for every public call."""
+
+import inspect
+import re
+
+import numpy as np
+import pytest
+from mutations import MUTATIONS, ROOT
+
+import socembed as se
+from socembed.report.layout import Summary
+
+AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])
+INTERVALS = {
+    "drift": lambda res, **level: res.drift("group", words=["law0"], **level),
+    "robustness": lambda res, **level: res.robustness("law0", "group", windows=[], dims=[], **level),
+    "compare": lambda res, **level: res.compare("cell", "law0", **level),
+    "similarity": lambda res, **level: res.similarity("cell", "law0", by="group", **level),
+    "project": lambda res, **level: res.project(["cell"], AXIS, by="group", **level),
+    "gap": lambda res, **level: res.gap("law0", "group", by="era", **level),
+    "trajectory": lambda res, **level: res.trajectory("law0", "group", baseline="a", **level).tail(1),
+    "association": lambda res, **level: res.association((["cell"], ["ship"]), AXIS, by="group", **level),
+    "contrast_neighbors": lambda res, **level: res.contrast_neighbors("cell", "group", k=2, **level),
+    "cooccurrence": lambda res, **level: res.cooccurrence(words=["cell"], contexts=["law0"], **level),
+    "shares": lambda res, **level: res.senses("cell", k=2).shares("era", **level),
+}
+
+
+def public_calls():
+    for module in (se, se.datasets, se.studies):
+        for name in module.__all__:
+            if inspect.isfunction(value := getattr(module, name)):
+                yield name, value
+    for kind in (se.Results, se.Senses, se.Table, Summary):
+        for name, value in vars(kind).items():
+            if inspect.isfunction(value) and not name.startswith("_"):
+                yield f"{kind.__name__}.{name}", value
+
+
+@pytest.mark.parametrize(("name", "call"), dict(public_calls()).items())
+def test_a_docstring_has_every_parameter_the_result_and_an_example(name, call):
+    _, *parts = re.split(r"^(\w[\w ]*)\n-+\n", inspect.getdoc(call), flags=re.MULTILINE)
+    sections, signature = dict(zip(parts[::2], parts[1::2], strict=True)), inspect.signature(call)
+    headings = re.findall(r"^\S[^:\n]*", sections.get("Parameters", ""), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(headings))) == set(signature.parameters) - {"self"}
+    assert ("Returns" in sections) == (signature.return_annotation is not None)
+    assert ">>>" in sections["Examples"]
+
+
+@pytest.mark.parametrize("name", INTERVALS)
+def test_a_lower_confidence_level_gives_a_narrower_interval(fitted, name):
+    wide, narrow = (INTERVALS[name](fitted, conf_level=level).filter(regex="_(low|high)$") for level in (0.99, 0.8))
+    widths = [table.to_numpy(float)[:, 1::2] - table.to_numpy(float)[:, ::2] for table in (wide, narrow)]
+    assert widths[0].size > 0
+    np.testing.assert_array_less(widths[1], widths[0])
+    with pytest.raises(se.SocembedError, match="conf_level=95 must be a number between 0 and 1"):
+        INTERVALS[name](fitted, conf_level=95)
+
+
+def test_every_call_that_returns_an_interval_takes_its_level():
+    giving = {name: call for name, call in public_calls() if re.search("`(conf|change)_low`|interval", call.__doc__)}
+    assert len(giving) >= len(INTERVALS)
+    assert [name for name, call in giving.items() if "conf_level" not in inspect.signature(call).parameters] == []
+
+
+def test_the_formulas_that_make_mutations_breaks_are_still_there():
+    for (source, _), faults in MUTATIONS.items():
+        for right, _ in faults:
+            assert (ROOT / "socembed" / source).read_text("utf-8").count(right) == 1, right

@@ -15,7 +15,7 @@ from scipy import sparse
 from socembed._compute.large import check_memory
 from socembed.design.columns import States, computed_columns, covariate_frame
 from socembed.design.factors import Categorical, Factor, learn_factor, row_numbers
-from socembed.design.levels import sorted_levels
+from socembed.design.ordering import sorted_levels
 from socembed.errors import InputError, UnknownNameError, listing, suggestion
 from socembed.formula.terms import Atom, Formula, Term
 from socembed.formula.vectors import is_factor, kind_of, vector_of

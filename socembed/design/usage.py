@@ -10,7 +10,7 @@ from scipy import sparse
 
 from socembed.design.cells import MAX_BINS, At, Design
 from socembed.design.factors import Categorical
-from socembed.design.levels import sorted_levels
+from socembed.design.ordering import sorted_levels
 from socembed.errors import InputError
 from socembed.text.corpus import Corpus
 from socembed.text.places import find_places

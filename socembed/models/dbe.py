@@ -12,7 +12,7 @@ from socembed._compute.files import PathLike
 from socembed.design.cells import Design
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical
-from socembed.design.levels import sorted_levels
+from socembed.design.ordering import sorted_levels
 from socembed.errors import InputError, listing, warn
 from socembed.models.diagnostics import epoch_diagnostics, scaled_losses
 from socembed.models.embedding import Embedding, LinearPosterior

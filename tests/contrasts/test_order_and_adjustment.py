@@ -6,7 +6,7 @@ import pytest
 from helpers import quick_fit
 
 import socembed as se
-from socembed.design.levels import sorted_levels
+from socembed.design.ordering import sorted_levels
 
 
 @pytest.mark.parametrize(

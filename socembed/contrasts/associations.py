@@ -109,6 +109,7 @@ def neighbor_contrast_table(
         p_adjusted=np.minimum(found.p_value * len(ids), 1),
         note=means.why_no_test or np.where(found.given, _GIVEN, ""),
     )
+    table[["conf_low", "conf_high"]] = table[["conf_low", "conf_high"]].clip(-2, 2)  # as far as two cosines can differ
     table.insert(0, "word", [word.name for word in words])
     table.insert(1, "nearer_in", [levels.values[int(estimate > 0)] for estimate in found.estimate])
     # Of the words near it on one side, those that are most surely nearer there. `conf_level` does not choose them.

@@ -65,7 +65,7 @@ class Summary:
         lines = [self.title, "=" * len(self.title)]
         lines += [_wrap(value, printable(f"{name}: ").ljust(indent)) for name, value in self.facts]
         for table in map(_Shown.of, self.tables):
-            body = [_text_table(table)] if table.rows else []
+            body = "\n\n".join(map(_text_table, table.in_parts(_WIDTH, padding=2, beside_heading=2))).splitlines()
             lines += ["", _wrap(table.title), *body, *map(_wrap, table.remarks)]
         if self.legend:
             lines += ["---", *map(_wrap, self.legend)]
@@ -89,7 +89,8 @@ class Summary:
         for table in self._all_tables():
             parts += [f"<p><strong>{_html(table.title)}</strong></p>"] if table.title else []
             body = table.escaped(lambda cell, _: _html(cell)).laid_out("unsafehtml") if table.rows else ""
-            body = re.sub("<(t[dh])>", r'<\1 style="text-align: left; vertical-align: top">', body)
+            body = re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', body)
+            body = re.sub('(<t[dh] style=")', r"\1vertical-align: top; padding: 0.2em 0.5em; ", body)
             parts.append(body.replace("<table>", f'<table style="{_TABLE_STYLE}">'))
             parts += [f"<p><small>{_html(remark)}</small></p>" for remark in table.remarks]
         if self.legend:
@@ -115,7 +116,8 @@ class Summary:
         parts = []
         for table in self._all_tables():
             parts += [rf"\medskip{{\raggedright\noindent\textbf{{{_latex(table.title)}}}\par}}\nopagebreak\smallskip"]
-            parts += _latex_tabulars(table)
+            for part in table.in_parts(_LATEX_CHARACTERS, padding=1):
+                parts += _latex_tabulars(part)
             parts += [rf"{{\footnotesize\raggedright\noindent {_latex(remark)}\par}}" for remark in table.remarks]
         remarks = [rf"\noindent {_latex(line)}\par" for line in [*self.legend, *self.notes]]
         return "\n".join([*parts, r"\medskip{\footnotesize\raggedright", *remarks, "}"]) + "\n"
@@ -194,11 +196,25 @@ class _Shown(NamedTuple):
         sides = ["right" if is_number else "left" for is_number in self.is_number]
         return tabulate(self.rows, self.header, style, colalign=sides, disable_numparse=True)
 
+    def in_parts(self, room: int, padding: int, beside_heading: int = 0) -> Iterator["_Shown"]:
+        """A wide table in parts that fit the `room`, as R prints one. Each begins with the first column."""
+        least = [width + padding for width in self.widths(0, beside_heading)]
+        parts = [[0]]
+        for column in range(1, len(least)):
+            if len(parts[-1]) > 1 and sum(least[i] for i in [*parts[-1], column]) > room:
+                parts.append([0])
+            parts[-1].append(column)
+        for part in parts if self.rows else []:
+            header, is_number, *rows = (
+                [row[i] for i in part if row] for row in [self.header, self.is_number, *self.rows]
+            )
+            yield self._replace(header=header, rows=rows, is_number=is_number)
+
     def widths(self, room: int, beside_heading: int = 0, narrowest_first: int = _NARROWEST) -> list[int]:
         """In characters. Columns of text give way, the widest first, until all fit in the `room`."""
         headings = [_width(heading) + beside_heading for heading in self.header or [""] * len(self.is_number)]
         widths = [max([heading, *(_width(row[i]) for row in self.rows)]) for i, heading in enumerate(headings)]
-        narrowest = [narrowest_first] + [_NARROWEST] * (len(widths) - 1)
+        narrowest = [narrowest_first, *(max(_NARROWEST, min(heading, _LONG_WORD)) for heading in headings[1:])]
         while sum(widths) > room:
             flexible = [i for i, width in enumerate(widths) if width > narrowest[i] and not self.is_number[i]]
             if not flexible:
@@ -272,6 +288,8 @@ def _latex_tabulars(table: _Shown) -> Iterator[str]:
     def cell(text: str, column: int) -> str:
         if table.is_number[column]:
             return re.sub("^-", "$-$", _latex(text))
+        if _width(text) <= min(widths[column], _LONG_WORD):
+            return _latex(text)
         # LaTeX hyphenates only words of plain letters, so others need places to break.
         words = [
             _latex(word, _LONG_WORD if _PLAIN_WORD.fullmatch(word) else widths[column]) for word in text.split(" ")
@@ -293,15 +311,17 @@ def _add_to_word(document: Any, table: _Shown) -> None:
     title = heading.add_run(printable(table.title))
     title.bold, title.font.size = True, Pt(11)
     heading.paragraph_format.keep_with_next, heading.paragraph_format.space_before = True, Pt(10)
-    if table.rows:
-        n_columns, page = len(table.is_number), document.sections[0]
-        widths = [width + _WORD_PADDING for width in table.widths(_WORD_CHARACTERS - _WORD_PADDING * n_columns)]
-        grid = document.add_table(0, n_columns, style="Light Shading" if table.header else None)
+    for number, part in enumerate(table.in_parts(_WORD_CHARACTERS, _WORD_PADDING)):
+        if number:
+            document.add_paragraph()  # or Word would join the two tables
+        n_columns, page = len(part.is_number), document.sections[0]
+        widths = [width + _WORD_PADDING for width in part.widths(_WORD_CHARACTERS - _WORD_PADDING * n_columns)]
+        grid = document.add_table(0, n_columns, style="Light Shading" if part.header else None)
         grid.autofit = False
         for column, width in zip(grid.columns, widths, strict=True):
             column.width = (page.page_width - page.left_margin - page.right_margin) * width // sum(widths)
-        for row in filter(None, [table.header, *table.rows]):
-            for cell, text, is_number in zip(grid.add_row().cells, row, table.is_number, strict=True):
+        for row in filter(None, [part.header, *part.rows]):
+            for cell, text, is_number in zip(grid.add_row().cells, row, part.is_number, strict=True):
                 cell.text = text
                 cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if is_number else WD_ALIGN_PARAGRAPH.LEFT
     for remark in table.remarks:

@@ -76,7 +76,7 @@ def test_the_estimated_transform_takes_contexts_back_to_vectors_and_the_tools_wo
     assert set(res.examples("cell", at={"group": "a"})["group"]) == {"a"}
     assert res.project(["cell"], (["law0"], ["farm0"]), by="group")["estimate"].is_monotonic_increasing
     assert res.compare("cell", "ship")["p_value"].item() < 0.001
-    assert res.similarity("cell", "farm0", by="group")["rank"].is_monotonic_decreasing
+    assert plain.similarity("cell", "farm0", by="group")["rank"].is_monotonic_decreasing
     assert res.dictionary_ranks({"sea": ["sea*"]}, metric="cosine")["mean_rank"].item() < 12
     assert all(a[:3] == b[:3] for a, b in res.graph(["war0", "art0"], metric="cosine").edges)
     placebo = res.placebo("group", progress=False).iloc[0]

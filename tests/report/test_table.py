@@ -32,3 +32,17 @@ def test_what_pandas_makes_of_a_table_is_one_and_a_named_index_shows():
     assert isinstance(part, se.Table)
     assert part.as_text().split() == ["word", "n", "<b>&x", "1,200"]
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(TABLE.to_csv(index=False))), pd.DataFrame(TABLE))
+
+
+def test_a_wide_table_is_cut_into_parts_that_fit_and_each_names_the_words(fitted, tmp_path):
+    table = fitted.drift("group", words=["cell", "ship"])
+    lines = table.as_text().splitlines()
+    headers = [line.split() for line in lines if line.startswith("word")]
+    assert max(map(len, lines)) <= 100
+    assert [name for header in headers for name in header[1:]] == list(table)[1:]
+    assert sum(line.startswith("cell") for line in lines) == len(headers) > 1
+    assert table.as_latex().count("cell") > 1
+    table.to_docx(tmp_path / "table.docx")
+    parts = docx.Document(tmp_path / "table.docx").tables
+    assert [cell.text for part in parts for cell in part.rows[0].cells[1:]] == list(table)[1:]
+    assert len(parts) > 1

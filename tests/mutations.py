@@ -1,4 +1,7 @@
-"""Break each central formula in a copy of the package, and fail unless a test notices. `make mutations` runs this."""
+"""Break each central formula in a copy of the package, and fail unless a test notices.
+
+`make mutations` runs this. It means something only while `make test` passes.
+"""
 
 import os
 import shutil
@@ -53,7 +56,7 @@ MUTATIONS = {
 
 def is_noticed(source, tests, right, wrong):
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("socembed", "tests"):
+        for name in ("socembed", "tests", "notebooks"):
             shutil.copytree(ROOT / name, Path(folder, name))
         for name in ("pyproject.toml", "conftest.py"):
             shutil.copy(ROOT / name, folder)
@@ -61,7 +64,9 @@ def is_noticed(source, tests, right, wrong):
         path.write_text(path.read_text("utf-8").replace(right, wrong), "utf-8")
         command = [sys.executable, "-m", "pytest", "-x", f"tests/{tests}"]
         done = subprocess.run(command, cwd=folder, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
-    noticed = done.returncode == 1  # any other code is a pass, or a run that broke down
+    if done.returncode not in (0, 1):
+        raise RuntimeError(f"The tests could not run:\n{done.stdout.decode()}{done.stderr.decode()}")
+    noticed = done.returncode == 1
     print(f"{'noticed' if noticed else 'MISSED '}  {source}: {right} -> {wrong}", flush=True)
     return noticed
 

@@ -262,3 +262,11 @@ def test_an_outcome_that_the_other_terms_explain_leaves_no_rounding_error_to_tes
     data = table(60, 2, np.random.default_rng(0))
     y = np.outer(data["party"] == "c", [0.3, -0.7])
     assert run(data, y, np.arange(1.0, 121), "text ~ party + era", "era").note == robust.ALL_ALIKE
+
+
+def test_a_main_effect_is_not_adjusted_for_its_interaction():
+    rng = np.random.default_rng(0)
+    data = table(60, 3, rng)
+    arguments = (data, noise(data, rng), rng.uniform(1, 5, len(data)))
+    crossed, additive = (run(*arguments, f"text ~ party {sign} era", "party") for sign in "*+")
+    assert (crossed.df, crossed.statistic) == (2, pytest.approx(additive.statistic, abs=1e-4))

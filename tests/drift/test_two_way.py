@@ -44,8 +44,9 @@ def test_debiased_weights_have_mean_zero_under_any_shocks(seed):
     assert np.abs(weights @ nuisance).max() < 1e-4 * np.abs(weights).max()  # so M A M = A
 
 
-def test_the_statistic_equals_its_definition():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(6))  # in some the two-way variance decides, and in others its floor
+def test_the_statistic_equals_its_definition(seed):
+    rng = np.random.default_rng(seed)
     ways = grid(14, 12, rng)
     n = ways.shape[1]
     labels, other = rng.integers(2, size=n), rng.normal(size=n)

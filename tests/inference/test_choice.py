@@ -143,3 +143,9 @@ def test_columns_that_cannot_be_groups_are_passed_over():
 def test_two_columns_add_their_variances_and_never_give_less_than_one():
     by_first, by_second, by_both = np.array([[3.0, 3.0, np.nan], [2.0, 2.0, 2.0], [1.0, 4.0, 1.0]])
     assert joint_variance([by_first, by_second, by_both]).tolist() == [4, 3, 2]
+
+
+def test_the_factor_of_equal_groups_within_levels_is_their_size_whatever_the_degrees_of_freedom():
+    found = comparison("party", pd.DataFrame({"party": np.repeat(list("abcd"), 30)}))
+    assert found.df == 3
+    assert [found.factor(Grouping(None, np.arange(120) // size)) for size in (1, 5)] == pytest.approx([1, 5])

@@ -19,7 +19,7 @@ def measure(speeches: pd.DataFrame, words: int, levels: int, clusters: int) -> d
     )
     start = time.perf_counter()
     res = se.fit("text ~ C(level)", data, cluster="author", max_vocab=words, device="cpu", progress=False)
-    res.vectors()  # solves the words' deviations
+    res.vectors()  # which a large fit trains only now
     fitted = time.perf_counter()
     res.summary()
     return {"fit_s": fitted - start, "summary_s": time.perf_counter() - fitted}

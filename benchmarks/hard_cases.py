@@ -22,7 +22,8 @@ def hard_designs() -> dict[str, float]:
             table = res.drift(top=20 if name == "warm-up" else 500, progress=False)
         watch.seconds[name] /= len(table)
         if name != "warm-up":
-            units = np.array([len(res._tests.builder.units(res._tests.finder.one(word)).y) for word in table["word"]])
+            tests, words = res._tests, res._tests.finder.several(table["word"], "words")
+            units = np.array([len(tests.builder.units(word, tests.places(word)).y) for word in words])
             print(f"{name}: {units.mean():,.0f} units a word, and {(units**2).mean() / 2:,.0f} pairs of them")
     return watch.seconds
 

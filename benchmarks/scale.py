@@ -35,7 +35,7 @@ def run(path: Path) -> dict[str, float]:
 
     start = time.perf_counter()
     res = se.fit("text ~ C(decade) + party", path, device="cpu", progress=False)
-    res.vectors()  # solves the words' deviations
+    res.vectors()  # which a large fit trains only now
     facts = res.glance().iloc[0]
     return {"seconds": time.perf_counter() - start, "peak_gb": peak_gb(), **facts[["n_tokens", "n_vocab", "epochs"]]}
 

@@ -40,7 +40,7 @@ def other_calls() -> dict[str, float]:
     res = se.fit(FORMULA, reference_file(HANSARD), cluster="person_id", device="cpu", progress=False)
     with watch("summary"):
         res.summary(progress=False)
-    with watch("first vectors"):  # solves the words' deviations
+    with watch("first vectors"):  # trains them
         vectors = res.vectors()
     with watch("testing the other words"):  # the summary's are remembered
         res.drift(top=None, progress=False)
@@ -91,7 +91,8 @@ def main() -> None:
     seconds, peak = stages.loc[["In all", "Peak GB"], "now"]
     slower, faster = seconds / stages.loc["In all", RELEASE], gensim["training"] / seconds
     print(f"\nFile to table is {faster:.1f} times faster than gensim's training; the aim is 8.")
-    print(f"The fit alone is {gensim['training'] / (seconds - others['summary']):.1f} times faster.")
+    to_vectors = seconds - others["summary"] + others["first vectors"]
+    print(f"File to trained vectors is {gensim['training'] / to_vectors:.1f} times faster.")
     report(
         {
             f"file to table, time over that of {RELEASE}, at most 1.25": (slower, slower <= 1.25),

@@ -205,10 +205,8 @@ class _Shown(NamedTuple):
                 parts.append([0])
             parts[-1].append(column)
         for part in parts if self.rows else []:
-            header, is_number, *rows = (
-                [row[i] for i in part if row] for row in [self.header, self.is_number, *self.rows]
-            )
-            yield self._replace(header=header, rows=rows, is_number=is_number)
+            header, *rows = ([row[i] for i in part if row] for row in [self.header, *self.rows])
+            yield self._replace(header=header, rows=rows, is_number=[self.is_number[i] for i in part])
 
     def widths(self, room: int, beside_heading: int = 0, narrowest_first: int = _NARROWEST) -> list[int]:
         """In characters. Columns of text give way, the widest first, until all fit in the `room`."""

@@ -1,7 +1,7 @@
 """The object that `fit` returns. Each method is a docstring and a call."""
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,18 +13,15 @@ from socembed._compute.files import PathLike
 from socembed._compute.progress import LONG, progress_bar
 from socembed.contrasts.associations import association_table, four_sets, neighbor_contrast_table
 from socembed.contrasts.axes import poles_of, projection_table, score_table
-from socembed.contrasts.change_point import change_point_table
-from socembed.contrasts.distances import gap_table, trajectory_table
+from socembed.contrasts.change_point import change_point_table, with_stories
+from socembed.contrasts.curves import CurveQuestion, curve_table, lead_table
+from socembed.contrasts.gaps import gap_table
+from socembed.contrasts.rates import keyword_table, rate_table
+from socembed.contrasts.trajectory import trajectory_table
+from socembed.contrasts.uses import use_table
 from socembed.design.cells import At
-from socembed.design.levels import describe_values
-from socembed.drift.explanation import (
-    checked_kinds,
-    example_table,
-    explanation_table,
-    influence_table,
-    leading_rows,
-    with_stories,
-)
+from socembed.design.levels import By, describe_values
+from socembed.drift.explanation import checked_kinds, example_table, explanation_table, influence_table, leading_rows
 from socembed.drift.placebo import Placebo, run_placebo
 from socembed.drift.table import Decision, choose_family, comparison_table, drift_table
 from socembed.drift.word_tests import DriftTests, Question
@@ -383,13 +380,13 @@ class Results:
         """
         return Table(self._tests.finder.match_table(targets))
 
-    def influence(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
+    def influence(self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
         """The word's test without each of the clusters, and the context words, that matter most.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
+        word : str, dict or list
+            A word, glob, phrase or concept (see `matches`); or a list of them, which a first column then names.
         term : str
             A term as written in the formula.
         between : (a, b), optional
@@ -408,7 +405,7 @@ class Results:
         >>> res.influence("tax", "decade", k=2)["what"].value_counts().tolist()
         [2, 2]
         """
-        return Table(influence_table(self._texts, self._target(word), self._term(term), between, k))
+        return self._each(word, lambda one: influence_table(self._texts, one, self._term(term), between, k))
 
     def robustness(
         self,
@@ -512,13 +509,14 @@ class Results:
         """
         return Table(self._embedding.means(at), index=pd.Index(self.vocab, name="word"))
 
-    def neighbors(self, word: Word, *, at: At = None, metric: str = "cosine", k: int = 10) -> Table:
+    def neighbors(self, word: Targets, *, at: At = None, metric: str = "cosine", k: int = 10) -> Table:
         """The words nearest to a word.
 
         Parameters
         ----------
-        word : str or dict
-            A word of the vocabulary. A concept has the mean of its forms' vectors, weighted by their uses.
+        word : str, dict or list
+            A word of the vocabulary. A concept has the mean of its forms' vectors, weighted by their uses. With a list,
+            the column `target` names each.
         at : dict, optional
             As in `vectors`. Only words that are used there are listed, and none if `word` itself is not.
         metric : {"cosine", "kl", "euclidean"}
@@ -537,7 +535,7 @@ class Results:
         >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
         [1, 2, 3]
         """
-        return Table(neighbor_table(self._embedding, self._tests.usage, self._target(word), at, metric, k))
+        return self._each(word, lambda one: neighbor_table(self._embedding, self._tests.usage, one, at, metric, k))
 
     def similarity(
         self,
@@ -607,7 +605,7 @@ class Results:
         words: Targets,
         axis: Sequence[Targets],
         *,
-        by: str | Sequence[str] | None = None,
+        by: By | Sequence[By] = None,
         at: At = None,
         relative: bool = True,
         conf_level: float = 0.95,
@@ -620,8 +618,9 @@ class Results:
             The words to place.
         axis : (list of str, list of str)
             The poles. The first is at -1 and the second at +1. Poles too rare or too alike give a warning.
-        by : str or list, optional
-            One covariate or several. The other terms are held equal across its levels, as they are in the word's uses.
+        by : str, Series or list, optional
+            One covariate or several, coded as in the formula; or anything else that `curve` takes, as levels.
+            The other terms are held equal across its levels, as they are in the word's uses.
             Uses whose other terms overlap too little with it are left out of that average, and `note` says so.
         at : dict, optional
             Values of other covariates, at which to place the words and to test them.
@@ -645,85 +644,273 @@ class Results:
         """
         return Table(projection_table(self._texts, words, axis, by, at, relative, conf_level))
 
-    def gap(
-        self, word: Word, term: str, *, by: Hashable, between: Sequence[Any] | None = None, conf_level: float = 0.95
+    def curve(
+        self,
+        word: Targets,
+        by: By,
+        *,
+        group: By = None,
+        axis: Sequence[Targets] | None = None,
+        df: int | None = None,
+        conf_level: float = 0.95,
     ) -> Table:
-        """How far apart the groups of a term are in their use of a word, at each level of `by`. Do they converge?
+        """A word's path through time: a smooth position along the direction in which it moved. Later is higher.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
-        term : str
-            A term as written in the formula.
-        by : str
-            Any column of `data`. The formula needs no interaction.
-        between : (a, b), optional
-            Two levels or values of the term, in place of all.
+        word : str, dict or list
+            A word, glob, phrase or concept (see `matches`), or a list of them.
+        by, group : str or Series
+            Time or anything else with an order; and optionally groups, which get a curve each. Each is a column of
+            `data`, a Series with its index, or an expression such as "cut(year, 4)".
+        axis : (list of str, list of str), optional
+            Two poles, as in `project`, to take as the direction. The second is higher.
+        df : int, optional
+            The spline's degrees of freedom. By default 5: fewer for little text, and up to 10 at a sharp turn.
         conf_level : float
-            The level of the intervals.
+            The level of the band at each point.
 
         Returns
         -------
         Table
-            A row per level. `estimate` is on the scale of `change`, given the formula's other terms, and does not
-            depend on the amount of text. `trend` is its slope per unit of `by` (per year for dates, and per level for
-            what is no number), and `trend_p_value` the two-sided test of that slope. Text with no evident order has no
-            trend. `held_fixed` names the terms that were adjusted for.
+            A row per word, group and level, with its `n` uses. `estimate` is in standard deviations of single uses from
+            their mean, less any following of the whole corpus, and given the terms in `held_fixed`. `p_value` is the
+            drift test of whether the word moved at all, and `p_adjusted` corrects that over the words. `low_end` and
+            `high_end` are the words that stand with the lowest and the highest uses. `spline_df` and `clusters` are
+            those of the regression. A point that too few uses bear on has NaN, and the reason in `note`.
+
+        See Also
+        --------
+        lead : Which group moved first.
+        rate : How often the word was used.
+        uses : The positions behind the curve.
+
+        Examples
+        --------
+        >>> res.curve("people", "year", group="party").columns.tolist()[:7]
+        ['word', 'year', 'party', 'estimate', 'conf_low', 'conf_high', 'n']
+        """
+        question = CurveQuestion.of(self._texts, by, group, axis, df)
+        return Table(curve_table(question, self._targets(word), conf_level))
+
+    def lead(
+        self,
+        word: Targets,
+        by: By,
+        *,
+        group: By,
+        axis: Sequence[Targets] | None = None,
+        df: int | None = None,
+        conf_level: float = 0.95,
+    ) -> Table:
+        """Which group moved first, and by how long: the area between two groups' curves, over their common rise.
+
+        Parameters
+        ----------
+        word, by, group, axis, df, conf_level
+            As in `curve`.
+
+        Returns
+        -------
+        Table
+            A row per word and pair of groups. `estimate` is in the units of `by` (years for dates, and levels for what
+            is no number), and positive if `first` moved earlier than `second`. It has Fieller's interval, and a
+            `p_value` that `p_adjusted` corrects over the rows. For a word that did not move, or that came back to where
+            it began, it is NaN with the reason in `note`.
+
+        Examples
+        --------
+        >>> res.lead("people", "year", group="party")[["first", "second"]].values.tolist()
+        [['Democratic', 'Republican']]
+        """
+        question = CurveQuestion.of(self._texts, by, group, axis, df)
+        return Table(lead_table(question, self._targets(word), conf_level))
+
+    def rate(self, word: Targets, by: By = None, *, group: By = None, conf_level: float = 0.95) -> Table:
+        """How often a word is used: its uses per 10,000 words, at each level.
+
+        Parameters
+        ----------
+        word, by, group, conf_level
+            As in `curve`, but `by` needs no order. Without it, the rate is that of the whole corpus.
+
+        Returns
+        -------
+        Table
+            A row per word, group and level that has text. `estimate` is the plain rate, of `n` uses in `n_words`, with
+            an interval and a `std_error` between clusters. `p_value` tests whether the rate depends on `by`, given the
+            group and the terms in `held_fixed`, and `p_adjusted` corrects that over the words.
+
+        See Also
+        --------
+        keywords : The same question for many words.
+
+        Examples
+        --------
+        >>> row = res.rate("tax", "party").iloc[0]
+        >>> bool(abs(row["estimate"] - 10_000 * row["n"] / row["n_words"]) < 1e-9)
+        True
+        """
+        return Table(rate_table(self._texts, self._targets(word), by, group, conf_level))
+
+    def keywords(
+        self,
+        term: str | None = None,
+        *,
+        words: Targets | None = None,
+        top: int | None = 2000,
+        between: Sequence[Any] | None = None,
+        correction: str = "fdr_bh",
+        alpha: float = 0.05,
+        skip: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        conf_level: float = 0.95,
+    ) -> Table:
+        """Test, word by word, whether the rate of use depends on a term, given the other terms.
+
+        Parameters
+        ----------
+        term, words, top, between, correction, alpha, skip, exclude, conf_level
+            As in `drift`.
+
+        Returns
+        -------
+        Table
+            A row per `word` and `term`, with its `n` uses in `n_clusters`; the significant ones first. `estimate` is the
+            log2 ratio of rates, with an interval: of the second of two levels to the first, of the highest of several
+            to the lowest, or over two standard deviations of a trend. The word is commoner at the level `where` than at
+            the one `against`. `p_value`, `p_adjusted`, `significant`, `kind` and `note` are as in `drift`.
+
+        See Also
+        --------
+        rate : One word's rates.
+
+        Examples
+        --------
+        >>> res.keywords("decade", top=None).shape == (len(res.vocab), 14)
+        True
+        """
+        targets, _ = choose_family(self._texts, words, top, skip, exclude)
+        question, decision = (
+            Question.about(self._tests.design, term, between),
+            Decision(correction, alpha, 0, conf_level),
+        )
+        return Table(keyword_table(self._texts, targets, question, decision))
+
+    def uses(
+        self,
+        word: Targets,
+        *,
+        by: By = None,
+        axis: Sequence[Targets] | None = None,
+        vectors: bool = False,
+        width: int = 12,
+        per: str = "use",
+    ) -> Table:
+        """The data behind the results: a row for each use of a word, to read or to take to R.
+
+        Parameters
+        ----------
+        word, by, axis
+            As in `curve`. With `by`, each use has the `position` behind that curve, and its `weight` in the regression.
+        vectors : bool
+            Whether to add each use's vector, as the columns `dim_0` and so on.
+        width : int
+            How many words on each side.
+        per : {"use", "document"}
+            "document" gives the data behind `rate` instead: a row for every document, with `n` uses in `n_words`.
+
+        Returns
+        -------
+        Table
+            `word`, `row` (the label in the data), the `passage` with the word in [[brackets]], and every column of
+            `data`; one that has the name of ours ends in "_data". A use that tests leave out, such as one in a copy or
+            beyond an encoder's `max_uses`, has NaN for its position and vector.
+
+        Examples
+        --------
+        >>> res.uses("peace", by="year").columns.tolist()[:6]
+        ['word', 'row', 'passage', 'position', 'weight', 'year']
+        """
+        return Table(use_table(self._texts, self._targets(word), by, axis, vectors, width, per))
+
+    def gap(
+        self, word: Targets, term: str, *, by: By, between: Sequence[Any] | None = None, conf_level: float = 0.95
+    ) -> Table:
+        """How far apart two groups are in their use of a word, at each level of `by`. Do they converge?
+
+        Parameters
+        ----------
+        word, by, conf_level
+            As in `curve`, but `by` needs no order. The formula needs no interaction.
+        term : str
+            A term as written in the formula.
+        between : (a, b), optional
+            Two levels or values of the term. Of more than two, the default is those that differ most surely in this
+            word, or if none do, those that use it most.
+
+        Returns
+        -------
+        Table
+            A row per level; for a list of words, with the column `word`. `estimate` is the distance between the groups
+            `first` and `second`, along the direction in which they mostly differ, in standard deviations of single
+            uses. It is given the terms in `held_fixed`, and has an interval and a `p_value`. With too little text it is
+            NaN, and `note` says so. `trend` is its slope per unit of `by` (per year for dates, and per level for what is
+            no number), within `trend_low` and `trend_high`, and tested by `trend_p_value`. A gap that closes has a
+            negative trend. Text with no evident order has none.
 
         Examples
         --------
         >>> res.gap("people", "party", by="decade").columns.tolist()[:5]
         ['decade', 'estimate', 'conf_low', 'conf_high', 'n']
         """
-        return Table(gap_table(self._texts, self._target(word), self._term(term), by, between, conf_level))
+        return self._each(word, lambda one: gap_table(self._texts, one, self._term(term), by, between, conf_level))
 
-    def trajectory(self, word: Word, by: Hashable, *, baseline: Any = None, conf_level: float = 0.95) -> Table:
+    def trajectory(self, word: Targets, by: By, *, baseline: Any = None, conf_level: float = 0.95) -> Table:
         """How far a word has moved from a baseline at each level of `by`. Following the whole corpus is no move.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
-        by : str
-            Any column of `data`.
+        word, by, conf_level
+            As in `curve`.
         baseline : optional
             One of its values, or a list of them to pool; by default, the first at which the word occurs. Text with no
             evident order has no first, and needs it named.
-        conf_level : float
-            The level of the intervals.
 
         Returns
         -------
         Table
-            A row per level, with an `estimate` on the scale of `change`, its interval and its `p_value`. `held_fixed`
-            names the terms that were adjusted for: those that measure something else than `by` does.
+            A row per level; for a list of words, with the column `word`. `estimate` is on the scale of `change`, with
+            its interval and its `p_value`. Among many ordered levels, those with little text are `pooled` into periods,
+            and have their period's numbers. `held_fixed` names the terms that were adjusted for: those that measure
+            something else than `by` does.
+
+        See Also
+        --------
+        curve : The path along one direction, which needs far less text.
 
         Examples
         --------
         >>> res.trajectory("people", "decade", baseline=1980).set_index("decade").loc[1980, "estimate"].item()
         0.0
         """
-        return Table(trajectory_table(self._texts, self._target(word), by, baseline, conf_level))
+        return self._each(word, lambda one: trajectory_table(self._texts, one, by, baseline, conf_level))
 
-    def change_point(self, word: Word, by: Hashable, *, conf_level: float = 0.95) -> Table:
+    def change_point(self, word: Targets, by: By, *, conf_level: float = 0.95) -> Table:
         """When a word changed: the split of the values of `by` that parts its uses best.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
-        by : str
-            Any column of `data`.
-        conf_level : float
-            The level of the intervals.
+        word, by, conf_level
+            As in `curve`.
 
         Returns
         -------
         Table
-            One row. `estimate` is the first value after the change, with its interval. `p_value` tests for no change
-            at all, and pays for the search. `change` is the step's size, which the search makes somewhat too large.
-            `shape` is "step"; "line", if steady drift fits as well; or "none".
+            A row per word. `estimate` is the first value after the change, with its interval; for a term of the formula,
+            it is the summary's date. `p_value` is that of `curve`, and tests for no change at all. `change` is the step's
+            size, which the search makes somewhat too large. `shape` is "step" or "line", whichever fits clearly better;
+            "unclear", if the data cannot tell; or "none".
 
         References
         ----------
@@ -731,17 +918,17 @@ class Results:
 
         Examples
         --------
-        >>> res.change_point("people", "year").shape
-        (1, 10)
+        >>> res.change_point(["people", "tax"], "year").shape
+        (2, 11)
         """
-        return Table(change_point_table(self._texts, self._target(word), by, conf_level))
+        return Table(change_point_table(self._texts, self._targets(word), by, conf_level))
 
     def association(
         self,
         targets: Sequence[Targets],
         attributes: Sequence[Targets],
         *,
-        by: Hashable = None,
+        by: By = None,
         at: At = None,
         conf_level: float = 0.95,
     ) -> Table:
@@ -751,8 +938,8 @@ class Results:
         ----------
         targets, attributes : (list, list)
             Two sets of words each. A word's leaning is its mean cosine with the first attributes, less the second.
-        by : str, optional
-            Any column of `data`, for a row per level.
+        by : str or Series, optional
+            As in `rate`, for a row per level.
         at : dict, optional
             Use only the documents with these covariate values.
         conf_level : float
@@ -779,14 +966,14 @@ class Results:
         return Table(association_table(self._texts, targets, attributes, by, at, conf_level))
 
     def contrast_neighbors(
-        self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 10, conf_level: float = 0.95
+        self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 10, conf_level: float = 0.95
     ) -> Table:
         """The words that are nearer to a word in one of two groups than in the other.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
+        word : str, dict or list
+            A word, glob, phrase or concept (see `matches`); or a list of them, which a first column then names.
         term : str
             A term as written in the formula.
         between : (a, b), optional
@@ -808,7 +995,9 @@ class Results:
         >>> res.contrast_neighbors("tax", "party", k=2)["nearer_in"].tolist()
         ['Democratic', 'Democratic', 'Republican', 'Republican']
         """
-        return Table(neighbor_contrast_table(self._texts, self._target(word), self._term(term), between, k, conf_level))
+        return self._each(
+            word, lambda one: neighbor_contrast_table(self._texts, one, self._term(term), between, k, conf_level)
+        )
 
     def score_documents(self, axis: Sequence[Targets], *, around: Word | None = None, with_data: bool = False) -> Table:
         """Each document's position on an axis.
@@ -835,13 +1024,13 @@ class Results:
         """
         return Table(score_table(self._texts, axis, None if around is None else self._target(around), with_data))
 
-    def explain(self, word: Word, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
+    def explain(self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
         """The context words that do most to set each level apart, given the other terms. It is no test.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
+        word : str, dict or list
+            A word, glob, phrase or concept (see `matches`); or a list of them, which a first column then names.
         term : str
             A term as written in the formula. A trend is cut into ranges.
         between : (a, b), optional
@@ -861,17 +1050,17 @@ class Results:
         >>> res.explain("tax", "party", k=3)["level"].unique().tolist()
         ['Democratic', 'Republican']
         """
-        return Table(explanation_table(self._texts, self._target(word), self._term(term), between, k))
+        return self._each(word, lambda one: explanation_table(self._texts, one, self._term(term), between, k))
 
     def examples(
-        self, word: Word, *, at: At = None, k: int = 5, width: int = 12, columns: Iterable[Hashable] = ()
+        self, word: Targets, *, at: At = None, k: int = 5, width: int = 12, columns: Iterable[Hashable] = ()
     ) -> Table:
         """The word's most typical passages, from as many different clusters as there are.
 
         Parameters
         ----------
-        word : str or dict
-            A word, glob, phrase or concept; see `matches`.
+        word : str, dict or list
+            A word, glob, phrase or concept (see `matches`); or a list of them, which a first column then names.
         at : dict, optional
             Use only the documents with these covariate values.
         k, width : int
@@ -890,7 +1079,7 @@ class Results:
         >>> set(res.examples("peace", at={"decade": 1970})["decade"])
         {1970}
         """
-        return Table(example_table(self._texts, self._target(word), at, k, width, as_list(columns)))
+        return self._each(word, lambda one: example_table(self._texts, one, at, k, width, as_list(columns)))
 
     def senses(self, word: Word, *, k: int | None = None, seed: int = 0) -> Senses:
         """Group the uses of a word or concept by their contexts, without looking at any covariate.
@@ -1295,7 +1484,7 @@ class Results:
         >>> res.plot_similarity("tax", ["income", "peace"], by="decade", rank=True).get_xlabel()
         'decade'
         """
-        from socembed.report.plots.estimates import similarity_plot
+        from socembed.report.plots.paths import similarity_plot
 
         ask = partial(self.similarity, a, by=self._covariate(by), at=at, metric=metric, conf_level=conf_level)
         tables = {other.name: ask(other) for other in self._tests.finder.several(b, "b")}
@@ -1370,7 +1559,7 @@ class Results:
         words: Targets,
         axis: Sequence[Targets],
         *,
-        by: str | Sequence[str] | None = None,
+        by: By | Sequence[By] = None,
         at: At = None,
         conf_level: float = 0.95,
         ax: "Axes | None" = None,
@@ -1395,17 +1584,118 @@ class Results:
         >>> res.plot_projection(["tax"], (["war"], ["budget"]), by="party").get_xlabel()
         'party'
         """
-        from socembed.report.plots.estimates import projection_plot
+        from socembed.report.plots.paths import projection_plot
 
-        table = self.project(words, axis, by=by or self._covariate(None), at=at, conf_level=conf_level)
+        table = self.project(words, axis, by=self._covariate(None) if by is None else by, at=at, conf_level=conf_level)
         return projection_plot(table, [_names(pole, 3) for pole in poles_of(self._texts, axis)], conf_level, ax)
+
+    def plot_curve(
+        self,
+        word: Targets,
+        by: By,
+        *,
+        group: By = None,
+        axis: Sequence[Targets] | None = None,
+        df: int | None = None,
+        conf_level: float = 0.95,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The `curve` of one word or several: a line for each group, with its band.
+
+        Parameters
+        ----------
+        word, by, group, axis, df, conf_level
+            As in `curve`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> res.plot_curve("people", "year").get_xlabel()
+        'year'
+        """
+        from socembed.report.plots.paths import curve_plot
+
+        table = self.curve(word, by, group=group, axis=axis, df=df, conf_level=conf_level)
+        poles = None if axis is None else [_names(pole, 3) for pole in poles_of(self._texts, axis)]
+        return curve_plot(table, poles, conf_level, ax)
+
+    def plot_rate(
+        self, word: Targets, by: By, *, group: By = None, conf_level: float = 0.95, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The `rate` of one word or several. Many years or dates are pooled into about twenty periods.
+
+        Parameters
+        ----------
+        word, by, group, conf_level
+            As in `rate`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> res.plot_rate(["tax", "peace"], "year").get_xlabel()
+        'year'
+        """
+        from socembed.report.plots.paths import rate_plot
+
+        if by is None:
+            raise InputError("plot_rate() needs the column to plot the rate by, as in plot_rate('tax', 'year').")
+        return rate_plot(
+            rate_table(self._texts, self._targets(word), by, group, conf_level, pooled=True), conf_level, ax
+        )
+
+    def plot_keywords(
+        self,
+        term: str | None = None,
+        *,
+        k: int = 16,
+        kinds: Sequence[str] | None = ("word",),
+        conf_level: float = 0.95,
+        ax: "Axes | None" = None,
+        **options: Any,
+    ) -> "Axes":
+        """The first `keywords`, with their intervals. Of two levels, each gets half of the places.
+
+        Parameters
+        ----------
+        term, k, kinds
+            As in `plot_drift`.
+        conf_level, **options
+            As in `keywords`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> len(res.plot_keywords("decade", k=6).get_yticklabels())
+        6
+        """
+        from socembed.report.plots.estimates import keyword_plot
+
+        check_count("k", k)
+        table = self.keywords(self._first_term().label if term is None else term, conf_level=conf_level, **options)
+        shown = table if options.get("words") is not None else leading_rows(table, checked_kinds(kinds), len(table))
+        return keyword_plot(table, shown, k, conf_level, ax)
 
     def plot_gap(
         self,
         word: Targets,
         term: str,
         *,
-        by: Hashable,
+        by: By,
         between: Sequence[Any] | None = None,
         conf_level: float = 0.95,
         ax: "Axes | None" = None,
@@ -1430,15 +1720,13 @@ class Results:
         >>> res.plot_gap("people", "party", by="decade").get_xlabel()
         'decade'
         """
-        from socembed.report.plots.estimates import contrast_plot
+        from socembed.report.plots.paths import gap_plot
 
-        targets = self._tests.finder.several(word, "word")
-        tables = {t.name: self.gap(t, term, by=by, between=between, conf_level=conf_level) for t in targets}
-        groups = f"by {term}" if between is None else "between {} and {}".format(*between)
-        return contrast_plot(tables, f"Gap {groups}", "Gap", conf_level, ax)
+        table = self.gap(self._targets(word), term, by=by, between=between, conf_level=conf_level)
+        return gap_plot(table, conf_level, ax)
 
     def plot_trajectory(
-        self, word: Targets, by: Hashable, *, baseline: Any = None, conf_level: float = 0.95, ax: "Axes | None" = None
+        self, word: Targets, by: By, *, baseline: Any = None, conf_level: float = 0.95, ax: "Axes | None" = None
     ) -> "Axes":
         """The `trajectory` of one word or several.
 
@@ -1460,19 +1748,18 @@ class Results:
         >>> res.plot_trajectory(["people", "tax"], "decade", baseline=1970).get_xlabel()
         'decade'
         """
-        from socembed.report.plots.estimates import contrast_plot
+        from socembed.report.plots.paths import trajectory_plot
 
-        targets = self._tests.finder.several(word, "word")
-        tables = {t.name: self.trajectory(t, by, baseline=baseline, conf_level=conf_level) for t in targets}
-        title = f"Change from {'the first level' if baseline is None else baseline}"
-        return contrast_plot(tables, title, "Change", conf_level, ax)
+        return trajectory_plot(
+            self.trajectory(self._targets(word), by, baseline=baseline, conf_level=conf_level), conf_level, ax
+        )
 
     def plot_association(
         self,
         targets: Sequence[Targets],
         attributes: Sequence[Targets],
         *,
-        by: Hashable = None,
+        by: By = None,
         at: At = None,
         conf_level: float = 0.95,
         ax: "Axes | None" = None,
@@ -1483,8 +1770,8 @@ class Results:
         ----------
         targets, attributes, at, conf_level
             As in `association`.
-        by : str, optional
-            Any column of `data`; by default, the first covariate.
+        by : str or Series, optional
+            By default, the first covariate.
         ax : matplotlib Axes, optional
             Where to draw. By default, on a new figure.
 
@@ -1497,13 +1784,18 @@ class Results:
         >>> res.plot_association((["tax"], ["war"]), (["spending"], ["weapons"]), by="party").get_xlabel()
         'party'
         """
-        from socembed.report.plots.estimates import contrast_plot
+        from socembed.report.plots.paths import contrast_plot
 
         by = self._covariate(None) if by is None else by
         table = self.association(targets, attributes, by=by, at=at, conf_level=conf_level)
         x, y, a, b = (_names(words, 2) for words in four_sets(self._texts, targets, attributes))
         title = f"Toward {a}, and away from {b}{_where(at)}"
-        return contrast_plot({f"{x} against {y}": table}, title, "Association", conf_level, ax)
+        return contrast_plot(
+            table.assign(level=table.iloc[:, 0], series=f"{x} against {y}"),
+            (title, table.columns[0], "Association"),
+            conf_level,
+            ax,
+        )
 
     def plot_contrast_neighbors(
         self,
@@ -1691,6 +1983,18 @@ class Results:
 
     def _target(self, word: Any) -> Target:
         return self._tests.finder.one(word)
+
+    def _targets(self, words: Targets) -> list[Target]:
+        return self._tests.finder.several(words, "word")
+
+    def _each(self, words: Targets, ask: Callable[[Target], pd.DataFrame]) -> Table:
+        """One word's table; or those of a list, one under the other, after a column that names the word."""
+        tables = {target.name: ask(target) for target in self._targets(words)}
+        table = pd.concat(tables.values(), ignore_index=True)
+        if len(tables) > 1 or not isinstance(words, str | Mapping | Target):
+            names = [name for name, part in tables.items() for _ in range(len(part))]
+            table.insert(0, "target" if "word" in table else "word", names)
+        return Table(table)
 
     def _term(self, name: str) -> Term:
         return self._tests.design.find_term(name)

@@ -1,13 +1,14 @@
 """The object that `Results.senses` returns. Each method is a docstring and a call."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from socembed._compute.files import PathLike
+from socembed.design.levels import By
 from socembed.errors import InputError, UnknownNameError
 from socembed.read.options import ReadOptions
 from socembed.read.sources import read_path
@@ -85,20 +86,21 @@ class Senses:
         """
         return Table(tables.typical_uses(self._inventory, k, width))
 
-    def shares(self, by: Hashable = None, *, conf_level: float = 0.95) -> Table:
+    def shares(self, by: By | list[By] = None, *, conf_level: float = 0.95) -> Table:
         """Each sense's share of the uses at each level of a column. No term is held equal.
 
         Parameters
         ----------
-        by : str, optional
-            Any column of the data. Over 500 numbers or dates are cut into ten ranges.
+        by : str, Series or list, optional
+            Any column of the data, a Series with its index, or an expression such as "cut(year, 4)"; or several.
+            Over 500 numbers or dates are cut into ten ranges.
         conf_level : float
             The level of the intervals.
 
         Returns
         -------
         Table
-            The column `by`, `sense`, its `n` uses there, and its share `estimate` with an interval that allows for
+            The columns `by`, `sense`, its `n` uses there, and its share `estimate` with an interval that allows for
             the fit's clusters, and after `label` for the coding.
 
         Examples
@@ -200,8 +202,8 @@ class Senses:
         """
         return Senses(labelled(self._inventory, _read_sheet(sheet).astype(object).map(as_typed)))
 
-    def plot(self, by: Hashable, *, conf_level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
-        """The `shares` by a column, with their intervals.
+    def plot(self, by: By, *, conf_level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+        """The `shares` by a column, with their intervals. Years or dates with few uses are pooled into periods.
 
         Parameters
         ----------
@@ -219,16 +221,18 @@ class Senses:
         >>> res.senses("power", k=2).plot("party").get_xlabel()
         'party'
         """
-        from socembed.report.plots.estimates import share_plot
+        from socembed.report.plots.paths import share_plot
 
-        if by is None:
-            raise InputError("plot() needs the column to plot shares by, as in plot('decade').")
+        if by is None or isinstance(by, list):
+            raise InputError("plot() needs one column to plot shares by, as in plot('decade').")
         legend = {name: name for name in self._inventory.names}
         for name, words in zip(legend, self.table["words"], strict=True):
             if name.isdigit() and len(self._inventory.outcomes.coded) == 0:  # a number alone tells a reader nothing
                 legend[name] = f"{name}: {', '.join(words.split(', ')[:3])}"
         title = f"Senses of {self._inventory.uses.target.name!r}"
-        return share_plot(self.shares(by, conf_level=conf_level), legend, title, conf_level, ax)
+        return share_plot(
+            tables.share_table(self._inventory, by, conf_level, for_plot=True), legend, title, conf_level, ax
+        )
 
 
 def _read_sheet(sheet: Any) -> pd.DataFrame:

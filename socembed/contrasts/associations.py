@@ -1,6 +1,6 @@
 """Cosines between mean contexts, by group: two word sets against two others, and a word against its neighbours."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,24 +9,24 @@ import pandas as pd
 
 from socembed.contexts.base import Contexts
 from socembed.contrasts.axes import word_sets
-from socembed.contrasts.groups import Groups
+from socembed.contrasts.groups import Groups, Means, average, contrast
 from socembed.design.cells import At
-from socembed.design.levels import term_levels
+from socembed.design.hypotheses import Adjusters, adjusting_terms, terms_held_fixed
+from socembed.design.levels import By, term_levels, with_levels
 from socembed.drift.clustering import clustered_by
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_conf_level, check_count, joined, listing
 from socembed.formula.terms import Term
-from socembed.inference.regression import Means, average, contrast
+from socembed.inference.regression import ONE_GIVEN
 from socembed.text.places import Places
 from socembed.text.targets import Target, word_targets
 
-_GIVEN = "one cluster, which the interval takes as given"
 _LEAST_SIGNAL = 0.25  # of a mean's squared length, however much of it seems to be noise
 _CANDIDATES, _USES_PER_CANDIDATE, _ENCODED_USES = 2000, 200, 50
 
 
 def association_table(
-    tests: DriftTests, targets: Any, attributes: Any, by: Hashable, at: At, conf_level: float
+    tests: DriftTests, targets: Any, attributes: Any, by: By, at: At, conf_level: float
 ) -> pd.DataFrame:
     """WEAT's difference of mean cosines, at each level of `by`."""
     sets = four_sets(tests, targets, attributes)
@@ -36,7 +36,8 @@ def association_table(
     codes = np.zeros(len(inside), np.int64)
     if levels is not None:
         tests, codes = clustered_by(tests, levels, tests.documents.clusters), levels.codes
-    groups = Groups(tests, codes, levels)
+    design = tests.documents.design
+    groups = Groups(tests, codes, Adjusters.of(design, terms_held_fixed(design, levels) if levels else [*design.terms]))
     x, y, a, b = ([tests.places(word, inside) for word in words] for words in sets)
 
     def direction(places: Places) -> Means:
@@ -57,13 +58,11 @@ def association_table(
         p_value=found.p_value,
         effect_size=found.estimate / pd.DataFrame([leaning.estimate[:, 0] for leaning in leanings]).std().to_numpy(),
         note=[
-            joined(*notes, axis.why_no_test) for notes in zip(absent, np.where(found.given, _GIVEN, ""), strict=True)
+            joined(*notes, axis.why_no_test) for notes in zip(absent, np.where(found.given, ONE_GIVEN, ""), strict=True)
         ],
-        held_fixed=groups.design.held_fixed,
+        held_fixed=groups.others.held_fixed,
     )
-    if levels is not None:
-        table.insert(0, levels.column, levels.values, allow_duplicates=True)
-    return table
+    return table if levels is None else with_levels(table, pd.Series(levels.labels, name=levels.column))
 
 
 def four_sets(tests: DriftTests, targets: Any, attributes: Any) -> list[list[Target]]:
@@ -81,10 +80,11 @@ def neighbor_contrast_table(
     tests, levels = tests.for_term(term), term_levels(tests.documents.design, term, between)
     if levels.size != 2:
         raise InputError(f"{term.label} has {levels.size} levels. Name two of them with between=(a, b).")
-    groups = Groups(tests, np.where(levels.codes < 0, 2, levels.codes), None, term)
+    design = tests.documents.design
+    groups = Groups(tests, levels.codes % 3, Adjusters.of(design, adjusting_terms(design, term)))
     places = tests.places(target, levels.codes >= 0)
     means = groups.means(tests.contexts.topical, places)
-    if not means.weights[:2].all():
+    if np.isnan(means.estimate[:2]).any():
         raise InputError(f"{target.name!r} does not occur in both of {listing(levels.values)}, so nothing compares.")
 
     itself = {word for form in target.forms for word in form}
@@ -107,7 +107,7 @@ def neighbor_contrast_table(
         cosine_second=second,
         p_value=found.p_value,
         p_adjusted=np.minimum(found.p_value * len(ids), 1),
-        note=means.why_no_test or np.where(found.given, _GIVEN, ""),
+        note=means.why_no_test or np.where(found.given, ONE_GIVEN, ""),
     )
     table[["conf_low", "conf_high"]] = table[["conf_low", "conf_high"]].clip(-2, 2)  # as far as two cosines can differ
     table.insert(0, "word", [word.name for word in words])

@@ -1,29 +1,33 @@
 """Axes between two sets of words, and the positions of words and of documents on them."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from socembed._compute.kernels import sum_by
 from socembed.design.cells import At, Design
 from socembed.design.clusters import combined
-from socembed.design.hypotheses import Hypothesis, orthonormal_basis, with_intercept
+from socembed.design.hypotheses import Hypothesis, orthonormal_basis, with_factor, with_intercept
+from socembed.design.levels import By, with_levels
+from socembed.drift.clustering import clusters_of_levels
 from socembed.drift.robust import robust_test
 from socembed.drift.units import CorpusShift, UnitBuilder, Units
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, as_list, check_conf_level, counted, joined, listing, warn
 from socembed.inference.corrections import adjust
-from socembed.inference.covariance import joint_variance
-from socembed.inference.regression import Regression, effective_number, t_quantile, whole_and_without
+from socembed.inference.regression import (
+    CONFOUNDED,
+    ESTIMATE_COLUMNS,
+    ONE_CLUSTER,
+    Regression,
+)
 from socembed.text.places import find_places
 from socembed.text.targets import Target, spelled
 
-_ONE_CLUSTER = "rests on one cluster"
 _FEWEST_USES = 30
 _LEAST_SIGNAL = 0.5  # the share of an axis's squared length that is not sampling noise
 _MOST_ALIKE = 0.95  # the cosine between its poles
@@ -115,11 +119,10 @@ def projection_table(
 ) -> pd.DataFrame:
     """A position is linear in the word's contexts, so its uncertainty can be taken between clusters."""
     check_conf_level(conf_level)
-    design, targets, line = tests.documents.design, tests.finder.several(words, "words="), build_axis(tests, axis)
-    columns = list(dict.fromkeys(map(design.find_column, as_list(by))))
+    targets, line, of_fit = tests.finder.several(words, "words="), build_axis(tests, axis), tests
+    tests, columns = _with_covariates(tests, [by] if isinstance(by, pd.Series) else as_list(by))
+    design = tests.documents.design
     terms = [term for term in design.terms if term.columns & set(columns)]
-    if tests.documents.chosen is not None:
-        tests = tests.clustered(combined([*map(tests.documents.clusters_of, terms), tests.documents.clusters]))
     builder = UnitBuilder(tests.contexts.topical, tests.documents)
     shift = builder.shift.means @ line.direction[:, None]
     combinations = itertools.product(*(design.levels_by(column, at) for column in columns))
@@ -127,28 +130,52 @@ def projection_table(
     settings = [{**level, **(at or {})} for level in levels]
     marks = [design.documents_at(values, trends=False) for values in settings]
 
-    rows, results = [], []
+    tables, results = [], []
     for target in targets:
-        units = builder.units(target, places := tests.places(target))
+        units = builder.units(target, places := of_fit.places(target))
         units = replace(units, y=line.positions(units.y + units.mean)[:, None], mean=0.0)
-        sizes = [int(marked[places.documents].sum()) for marked in marks]
-        positions = _Positions(design, units, shift, settings[int(np.argmax(sizes))])
-        for level, values, n in zip(levels, settings, sizes, strict=True):
-            found = positions.at(values, conf_level) if n else {"note": "absent"}
-            rows.append({"word": target.name, **level, "n": n, **found})
+        n = np.array([marked[places.documents].sum() for marked in marks])
+        found = (
+            _positions(design, units, shift, [*settings, settings[n.argmax()]], conf_level)
+            if n.any()
+            else pd.DataFrame()
+        )
+        found = found.reindex(index=np.flatnonzero(n), columns=[*ESTIMATE_COLUMNS, "note", "baseline"]).reindex(
+            range(len(n))
+        )
+        tables.append(found.assign(word=target.name, n=n, note=found["note"].where(n > 0, "absent")))
         if terms:
             corpus = CorpusShift(shift, np.zeros_like(shift)) if relative else None
             results.append(robust_test(units, _any_difference(design, design.columns_of(terms), at), corpus))
 
-    table = pd.DataFrame(
-        rows, columns=["word", *levels[0], "n", "estimate", "conf_low", "conf_high", "note", "baseline"]
-    )
-    notes, baselines = table.pop("note"), table.pop("baseline")
+    table, labels = pd.concat(tables, ignore_index=True), pd.DataFrame(levels * len(targets))
     if results:
         p_values = np.array([test.p_value for test in results])
         table = table.assign(p_value=p_values.repeat(len(levels)), p_adjusted=adjust(p_values).repeat(len(levels)))
-        notes = list(map(joined, notes, np.repeat([test.note for test in results], len(levels))))
-    return table.assign(note=notes, baseline=baselines) if relative else table.assign(note=notes)
+        table["note"] = list(map(joined, table["note"], np.repeat([test.note for test in results], len(levels))))
+    names = ["n", *ESTIMATE_COLUMNS, *["p_value", "p_adjusted"] * bool(results), "note", *["baseline"] * relative]
+    return pd.concat([table["word"], with_levels(table[names], *(values for _, values in labels.items()))], axis=1)
+
+
+def _with_covariates(tests: DriftTests, by: list[By]) -> tuple[DriftTests, list[Any]]:
+    """The tests with clusters for `by`, and with a design in which each is a covariate; and those covariates' names."""
+    documents, design, columns, choices = tests.documents, tests.documents.design, [], []
+    for one in by:
+        if isinstance(one, Hashable) and (
+            one in documents.design.formula.columns or one in [a.label for a in documents.design.factors]
+        ):
+            columns.append(documents.design.find_column(one))
+            choices += [documents.clusters_of(term) for term in documents.design.terms if columns[-1] in term.columns]
+        else:
+            levels = documents.levels(one)
+            design = with_factor(design, levels)
+            columns.append(levels.column)
+            choices.append(clusters_of_levels(tests, levels))
+    if documents.chosen is not None:
+        tests = tests.clustered(combined([*choices, documents.clusters]))
+    if design is not documents.design:
+        tests = DriftTests(replace(tests.documents, design=design), tests.contexts, tests.windows)
+    return tests, list(dict.fromkeys(columns))
 
 
 def _any_difference(design: Design, columns: np.ndarray, at: At) -> Hypothesis:
@@ -167,63 +194,30 @@ def _rows_at(design: Design, cells: np.ndarray, values: At) -> np.ndarray:
     return design.matrix(design.bases(frame), len(frame))
 
 
-class _Positions:
-    """The regression of a word's positions on the design, and that of the baseline which the corpus's `shift` gives.
+def _positions(design: Design, units: Units, shift: np.ndarray, settings: list[At], conf_level: float) -> pd.DataFrame:
+    """A row for each of the `settings` of the covariates: a word's position, and the baseline from the corpus's `shift`.
 
-    A level's position is the mean prediction for the word's units, were they all at that level. Uses in a party that
-    has one president, say, cannot be carried to another decade, and would spoil every level. So that mean is over the
-    units whose prediction at the `commonest` level rests on no single cluster, unless hardly any does.
+    A position is the mean prediction for the word's units, were they all at that setting. Uses in a party that has one
+    president, say, cannot be carried to another decade, and would spoil every level. So that mean is over the units
+    whose prediction at the commonest setting, which comes last, rests on no single cluster, unless hardly any does.
     """
-
-    def __init__(self, design: Design, units: Units, shift: np.ndarray, commonest: At) -> None:
-        self._design, self._units, self._x = design, units, design.cells.matrix[units.cell]
-        baseline = shift[units.cell] + units.weight @ (units.y - shift[units.cell]) / max(units.weight.sum(), 1e-30)
-        y, one_group = np.hstack([units.y, baseline]), np.zeros_like(units.cell)
-        self._regressions = [
-            Regression(y, self._x, units.weight, one_group, codes, (codes.max(initial=0) + 1, 1))
-            for codes in units.groupings
-        ]
-        overlaps = self._regressions[0].determines(_rows_at(design, units.cell, commonest)).all(axis=0)
-        self._weights = units.weight * (overlaps | (len(np.unique(units.groupings[0][overlaps])) < 2))
-
-    def at(self, values: At, conf_level: float) -> dict[str, Any]:
-        """The estimate, interval, baseline and note at these covariate values."""
-        rows, groupings = _rows_at(self._design, self._units.cell, values), self._units.groupings
-        parts = [self._jackknife(*way, rows) for way in zip(self._regressions, groupings, strict=True)]
-        usable = [part for part in parts[:2] if not part.note]
-        estimate, baseline, _, _, note = (usable or parts)[0]
-        margin = np.inf if note == _ONE_CLUSTER else np.nan
-        if usable:
-            variance = joint_variance([part.variance for part in parts])  # NaN where a part has a note
-            margin = t_quantile(conf_level, min(part.df for part in usable)) * np.sqrt(variance)
-        if 0 < len(usable) < len(parts[:2]):
-            note = f"{_ONE_CLUSTER} of one column, which the interval takes as given"
-        elif not note and not self._weights.all():
-            share = self._weights.sum() / self._units.weight.sum()
-            note = f"other terms as in {share:.0%} of the data; the rest do not overlap"
-        interval = {} if self._units.why_no_test else {"conf_low": estimate - margin, "conf_high": estimate + margin}
-        return {"estimate": estimate, **interval, "note": note, "baseline": baseline}
-
-    def _jackknife(self, regression: Regression, clusters: np.ndarray, rows: np.ndarray) -> "_Prediction":
-        """The mean prediction at the units' `rows`, with its variance by leaving out each of the `clusters`."""
-        if clusters.max(initial=0) == 0:
-            return _Prediction(note="occurs in too few clusters")
-        totals = whole_and_without(sum_by(clusters, with_intercept(rows), self._weights))
-        mean_rows = (totals[:, 1:] / totals[:, :1].clip(min=1e-30))[:, None]
-        (fits, baselines), known = regression.predict(mean_rows)[:, 0].T, regression.determines(mean_rows)[:, 0]
-        if not known[0]:
-            return _Prediction(note="confounded with the other terms")
-        if not (known & (totals[:, 0] > 1e-9)).all():
-            return _Prediction(fits[0], baselines[0], note=_ONE_CLUSTER)
-        centre = regression.x_means[0, 0]
-        pulls = 1 / regression.weights[0, 0] + (self._x - centre) @ regression.inverse[0] @ (mean_rows[0, 0] - centre)
-        df = max(float(effective_number(np.bincount(clusters, self._units.weight * pulls**2))) - 1, 1)
-        return _Prediction(fits[0], baselines[0], ((fits[1:] - fits[0]) ** 2).sum(), df)
-
-
-class _Prediction(NamedTuple):
-    estimate: float = np.nan
-    baseline: float = np.nan
-    variance: float = np.nan
-    df: float = np.nan
-    note: str = ""
+    x, ways = with_intercept(design.cells.matrix[units.cell]), units.groupings[:2]
+    if np.ptp(ways[0]) == 0:
+        return pd.DataFrame({"note": "occurs in too few clusters"}, range(len(settings) - 1))
+    baseline = shift[units.cell] + np.average(units.y - shift[units.cell], axis=0, weights=units.weight)
+    regression = Regression(x, units.weight, ways)
+    *rows, commonest = (with_intercept(_rows_at(design, units.cell, values)) for values in settings)
+    overlaps = regression.rests_on_several(commonest)
+    weights = units.weight * (overlaps | (len(np.unique(ways[0][overlaps])) < 2))
+    mean_rows = np.average(rows, axis=1, weights=weights)
+    found = regression.contrast(units.y[:, 0], mean_rows)
+    table = found.table(conf_level).assign(baseline=regression.row_weights(mean_rows).T @ baseline[:, 0])
+    is_lone = np.isnan(found.error) | (found.given & (len(ways) == 1))
+    table.loc[is_lone & table["estimate"].notna(), ["conf_low", "conf_high"]] = -np.inf, np.inf
+    if units.why_no_test:
+        table[["conf_low", "conf_high"]] = np.nan
+    share = f"other terms as in {weights.sum() / units.weight.sum():.0%} of the data; the rest do not overlap"
+    notes = [CONFOUNDED, ONE_CLUSTER, f"{ONE_CLUSTER} of one column, which the interval takes as given"]
+    return table.assign(
+        note=np.select([table["estimate"].isna(), is_lone, found.given], notes, "" if weights.all() else share)
+    )

@@ -1,110 +1,152 @@
-"""When did a word change? The split that parts its contexts best, with a test that pays for the search."""
+"""When did a word change? The split that parts its positions best. The summary's dates come from here too."""
 
-from collections.abc import Hashable
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from socembed.contrasts.groups import Groups
-from socembed.design.hypotheses import GroupDesign, orthonormal_basis, with_intercept
-from socembed.drift.clustering import clustered_by
+from socembed._compute.kernels import for_each, sum_by
+from socembed._compute.progress import Progress
+from socembed.contrasts.positions import PositionDesign, Positions
+from socembed.design.documents import Documents
+from socembed.design.factors import Categorical
+from socembed.design.hypotheses import Hypothesis, terms_held_fixed
+from socembed.design.levels import By, Levels, shown, term_levels
+from socembed.drift.explanation import most_distinct
 from socembed.drift.intervals import as_change
-from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, check_conf_level
-from socembed.inference.regression import Means, contrast
+from socembed.drift.robust import robust_estimate
+from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.errors import check_conf_level
+from socembed.formula.terms import Term
+from socembed.inference.corrections import adjust
+from socembed.inference.regression import ESTIMATE_COLUMNS, t_quantile
 from socembed.text.targets import Target
 
+STORY_COLUMNS = ["where", "rose", "fell"]
 _LEAST_SHARE = 0.05  # of the weight, on each side of a split
-_LEAST_CLUSTERS = 4  # on each side: with fewer, one author's habits would win the search and then fail the test
+_LEAST_CLUSTERS = 4  # on each side: with fewer, one author's habits would win the search
 _NOTES = {
     "none": "no change was found, so the date means nothing",
-    "line": "a line fits as well: this may be steady drift, and no change point",
+    "line": "a line fits better: this is steady drift, and the date only its middle",
+    "unclear": "a line fits as well: this may be steady drift, and no change point",
     "step": "",
 }
 
 
-def change_point_table(tests: DriftTests, target: Target, by: Hashable, conf_level: float) -> pd.DataFrame:
-    """One row: the first level after the best split, with the splits that fit about as well as its interval."""
+@dataclass(frozen=True)
+class Splits:
+    """The levels at which a step may come, and the sum of squares of the positions that each would explain."""
+
+    levels: np.ndarray
+    explained: np.ndarray
+
+    @classmethod
+    def of(cls, positions: Positions, by: Levels) -> "Splits":
+        """There are none for a word that occurs at one level."""
+        level, weights = by.codes[positions.documents], positions.weights * positions.counts
+        if len(splits := np.unique(level)[1:]) == 0:
+            return cls(splits, splits)
+        model, root = positions.design.plain.adjust(positions.cells, weights), np.sqrt(weights)
+        columns = np.column_stack([root, model.residuals(root * positions.unscaled), model.nuisance])
+        later = sum_by(level, columns, root)[::-1].cumsum(axis=0)[::-1][splits]
+        information = later[:, 0] - (later[:, 2:] ** 2).sum(axis=1)
+        explained = later[:, 1] ** 2 / np.where(information > 1e-9 * weights.sum(), information, np.inf)
+
+        counts = []
+        for way in positions.design.tests.documents.tested_clusters.ways:
+            spans = pd.Series(level).groupby(way.codes[positions.documents])
+            counts.append(np.searchsorted(np.sort(spans.min()), splits))
+            counts.append(spans.ngroups - np.searchsorted(np.sort(spans.max()), splits))
+        clusters, share = np.min(counts, axis=0), later[:, 0] / weights.sum()
+        balance = np.where(clusters >= min(_LEAST_CLUSTERS, clusters.max()), np.minimum(share, 1 - share), -1)
+        allowed = balance >= min(_LEAST_SHARE, balance.max())
+        return cls(splits[allowed], explained[allowed])
+
+    @property
+    def best(self) -> int:
+        return int(self.levels[self.explained.argmax()])
+
+
+def change_point_table(tests: DriftTests, targets: list[Target], by: By, conf_level: float) -> pd.DataFrame:
+    """A row per target: the first level after the best split, with the splits that fit about as well as its interval."""
     check_conf_level(conf_level)
     levels = tests.documents.levels(by)
     levels.check_ordered("A change point needs an earlier and a later.")
-    tests = clustered_by(tests, levels, is_step=True)
-    groups, places = Groups(tests, levels.codes, levels), tests.places(target)
-    means = groups.means(tests.contexts, places, less_shift=True)
-    present, numbers = np.flatnonzero(means.weights), np.arange(levels.size)
-    if len(present) < 2:
-        raise InputError(f"{target.name!r} occurs at fewer than two levels of {levels.column!r}, so it has no change.")
+    design = PositionDesign.over(tests, levels)
+    tests.prepare(targets, Progress())
+    rows = [
+        {"word": target.name, **_change(Positions(tests, design, target), levels, conf_level)} for target in targets
+    ]
+    table = pd.DataFrame(rows, columns=["word", *ESTIMATE_COLUMNS, "n", "p_value", "change", "shape", "note"])
+    table.insert(6, "p_adjusted", adjust(table["p_value"].to_numpy(float)))
+    return table.assign(held_fixed=", ".join(term.label for term in terms_held_fixed(tests.documents.design, levels)))
 
-    later = (numbers >= present[1:, None]) @ means.weights / means.weights.sum()
-    clusters = _fewest_clusters(groups, places.documents, present[1:])
-    balance = np.where(clusters >= min(_LEAST_CLUSTERS, clusters.max()), np.minimum(later, 1 - later), -1)
-    candidates = present[1:][balance >= min(_LEAST_SHARE, balance.max())]
-    after = numbers >= candidates[:, None]
-    fits = _Fits(means, np.vstack([after, levels.positions]), _fixed_within_levels(groups.design))  # last, a line
-    best = int(fits.explained[:-1].argmax())
-    test = groups.test(target, places, np.array([~after[best], after[best]]))
-    p_value = np.minimum(test.p_value * len(candidates), 1)  # Bonferroni's bound holds however the split was chosen
+
+def _change(positions: Positions, by: Levels, conf_level: float) -> dict[str, Any]:
+    design, test, splits = positions.design, positions.test, Splits.of(positions, by)
+    if len(splits.levels) == 0:
+        return {"n": len(positions.places), "shape": "none", "note": f"occurs at fewer than two levels of {by.column}"}
+    level = by.codes[design.cells.first_documents]
+    step = Hypothesis(design.plain.nuisance, 1.0 * (level[:, None] >= splits.best))
+    size = robust_estimate(positions.units, step, design.builder.shift)
+
+    # The step and the line, each free of the other terms and of unit length: a square of theirs is a sum of squares.
+    weights, present = positions.weights * positions.counts, np.unique(by.codes[positions.documents])
+    shapes = [
+        shape.adjust(positions.cells, weights).effect / np.sqrt(weights)[:, None] for shape in (step, design.plain)
+    ]
+    shapes = weights[:, None] * np.hstack(shapes) / np.sqrt(weights @ np.hstack(shapes) ** 2).clip(min=1e-30)
+    x = np.hstack([step.nuisance, step.tested, design.plain.tested])[positions.cells]
+    regression = positions.regression(x, design.tests.documents.clusters)
+    found = regression.weighted_sums(positions.unscaled, shapes @ [[1, 1], [0, -1]])
 
     low, high, shape = present[1], present[-1], "none"
-    if p_value < 0.05:
-        shape = "line" if fits.as_good(best, 0.95)[-1] and len(present) > 2 else "step"
-    if p_value < 1 - conf_level:
-        # The search leaves out the edges, so an interval that reaches one goes on to the end.
-        near = fits.as_good(best, conf_level)[:-1]
-        low, high = low if near[0] else candidates[near][0], high if near[-1] else candidates[near][-1]
-    row = dict(zip(["estimate", "conf_low", "conf_high"], levels.values[[candidates[best], low, high]], strict=True))
-    row |= {"n": len(places), "p_value": p_value, "change": as_change(test.estimate / test.length)}
-    row |= {"shape": shape, "note": test.note or _NOTES[shape], "held_fixed": groups.design.held_fixed}
-    return pd.DataFrame([{"word": target.name, **row}])
+    if test.p_value < 0.05:  # the step's sum of squares less the line's has the sign of this contrast (Hotelling 1940)
+        is_clear, is_step = found.p_value[1] < 0.05, np.abs(found.estimate[0]) > np.abs(np.diff(found.estimate)[0])
+        shape = "step" if len(present) == 2 or (is_clear and is_step) else "line" if is_clear else "unclear"
+    if test.p_value < 1 - conf_level and found.error[0] > 0:
+        # Hansen's (2000) likelihood ratio. The search leaves out the edges, so an interval that reaches one goes on.
+        error = found.error[0] * t_quantile(conf_level, found.df[0]) / t_quantile(conf_level, np.inf)
+        near = splits.explained.max() - splits.explained <= -2 * np.log(1 - np.sqrt(conf_level)) * error**2
+        low, high = low if near[0] else splits.levels[near][0], high if near[-1] else splits.levels[near][-1]
+    row = dict(zip(ESTIMATE_COLUMNS, by.values[[splits.best, low, high]], strict=True))
+    row |= {"n": len(positions.places), "p_value": test.p_value, "change": as_change(size.estimate / size.length)}
+    return row | {"shape": shape, "note": test.note or _NOTES[shape]}
 
 
-def _fewest_clusters(groups: Groups, documents: np.ndarray, splits: np.ndarray) -> np.ndarray:
-    """(splits,): the clusters among the `documents` on the scarcer side of each split, by the scarcer column."""
-    counts = []
-    for way in groups.tests.documents.tested_clusters.ways:
-        levels = pd.Series(groups.design.groups[documents]).groupby(way.codes[documents])
-        counts.append((levels.min().to_numpy() < splits[:, None]).sum(axis=1))
-        counts.append((levels.max().to_numpy() >= splits[:, None]).sum(axis=1))
-    return np.asarray(np.min(counts, axis=0))
+def with_stories(
+    shown: pd.DataFrame, tests: DriftTests | StoredTests, targets: list[Target], terms: Sequence[Term]
+) -> pd.DataFrame:
+    """Rows of a drift table, with the `STORY_COLUMNS` filled in where significant. Noise would make a story too."""
+    by_name, table = {target.name: target for target in targets}, shown.assign(**dict.fromkeys(STORY_COLUMNS, ""))
+    for term in terms:
+        rows = table.index[(table["term"] == term.label) & table["significant"]]
+        told = [by_name[name] for name in table.loc[rows, "word"]]
+        if told and isinstance(tests, StoredTests):
+            table.loc[rows, STORY_COLUMNS] = tests.rows(term.label, told)[STORY_COLUMNS].to_numpy()
+        elif told:
+            story = partial(_story, tests.with_texts(), term, _story_levels(tests.with_texts().documents, term))
+            table.loc[rows, STORY_COLUMNS] = [story(told[0]), *for_each(story, told[1:])]  # the first prepares for all
+    return table
 
 
-def _fixed_within_levels(design: GroupDesign) -> np.ndarray:
-    """(levels, any): the intercept, and the other terms that never vary within a level, such as a ruling party.
-
-    The levels' means cannot be adjusted for those, so the paths are.
-    """
-    level_means = np.linalg.lstsq(design.indicators, design.adjusters)[0]
-    within = design.adjusters - design.indicators @ level_means
-    varying = orthonormal_basis(within.T, float(np.linalg.norm(level_means)))
-    return with_intercept(level_means - level_means @ varying @ varying.T)
+def _story_levels(documents: Documents, term: Term) -> Levels:
+    """If the term has an order, the levels that `change_point` would take for it."""
+    levels, atom = term_levels(documents.design, term), term.atoms[0]
+    if not levels.ordered or documents.design.frame[list(atom.columns)].isna().any(axis=None):
+        return replace(levels, ordered=False)
+    return documents.levels(atom.label if isinstance(documents.design.factors[atom], Categorical) else atom.columns[0])
 
 
-class _Fits:
-    """Regressions of the levels' means on each of some `paths` (paths, levels), given the columns of `others`."""
-
-    def __init__(self, means: Means, paths: np.ndarray, others: np.ndarray) -> None:
-        self._means, self._paths, self._others = means, paths.astype(float), orthonormal_basis(others)
-        self._lengths = np.sqrt((means.weights * self._centred(means.weights) ** 2).sum(axis=-1, keepdims=True))
-        self._effects = self._fitted(means.estimate)
-        self.explained = (self._effects**2).sum(axis=-1) - means.noise_of(self._fitted, means.in_all)
-
-    def _centred(self, weights: np.ndarray) -> np.ndarray:
-        """The paths less their weighted fit on the others. `weights` is (levels,)."""
-        weighted = weights[:, None] * self._others
-        inverse = np.linalg.pinv(self._others.T @ weighted, rcond=1e-10, hermitian=True)
-        return np.asarray(self._paths - self._paths @ weighted @ inverse @ self._others.T)
-
-    def _fitted(self, levels: np.ndarray) -> np.ndarray:
-        """(paths, dim): each slope, scaled so that its square is the sum of squares that the path explains."""
-        weights = np.where(np.isnan(levels[:, 0]), 0, self._means.weights)
-        centred = self._centred(weights)
-        squares = (weights * centred**2).sum(axis=-1, keepdims=True).clip(min=1e-12)
-        return np.asarray(self._lengths * weights * centred / squares @ np.nan_to_num(levels))
-
-    def as_good(self, best: int, conf_level: float) -> np.ndarray:
-        """(paths,): marks those that a likelihood ratio against the `best` does not reject (Hansen 2000)."""
-        effect = self._effects[best]
-        found = contrast(lambda levels: self._fitted(levels)[best] @ effect, self._means, self._means.in_all)
-        # The variance of the noise in the effect's direction, raised as far as that direction is noise.
-        variance = found.error**2 / max(self.explained[best], 1e-30)
-        return np.asarray(self.explained[best] - self.explained <= -2 * np.log(1 - np.sqrt(conf_level)) * variance)
+def _story(tests: DriftTests, term: Term, levels: Levels, target: Target) -> tuple[str, str, str]:
+    """A drift in brief: where it is, and the context words that rose and fell there."""
+    if levels.ordered:
+        splits = Splits.of(Positions(tests, PositionDesign.over(tests, levels), target), levels)
+        if len(splits.levels) == 0:
+            return "", "", ""
+        names = pd.Index(["", f"{shown(levels.values[splits.best])} on"])
+        levels = Levels(levels.column, names, (levels.codes >= splits.best).astype(np.int64))
+    return most_distinct(tests.for_term(term), term, levels, target)

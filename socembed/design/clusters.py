@@ -91,6 +91,11 @@ class Clusters:
         """(documents,): the groups of documents that share all their clusters."""
         return self.ways[0].crossed(self.ways[-1])
 
+    def without(self, columns: Sequence[Hashable]) -> "Clusters":
+        """Less some columns. If none is left, each document is a cluster."""
+        kept = tuple(way for way in self.named if way.column not in columns)
+        return replace(self, named=kept or by_document(len(self.named[0].codes)).named)
+
     def in_order(self, order: Order, copies: np.ndarray | None) -> "Clusters":
         """Numbered as they come in the `order`, and with document `d` in the clusters of `copies[d]`."""
         named = []

@@ -13,7 +13,7 @@ from socembed.design.checks import check_estimable, date_code_notes, design_note
 from socembed.design.clusters import ClusterRequest, Clusters, Grouping, by_document, group_by
 from socembed.design.columns import States, count_dropped, one_spelling, plain_factors, usable_documents
 from socembed.design.factors import Categorical
-from socembed.design.levels import Levels, compared_levels
+from socembed.design.levels import By, Levels, compared_levels
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
 from socembed.errors import InputError, Note, check_choice, counted
@@ -57,9 +57,9 @@ class Documents:
     def clusters_of(self, term: Term) -> Clusters:
         return self.clusters if self.chosen is None else self.chosen[term.label]
 
-    def levels(self, by: Hashable) -> Levels:
-        """The documents by a covariate or any other column, for a contrast between its levels."""
-        return compared_levels(self.design, self.table, by)
+    def levels(self, by: By, argument: str = "by=") -> Levels:
+        """The documents by a column, an expression or a Series, for a contrast between its levels."""
+        return compared_levels(self.design, self.table, by, argument)
 
     @cached_property
     def usage(self) -> Usage:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,10 +14,11 @@ from scipy import linalg
 from socembed._compute.kernels import crossed, numbered
 from socembed.design.cells import At, Cells, Design
 from socembed.design.clusters import Grouping
-from socembed.design.factors import Categorical
-from socembed.design.levels import Levels, between_values, describe_values, levels_of
-from socembed.errors import InputError, listing
-from socembed.formula.terms import Term
+from socembed.design.factors import Categorical, learn_factor, row_numbers
+from socembed.design.levels import Levels, between_values, describe_values, levels_of, term_levels
+from socembed.errors import InputError, joined, listing
+from socembed.formula.curves import ns
+from socembed.formula.terms import Atom, Term
 
 
 class Adjusted(NamedTuple):
@@ -167,49 +168,105 @@ def _term_effects(design: Design, term: Term, at: At) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class GroupDesign:
-    """A design for comparing `groups` (documents,) of documents, whether or not the formula has a column for each.
+class Adjusters:
+    """The `terms` that a comparison holds fixed. `matrix` has their distinct rows, and `row` (documents,) each one's.
 
-    The matrix of its `cells` has the columns of the terms that are `held_fixed`, and then one for each group.
+    `note` names any levels that they leave unadjusted.
     """
 
-    groups: np.ndarray
-    cells: Cells
-    held_fixed: str
+    terms: list[Term]
+    matrix: np.ndarray
+    row: np.ndarray
+    note: str = ""
 
     @classmethod
-    def of(cls, design: Design, groups: np.ndarray, by: Levels | None, compared: Term | None = None) -> "GroupDesign":
-        terms = terms_held_fixed(design, by, compared)
-        rows, row = np.unique(design.cells.matrix[:, design.columns_of(terms)].round(11), axis=0, return_inverse=True)
-        row = row.ravel()[design.cells.of_document]
-        cell, firsts = crossed(row, groups)
-        matrix = np.hstack([rows[row[firsts]], np.eye(groups.max() + 1)[groups[firsts]]])
-        return cls(groups, Cells(cell, matrix, np.bincount(cell)), ", ".join(term.label for term in terms))
+    def of(cls, design: Design, terms: list[Term], along: Levels | None = None) -> "Adjusters":
+        """For a path `along` time, a factor's levels that had an era to themselves stand at the mean of its others.
+
+        They are a stretch of time under another name, and holding them fixed would take that stretch off the path.
+        """
+        blocks, notes = [np.empty((len(design.cells.sizes), 0))], []
+        for term in terms:
+            blocks.append(block := design.cells.matrix[:, design.columns_of([term])])
+            if along is not None and along.is_scale and (eras := _eras(design, term, along)):
+                levels = term_levels(design, term)
+                inside = np.isin(levels.codes[design.cells.first_documents], eras)
+                block[inside] = np.average(block[~inside], axis=0, weights=design.cells.sizes[~inside])
+                notes.append(f"{term.label} is not held fixed for {listing(levels.values[eras])}: each had its own era")
+        matrix, row = np.unique(np.hstack(blocks).round(11), axis=0, return_inverse=True)
+        return cls(terms, matrix, row.ravel()[design.cells.of_document], joined(*notes))
 
     @property
-    def n_groups(self) -> int:
-        return int(self.groups.max()) + 1
+    def held_fixed(self) -> str:
+        return ", ".join(term.label for term in self.terms)
 
-    @property
-    def adjusters(self) -> np.ndarray:
-        """(cells, columns): the terms that are held fixed."""
-        return self.cells.matrix[:, : -self.n_groups]
+    def centred(self, documents: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(documents, columns): less their weighted mean, so that a prediction at zero holds the terms there."""
+        rows = self.matrix[self.row[documents]]
+        return np.asarray(rows - weights @ rows / max(weights.sum(), 1e-300))
 
-    @property
-    def indicators(self) -> np.ndarray:
-        """(cells, groups)."""
-        return self.cells.matrix[:, -self.n_groups :]
+    def with_groups(self, groups: np.ndarray, columns: np.ndarray) -> Cells:
+        """The cells that they make with `groups` (documents,). A row has theirs, and then its group's of `columns`."""
+        cell, firsts = crossed(self.row, groups)
+        return Cells(cell, np.hstack([self.matrix[self.row[firsts]], columns[groups[firsts]]]), np.bincount(cell))
 
 
-def terms_held_fixed(design: Design, by: Levels | None, compared: Term | None = None) -> list[Term]:
-    """The terms to adjust for: those without the `compared` term, and without the column `by` in any guise.
+def _eras(design: Design, term: Term, time: Levels) -> list[int]:
+    """The levels of a factor that no other overlaps in time, if some do overlap and mostly stand apart from those."""
+    if len(term.atoms) > 1 or not isinstance(design.factors[term.atoms[0]], Categorical):
+        return []
+    codes = term_levels(design, term).codes
+    first, last = pd.Series(time.codes).groupby(codes).agg(["min", "max"]).to_numpy().T
+    is_apart = ((last[:, None] <= first) | (first[:, None] >= last) | np.eye(len(first), dtype=bool)).all(axis=1)
+    is_shared = np.isin(time.codes[is_apart[codes]], time.codes[~is_apart[codes]])
+    return list(np.flatnonzero(is_apart)) if 0 < is_apart.sum() < len(first) and is_shared.mean() < 0.5 else []
 
-    A term is compared within each level, so there a finer cut stays: parties within an era differ in their decades.
+
+def spline(levels: Levels, codes: np.ndarray, df: int) -> np.ndarray:
+    """(levels, df): R's ns(), with knots at quantiles of some documents' or uses' `codes`. A few levels get a knot each."""
+    values, distinct = levels.positions[codes], levels.positions[np.unique(codes)]
+    knots = distinct if df + 1 >= len(distinct) else np.unique(np.quantile(values, np.linspace(0, 1, df + 1)))
+    inner, bounds = pd.Series(knots[1:-1]), pd.Series(knots[[0, -1]])
+    return ns(pd.Series(levels.positions), knots=inner, boundary_knots=bounds, memory={})
+
+
+def shapes(levels: Levels, df: int) -> np.ndarray:
+    """(levels, any): the ways in which something may depend on them. Along a scale, those of a spline."""
+    return spline(levels, levels.codes, df) if levels.is_scale else np.eye(levels.size)[:, 1:]
+
+
+def term_of(design: Design, by: Levels) -> Term | None:
+    """The term that has these very levels, as a factor or a trend, if its test holds the same terms fixed."""
+    for term in design.terms:
+        factor = design.factors[term.atoms[0]]
+        codes = (
+            factor.codes(design.frame)
+            if isinstance(factor, Categorical)
+            else row_numbers(design.frame[[*term.columns]])
+        )
+        is_the_same = len(term.atoms) == 1 and by.size == codes.max() + 1 == crossed(codes, by.codes)[0].max() + 1
+        if is_the_same and adjusting_terms(design, term) == terms_held_fixed(design, by):
+            return term
+    return None
+
+
+def with_factor(design: Design, by: Levels) -> Design:
+    """The design of the terms that are held fixed beside `by`, and last of a factor that has its levels."""
+    terms, atom = terms_held_fixed(design, by), Atom.of_column(str(by.column), by.column)
+    formula, frame = replace(design.formula, terms=(*terms, Term((atom,)))), design.frame.copy()
+    frame[by.column] = by.labels[by.codes]
+    factors = {other: design.factors[other] for term in terms for other in term.atoms}
+    return Design(formula, frame, factors | {atom: learn_factor(atom, frame, trends=False)})
+
+
+def terms_held_fixed(design: Design, *by: Levels, within: Levels | None = None) -> list[Term]:
+    """The terms to adjust for: those without any column that `by` compares, in any guise.
+
+    Where groups are compared `within` levels, a finer cut of those stays: parties within an era differ in their decades.
     """
-    terms = list(design.terms) if compared is None else adjusting_terms(design, compared)
-    is_the_same = _stands_for if compared is None else _is_constant_within
-    same = {column for column in design.formula.columns if by is not None and is_the_same(design, column, by)}
-    return [term for term in terms if not term.columns & same]
+    same = {column for column in design.formula.columns if any(_stands_for(design, column, levels) for levels in by)}
+    same |= {column for column in design.formula.columns if within and _is_constant_within(design, column, within)}
+    return [term for term in design.terms if not term.columns & same]
 
 
 def _is_constant_within(design: Design, column: str, by: Levels) -> bool:

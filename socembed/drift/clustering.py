@@ -1,5 +1,6 @@
 """Give each question its clusters. `inference/choice.py` has the rule; here it meets the documents and the test."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,15 @@ from scipy import special
 from socembed._compute.kernels import crossed, for_each, numbered, sum_by
 from socembed.design.cells import Cells, Design
 from socembed.design.clusters import Clusters, Grouping, by_document, combined
-from socembed.design.hypotheses import Hypothesis, build_hypothesis, terms_held_fixed, with_intercept
+from socembed.design.hypotheses import (
+    Adjusters,
+    Hypothesis,
+    build_hypothesis,
+    shapes,
+    term_of,
+    terms_held_fixed,
+    with_intercept,
+)
 from socembed.design.levels import MOST_LEVELS, Levels, term_levels
 from socembed.drift.robust import robust_test
 from socembed.drift.units import UnitBuilder
@@ -20,7 +29,7 @@ from socembed.inference.clusters import MEAN, with_chosen, with_cluster_notes, w
 from socembed.text.stream import evenly
 from socembed.text.targets import Target, word_targets
 
-_TREND_FROM = 9  # levels
+_PATH_DF = 4
 _WIDEST_SCALE = 10  # from 0 to 10
 _TESTED_WORDS, _MEASURED_WORDS, _AMONG = 100, 50, 1000  # evenly spaced among so many frequent ones
 _DIFFERING = 0.15  # the share of them with p < .05 from which groups count as different
@@ -50,38 +59,56 @@ def clustered_by(tests: DriftTests, by: Levels, also: Clusters | None = None, is
     """The tests with the clusters for comparing the levels of `by`. Those of `also` come first."""
     if tests.documents.chosen is None:
         return tests
-    design, n_levels = tests.documents.design, int(by.codes.max()) + 1
-    # Along many ordered levels the question is one of a trend or a step, and a level may itself be a cluster.
-    is_years = any(way.column == by.column and way.years == 1 for way in tests.documents.groupings)
-    is_trend = by.ordered and (n_levels >= _TREND_FROM or (is_step and is_years))
-    if not is_trend and n_levels > MOST_LEVELS:
+    choice = tests.remembered(("clusters", by.key, is_step), lambda: _clusters_for_levels(tests, by, is_step))
+    if choice is None:
         return tests if also is None else tests.clustered(also)
-    cell, firsts = crossed(design.cells.of_document, by.codes)
-    others = with_intercept(design.cells.matrix[:, design.columns_of(terms_held_fixed(design, by))])
-    others, levels = others[design.cells.of_document[firsts]], by.codes[firsts]
-    tested = levels[:, None].astype(float) if is_trend else np.eye(n_levels)[levels]
-    choice = _choose(tests, cell, Hypothesis(others, tested), by.codes, tests.documents.groupings)
-    if choice.too_few and Grouping(None, by.codes).lies_within(choice.too_few):
-        choice = Clusters((choice.too_few,))
     return tests.clustered(choice if also is None else combined([also, choice]))
 
 
-def clusters_within_levels(tests: DriftTests, term: Term, by: Levels) -> Clusters:
-    """For a term's contrast at each level of `by`. People who change sides are on one side at a time.
+def _clusters_for_levels(tests: DriftTests, by: Levels, is_step: bool) -> Clusters | None:
+    """Along a scale the question is one of a trend or a step, and a level may itself be a cluster."""
+    design, n_levels, groupings = tests.documents.design, int(by.codes.max()) + 1, tests.documents.groupings
+    is_years = any(way.years == 1 and np.array_equal(way.codes, by.codes) for way in groupings)
+    is_trend = by.is_scale or (is_step and is_years)
+    if not is_trend and n_levels > MOST_LEVELS:
+        return None
+    columns = np.arange(n_levels)[:, None] if is_trend else np.eye(n_levels)
+    comparison = _comparison(Adjusters.of(design, terms_held_fixed(design, by)), by.codes, columns[:, :0], columns)
+    choice = choose_clusters(comparison, groupings, TextChecks(tests, comparison))
+    if choice.too_few and Grouping(None, by.codes).lies_within(choice.too_few):
+        return Clusters((choice.too_few,))
+    return choice
 
-    The term's own clusters serve the contrast's mean over the levels. Here its sign alternates between them.
+
+def clusters_of_levels(tests: DriftTests, by: Levels, is_step: bool = False) -> Clusters:
+    """Those of the term that has these levels, so that a question agrees with its test; or else the rule's for them."""
+    term = term_of(tests.documents.design, by)
+    return (clustered_by(tests, by, is_step=is_step) if term is None else tests.for_term(term)).documents.clusters
+
+
+def clusters_between(tests: DriftTests, groups: Levels, of_groups: Clusters, by: Levels, others: Adjusters) -> Clusters:
+    """For a contrast of `groups` at each level of `by`, given the clusters `of_groups` that serve its mean.
+
+    People who change sides are on one side at a time, so the rule is asked again with a sign that alternates between
+    the levels. A year's events cancel in the contrast, so the clusters of `by` count only if the texts show otherwise.
     """
-    design, of_term = tests.documents.design, tests.documents.clusters_of(term)
     if tests.documents.chosen is None:
-        return of_term
-    cell, firsts = crossed(design.cells.of_document, by.codes)
-    hypothesis, rows = build_hypothesis(design, term), design.cells.of_document[firsts]
-    is_odd = by.codes[firsts, None] % 2
-    others = np.hstack([hypothesis.nuisance[rows], hypothesis.tested[rows], is_odd])
-    labels = 2 * term_levels(design, term).codes + by.codes % 2
+        return of_groups
+    level, group = np.divmod(np.arange(by.size * (groups.size + 1)), groups.size + 1)
+    codes, members = by.codes * (groups.size + 1) + groups.codes % (groups.size + 1), np.eye(groups.size + 1)[group]
+    is_odd, path = level[:, None] % 2, shapes(by, _PATH_DF)[level]
+
+    comparison = _comparison(others, codes, np.hstack([members, is_odd]), is_odd * members)
+    comparison = replace(comparison, labels=2 * groups.codes + by.codes % 2)
     groupings = [way for way in tests.documents.groupings if not way.years]
-    alternating = _choose(tests, cell, Hypothesis(others, is_odd * hypothesis.tested[rows]), labels, groupings)
-    return combined([of_term, replace(alternating, too_few=None)])
+    alternating = choose_clusters(comparison, groupings, TextChecks(tests, comparison))
+    clusters = combined([of_groups, replace(alternating, too_few=None)])
+
+    paths = (members[:, :, None] * with_intercept(path)[:, None]).reshape(len(members), -1)
+    checks, of_by = TextChecks(tests, _comparison(others, codes, path, paths)), clusters_of_levels(tests, by)
+    candidates = [way for way in of_by.named if way.column is not None and not way.lies_within(clusters.named[0])]
+    added = checks.added_variance(candidates, clusters.named[0]) if candidates else []
+    return combined([clusters, *(Clusters((way,)) for way in itertools.compress(candidates, np.greater(added, 0)))])
 
 
 def _clusters_for_means(tests: DriftTests) -> Clusters:
@@ -93,13 +120,11 @@ def _clusters_for_means(tests: DriftTests) -> Clusters:
     return with_measured(first, tests.documents.groupings, checks) if first.columns else first
 
 
-def _choose(
-    tests: DriftTests, cell: np.ndarray, hypothesis: Hypothesis, labels: np.ndarray, groupings: list[Grouping]
-) -> Clusters:
-    """The rule's choice for a `hypothesis` in which `cell` (documents,) has each one's row."""
-    cells = Cells(cell, np.hstack([hypothesis.nuisance, hypothesis.tested]), np.bincount(cell))
-    comparison = Comparison(cells, hypothesis, labels)
-    return choose_clusters(comparison, groupings, TextChecks(tests, comparison))
+def _comparison(others: Adjusters, codes: np.ndarray, given: np.ndarray, tested: np.ndarray) -> Comparison:
+    """That of the `tested` columns, beside the `others` and those `given`. Both have a row for each of the `codes`."""
+    cells = others.with_groups(codes, np.hstack([given, tested]))
+    nuisance, tested = np.hsplit(cells.matrix, [-tested.shape[1]])
+    return Comparison(cells, Hypothesis(with_intercept(nuisance), tested), codes)
 
 
 def _is_own_scale(design: Design, term: Term, grouping: Grouping) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from socembed.design.levels import Levels, term_levels
 from socembed.drift.intervals import tabulated
 from socembed.drift.robust import FOLLOWING, WordTest, robust_test
 from socembed.drift.units import document_weights
-from socembed.drift.word_tests import DriftTests, StoredTests
+from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, as_list, check_choice, check_count, warn
 from socembed.formula.terms import Term
 from socembed.models.embedding import cosine
@@ -24,10 +24,8 @@ from socembed.text.kinds import KINDS
 from socembed.text.places import Places, find_places, passages
 from socembed.text.targets import Target
 
-STORY_COLUMNS = ["where", "rose", "fell"]
 _COLUMNS = ["level", "context", "n", "per_1000", "per_1000_elsewhere", "share", "level_share"]
 _STORY_WORDS, _STORY_USES, _EXAMPLE_USES = 3, 50_000, 20_000
-_RANGES = 8  # into which a trend is cut, to find where it is steepest
 _SPARE_CANDIDATES = 15
 
 
@@ -74,11 +72,21 @@ class Departures:
         """The levels that have uses, and that the other terms do not determine."""
         return list(np.flatnonzero(np.abs(self.contrasts).max(axis=0) >= 1e-8).tolist())
 
-    def separation(self, sides: np.ndarray) -> np.ndarray:
-        """(splits,): the sum of squares that each of some splits of the levels, (splits, levels), explains."""
-        gram = self.contrasts.T @ (self.contrasts / self.weights[:, None])
-        information = ((sides @ gram) * sides).sum(axis=1)
-        return np.asarray(((sides @ self.moves) ** 2).sum(axis=1) / information.clip(min=1e-12))
+    def separation(self, levels: list[int]) -> np.ndarray:
+        """(levels,): the sum of squares that setting each against the rest explains."""
+        return np.asarray((self.moves[levels] ** 2).sum(axis=1) / np.diag(self._gram)[levels].clip(min=1e-12))
+
+    def distances(self, pairs: np.ndarray) -> np.ndarray:
+        """(pairs,): the sum of squares that the difference within each of some `pairs` (pairs, 2) of levels explains."""
+        inverse = np.linalg.pinv(self._gram, rcond=1e-10, hermitian=True)
+        means, (a, b) = inverse @ self.moves, pairs.T
+        return np.asarray(
+            ((means[a] - means[b]) ** 2).sum(axis=1) / (inverse[a, a] + inverse[b, b] - 2 * inverse[a, b])
+        )
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        return np.asarray(self.contrasts.T @ (self.contrasts / self.weights[:, None]))
 
     def merged(self, side: np.ndarray) -> "Departures":
         """With two levels: the unmarked ones of `side` (levels,), and the marked."""
@@ -127,7 +135,7 @@ def explanation_table(
     if not found.varying:
         warn(f"Where {target.name!r} occurs, {term.label} does not vary given the other terms.")
         return pd.DataFrame(columns=_COLUMNS)
-    squares = found.separation(np.eye(levels.size, dtype=bool)[found.varying])
+    squares = found.separation(found.varying)
     frames = [
         found.marking_words(tests, level, k).assign(level=levels.values[level], level_share=share)
         for level, share in zip(found.varying, squares / max(squares.sum(), 1e-300), strict=True)
@@ -151,41 +159,16 @@ def leading_rows(drift: pd.DataFrame, kinds: list[str], rows: int) -> pd.DataFra
     return drift[wanted].groupby("term", sort=False).head(rows)
 
 
-def with_stories(
-    shown: pd.DataFrame, tests: DriftTests | StoredTests, targets: list[Target], terms: Sequence[Term]
-) -> pd.DataFrame:
-    """Rows of a drift table, with the `STORY_COLUMNS` filled in where significant. Noise would make a story too."""
-    by_name, table = {target.name: target for target in targets}, shown.assign(**dict.fromkeys(STORY_COLUMNS, ""))
-    for term in terms:
-        rows = table.index[(table["term"] == term.label) & table["significant"]]
-        told = [by_name[name] for name in table.loc[rows, "word"]]
-        if told and isinstance(tests, StoredTests):
-            table.loc[rows, STORY_COLUMNS] = tests.rows(term.label, told)[STORY_COLUMNS].to_numpy()
-        elif told:
-            levels = term_levels(tests.with_texts().documents.design, term, ranges=_RANGES)
-            table.loc[rows, STORY_COLUMNS] = for_each(
-                partial(_story, tests.with_texts().for_term(term), term, levels), told
-            )
-    return table
-
-
-def _story(tests: DriftTests, term: Term, levels: Levels, target: Target) -> tuple[str, str, str]:
-    """A drift in brief: where it is, and the context words that rose and fell there.
-
-    Levels with an order are split at the point that parts them best. Of others, the most distinct stands against
-    the rest, and of two, the second.
-    """
+def most_distinct(tests: DriftTests, term: Term, levels: Levels, target: Target) -> tuple[str, str, str]:
+    """The level that stands most apart, or of two the second; and the context words that rose and fell there."""
     places = tests.documents.places(target).in_order(tests.documents.corpus, _STORY_USES)
     found = Departures.of(tests, places, term, levels)
-    if len(present := np.array(found.varying)) < 2:
+    if len(present := found.varying) < 2:
         return "", "", ""
-    candidates, numbers = present[1:] if levels.ordered or len(present) == 2 else present, np.arange(levels.size)
-    sides = numbers >= candidates[:, None] if levels.ordered else numbers == candidates[:, None]
-    best = int(found.separation(sides).argmax())
-    halves = found.merged(sides[best])
+    best = present[1 if len(present) == 2 else int(found.separation(present).argmax())]
+    halves = found.merged(np.arange(levels.size) == best)
     fell, rose = (", ".join(halves.marking_words(tests, side, _STORY_WORDS)["context"]) for side in (0, 1))
-    where = (levels.starts or levels.values)[candidates[best]]
-    return f"{where} on" if levels.ordered else str(where), rose, fell
+    return str(levels.values[best]), rose, fell
 
 
 def influence_table(

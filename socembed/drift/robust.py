@@ -15,7 +15,7 @@ from socembed.inference.covariance import joint_variance
 
 FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
 ALL_ALIKE = "its contexts are the same in every cluster"
-_MIN_INFORMATION = 0.02
+MIN_INFORMATION = 0.02
 _ROUNDING = 1e-5  # residuals that are smaller, as a share of the outcome, are mere rounding
 # As a share of the units' products with themselves, of which debiasing leaves a few millionths as rounding error.
 _LEAST_NULL_SD = 1e-4
@@ -128,7 +128,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     outcomes = [np.multiply(root, units.y, dtype=np.float32)]  # it is wide, and single precision halves the work
     outcomes += [root * coordinates[units.cell], root * corpus.noise_at(units.cell)]
     if len(units.y) > max(model.nuisance.shape[1] + model.tested.shape[1], 4) * (units.cluster[-1] + 1):
-        rotation, cluster = _compression(units.cluster, np.hstack([model.nuisance, model.tested]))
+        rotation, cluster = compression(units.cluster, np.hstack([model.nuisance, model.tested]))
         model, outcomes = Adjusted(*(rotation @ values for values in model)), [rotation @ values for values in outcomes]
         units = replace(units, cluster=cluster)
     y, shift, shift_noise = map(model.residuals, outcomes)
@@ -139,7 +139,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     weights = debias(SharedPairs.of(units.groupings), model.nuisance, model.tested)
     unit_effect = np.vecdot(model.effect, weights @ model.effect)
     information = np.vdot(model.tested, weights @ model.tested)
-    if information < _MIN_INFORMATION * model.tested.shape[1] or unit_effect.sum() <= 0:
+    if information < MIN_INFORMATION * model.tested.shape[1] or unit_effect.sum() <= 0:
         return "confounded: where this word occurs, the term cannot be told from the clusters"
 
     # Step 3: let the word follow the corpus. The shift is in coordinates along its `directions`.
@@ -161,7 +161,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     return _Fit(model, weights, unit_effect, residuals, fitting, excess, bias, length)
 
 
-def _compression(cluster: np.ndarray, design: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+def compression(cluster: np.ndarray, design: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
     """A rotation of each cluster's units down to one per column of `design`, and the clusters of the new units.
 
     It changes no sum that the design weights. With a continuous covariate, a cluster can have thousands of units.

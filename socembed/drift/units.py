@@ -89,14 +89,20 @@ class UnitBuilder:
     """Turns uses into units, for the documents' clusters. Threads may share it.
 
     The units lie in the `cells`, and clusters are merged within the `strata` (documents,). By default, those are the
-    design's exact and coarse cells.
+    design's exact and coarse cells. The corpus's shift is each cell's own, or with a trend in the design or `smooth`,
+    its fit on the cells' matrix.
     """
 
     def __init__(
-        self, contexts: Contexts, documents: Documents, cells: Cells | None = None, strata: np.ndarray | None = None
+        self,
+        contexts: Contexts,
+        documents: Documents,
+        cells: Cells | None = None,
+        strata: np.ndarray | None = None,
+        smooth: bool = False,
     ) -> None:
         self._contexts, self.documents = contexts, documents
-        self._cells = cells or documents.design.cells
+        self._cells, self._smooth = cells or documents.design.cells, smooth or not documents.design.is_categorical
         strata = documents.design.coarse_cells.of_document if strata is None else strata
         clusters, lengths = documents.tested_clusters, np.diff(documents.corpus.stream.starts) + 1.0
         self._ways = clusters.ways
@@ -111,7 +117,7 @@ class UnitBuilder:
         if isinstance(self._contexts, EncodedContexts):
             return _sampled_shift(self._contexts, self.documents, self._cells)
         assert isinstance(self._contexts, Windows)
-        return _whole_shift(self._contexts, self.documents, self._cells)
+        return _whole_shift(self._contexts, self.documents, self._cells, self._smooth)
 
     def units(self, target: Target | None, places: Places, sides: np.ndarray | int = 0) -> Units:
         """The units of a target's uses at some `places`. Clusters are merged if there are very many.
@@ -222,19 +228,19 @@ def document_weights(documents: Documents, cells: Cells, rows: np.ndarray, sizes
     return np.asarray(sizes / np.sqrt(np.bincount(unit, sizes))[unit])
 
 
-def _whole_shift(windows: Windows, documents: Documents, cells: Cells) -> CorpusShift:
+def _whole_shift(windows: Windows, documents: Documents, cells: Cells, smooth: bool) -> CorpusShift:
     """From all tokens. The noise comes from the differences between clusters."""
     unit, firsts = crossed(documents.tested_clusters.ways[-1].codes, cells.of_document, documents.tested.astype(int))
     profile, cell = windows.corpus_profile(unit), cells.of_document[firsts]
     weights = np.where(documents.tested[firsts], profile.sizes, 1e-9)  # not zero, as a cell may have nothing but copies
     sizes = np.bincount(cell, weights)[:, None]
     means = sum_by(cell, profile.excess, weights) / sizes
-    if not documents.design.is_categorical:
+    if smooth:
         smoother = orthonormal_basis(np.sqrt(sizes) * with_intercept(cells.matrix)) / np.sqrt(sizes)
         means = smoother @ (smoother.T @ (sizes * means))
     squared_errors = ((profile.excess - means[cell]) ** 2).sum(axis=1)
     total_sd = np.sqrt(np.bincount(cell, weights**2 * squared_errors))[:, None]
-    if documents.design.is_categorical:
+    if not smooth:
         return CorpusShift(means, (total_sd / sizes).ravel())
     return CorpusShift(means, smoother @ np.linalg.qr(total_sd * smoother).R.T)
 

@@ -1,9 +1,9 @@
 """Each word's test, computed from the documents on demand, or stored in a file that was saved without them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ from socembed.text.kinds import WordKinds
 from socembed.text.places import Places
 from socembed.text.targets import Form, Target, TargetFinder, spelled
 from socembed.text.vocabulary import Vocabulary
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class DriftTests:
         self.finder = TargetFinder(documents.corpus.vocabulary, documents.corpus.tokens)
         self.kinds = WordKinds(documents.corpus.vocabulary, documents.corpus.tokens)
         self.asked: dict[tuple[Form, ...], Target] = {}
-        self._reclustered: dict[Any, DriftTests] = {}
+        self._remembered: dict[Hashable, Any] = {}
         self._known: dict[tuple[str, tuple[Form, ...]], WordTest] = {}
 
     def with_texts(self) -> "DriftTests":
@@ -77,12 +79,21 @@ class DriftTests:
         """The same with these clusters for every question."""
         if self.documents.chosen is None and clusters is self.documents.clusters:
             return self
-        key = (clusters.why_no_test, *((way.column, way.codes.tobytes()) for way in clusters.named))
-        if key not in self._reclustered:
+
+        def reclustered() -> DriftTests:
             other = DriftTests(replace(self.documents, clusters=clusters, chosen=None), self.contexts, self.windows)
             other.kinds, other.asked = self.kinds, self.asked
-            self._reclustered[key] = other
-        return self._reclustered[key]
+            return other
+
+        ways = ((way.column, way.codes.tobytes()) for way in clusters.named)
+        return self.remembered((clusters.why_no_test, *ways), reclustered)
+
+    def remembered(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """What `make` gave the first time. Choosing clusters or summing the corpus takes seconds, and serves any word."""
+        if key not in self._remembered:
+            self._remembered[key] = make()
+        made: Made = self._remembered[key]
+        return made
 
     @property
     def usage(self) -> Usage:

@@ -1,9 +1,10 @@
 """Put chosen clusters into `Documents`, in which they travel to every question; and word the cautions about them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from socembed._compute.kernels import crossed
@@ -11,7 +12,7 @@ from socembed.design.cells import Design
 from socembed.design.clusters import MIN_CLUSTERS, Clusters, Grouping, by_document, combined
 from socembed.design.documents import Documents, spelling_notes
 from socembed.design.factors import Categorical
-from socembed.design.levels import term_levels
+from socembed.design.levels import Levels, term_levels
 from socembed.errors import Note, listing, warn
 from socembed.formula.terms import Term
 from socembed.inference.groupings import groupings_in, runs_of
@@ -53,6 +54,24 @@ def as_saved(documents: Documents, saved: Mapping[str, tuple[Sequence[Any], Any]
         named = tuple(known[column] for column in columns) or by_document(len(design.frame)).named
         chosen[name] = Clusters(named, too_few and known[too_few])
     return with_chosen(documents, chosen)
+
+
+def taken_as_given(clusters: Clusters, levels: Levels, *sides: np.ndarray) -> list[Hashable]:
+    """The cluster columns that say nothing within one of some `sides` (documents,).
+
+    There a level is one cluster; or it has a few of its own, as a period has years, and another column remains.
+    """
+    given: list[Hashable] = []
+    for way in clusters.named if clusters.columns else ():
+        fewest = min(len(pd.unique(way.codes[side])) for side in sides)
+        is_nested = len(clusters.named) == 2 and not given and way.lies_within(Grouping(None, levels.codes))
+        if fewest == 1 or (fewest < MIN_CLUSTERS and is_nested):
+            given.append(way.column)
+    return given
+
+
+def given_note(given: list[Hashable]) -> str:
+    return f"takes {listing(given)} as given: one cluster, or too few" if given else ""
 
 
 def with_cluster_notes(documents: Documents, advised: dict[str, Clusters]) -> Documents:

@@ -1,145 +1,31 @@
-"""One weighted regression, and the sampling error of any function of its predictions, by the jackknife over clusters.
+"""The regression of a number: weighted least squares, and contrasts of it with their errors between clusters.
 
-A question writes its estimate as a function of predictions. `contrast` applies it again with clusters left out.
+The errors are CR2's, with Satterthwaite's degrees of freedom (Bell and McCaffrey 2002), as in R's `estimatr`.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
-from socembed._compute.kernels import sum_by
+from socembed._compute.kernels import numbered, offsets, sum_by
 from socembed.errors import check_conf_level
-from socembed.inference.covariance import joint_variance
+from socembed.inference.covariance import joint_variance, with_intersections
 
-_ZERO = 1e-6  # of a design entry, which is near 1
-
-
-class Regression:
-    """Weighted least squares of `y` (rows, outcomes) on an intercept for each of the `groups`, and on `x` (rows, k).
-
-    It is fitted to all rows, and then without each of the `folds`. So its arrays have a first axis (1 + folds,).
-    `weights`, `groups` and `folds` are (rows,), and `shape` has the numbers of folds and of groups.
-    """
-
-    def __init__(
-        self,
-        y: np.ndarray,
-        x: np.ndarray,
-        weights: np.ndarray,
-        groups: np.ndarray,
-        folds: np.ndarray,
-        shape: tuple[int, int],
-    ) -> None:
-        k, (n_folds, n_groups) = x.shape[1], shape
-        columns = np.column_stack([np.ones(len(x)), x, y])
-        by_fold = sum_by(folds * n_groups + groups, columns, weights, n_folds * n_groups)
-        sums = whole_and_without(by_fold.reshape(n_folds, n_groups, columns.shape[1]))
-        in_folds = [
-            (x[folds == fold].T * weights[folds == fold]) @ columns[folds == fold, 1:] for fold in range(n_folds)
-        ]
-        products = whole_and_without(np.reshape(in_folds, (n_folds, k, columns.shape[1] - 1)))
-
-        # The intercepts are absorbed: the slopes come from the variation within groups.
-        self.weights = sums[..., 0].copy()  # a view would keep all the sums in memory
-        means = sums[..., 1:] / np.where(sums[..., :1] > 1e-9, sums[..., :1], np.inf)
-        within = products - sums[..., 1 : 1 + k].mT @ means
-        values, vectors = np.linalg.eigh(within[..., :k])
-        varies = values > 1e-9 * (weights @ x**2).sum()
-        self.inverse = vectors / np.where(varies, values, np.inf)[:, None, :] @ vectors.mT
-        self.slopes = self.inverse @ within[..., k:]
-        self.x_means, self.y_means = means[..., :k], means[..., k:]
-        n_undetermined = (~varies).sum(axis=1).max()  # the smallest eigenvalues come first
-        self._undetermined = (vectors * ~varies[:, None, :])[..., :n_undetermined]
-
-    def predict(self, at: np.ndarray | float) -> np.ndarray:
-        """(1 + folds, groups, outcomes): the fit where x is `at`, or NaN for a group without rows."""
-        fitted = self.y_means + (at - self.x_means) @ self.slopes
-        return np.where(self.weights[..., None] > 1e-9, fitted, np.nan)
-
-    def determines(self, at: np.ndarray) -> np.ndarray:
-        """(1 + folds, points): whether the first group's fit is determined `at` some points (..., points, k)."""
-        needs = at @ self._undetermined - self.x_means[:, :1] @ self._undetermined
-        return np.asarray((np.abs(needs) < _ZERO).all(axis=-1))
-
-
-def whole_and_without(by_fold: np.ndarray) -> np.ndarray:
-    """(1 + folds, ...): the sum over all folds, and then that without each."""
-    whole = by_fold.sum(axis=0, keepdims=True)
-    return np.concatenate([whole, whole - by_fold])
-
-
-def effective_number(weights: np.ndarray) -> np.ndarray:
-    """Kish's effective number of the entries along the first axis."""
-    return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0).clip(min=1e-300))
-
-
-@dataclass(frozen=True)
-class Means:
-    """`estimate` (groups, dim) has NaN for a group without uses, and `weights` (groups,) says how much each has.
-
-    `replicates` has an array (folds, groups, dim) for each cluster column, and last for the documents.
-    `clusters` (those, groups) is the effective number of folds in each group, and `in_all` (those,) in all together.
-    `why_no_test` is that of `Clusters`.
-    """
-
-    estimate: np.ndarray
-    replicates: list[np.ndarray]
-    weights: np.ndarray
-    clusters: np.ndarray
-    in_all: np.ndarray
-    why_no_test: str = ""
-
-    @cached_property
-    def noise(self) -> np.ndarray:
-        """(groups,): by how much sampling error lengthens each mean's square."""
-        return self.noise_of(lambda means: means, self.clusters)
-
-    def noise_of(self, linear: Callable[[np.ndarray], np.ndarray], clusters: np.ndarray) -> np.ndarray:
-        """The same for vectors (..., dim) that are linear in the means, and rest on so many `clusters`."""
-        whole = linear(self.estimate)
-        squares = [sum(((linear(fold) - whole) ** 2).sum(axis=-1) for fold in way) for way in self.replicates]
-        unbiased = [square * (1 - 1 / np.maximum(n, 1)) for square, n in zip(squares, clusters, strict=True)]
-        return np.nan_to_num(_joint(unbiased))
-
-    def map(self, function: Callable[..., np.ndarray], *others: "Means") -> "Means":
-        """With `function` applied to the estimate and to each array of replicates, and to those of the `others`."""
-        estimate, *replicates = map(function, *([means.estimate, *means.replicates] for means in (self, *others)))
-        return replace(self, estimate=estimate, replicates=replicates)
-
-    def less(self, other: "Means") -> "Means":
-        """The difference, which rests on the scarcer side's clusters."""
-        return replace(self.map(np.subtract, other), clusters=np.minimum(self.clusters, other.clusters))
-
-
-def average(several: Iterable[Means]) -> Means:
-    """The mean of the words that have uses in each group and fold. It rests on the clusters of the word that has most.
-
-    The words are added one at a time, since the replicates of all would not fit in memory.
-    """
-    words = iter(several)
-    total = next(words).map(_with_count)
-    for word in words:
-        total = total.map(lambda sums, means: np.add(sums, _with_count(means), out=sums), word)
-        clusters, in_all = np.maximum(total.clusters, word.clusters), np.maximum(total.in_all, word.in_all)
-        total = replace(total, weights=total.weights + word.weights, clusters=clusters, in_all=in_all)
-        del word  # before the next is made
-    return total.map(lambda sums: sums[..., 1:] / np.where(sums[..., :1] > 0, sums[..., :1], np.nan))
-
-
-def _with_count(means: np.ndarray) -> np.ndarray:
-    """(..., 1 + dim): a one and the mean, or zeros if there is no mean."""
-    present = ~np.isnan(means[..., :1])
-    return np.where(present, np.concatenate([present, means], axis=-1), 0)
+ESTIMATE_COLUMNS = ["estimate", "conf_low", "conf_high"]
+CONFOUNDED = "confounded with the other terms"
+ONE_CLUSTER = "rests on one cluster"
+ONE_GIVEN = "one cluster, which the interval takes as given"
+# As shares of a contrast's variance that the differences between clusters can show.
+_NEARLY_ALL, _HARDLY_ANY = 0.9, 0.05
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Estimates of any shape. `given` marks those that lie within one cluster, which their `error` takes as given."""
+    """Estimates of any shape. `given` marks those that rest on a single cluster, which the `error` takes as given."""
 
     estimate: np.ndarray
     error: np.ndarray
@@ -159,26 +45,133 @@ class Contrast:
         return pd.DataFrame(columns)
 
 
-def contrast(function: Callable[..., np.ndarray], means: Means, clusters: np.ndarray) -> Contrast:
-    """The value of a `function` of the means (groups, dim), with its error. It sees one fold at a time, to save memory.
+class Regression:
+    """Least squares on `x` (rows, k), whose columns may be collinear. It serves any number of outcomes.
 
-    `clusters` has, for each array of replicates, the effective number that the estimates rest on.
+    A row is the mean of `counts` observations, each of which has the row's entry in `weights`. `ways` has each row's
+    cluster in one column or two. A column with only one cluster is taken as given; if none is left, rows stand in.
     """
-    estimate = function(means.estimate)
-    variances = [np.sum([(function(fold) - estimate) ** 2 for fold in way], axis=0) for way in means.replicates]
-    # A column in which some fold holds all of a group says nothing. The documents stand in only if no other does.
-    counts = [np.where(np.isnan(variance), np.nan, n) for variance, n in zip(variances, clusters, strict=True)]
-    fewest = np.fmin.reduce(counts[:-1]) if len(counts) > 1 else counts[0]
-    df = np.maximum(np.where(np.isnan(fewest), counts[-1], fewest) - 1, 1)
-    given = np.isnan(variances).any(axis=0) & ~np.isnan(estimate)
-    error = np.full(np.shape(estimate), np.nan) if means.why_no_test else np.sqrt(_joint(variances))
-    return Contrast(estimate, error, df, given)
+
+    def __init__(
+        self, x: np.ndarray, weights: np.ndarray, ways: Sequence[np.ndarray], counts: np.ndarray | None = None
+    ) -> None:
+        # Times the root of its count, a row acts as a single observation.
+        self._root = np.ones((len(x), 1)) if counts is None else np.sqrt(counts)[:, None]
+        self._weights = weights[:, None] / weights.mean()
+        _, values, axes = np.linalg.svd(np.sqrt(self._weights) * self._root * x, full_matrices=False)
+        rank = np.count_nonzero(values > 1e-8 * values[0])
+        self._axes, self._to_basis = axes[:rank], axes[:rank].T / values[:rank]
+        self._basis = self._root * x @ self._to_basis  # B, such that B' W B = I
+
+        varying = [numbered(codes)[1] for codes in ways if np.ptp(codes) > 0]
+        self._lacks_a_column = len(varying) < len(ways)
+        groupings = with_intersections(varying or [np.arange(len(x))])
+        self._sandwiches = [_Sandwich(self._basis, self._weights, codes) for codes in groupings]
+
+    def row_weights(self, contrasts: np.ndarray) -> np.ndarray:
+        """(rows, q): each of the `contrasts` (q, k) of the coefficients, as weights on the outcome.
+
+        They are NaN for a contrast that the data do not determine.
+        """
+        weights = self._root * self._weights * self._basis @ (contrasts @ self._to_basis).T
+        return np.where(self._determines(contrasts), weights, np.nan)
+
+    def rests_on_several(self, contrasts: np.ndarray) -> np.ndarray:
+        """(q,): marks the `contrasts` (q, k) that are still determined without any one cluster of the first column."""
+        lone = self._sandwiches[0].fitted_exactly() @ self._basis @ (contrasts @ self._to_basis).T
+        return np.asarray(self._determines(contrasts) & (np.abs(lone) < 1e-6).all(axis=0))
+
+    def _determines(self, contrasts: np.ndarray) -> np.ndarray:
+        outside = np.linalg.norm(contrasts - contrasts @ self._axes.T @ self._axes, axis=1)
+        return np.asarray(outside <= 1e-6 * np.linalg.norm(contrasts, axis=1))
+
+    def contrast(self, y: np.ndarray, contrasts: np.ndarray) -> Contrast:
+        """The `contrasts` (q, k) for one outcome (rows,), or for several (rows, outcomes)."""
+        return self.weighted_sums(y, self.row_weights(contrasts))
+
+    def weighted_sums(self, y: np.ndarray, row_weights: np.ndarray) -> Contrast:
+        """(q,) or (q, outcomes): the sums of `y` under any `row_weights` (rows, q), with errors from the residuals."""
+        outcomes = self._root * y.reshape(len(y), -1)
+        residuals = outcomes - self._basis @ ((self._weights * self._basis).T @ outcomes)
+        weights = np.nan_to_num(row_weights) / self._root
+        variances, dfs, seen = zip(*(way.variances(weights, residuals) for way in self._sandwiches), strict=True)
+        variance = joint_variance(variances)
+        given = self._lacks_a_column | (np.min(seen[:2], axis=0) < _NEARLY_ALL)
+        found = np.broadcast_arrays(np.sqrt(variance), _joint_df(variance, variances[:2], dfs[:2]), given)
+        estimate = row_weights.T @ y
+        return Contrast(estimate, *(values.reshape(estimate.shape) for values in found))
 
 
-def _joint(variances: list[np.ndarray]) -> np.ndarray:
-    """One variance from those by each cluster column and, last, by documents, which stand for the intersections."""
-    variance = joint_variance(variances if len(variances) == 3 else variances[:1])
-    return np.where(np.isnan(variance), variances[-1], variance)
+class _Sandwich:
+    """The CR2 variance by one grouping. Its working model is that observations are independent and vary alike.
+
+    Residuals then have the covariance (I - H)(I - H)' = I - L C L', with L = [B, W B]. CR2 multiplies each cluster's
+    by the inverse root of its block of that matrix, which is I + U diag(factors) U' for a thin U.
+    """
+
+    def __init__(self, basis: np.ndarray, weights: np.ndarray, codes: np.ndarray) -> None:
+        weighted, identity = weights * basis, np.eye(basis.shape[1])
+        self._codes, self._left = codes, np.hstack([basis, weighted])
+        self._core = np.block([[-weighted.T @ weighted, identity], [identity, 0 * identity]])
+        sizes, in_order = np.bincount(codes), np.argsort(codes, kind="stable")
+        starts, blocks, factors = offsets(sizes)[:-1], [], []
+        for size in np.unique(sizes):  # clusters of one size are solved together
+            rows = in_order[starts[sizes == size, None] + np.arange(size)]
+            q, r = np.linalg.qr(self._left[rows])
+            values, vectors = np.linalg.eigh(np.eye(r.shape[1]) - r @ self._core @ r.mT)
+            factors.append(np.where(values > 1e-9, values, np.inf).ravel() ** -0.5 - 1)
+            entries = ((q @ vectors).mT.ravel(), rows.repeat(values.shape[1], axis=0).ravel())
+            blocks.append(sparse.csr_array((*entries, size * np.arange(values.size + 1)), (values.size, len(codes))))
+        self._thin, self._factors = sparse.vstack(blocks, "csr"), np.concatenate(factors)[:, None]
+
+    def fitted_exactly(self) -> sparse.csr_array:
+        """(any, rows): the combinations of one cluster's rows whose residual is zero whatever the outcome."""
+        return self._thin[np.flatnonzero(self._factors == -1)]
+
+    def variances(self, weights: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For sums under `weights` (rows, q): the variances (q, outcomes), their df, and the share that they see.
+
+        That share is under 1 where a cluster is fitted exactly. The variance is scaled up for it, or else is NaN.
+        """
+        adjusted = weights + self._thin.T @ (self._factors * (self._thin @ weights))
+        variances = np.array([(sum_by(self._codes, residuals, column) ** 2).sum(axis=0) for column in adjusted.T])
+        mean, half_variance = np.array([self._moments(column) for column in adjusted.T]).T[..., None]
+        seen = mean / (weights**2).sum(axis=0).clip(min=1e-300)[:, None]
+        is_known = np.where(seen > _HARDLY_ANY, 1, np.nan)
+        return variances / (is_known * seen), mean**2 / (is_known * half_variance), seen
+
+    def _moments(self, adjusted: np.ndarray) -> tuple[float, float]:
+        """The trace of G and that of its square, where G is the covariance of the clusters' sums of residuals."""
+        squares, left = np.bincount(self._codes, adjusted**2), sum_by(self._codes, self._left, adjusted)
+        fitted, product = np.vecdot(left @ self._core, left), self._core @ (left.T @ left)
+        return (squares - fitted).sum(), squares @ (squares - 2 * fitted) + (product * product.T).sum()
+
+
+def _joint_df(variance: np.ndarray, variances: Sequence[np.ndarray], dfs: Sequence[np.ndarray]) -> np.ndarray:
+    """Satterthwaite's for a `variance` that is made of each column's, and no fewer than the scarcer column has."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        combined = variance**2 / np.nansum(np.square(variances) / dfs, axis=0)
+    return np.asarray(np.fmax(np.fmin(combined, np.fmax.reduce(dfs)), np.fmin.reduce(dfs)))
+
+
+def fieller(found: Contrast, conf_level: float) -> tuple[float, float]:
+    """The interval of a ratio (Fieller 1954), from contrasts for its numerator, its denominator and their sum.
+
+    It is NaN if the denominator cannot be told from zero.
+    """
+    (top, bottom, _), squares = found.estimate, t_quantile(conf_level, found.df[0]) ** 2 * found.error**2
+    largest = np.sqrt(squares[0] * squares[1])
+    product = np.clip((squares[2] - squares[0] - squares[1]) / 2, -largest, largest)
+    a, b, c = bottom**2 - squares[1], top * bottom - product, top**2 - squares[0]
+    if not a > 0:
+        return np.nan, np.nan
+    root = np.sqrt(max(b**2 - a * c, 0))
+    return (b - root) / a, (b + root) / a
+
+
+def effective_number(weights: np.ndarray) -> np.ndarray:
+    """Kish's effective number of the entries along the first axis."""
+    return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0).clip(min=1e-300))
 
 
 def t_quantile(conf_level: float, df: Any) -> Any:

@@ -1,17 +1,17 @@
-"""The share of each sense at each level, corrected by any coded sample. docs/senses.md has the method."""
+"""The senses' shares and their tests, corrected by any coded sample. docs/senses.md has the method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from socembed._compute.kernels import sum_by
-from socembed.inference.covariance import joint_variance, with_intersections
+from socembed._compute.kernels import crossed, numbered, sum_by
+from socembed.design.hypotheses import Hypothesis
+from socembed.drift.shares import ShareTest, ShareUnits
+from socembed.inference.proportions import documents_showing, level_means, score_interval
 from socembed.inference.regression import t_quantile
 
 FEW_CODED = 5
-_BORROWED_DF = 4  # the most that other levels lend, through the correlation that all levels are taken to share
 _UNSEEN_ERRORS = 1.0  # a sample in which the predictions make no error does not show that they never do
 
 
@@ -60,27 +60,12 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Shares:
-    """`estimate`, `low` and `high` are (levels, senses). `given` (ways, levels) marks where a way has one cluster."""
+    """`estimate`, `low` and `high` are (levels, senses). `given` (levels,) marks those with one cluster."""
 
     estimate: np.ndarray
     low: np.ndarray
     high: np.ndarray
     given: np.ndarray
-
-
-@dataclass(frozen=True)
-class _Between:
-    """What one grouping of the uses shows, by level.
-
-    `variance` (levels, senses) is from the differences between its groups, and `df` (levels,) is 0 where there is only
-    one. Were all uses of a group alike, a share would have `concentration` (levels,) times the variance of one use,
-    and the estimate `variance` would show `shown` (levels,) times it.
-    """
-
-    variance: np.ndarray
-    df: np.ndarray
-    concentration: np.ndarray
-    shown: np.ndarray
 
 
 def corrected_shares(outcomes: Outcomes, levels: np.ndarray) -> np.ndarray:
@@ -94,35 +79,24 @@ def shares_by(
 ) -> Shares:
     """`levels`, `documents` and each of the one or two `ways` of clustering have a code per use. No level is empty."""
     estimate, sizes = corrected_shares(outcomes, levels), np.bincount(levels, outcomes.weights)
-    parts = outcomes.weights / sizes[levels]
-    influence = parts[:, None] * outcomes.predicted
-    influence -= parts[:, None] * sum_by(levels, influence)[levels]
-    coded_influence, coding_variance, n_coded = _coding_errors(outcomes, levels, sizes)
-    influence[outcomes.coded] += coded_influence
+    coded_errors, coding_variance, n_coded = _coding_errors(outcomes, levels, sizes)
+    totals = outcomes.weights[:, None] * outcomes.predicted
+    totals[outcomes.coded] += sizes[levels[outcomes.coded], None] * coded_errors
+    row, firsts = crossed(documents, levels)
+    weights, row_ways = np.bincount(row, outcomes.weights), [codes[firsts] for codes in ways]
+    found = level_means(sum_by(row, totals), weights, levels[firsts], row_ways)
 
-    # The variance between clusters; and the least that it can be, given how alike a cluster's uses are at all levels.
-    groupings = [np.arange(len(levels)), documents, *with_intersections(ways)]
-    alone, by_document, *by_way = (_between(influence, parts, levels, codes) for codes in groupings)
-    clustered, by_way = joint_variance([way.variance for way in by_way]), by_way[: len(ways)]
-    one_use = estimate * (1 - estimate)
-    way_df = np.min([_moderated_df(way) for way in by_way], axis=0)
-    df = np.where(np.isfinite(way_df), way_df, _moderated_df(by_document))[:, None]
-    clustered = np.where(np.isfinite(way_df)[:, None], clustered, by_document.variance)
-    inverse_n = np.max([_inverse_n(way, alone, one_use, sizes) for way in (by_document, *by_way)], axis=0)
-
-    sampling = np.maximum(clustered - coding_variance, one_use * inverse_n)
-    unseen = _UNSEEN_ERRORS * (1 - n_coded / sizes).clip(min=0) / n_coded.clip(min=1) ** 2
-    coding = coding_variance + unseen[:, None] if len(outcomes.coded) else coding_variance
-    # Each source of error has its own quantile, as they differ widely in their degrees of freedom.
-    sampling_t2, coding_t2 = (
-        t_quantile(conf_level, df) ** 2,
-        t_quantile(conf_level, (n_coded[:, None] - 1).clip(min=1)) ** 2,
+    # The coding's error has a quantile of its own, as its degrees of freedom differ widely from the clusters'.
+    sampling = replace(found, estimate=estimate, error=np.sqrt((found.error**2 - coding_variance).clip(min=0)))
+    unseen = _UNSEEN_ERRORS * (1 - n_coded / sizes).clip(min=0) / n_coded.clip(min=1) ** 2 * (len(outcomes.coded) > 0)
+    coding = t_quantile(conf_level, (n_coded[:, None] - 1).clip(min=1)) ** 2 * (coding_variance + unseen[:, None])
+    showing = documents_showing(sum_by(row, outcomes.predicted, outcomes.weights), weights, levels[firsts])
+    low, high = score_interval(
+        sampling, sizes**2 / np.bincount(levels, outcomes.weights**2), showing, conf_level, coding
     )
-    fixed = sampling_t2 * (sampling - one_use * inverse_n) + coding_t2 * coding
-    low, high = _score_interval(estimate, sampling_t2 * inverse_n, fixed)
     unknown = outcomes.too_few_coded(levels)  # nothing bounds the error of uncorrected predictions
     low[unknown], high[unknown] = 0, 1
-    return Shares(estimate, low, high, np.array([way.df == 0 for way in by_way]))
+    return Shares(estimate, low, high, found.given[:, 0])
 
 
 def _coding_errors(
@@ -138,35 +112,33 @@ def _coding_errors(
     return influence, factor[:, None] * sum_by(level, influence**2, size=n_levels), n_coded
 
 
-def _between(influence: np.ndarray, parts: np.ndarray, levels: np.ndarray, codes: np.ndarray) -> _Between:
-    n_levels = levels.max() + 1
-    group, keys = pd.factorize(codes.astype(np.int64) * n_levels + levels)
-    level, leverage = keys % n_levels, np.bincount(group, parts)
-    several = np.bincount(level) > 1
-    inflation = several[level] / (1 - leverage).clip(min=1e-9)  # as in the CR2 estimator
-    concentration = np.bincount(level, leverage**2)
-    shown = np.bincount(level, inflation * leverage**2 * (1 - 2 * leverage + concentration[level]))
-    variance = sum_by(level, inflation[:, None] * sum_by(group, influence) ** 2)
-    return _Between(variance, several * (1 / concentration - 1).clip(min=1), concentration, shown)
+def sense_effects(
+    totals: np.ndarray, weights: np.ndarray, cells: np.ndarray, hypothesis: Hypothesis, step: np.ndarray | None
+) -> tuple[np.ndarray, int]:
+    """The term's effect on each sense's share (senses,), and its degrees of freedom. The arguments are as below.
+
+    If it has one, coded as `step` (cells,), that is its coefficient. Otherwise it is twice the standard deviation over
+    uses of what the term adds to the fit.
+    """
+    present, cell = numbered(cells)
+    root = np.sqrt(np.bincount(cell, weights))
+    tested = hypothesis.adjust(present, root**2).tested
+    scores, df = tested.T @ (sum_by(cell, totals) / root[:, None]), tested.shape[1]
+    if step is not None and df == 1:
+        return scores[0] / (tested[:, 0] @ (root * step[present])), df
+    return 2 * np.sqrt((scores**2).sum(axis=0) / (weights.sum() if df else np.nan)), df
 
 
-def _moderated_df(between: _Between) -> np.ndarray:
-    """(levels,): infinite where a level is one group, which is then taken as given."""
-    borrowed = (between.df.sum() - between.df).clip(max=_BORROWED_DF)
-    return np.where(between.df > 0, between.df + borrowed, np.inf)
+def sense_tests(
+    totals: np.ndarray, weights: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray], hypothesis: Hypothesis
+) -> list[tuple[float, str]]:
+    """The p-value and the note of each sense, and last of the joint test.
 
-
-def _inverse_n(between: _Between, alone: _Between, one_use: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(levels, senses): one over the effective number of uses, by the correlation within groups, pooled over levels."""
-    pooling = sizes * (between.df > 0)
-    possible = pooling @ (one_use * (between.shown - alone.shown)[:, None])
-    correlation = (pooling @ (between.variance - alone.variance) / possible.clip(min=1e-12)).clip(0, 1)
-    further = (between.concentration - alone.concentration) * (between.df > 0)
-    return np.asarray(alone.concentration[:, None] + further[:, None] * correlation)
-
-
-def _score_interval(estimate: np.ndarray, slope: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The p for which (estimate - p)² <= slope p (1 - p) + fixed. With nothing fixed, that is Wilson's interval."""
-    centre = (estimate + slope / 2) / (1 + slope)
-    margin = np.sqrt(slope * estimate * (1 - estimate) + slope**2 / 4 + fixed * (1 + slope)) / (1 + slope)
-    return (centre - margin).clip(0, estimate), (centre + margin).clip(estimate, 1)
+    `totals` (uses, senses) are outcomes times `weights`. `cells` and each of the `ways` have a code per use.
+    """
+    units = ShareUnits.of(weights, cells, ways)
+    test, sums = ShareTest(units, hypothesis), units.members @ totals
+    # In the joint test each sense is divided by the root of its share, as in Pearson's chi-squared.
+    joint = sums / np.sqrt((sums.sum(axis=0) / weights.sum()).clip(min=1 / len(weights)))
+    p_values = [*test.p_values(sums), *test.p_values(joint, width=sums.shape[1])]
+    return [(p, test.note or ("its share is the same in every cluster" if np.isnan(p) else "")) for p in p_values]

@@ -1,64 +1,94 @@
 """The tables of `Senses`: shares and tests under the fit's covariates and clusters, marking words and passages."""
 
-import itertools
-from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from socembed.design.cells import Design
+from socembed.design.clusters import combined
 from socembed.design.factors import Categorical
 from socembed.design.hypotheses import build_hypothesis
-from socembed.design.levels import Levels, column_levels, term_levels
+from socembed.design.levels import (
+    PLOTTED_CLUSTERS,
+    PLOTTED_PERIODS,
+    By,
+    Levels,
+    column_levels,
+    crossed_levels,
+    periods_of,
+    term_levels,
+    with_levels,
+)
 from socembed.drift.clustering import clustered_by
 from socembed.errors import InputError, check_count, counted, joined
 from socembed.formula.terms import Term
 from socembed.inference.corrections import adjust
+from socembed.inference.regression import ONE_GIVEN
 from socembed.senses.inventory import Inventory
-from socembed.senses.shares import FEW_CODED, shares_by
-from socembed.senses.term_tests import sense_effects, sense_tests
+from socembed.senses.shares import FEW_CODED, sense_effects, sense_tests, shares_by
 from socembed.senses.uses import ANY, WIDTH
 from socembed.text.stream import evenly
 
 _MOST_VALUES, _RANGES = 500, 10
+_PLOTTED_USES, _PLOTTED_CODED = 40, 20  # the fewest at a point
 _MARKERS, _READ_USES = 8, 20_000
 
 
-def share_table(inventory: Inventory, by: Hashable, conf_level: float) -> pd.DataFrame:
-    """A row per sense and level at which the target occurs. Without `by`, all uses are one level."""
-    documents, inside = inventory.uses.tests.documents, inventory.described.documents
+def share_table(inventory: Inventory, by: By | list[By], conf_level: float, for_plot: bool = False) -> pd.DataFrame:
+    """A row per sense and combination of levels at which the target occurs. Without `by`, all uses are one level."""
+    tests, inside = inventory.uses.tests, inventory.described.documents
     names, outcomes = inventory.names, inventory.outcomes
-    levels, values = np.zeros(len(inside), np.int64), [None]
-    if by is not None:
-        column = column_levels(documents.design, documents.table, by)
-        column = replace(column, codes=np.where(column.codes < 0, column.size, column.codes))  # missing is a level
-        levels, values = _levels_with_uses(column, inside)
-        documents = clustered_by(inventory.uses.tests, column, documents.clusters).documents
-
+    several = [
+        column_levels(tests.design, tests.table, one)
+        for one in (by if isinstance(by, list) else [by])
+        if one is not None
+    ]
+    choices = [clustered_by(tests, _with_missing(levels)).documents.clusters for levels in several]
+    documents = tests.clustered(combined([tests.documents.clusters, *choices])).documents
     ways, why_no_test = documents.tested_clusters.ways, documents.clusters.why_no_test
+    several = [_with_missing(_pooled(inventory, levels, ways[0].codes, for_plot)) for levels in several]
+    levels, labels = crossed_levels(several, inside)
+
     found = shares_by(outcomes, levels, inside, [way.codes[inside] for way in ways], conf_level)
-    n_coded, notes = np.bincount(levels[outcomes.coded], minlength=len(values)), []
-    for given, n, too_few in zip(found.given.T, n_coded, outcomes.too_few_coded(levels), strict=True):
-        lone = " and ".join(f"one {way.column or 'document'}" for way in itertools.compress(ways, given))
+    n_coded, notes = np.bincount(levels[outcomes.coded], minlength=len(found.given)), []
+    for given, n, too_few in zip(found.given, n_coded, outcomes.too_few_coded(levels), strict=True):
         coded = f"only {counted(n, 'coded use')}" if n else "no coded use"
         uncorrected = f"{coded}, so this is an uncorrected prediction" if too_few else ""
-        notes.append(joined(lone and f"{lone}, which the interval takes as given", uncorrected, why_no_test))
+        notes.append(joined(ONE_GIVEN if given else "", uncorrected, why_no_test))
 
     counts = np.bincount(levels * len(names) + inventory.senses, minlength=found.estimate.size)
-    table = pd.DataFrame({"sense": names * len(values), "n": counts, "estimate": found.estimate.ravel()})
+    table = pd.DataFrame({"sense": names * len(notes), "n": counts, "estimate": found.estimate.ravel()})
     table[["conf_low", "conf_high"]] = (
         np.nan if why_no_test else np.column_stack([found.low.ravel(), found.high.ravel()])
     )
     if len(outcomes.coded):
         table["n_coded"] = np.repeat(n_coded, len(names))
     table["note"] = np.repeat(notes, len(names))
-    if by is not None:
-        name = f"{column.column}_level" if column.column in table else column.column
-        table.insert(0, name, pd.Index(values).repeat(len(names)))
-    return table
+    return with_levels(table, *(values.repeat(len(names)) for values in labels))
+
+
+def _with_missing(levels: Levels) -> Levels:
+    """Missing values are a level, and the last."""
+    if (levels.codes >= 0).all():
+        return levels
+    return replace(
+        levels, values=pd.Index([*levels.values, None], dtype=object), codes=levels.codes % (levels.size + 1)
+    )
+
+
+def _pooled(inventory: Inventory, levels: Levels, clusters: np.ndarray, for_plot: bool) -> Levels:
+    """Very many numbers or dates are cut into ranges. In a plot, so is any scale whose levels have few uses."""
+    uses, coded = inventory.described.documents, inventory.outcomes.coded
+    if for_plot and levels.is_scale:
+        uses, fewest = (uses[coded], _PLOTTED_CODED) if len(coded) else (uses, _PLOTTED_USES)
+        fewest = max(fewest, len(uses) // (2 * PLOTTED_PERIODS))
+        return levels.in_periods(periods_of(levels, uses, clusters, (fewest, PLOTTED_CLUSTERS)), "middle")
+    if len(np.unique(levels.codes[uses])) > _MOST_VALUES and levels.values.dtype.kind in "iufM":
+        sizes = np.bincount(levels.codes[uses] + 1, minlength=levels.size + 1)[1:]
+        return levels.in_periods(pd.factorize((sizes.cumsum() - sizes / 2) * _RANGES // (sizes.sum() + 1e-6))[0])
+    return levels
 
 
 def term_table(inventory: Inventory, name: str | None) -> pd.DataFrame:
@@ -117,19 +147,6 @@ def _step(design: Design, term: Term) -> tuple[np.ndarray | None, str]:
         else:
             return None, ""
     return column, ", by ".join(parts)
-
-
-def _levels_with_uses(column: Levels, inside: np.ndarray) -> tuple[np.ndarray, Any]:
-    """Each use's level, and the levels in order. Missing values are a level, and the last."""
-    found, levels = np.unique(column.codes[inside], return_inverse=True)
-    known = found[found < column.size]
-    values = column.values[known]
-    if len(known) > _MOST_VALUES and values.dtype.kind in "iufM":
-        sizes = np.bincount(levels)[: len(known)]
-        ranges = pd.factorize((np.cumsum(sizes) - sizes / 2) * _RANGES // sizes.sum())[0]
-        values = pd.Index([f"{part.iloc[0]} to {part.iloc[-1]}" for _, part in pd.Series(values).groupby(ranges)])
-        levels = np.append(ranges, len(values))[levels]
-    return levels, values if len(known) == len(found) else [*values, None]
 
 
 def sense_table(inventory: Inventory) -> pd.DataFrame:

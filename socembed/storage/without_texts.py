@@ -18,12 +18,12 @@ from socembed._compute.kernels import for_each
 from socembed._compute.large import pieces
 from socembed._compute.progress import Progress
 from socembed.contexts.encoded import EncodedContexts
+from socembed.contrasts.change_point import with_stories
 from socembed.design.cells import Design
 from socembed.design.documents import Documents
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
-from socembed.drift.explanation import with_stories
 from socembed.drift.table import robust_tables
 from socembed.drift.word_tests import DriftTests, Question, StoredEncoding, StoredTests, spelled_forms
 from socembed.errors import Note, listing, warn

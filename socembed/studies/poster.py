@@ -140,6 +140,6 @@ def score_fit(simulated: SimulatedPairs, method: str, dataset: int, draws: int) 
 
 def _by_size(table: pd.DataFrame, title: str, measure: str, ax: "Axes | None") -> "Axes":
     """A plot of each method's `estimate` against the size `n`."""
-    from socembed.report.plots.estimates import level_plot
+    from socembed.report.plots.paths import level_plot
 
     return level_plot(table.assign(series=table["method"], level=table["n"]), (title, "Observations", measure), ax)

@@ -53,7 +53,7 @@ def noise(data, rng, dim=10):
     ("per_cluster", "extra"), [(1, []), (3, []), (9, []), (1, ["age"]), (3, ["age"]), (9, ["age"]), (9, ["town"])]
 )
 def test_the_low_rank_algebra_equals_the_definition(per_cluster, extra, monkeypatch):
-    monkeypatch.setattr(robust, "_compression", lambda cluster, _: (np.eye(len(cluster)), cluster))
+    monkeypatch.setattr(robust, "compression", lambda cluster, _: (np.eye(len(cluster)), cluster))
     rng = np.random.default_rng(0)
     data = table(18, per_cluster, rng)
     data["town"] = (np.arange(len(data)) % 20).astype(str)
@@ -97,7 +97,7 @@ def test_compressing_large_clusters_keeps_the_estimate(monkeypatch):
     data = table(18, 30, rng)
     arguments = (data, noise(data, rng), rng.uniform(1, 5, len(data)), "text ~ party + age", "party")
     compressed = run(*arguments)
-    monkeypatch.setattr(robust, "_compression", lambda cluster, _: (np.eye(len(cluster)), cluster))
+    monkeypatch.setattr(robust, "compression", lambda cluster, _: (np.eye(len(cluster)), cluster))
     assert compressed.estimate == pytest.approx(run(*arguments).estimate, rel=1e-6)
 
 

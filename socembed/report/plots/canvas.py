@@ -54,6 +54,10 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     return ax
 
 
+def interval_text(conf_level: float, kind: str = "interval") -> str:
+    return f", with {100 * conf_level:g}% {kind}"
+
+
 def interpolated(title: str, trends: Sequence[str]) -> str:
     """The title, with the covariates along which the vectors are read off a fitted trend."""
     return f"{title}, interpolated along the trend in {' and '.join(trends)}" if trends else title

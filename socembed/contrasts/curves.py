@@ -1,0 +1,241 @@
+"""A word's path through time, by group, and which group moved first: a spline regression of its positions."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from socembed._compute.progress import Progress
+from socembed.contrasts.axes import build_axis
+from socembed.contrasts.positions import PositionDesign, Positions, end_words
+from socembed.design.clusters import Clusters, Grouping, combined
+from socembed.design.hypotheses import Adjusters, spline, terms_held_fixed, with_intercept
+from socembed.design.levels import By, Levels, with_levels
+from socembed.drift.clustering import clusters_between, clusters_of_levels
+from socembed.drift.word_tests import DriftTests
+from socembed.errors import InputError, check_conf_level, check_count, joined
+from socembed.inference.corrections import adjust
+from socembed.inference.regression import CONFOUNDED, ESTIMATE_COLUMNS, ONE_CLUSTER, Contrast, Regression, fieller
+from socembed.text.targets import Target
+
+_DF, _MOST_DF, _LEAST_DF = 5, 10, 3
+_USES_PER_DF, _CLUSTERS_PER_DF = 20, 4
+_FEWEST_USES, _FEWEST_CLUSTERS = 20, 4  # of a group that gets a curve
+_FEWEST_NEAR = 5  # uses that a point of a curve must be worth
+_MISFIT = 2.0  # the mean squared difference from a richer curve, in standard errors, at which that takes its place
+MOST_GROUPS = 20
+_MOVED = 0.05  # a p-value
+_NO_MOVE = "the word did not move beyond chance"
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Each group's curve. `points` (groups, levels, k) are the design rows at which the `regression` predicts them.
+
+    `y` are the positions of the documents that it uses. `why_not` (groups, levels) says why a point is not estimated.
+    """
+
+    regression: Regression
+    y: np.ndarray
+    points: np.ndarray
+    why_not: np.ndarray
+    df: int
+
+    @classmethod
+    def fit(
+        cls, positions: Positions, by: Levels, groups: Levels, others: Adjusters, clusters: Clusters, df: int | None
+    ) -> "Curves | str":
+        """R's `position ~ ns(by, df) * group + others`; or the reason why there is no curve."""
+        level, group = by.codes[positions.documents], groups.codes[positions.documents]
+        uses = np.bincount(group, positions.counts, groups.size)
+        n_clusters = np.min([_count_by(group, way.codes[positions.documents], groups.size) for way in clusters.ways], 0)
+        why_not = np.full((groups.size, by.size), "", object)
+        for number in np.flatnonzero(uses):
+            why_not[number, : level[group == number].min()] = "before its first use"
+            why_not[number, level[group == number].max() + 1 :] = "after its last use"
+        why_not[n_clusters < _FEWEST_CLUSTERS] = f"too few clusters (a curve needs {_FEWEST_CLUSTERS})"
+        why_not[uses < _FEWEST_USES] = f"too few uses (a curve needs {_FEWEST_USES})"
+        why_not[_count_by(group, level, groups.size) == 1] = f"used at only one level of {by.column}"
+        has_curve = (why_not == "").any(axis=1)
+        if not has_curve.any():
+            return str(why_not[uses.argmax(), 0])
+
+        rows = np.flatnonzero(has_curve[group])
+        at_mean = others.centred(positions.documents[rows], (positions.weights * positions.counts)[rows])
+
+        def with_df(df: int) -> Curves:
+            basis = with_intercept(spline(by, level[rows].repeat(positions.counts[rows]), df))
+            paths = np.einsum("gh,lk->glhk", np.eye(groups.size)[:, has_curve], basis).reshape(*why_not.shape, -1)
+            regression = positions.regression(np.hstack([paths[group[rows], level[rows]], at_mean]), clusters, rows)
+            points = np.pad(paths, [(0, 0), (0, 0), (0, at_mean.shape[1])])
+            row_weights = regression.row_weights(np.vstack(points))
+            worth = 1 / (row_weights**2 / positions.counts[rows, None]).sum(axis=0).clip(min=1e-300).reshape(
+                why_not.shape
+            )
+            reason = np.select([np.isnan(worth), worth < _FEWEST_NEAR], [CONFOUNDED, "too few uses near here"], "")
+            return cls(
+                regression, positions.values[rows], points, np.where(why_not == "", reason, why_not), basis.shape[1] - 1
+            )
+
+        if df is not None:
+            return with_df(df)
+        typical = np.average(np.array([uses, n_clusters])[:, has_curve], axis=1, weights=uses[has_curve])
+        most = int(max(min(typical[0] // _USES_PER_DF, max(typical[1] // _CLUSTERS_PER_DF, _LEAST_DF), _MOST_DF), 1))
+        plain = with_df(min(_DF, most))
+        return richer if most > _DF and plain.misses(richer := with_df(most)) else plain
+
+    def predictions(self) -> Contrast:
+        """(groups * levels,), with NaN where there is a reason."""
+        found = self.regression.contrast(self.y, np.vstack(self.points))
+        return replace(found, estimate=np.where(self.why_not.ravel() == "", found.estimate, np.nan))
+
+    def misses(self, richer: "Curves") -> bool:
+        """Whether the `richer` curves leave these by more than noise would, as they do at a sharp turn."""
+        found, other = self.predictions(), richer.predictions()
+        return bool(pd.Series(((other.estimate - found.estimate) / found.error) ** 2).mean() > _MISFIT)
+
+
+def _count_by(group: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
+    """(groups,): the distinct `codes` in each."""
+    return np.bincount(np.unique([group, codes], axis=1)[0], minlength=n_groups)
+
+
+@dataclass(frozen=True)
+class CurveQuestion:
+    """What `curve`, `lead` and `uses` ask of any word. Without `group=`, the `groups` have one level and no column."""
+
+    tests: DriftTests
+    by: Levels
+    groups: Levels
+    design: PositionDesign
+    axis: np.ndarray | None
+    df: int | None
+
+    @classmethod
+    def of(
+        cls, tests: DriftTests, by: By, group: By, axis: Sequence[Any] | None, df: int | None = None
+    ) -> "CurveQuestion":
+        levels = tests.documents.levels(by)
+        levels.check_ordered("A curve needs an earlier and a later.")
+        groups = (
+            Levels(None, pd.Index([""]), 0 * levels.codes) if group is None else tests.documents.levels(group, "group=")
+        )
+        if groups.size > MOST_GROUPS:
+            raise InputError(
+                f"group={groups.column!r} has {groups.size} values, and the most is {MOST_GROUPS}. Pool them."
+            )
+        if group is not None and Grouping(None, groups.codes).lies_within(Grouping(None, levels.codes)):
+            raise InputError(f"Each group of {groups.column!r} has one value of {levels.column!r}, so it has no curve.")
+        if df is not None:
+            check_count("df", df)
+        design = PositionDesign.over(tests, levels)
+        if axis is None:
+            return cls(tests, levels, groups, design, None, df)
+        return cls(tests, levels, groups, design.along_axes(), build_axis(tests, axis).direction, df)
+
+    def positions(self, target: Target) -> Positions:
+        return Positions(self.tests, self.design, target, axis=self.axis)
+
+    def others(self) -> Adjusters:
+        design, compared = self.tests.documents.design, [self.by, self.groups][: 1 + (self.groups.size > 1)]
+        return Adjusters.of(design, terms_held_fixed(design, *compared), along=self.by)
+
+
+def curve_table(question: CurveQuestion, targets: list[Target], conf_level: float) -> pd.DataFrame:
+    """A row per target, group and level. A band has the error of the curve's height too, so it takes a mean's clusters."""
+    check_conf_level(conf_level)
+    tests, by, groups, others = question.tests, question.by, question.groups, question.others()
+    of_groups = [clusters_of_levels(tests, groups)] if groups.size > 1 else []
+    clusters = combined([question.design.tests.documents.clusters, *of_groups, tests.documents.clusters])
+    cell, tables = groups.codes * by.size + by.codes, []
+    tests.prepare(targets, Progress())
+    for target in targets:
+        positions = question.positions(target)
+        curves, test = Curves.fit(positions, by, groups, others, clusters, question.df), positions.test
+        n = np.bincount(cell[positions.places.documents], minlength=groups.size * by.size)
+        table = pd.DataFrame(np.nan, range(len(n)), ESTIMATE_COLUMNS).assign(n=n, p_value=test.p_value, note=curves)
+        if not isinstance(curves, str):
+            found = curves.predictions()
+            table[ESTIMATE_COLUMNS] = found.table(conf_level)
+            note = joined(clusters.why_no_test or test.note, _NO_MOVE if test.p_value >= _MOVED else "", others.note)
+            reasons = np.where(np.isnan(found.error), ONE_CLUSTER, "")
+            table["note"] = [
+                why or joined(reason, note) for why, reason in zip(curves.why_not.ravel(), reasons, strict=True)
+            ]
+            table = table.assign(
+                spline_df=curves.df, **dict(zip(["low_end", "high_end"], end_words(positions), strict=True))
+            )
+        tables.append(table.assign(word=target.name))
+    table = pd.concat(tables, ignore_index=True).assign(
+        p_adjusted=adjust(np.array([table["p_value"][0] for table in tables])).repeat(len(tables[0])),
+        clusters=", ".join(map(str, clusters.columns)),
+        held_fixed=others.held_fixed,
+    )
+    if clusters.why_no_test:
+        table[["conf_low", "conf_high"]] = np.nan
+    columns = [
+        *ESTIMATE_COLUMNS,
+        "n",
+        "p_value",
+        "p_adjusted",
+        "low_end",
+        "high_end",
+        "spline_df",
+        "clusters",
+        "held_fixed",
+        "note",
+    ]
+    group, level = np.divmod(np.arange(len(table)) % len(tables[0]), by.size)
+    labels = [pd.Series(by.labels[level], name=by.column), pd.Series(groups.labels[group], name=groups.column)]
+    return pd.concat(
+        [table["word"], with_levels(table.reindex(columns=columns), *labels[: 1 + (groups.size > 1)])], axis=1
+    )
+
+
+def lead_table(question: CurveQuestion, targets: list[Target], conf_level: float) -> pd.DataFrame:
+    """A row per target and pair of groups."""
+    check_conf_level(conf_level)
+    tests, by, groups, others = question.tests, question.by, question.groups, question.others()
+    if groups.size == 1:
+        raise InputError("lead() compares groups. Name their column, as in group='party'.")
+    clusters, rows = clusters_between(tests, groups, clusters_of_levels(tests, groups), by, others), []
+    tests.prepare(targets, Progress())
+    for target in targets:
+        positions = question.positions(target)
+        curves = positions.test.note or (_NO_MOVE if positions.test.p_value >= _MOVED else "")
+        curves = curves or Curves.fit(positions, by, groups, others, clusters, question.df)
+        n = np.bincount(groups.codes[positions.places.documents], minlength=groups.size)
+        for pair in map(list, itertools.combinations(range(groups.size), 2)):
+            found = {"note": curves} if isinstance(curves, str) else _lead(curves, pair, by, conf_level)
+            if clusters.why_no_test and "estimate" in found:
+                found = {"estimate": found["estimate"], "note": clusters.why_no_test}
+            first, second = groups.values[pair]
+            rows.append({"word": target.name, "first": first, "second": second, "n": n[pair].sum(), **found})
+    table = pd.DataFrame(rows, columns=["word", "first", "second", *ESTIMATE_COLUMNS, "n", "p_value", "note"])
+    table.insert(len(table.columns) - 1, "p_adjusted", adjust(table["p_value"].to_numpy(float)))
+    return table.assign(held_fixed=others.held_fixed)
+
+
+def _lead(curves: Curves, pair: list[int], by: Levels, conf_level: float) -> dict[str, Any]:
+    """The area between two curves, over their mean rise. If one is the other shifted in time, that is the shift."""
+    shared = np.flatnonzero((curves.why_not[pair] == "").all(axis=0))
+    if len(shared) < 2:
+        lacking = [reasons[0] for reasons in curves.why_not[pair] if (reasons != "").all()]
+        return {"note": f"one group has no curve: {lacking[0]}" if lacking else "their curves do not overlap in time"}
+    first, second = curves.points[pair][:, shared]
+    area = np.trapezoid(first - second, by.positions[shared], axis=0)
+    rise = (first[-1] - first[0] + second[-1] - second[0]) / 2
+    found = curves.regression.contrast(curves.y, np.array([area, rise, area + rise]))
+    low, high = fieller(found, conf_level)
+    if np.isnan(found.error).any():
+        return {"note": ONE_CLUSTER}
+    if np.isnan(low):
+        return {"note": "the curves end too near where they begin to measure a lead"}
+    ends = curves.regression.contrast(curves.y, (first - second)[[0, -1]])
+    is_standing = (ends.p_value < _MOVED).all() and np.prod(ends.estimate) > 0
+    note = "they differ at both ends too, so this may be a standing difference and no lead" if is_standing else ""
+    estimate = found.estimate[0] / found.estimate[1]
+    return {"estimate": estimate, "conf_low": low, "conf_high": high, "p_value": found.p_value[0], "note": note}

@@ -1,0 +1,136 @@
+"""The drift test for shares, of words among the tokens or of senses among the uses. docs/methods.md has the method.
+
+All outcomes have the same units, so the test's weights are found once, and thousands of words are tested together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from socembed._compute.kernels import crossed, numbered
+from socembed.design.clusters import MIN_CLUSTERS
+from socembed.design.hypotheses import Adjusted, Hypothesis
+from socembed.drift.pairs import SharedPairs, debias
+from socembed.drift.robust import MIN_INFORMATION, compression
+from socembed.drift.units import merge_clusters
+from socembed.inference.covariance import inclusion_exclusion, with_intersections
+
+_MOST_CLUSTERS, _MOST_UNITS, _FEWEST_GROUPS = 256, 1000, 24
+
+
+@dataclass(frozen=True)
+class ShareUnits:
+    """`members` (units, rows) marks each unit's rows. `sizes`, `cell` and each of the `ways` are (units,).
+
+    `n_clusters` is the scarcer column's count before any were merged.
+    """
+
+    members: sparse.csr_array
+    sizes: np.ndarray
+    cell: np.ndarray
+    ways: list[np.ndarray]
+    n_clusters: int
+
+    @classmethod
+    def of(cls, sizes: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray]) -> "ShareUnits":
+        """From rows with these `sizes`, `cells` and clusters. The test takes pairs, so many clusters are merged."""
+        ways, n_groups = [numbered(codes)[1] for codes in ways], _MOST_CLUSTERS
+        main_cells = [sparse.csr_array((sizes, (codes, cells))).argmax(axis=1) for codes in ways]
+        while True:
+            lots = np.random.default_rng(0)
+            merged = [merge_clusters(main, n_groups, lots)[codes] for main, codes in zip(main_cells, ways, strict=True)]
+            unit, first = crossed(*merged, cells)
+            if len(ways) == 1 or len(first) <= _MOST_UNITS or n_groups == _FEWEST_GROUPS:
+                break
+            n_groups = max(n_groups * 3 // 4, _FEWEST_GROUPS)
+        members = sparse.csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
+        n_clusters = min(int(codes.max()) + 1 for codes in ways)
+        return cls(members, members @ sizes, cells[first], [codes[first] for codes in merged], n_clusters)
+
+
+class ShareTest:
+    """The test of one hypothesis on some units. `note` says why there is none, if so."""
+
+    def __init__(self, units: ShareUnits, hypothesis: Hypothesis) -> None:
+        model, groupings = hypothesis.adjust(units.cell, units.sizes), with_intersections(units.ways)
+        self._to_rows = sparse.diags_array(units.sizes**-0.5).tocsr()
+        if len(units.sizes) > 2 * (model.nuisance.shape[1] + model.tested.shape[1]) * (groupings[-1].max() + 1):
+            rotation, cluster = compression(groupings[-1], np.hstack([model.nuisance, model.tested]))
+            firsts = np.unique(groupings[-1], return_index=True)[1]
+            model, self._to_rows = Adjusted(*(rotation @ values for values in model)), rotation @ self._to_rows
+            groupings = [codes[firsts][cluster] for codes in groupings]
+        self._model, self.df, self.note = model, model.tested.shape[1], ""
+        self._weights = debias(SharedPairs.of(groupings), model.nuisance, model.tested)
+        self._information = np.vdot(model.tested, self._weights @ model.tested)
+        self._scores = [_score_matrix(model, codes) for codes in groupings] if self.df else []
+        if units.n_clusters < MIN_CLUSTERS:
+            self.note = f"too few clusters ({units.n_clusters}; the test needs {MIN_CLUSTERS})"
+        elif self.df == 0 or self._information < MIN_INFORMATION * self.df:
+            self.note = "confounded: the term cannot be told from the other terms and the clusters"
+
+    def p_values(self, sums: Any, width: int = 1) -> np.ndarray:
+        """(tests,), from `sums` (units, tests * width): each test is a joint one of `width` outcomes.
+
+        It is NaN for an outcome that the other terms explain.
+        """
+        n_tests = sums.shape[1] // width
+        if self.note:
+            return np.full(n_tests, np.nan)
+        y = self._to_rows @ sums
+        residuals = self._model.residuals(y := y.toarray() if sparse.issparse(y) else y)
+        total = np.vecdot(residuals, self._weights @ residuals, axis=0).reshape(n_tests, width).sum(axis=1)
+        squares, sizes = ((values**2).sum(axis=0).reshape(n_tests, width).sum(axis=1) for values in (residuals, y))
+
+        # The total's distribution if each cluster's score could have had the other sign.
+        scores = [_by_test(matrix @ residuals, n_tests, self.df) for matrix in self._scores]
+        covariances = [values.mT @ values for values in scores]
+        in_all, p_values = (inclusion_exclusion(covariances) ** 2).sum(axis=(1, 2)), []
+        for values, covariance in zip(scores[:2], covariances, strict=False):
+            variance, third = _cumulants(values, covariance)
+            growth = np.maximum(in_all / (covariance**2).sum(axis=(1, 2)).clip(min=1e-300), 1)
+            p_values.append(_upper_tail(total, growth * variance, growth**1.5 * third))
+
+        # That sees no variance in a small level from which a rare word is absent by chance. Shuffling the units does.
+        rows, n = _by_test(residuals, n_tests, 1), len(residuals)
+        variance, third = _cumulants(rows, rows.mT @ rows)
+        scale = self._information / (n * (n - 1))
+        p_values.append(_upper_tail(total, scale * variance, scale * third / (n - 2) * self._information / self.df))
+        return np.where(squares > 1e-12 * sizes, np.max(p_values, axis=0), np.nan)
+
+
+def _score_matrix(model: Adjusted, codes: np.ndarray) -> sparse.csr_array:
+    """(clusters * df, units): it gives each cluster's scores from the residuals, raised for what fitting takes away."""
+    n, df = model.tested.shape
+    places = (df * codes[:, None] + np.arange(df)).ravel(), np.arange(n).repeat(df)
+    matrix = sparse.csr_array((model.tested.ravel(), places))
+    fitted = ((matrix @ model.nuisance) ** 2).reshape(codes.max() + 1, -1).sum(axis=1)
+    leverage = fitted / np.bincount(codes, (model.tested**2).sum(axis=1)).clip(min=1e-30)
+    return sparse.diags_array((1 - leverage).clip(min=1e-3).repeat(df) ** -0.5) @ matrix
+
+
+def _by_test(values: np.ndarray, n_tests: int, df: int) -> np.ndarray:
+    """From (clusters * df, tests * width) to (tests, clusters, df * width)."""
+    n_clusters = len(values) // df
+    by_test = values.reshape(n_clusters, df, n_tests, -1).transpose(2, 0, 1, 3)
+    return np.ascontiguousarray(by_test).reshape(n_tests, n_clusters, -1)
+
+
+def _cumulants(scores: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(tests,): the variance and the third cumulant, under random signs, of the sum of all products of two scores.
+
+    They are 2 trace(K^2) and 8 trace(K^3), where K has the products between different rows of `scores`.
+    """
+    squares, through_all = np.vecdot(scores, scores), np.vecdot(scores @ covariance, scores)
+    cubed = (covariance @ covariance * covariance).sum(axis=(1, 2))
+    variance = 2 * ((covariance**2).sum(axis=(1, 2)) - np.vecdot(squares, squares))
+    return variance, 8 * (cubed - np.vecdot(squares, 3 * through_all - 2 * squares**2))
+
+
+def _upper_tail(total: np.ndarray, variance: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """P(X >= total), for the shifted gamma distribution that has the mean 0 and these cumulants (Pearson 1959)."""
+    sd = np.sqrt(variance.clip(min=1e-100))
+    shape = 4 / (third / sd**3).clip(0.05, np.sqrt(8)) ** 2
+    return np.asarray(special.gammaincc(shape, (shape + np.sqrt(shape) * total / sd).clip(min=0)))

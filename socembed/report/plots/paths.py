@@ -1,0 +1,193 @@
+"""Estimates along levels or through time, with their intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+
+from socembed.errors import InputError, listing, warn
+from socembed.report.plots import canvas
+from socembed.report.plots.canvas import (
+    COLOURS,
+    GREY,
+    LINES,
+    MARKERS,
+    METRICS,
+    finish,
+    interval_text,
+    legend,
+    plain,
+    shrink,
+)
+
+_MARKED = 30  # levels: more are drawn as a line alone
+
+
+def curve_plot(table: pd.DataFrame, poles: list[str] | None, conf_level: float, ax: Axes | None) -> Axes:
+    """A plot of `curve`'s table. The ends of the axis are named by its `poles`, or for one word by its contexts."""
+    words, table = table["word"].unique(), _as_series(table)
+    title = f"The path of {listing(words, 4)}"
+    if len(words) == 1 and table["p_value"].iloc[0] >= 0.05:
+        title += f": no move beyond chance (p = {table['p_value'].iloc[0]:.2f})"
+    shown = _measured(table)
+    ax = level_plot(
+        shown, (title, table.columns[1], f"Position in SD of uses{interval_text(conf_level, 'band')}"), ax, smooth=True
+    )
+    # A band that flares at a thin end would flatten all the curves.
+    estimates, margins = shown["estimate"].dropna(), (shown["conf_high"] - shown["estimate"]).fillna(0)
+    reach = 2 * margins[estimates.index].median()
+    low, high = max(ax.get_ylim()[0], estimates.min() - reach), min(ax.get_ylim()[1], estimates.max() + reach)
+    ends = poles or (shown[["low_end", "high_end"]].iloc[0].tolist() if len(words) == 1 else [])
+    room = 0.1 * (high - low or 1)
+    ax.set_ylim(low - room, high + room)
+    for names, arrow, height, side in zip(ends, "\u2193\u2191", (0.015, 0.985), ("bottom", "top"), strict=False):
+        ax.text(0.015, height, plain(f"{arrow} {names}", 60), transform=ax.transAxes, va=side, color="0.25", size=9)
+    canvas.cover_scripts(ax)
+    return ax
+
+
+def rate_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
+    """A plot of `rate`'s table. A group's sliver of text must not set the scale."""
+    title, table = f"The rate of {listing(table['word'].unique(), 4)}", _as_series(table)
+    ax = level_plot(table, (title, table.columns[1], f"Uses per 10,000 words{interval_text(conf_level)}"), ax)
+    highest = max(1.5 * table["estimate"].max(), 1.2 * table["conf_high"].median())
+    ax.set_ylim(0, min(ax.get_ylim()[1], highest))
+    return ax
+
+
+def _as_series(table: pd.DataFrame) -> pd.DataFrame:
+    """With the `level` from its second column, and a `series` for each word and value of any further columns."""
+    names = list(table.columns[2 : min(map(table.columns.get_loc, ["n", "estimate"]))])
+    names = ["word", *names] if table["word"].nunique() > 1 or not names else names
+    return table.assign(level=table.iloc[:, 1], series=table[names].astype(str).agg(", ".join, axis=1))
+
+
+def _measured(table: pd.DataFrame) -> pd.DataFrame:
+    """The series that have an estimate. If none has, the error gives the commonest reason."""
+    measured = table["estimate"].notna() & (table["note"] != "the baseline")
+    if not measured.any():
+        reasons = table.loc[table["estimate"].isna() & (table["note"] != "absent"), "note"]
+        reason = reasons.mode().iloc[0] if len(reasons) else "too few uses or clusters for more than the baseline"
+        raise InputError(f"No level could be measured: {reason}. Pool levels, or words into a concept.")
+    for name, rows in table[~measured.groupby(table["series"]).transform("any")].groupby("series"):
+        warn(f"The plot leaves out {name}: {rows['note'].mode().iloc[0]}.")
+    return table[measured.groupby(table["series"]).transform("any")]
+
+
+def similarity_plot(
+    tables: dict[Any, pd.DataFrame], title: str, metric: str, ranks: bool, conf_level: float, ax: Axes | None
+) -> Axes:
+    """A plot of similarities or ranks by level. `tables` has one per word, with the levels in its first column."""
+    table = pd.concat(table.assign(level=table.iloc[:, 0], series=name) for name, table in tables.items())
+    if table["estimate"].isna().all():
+        raise InputError(f"At no level are both words used ({table['note'].iloc[0]}). Choose another by= or at=.")
+    title = canvas.interpolated(title, next(iter(tables.values())).attrs["trends"])
+    measure = METRICS[metric][0].upper() + METRICS[metric][1:]
+    if ranks:
+        table, measure = table.drop(columns="conf_low").assign(estimate=table["rank"]), f"Rank by {METRICS[metric]}"
+    elif table["conf_low"].notna().any():
+        measure += interval_text(conf_level)
+    return level_plot(table, (title, table.columns[0], measure), ax, ranks)
+
+
+def projection_plot(table: pd.DataFrame, poles: list[str], conf_level: float, ax: Axes | None) -> Axes:
+    """A plot of words' positions on an axis, by level. The table's first columns have the words and the levels."""
+    labels = ("From {} (-1) to {} (+1)".format(*poles), table.columns[1], f"Position{interval_text(conf_level)}")
+    return level_plot(_as_series(table), labels, ax)
+
+
+def gap_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
+    """A plot of `gap`'s table for a list of words. If their groups differ, the legend names them."""
+    pairs = table["first"].astype(str) + " and " + table["second"].astype(str)
+    title, table = f"Gap between {pairs.iloc[0]}", _as_series(table)
+    if pairs.nunique() > 1:
+        title, table = "Gaps", table.assign(series=table["series"] + ": " + pairs)
+    return contrast_plot(table, (title, table.columns[1], "Gap in SD of uses"), conf_level, ax)
+
+
+def trajectory_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
+    """A plot of `trajectory`'s table for a list of words. A period of pooled levels stands at its middle one."""
+    table, baselines = _as_series(table), table[table["note"] == "the baseline"]
+    names = baselines["pooled"].mask(baselines["pooled"] == "", baselines.iloc[:, 1].astype(str))
+    spans = {", ".join(rows.unique()) for _, rows in names.groupby(baselines["word"])}
+    title = f"Change from {spans.pop()}" if len(spans) == 1 else "Change from each word's first period"
+    periods = table.groupby(["series", "pooled"], sort=False)
+    is_middle = (table["pooled"] == "") | (periods.cumcount() == periods["n"].transform("size") // 2)
+    return contrast_plot(table[is_middle], (title, table.columns[1], "Change"), conf_level, ax)
+
+
+def contrast_plot(table: pd.DataFrame, labels: tuple[str, Any, str], conf_level: float, ax: Axes | None) -> Axes:
+    """A `level_plot` with a line at zero."""
+    ax = level_plot(_measured(table), (*labels[:2], labels[2] + interval_text(conf_level)), ax)
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+    return ax
+
+
+def share_plot(table: pd.DataFrame, names: dict[str, str], title: str, conf_level: float, ax: Axes | None) -> Axes:
+    """A plot of senses' shares. `table` has the levels in its first column, and `names` each sense's in the legend."""
+    if len(names) > len(COLOURS):
+        raise InputError(f"One plot can tell {len(COLOURS)} senses apart, not {len(names)}. Merge some with rename().")
+    levels = table.iloc[:, 0]
+    if levels.isna().any():
+        levels = levels.astype(object).where(levels.notna(), "(missing)").map(str)
+    labels = (title, table.columns[0], f"Share of uses{interval_text(conf_level)}")
+    ax = level_plot(table.assign(level=levels, series=table["sense"].map(names)), labels, ax)
+    ax.set_ylim(-0.02, 1.02)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def level_plot(
+    table: pd.DataFrame, labels: tuple[str, Any, str], ax: Axes | None, ranks: bool = False, smooth: bool = False
+) -> Axes:
+    """A plot of `estimate` by `level`, with a colour per `series` and any interval. Ordered levels are joined.
+
+    `labels` has the title and the labels of the x and y axes. A `smooth` line has no marks.
+    """
+    series, levels = table["series"].unique(), pd.Index(table["level"].unique())
+    ax, handles = canvas.axes(ax), []
+    is_number = levels.dtype.kind in "iufM"
+    ordered = is_number or getattr(levels.dtype, "ordered", False)
+    levels = levels.sort_values() if ordered else levels
+    for place, (name, number) in enumerate(zip(series, canvas.style_numbers(ax, series), strict=True)):
+        rows, colour = table[table["series"] == name], COLOURS[number]
+        dodge = 0 if ordered else 0.5 * (place + 0.5) / len(series) - 0.25
+        x = rows["level"].to_numpy() if is_number else levels.get_indexer(rows["level"]) + dodge
+        is_known = rows["estimate"].notna()
+        is_alone = is_known & ~is_known.shift(fill_value=False) & ~is_known.shift(-1, fill_value=False)
+        if "conf_low" in rows:
+            low, high = (rows[end].where(np.isfinite(rows[end])) for end in ("conf_low", "conf_high"))
+            if ordered:
+                ax.fill_between(x, low, high, color=colour, alpha=0.18 if len(series) < 4 else 0.11, linewidth=0)
+            has_bar = (low.shift().isna() & low.shift(-1).isna()).to_numpy() | (not ordered)
+            ax.vlines(x[has_bar], low[has_bar], high[has_bar], color=colour, linewidth=1)
+        style = {"color": colour, "marker": MARKERS[number], "markersize": 5 if len(rows) <= _MARKED / 2 else 3.5}
+        if ordered and (smooth or len(rows) > _MARKED):
+            style |= (
+                {"linewidth": 1.8, "markevery": list(is_alone)} if is_alone.any() else {"linewidth": 1.8, "marker": ""}
+            )
+        handles += ax.plot(x, rows["estimate"], linestyle=LINES[number % len(LINES)] if ordered else "", **style)
+    if ranks:
+        ax.set_yscale("log")
+        ax.set_ylim(1.5 * max(table["estimate"].max(), 10), table["estimate"].min() / 2.5)
+        ax.yaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.set_ylim(top=max(ax.get_ylim()[1], 0.8))
+    finish(ax, *labels)
+    if levels.dtype.kind in "iu" and len(levels) <= 6:
+        ax.set_xticks(levels)
+    elif levels.dtype.kind in "iuf" and np.ptp(levels) >= 3:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 2.5, 5, 10]))
+    elif levels.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif not is_number:
+        turned = sum(len(str(level)) for level in levels) > 44
+        ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 if turned else 0)
+        ax.set_xlim(-0.5, len(levels) - 0.5)
+        shrink(ax, ax.get_xticklabels(), len(levels), 1)
+    if len(series) > 1 or str(series[0]) not in labels[0]:
+        legend(ax, handles, list(series))
+    return ax

@@ -16,6 +16,7 @@ from scipy import special
 
 import socembed as se
 from socembed.datasets.nulls import add_null_words, cut_passages
+from socembed.inference.regression import Regression
 from socembed.text.tokenizer import tokenize
 
 WORDS, YEARS, AUTHORS, PASSAGES, FIRST_RANK, HABIT = 200, 10, 60, 4800, 100, 0.1
@@ -67,7 +68,9 @@ def one_kind(kind: str, seed: int, cluster: str) -> Rows:
     if "gap" in kind or kind == "still":
         gaps = res.gap(words, "group", by="year")
         trends = gaps.groupby("word").first()
-        found["gap's trend"] = ((trends["trend_p_value"] < 0.05) & ((trends["trend"] < 0) | (kind != "closing gap"))).mean()
+        found["gap's trend"] = (
+            (trends["trend_p_value"] < 0.05) & ((trends["trend"] < 0) | (kind != "closing gap"))
+        ).mean()
         found["a year's gap"] = (gaps["p_value"].dropna() < 0.05).mean()
     if "gap" not in kind:
         curves, leads = res.curve(words, "year", group="group"), res.lead(words, "year", group="group")
@@ -85,9 +88,7 @@ def one_kind(kind: str, seed: int, cluster: str) -> Rows:
 
 
 def null_words(seed: int) -> Rows:
-    """A slope is that of a researcher's own regression of the positions on the year."""
-    import statsmodels.formula.api as smf
-
+    """A slope is that of a researcher's own regression of the positions on the year, as estimatr makes it."""
     warnings.simplefilter("ignore")
     data, still, following = add_null_words(addresses(), WORDS // 4, seed)
     sides = np.random.default_rng(seed).permutation(data["president"].nunique()) % 2
@@ -96,12 +97,20 @@ def null_words(seed: int) -> Rows:
     for kind, words in {"stands still, real years": still, "follows the corpus": following}.items():
         curves, slopes = res.curve(words, "year").dropna(subset="estimate"), []
         for _, uses in res.uses(words, by="year", width=1).dropna(subset="position").groupby("word"):
-            clusters = {"cov_type": "cluster", "cov_kwds": {"groups": uses["president"].factorize()[0]}, "use_t": True}
-            slopes.append(smf.wls("position ~ year", uses, uses["weight"]).fit(**clusters).pvalues["year"])
-        found = {"moved": (curves.groupby("word")["p_value"].first() < 0.05).mean(), "slope": np.mean(np.less(slopes, 0.05))}
+            x, president = np.column_stack([np.ones(len(uses)), uses["year"] - 1900]), uses["president"].factorize()[0]
+            slope = Regression(x, uses["weight"].to_numpy(), [president]).contrast(
+                uses["position"].to_numpy(), np.eye(2)[1:]
+            )
+            slopes.append(slope.p_value[0])
+        found = {
+            "moved": (curves.groupby("word")["p_value"].first() < 0.05).mean(),
+            "slope": np.mean(np.less(slopes, 0.05)),
+        }
         found["band covers"] = ((curves["conf_low"] <= 0) & (curves["conf_high"] >= 0)).mean()
         found["lead found"] = (res.lead(words, "year", group="side")["p_value"] < 0.05).mean()
-        found["gap's trend"] = (res.gap(words, "side", by="year").groupby("word")["trend_p_value"].first() < 0.05).mean()
+        found["gap's trend"] = (
+            res.gap(words, "side", by="year").groupby("word")["trend_p_value"].first() < 0.05
+        ).mean()
         rows.append({"kind": kind, **found})
     return rows
 
@@ -118,7 +127,10 @@ def main() -> None:
     table = rows.groupby("kind", sort=False).mean()
     print(table.T.round(3).to_string(na_rep=""))
 
-    nulls = [(kind, "gap's trend") for kind in ("constant gap", "still")] + [("still", "a year's gap"), ("together", "lead found")]
+    nulls = [(kind, "gap's trend") for kind in ("constant gap", "still")] + [
+        ("still", "a year's gap"),
+        ("together", "lead found"),
+    ]
     targets = {f"{kind}: {name}, 0.02 to 0.07": (x := table.loc[kind, name], 0.02 <= x <= 0.07) for kind, name in nulls}
     for kind in ("still", "stands still, real years", "follows the corpus"):
         rates = table.loc[kind, ["moved", "slope", "lead found"]].dropna()

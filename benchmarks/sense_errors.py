@@ -9,8 +9,7 @@ from common import report
 
 from socembed.design.hypotheses import Hypothesis
 from socembed.senses.inventory import predict_labels
-from socembed.senses.shares import Outcomes, shares_by
-from socembed.senses.term_tests import sense_tests
+from socembed.senses.shares import Outcomes, sense_tests, shares_by
 
 
 @dataclass(frozen=True)
@@ -89,8 +88,8 @@ def measure(setting: Setting, runs: int, seed: int) -> dict[str, float]:
     hypothesis, rng = Hypothesis(np.ones((n_levels, 1)), np.eye(n_levels), {}), np.random.default_rng(seed)
     for _ in range(runs):
         outcomes, level, ways, truth = simulate(setting, rng)
-        totals = outcomes.totals(outcomes.strata(level))
-        p_values.append(sense_tests(totals, outcomes.weights, level, ways, hypothesis).p_values)
+        totals = outcomes.unbiased_totals(level)
+        p_values.append([p_value for p_value, _ in sense_tests(totals, outcomes.weights, level, ways, hypothesis)])
         found = shares_by(outcomes, level, np.arange(len(level)), ways)
         covered.append((found.low <= truth) & (truth <= found.high))
         widths.append((found.high - found.low).mean())

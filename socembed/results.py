@@ -674,9 +674,9 @@ class Results:
         -------
         Table
             A row per word, group and level, with its `n` uses. `estimate` is in standard deviations of single uses from
-            their mean, less any following of the whole corpus, and given the terms in `held_fixed`. `p_value` is the
-            drift test of whether the word moved at all, and `p_adjusted` corrects that over the words. `low_end` and
-            `high_end` are the words that stand with the lowest and the highest uses. `spline_df` and `clusters` are
+            their mean, less any following of the whole corpus, and given the terms in `held_fixed`. It has a band
+            and a `std_error`. `p_value` is the drift test of whether the word moved at all, and `p_adjusted` corrects that over the words. `low_end` and
+            `high_end` are the words that stand with the lowest and the highest uses. `knots` and `clusters` are
             those of the regression. A point that too few uses bear on has NaN, and the reason in `note`.
 
         See Also

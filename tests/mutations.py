@@ -43,10 +43,22 @@ MUTATIONS = {
     ("inference/covariance.py", "inference"): [("parts[1] - parts[2]", "parts[1] + parts[2]")],
     ("inference/choice.py", "inference/test_choice.py"): [("squares / max(basis.shape[1], 1)", "squares")],
     ("inference/regression.py", "inference/test_regression.py"): [
-        ("within = products - sums", "within = products + sums"),
-        ("counts[-1], fewest) - 1, 1)", "counts[-1], fewest), 1)"),
+        (".ravel() ** -0.5 - 1", ".ravel() ** -1.0 - 1"),
+        ("(squares - 2 * fitted)", "(squares + 2 * fitted)"),
+        ("top * bottom - product", "top * bottom + product"),
         ("2 * special.stdtr(", "special.stdtr("),
         ("(1 + conf_level) / 2", "conf_level"),
+    ],
+    ("contrasts/groups.py", "contrasts/test_analyses.py"): [("- sums[..., 1 : 1 + k].mT", "+ sums[..., 1 : 1 + k].mT")],
+    ("contrasts/positions.py", "contrasts/test_curves.py"): [
+        ("((steps > 0) & (is_sure", "((steps >= 0) & (is_sure"),
+        ("np.clip(fit, *FOLLOWING)", "np.clip(fit, 0, 0)"),
+    ],
+    ("contrasts/curves.py", "contrasts/test_curves.py"): [
+        ("np.trapezoid(first - second", "np.trapezoid(second - first")
+    ],
+    ("drift/shares.py", "contrasts/test_rates.py"): [
+        ("variance = 2 * ((covariance**2)", "variance = ((covariance**2)")
     ],
     ("inference/corrections.py", "drift/test_drift.py"): [("method=correction", 'method="fdr_bh"')],
     ("senses/shares.py", "senses"): [("totals[self.coded] += scales", "totals[self.coded] -= scales")],

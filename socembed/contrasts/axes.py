@@ -12,7 +12,7 @@ from scipy import linalg
 from socembed.design.cells import At, Design
 from socembed.design.clusters import combined
 from socembed.design.hypotheses import Hypothesis, orthonormal_basis, with_factor, with_intercept
-from socembed.design.levels import By, with_levels
+from socembed.design.levels import By, levels_of, with_levels
 from socembed.drift.clustering import clusters_of_levels
 from socembed.drift.robust import robust_test
 from socembed.drift.units import CorpusShift, UnitBuilder, Units
@@ -149,6 +149,7 @@ def projection_table(
             results.append(robust_test(units, _any_difference(design, design.columns_of(terms), at), corpus))
 
     table, labels = pd.concat(tables, ignore_index=True), pd.DataFrame(levels * len(targets))
+    labels = labels.astype({name: levels_of(design, name, design.frame[name]).labels.dtype for name in labels})
     if results:
         p_values = np.array([test.p_value for test in results])
         table = table.assign(p_value=p_values.repeat(len(levels)), p_adjusted=adjust(p_values).repeat(len(levels)))

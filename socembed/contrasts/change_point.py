@@ -28,6 +28,8 @@ from socembed.text.targets import Target
 STORY_COLUMNS = ["where", "rose", "fell"]
 _LEAST_SHARE = 0.05  # of the weight, on each side of a split
 _LEAST_CLUSTERS = 4  # on each side: with fewer, one author's habits would win the search
+_FAR_BETTER = 1.5  # times the sum of squares
+_COMES_BACK = "neither a step nor a line fits: it turns back, so see curve()"
 _NOTES = {
     "none": "no change was found, so the date means nothing",
     "line": "a line fits better: this is steady drift, and the date only its middle",
@@ -103,10 +105,15 @@ def _change(positions: Positions, by: Levels, conf_level: float) -> dict[str, An
     regression = positions.regression(x, design.tests.documents.clusters)
     found = regression.weighted_sums(positions.unscaled, shapes @ [[1, 1], [0, -1]])
 
+    line = found.estimate[0] - found.estimate[1]
+
     low, high, shape = present[1], present[-1], "none"
     if test.p_value < 0.05:  # the step's sum of squares less the line's has the sign of this contrast (Hotelling 1940)
-        is_clear, is_step = found.p_value[1] < 0.05, np.abs(found.estimate[0]) > np.abs(np.diff(found.estimate)[0])
+        is_clear, is_step = found.p_value[1] < 0.05, np.abs(found.estimate[0]) > abs(line)
         shape = "step" if len(present) == 2 or (is_clear and is_step) else "line" if is_clear else "unclear"
+    curve = design.flexible.adjust(positions.cells, weights).tested.T @ (np.sqrt(weights) * positions.unscaled)
+    if comes_back := shape != "none" and curve @ curve > _FAR_BETTER * max(found.estimate[0] ** 2, line**2):
+        shape = "unclear"
     if test.p_value < 1 - conf_level and found.error[0] > 0:
         # Hansen's (2000) likelihood ratio. The search leaves out the edges, so an interval that reaches one goes on.
         error = found.error[0] * t_quantile(conf_level, found.df[0]) / t_quantile(conf_level, np.inf)
@@ -114,7 +121,7 @@ def _change(positions: Positions, by: Levels, conf_level: float) -> dict[str, An
         low, high = low if near[0] else splits.levels[near][0], high if near[-1] else splits.levels[near][-1]
     row = dict(zip(ESTIMATE_COLUMNS, by.values[[splits.best, low, high]], strict=True))
     row |= {"n": len(positions.places), "p_value": test.p_value, "change": as_change(size.estimate / size.length)}
-    return row | {"shape": shape, "note": test.note or _NOTES[shape]}
+    return row | {"shape": shape, "note": test.note or (_COMES_BACK if comes_back else _NOTES[shape])}
 
 
 def with_stories(

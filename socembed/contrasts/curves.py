@@ -12,8 +12,8 @@ from socembed._compute.progress import Progress
 from socembed.contrasts.axes import build_axis
 from socembed.contrasts.positions import PositionDesign, Positions, end_words
 from socembed.design.clusters import Clusters, Grouping, combined
-from socembed.design.hypotheses import Adjusters, spline, terms_held_fixed, with_intercept
-from socembed.design.levels import By, Levels, with_levels
+from socembed.design.hypotheses import Adjusters, knots_of, spline, terms_held_fixed, with_intercept
+from socembed.design.levels import By, Levels, shown, with_levels
 from socembed.drift.clustering import clusters_between, clusters_of_levels
 from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, check_conf_level, check_count, joined
@@ -25,6 +25,8 @@ _DF, _MOST_DF, _LEAST_DF = 5, 10, 3
 _USES_PER_DF, _CLUSTERS_PER_DF = 20, 4
 _FEWEST_USES, _FEWEST_CLUSTERS = 20, 4  # of a group that gets a curve
 _FEWEST_NEAR = 5  # uses that a point of a curve must be worth
+_LEAST_BAND_DF = 1.5
+_LEAST_ERROR = 0.5  # as a share of that which independent uses would give, if they varied alike at all times
 _MISFIT = 2.0  # the mean squared difference from a richer curve, in standard errors, at which that takes its place
 MOST_GROUPS = 20
 _MOVED = 0.05  # a p-value
@@ -36,19 +38,22 @@ class Curves:
     """Each group's curve. `points` (groups, levels, k) are the design rows at which the `regression` predicts them.
 
     `y` are the positions of the documents that it uses. `why_not` (groups, levels) says why a point is not estimated.
+    No band rests on less than `least_error`. `knots` are the levels at which the spline has its inner knots.
     """
 
     regression: Regression
     y: np.ndarray
     points: np.ndarray
+    predictions: Contrast
+    least_error: np.ndarray
     why_not: np.ndarray
-    df: int
+    knots: np.ndarray
 
     @classmethod
     def fit(
         cls, positions: Positions, by: Levels, groups: Levels, others: Adjusters, clusters: Clusters, df: int | None
     ) -> "Curves | str":
-        """R's `position ~ ns(by, df) * group + others`; or the reason why there is no curve."""
+        """R's `position ~ ns(by, knots) * group + others`; or the reason why there is no curve."""
         level, group = by.codes[positions.documents], groups.codes[positions.documents]
         uses = np.bincount(group, positions.counts, groups.size)
         n_clusters = np.min([_count_by(group, way.codes[positions.documents], groups.size) for way in clusters.ways], 0)
@@ -56,8 +61,8 @@ class Curves:
         for number in np.flatnonzero(uses):
             why_not[number, : level[group == number].min()] = "before its first use"
             why_not[number, level[group == number].max() + 1 :] = "after its last use"
-        why_not[n_clusters < _FEWEST_CLUSTERS] = f"too few clusters (a curve needs {_FEWEST_CLUSTERS})"
-        why_not[uses < _FEWEST_USES] = f"too few uses (a curve needs {_FEWEST_USES})"
+        why_not[n_clusters < _FEWEST_CLUSTERS] = f"too few clusters: a curve needs {_FEWEST_CLUSTERS}"
+        why_not[uses < _FEWEST_USES] = f"too few uses: a curve needs {_FEWEST_USES}"
         why_not[_count_by(group, level, groups.size) == 1] = f"used at only one level of {by.column}"
         has_curve = (why_not == "").any(axis=1)
         if not has_curve.any():
@@ -65,20 +70,27 @@ class Curves:
 
         rows = np.flatnonzero(has_curve[group])
         at_mean = others.centred(positions.documents[rows], (positions.weights * positions.counts)[rows])
+        # A cluster counts once at each level, lest one author's burst of uses draw the knots to itself.
+        occupied = np.unique([level[rows], clusters.ways[0].codes[positions.documents[rows]]], axis=1)[0]
 
         def with_df(df: int) -> Curves:
-            basis = with_intercept(spline(by, level[rows].repeat(positions.counts[rows]), df))
+            basis = with_intercept(spline(by, knots := knots_of(occupied, df)))
             paths = np.einsum("gh,lk->glhk", np.eye(groups.size)[:, has_curve], basis).reshape(*why_not.shape, -1)
             regression = positions.regression(np.hstack([paths[group[rows], level[rows]], at_mean]), clusters, rows)
             points = np.pad(paths, [(0, 0), (0, 0), (0, at_mean.shape[1])])
             row_weights = regression.row_weights(np.vstack(points))
-            worth = 1 / (row_weights**2 / positions.counts[rows, None]).sum(axis=0).clip(min=1e-300).reshape(
-                why_not.shape
-            )
-            reason = np.select([np.isnan(worth), worth < _FEWEST_NEAR], [CONFOUNDED, "too few uses near here"], "")
-            return cls(
-                regression, positions.values[rows], points, np.where(why_not == "", reason, why_not), basis.shape[1] - 1
-            )
+            found = regression.weighted_sums(positions.values[rows], row_weights)
+            inverse_n = (row_weights**2 / positions.counts[rows, None]).sum(axis=0)
+            lacks = [np.isnan(found.estimate), inverse_n > 1 / _FEWEST_NEAR, ~(found.df >= _LEAST_BAND_DF)]
+            reasons = np.select(lacks, [CONFOUNDED, "too few uses near here", "too few clusters near here"], "")
+            reasons = np.where(why_not == "", reasons.reshape(why_not.shape), why_not)
+            is_patchy = 2 * (reasons == "").sum(axis=1) < (why_not == "").sum(axis=1)
+            reasons[is_patchy[:, None] & (reasons == "")] = "too few uses for most of this curve: try a lower df"
+            found = replace(found, estimate=np.where(reasons.ravel() == "", found.estimate, np.nan))
+            # Where nearly all uses have one sense, those at hand may happen to lack the other, and show no error.
+            fitted = found.estimate.reshape(reasons.shape)[group[rows], level[rows]].repeat(positions.counts[rows])
+            least_error = _LEAST_ERROR * np.sqrt(inverse_n * max(1 - pd.Series(fitted).var(ddof=0), 0))
+            return cls(regression, positions.values[rows], points, found, least_error, reasons, knots[1:-1])
 
         if df is not None:
             return with_df(df)
@@ -87,14 +99,11 @@ class Curves:
         plain = with_df(min(_DF, most))
         return richer if most > _DF and plain.misses(richer := with_df(most)) else plain
 
-    def predictions(self) -> Contrast:
-        """(groups * levels,), with NaN where there is a reason."""
-        found = self.regression.contrast(self.y, np.vstack(self.points))
-        return replace(found, estimate=np.where(self.why_not.ravel() == "", found.estimate, np.nan))
-
     def misses(self, richer: "Curves") -> bool:
-        """Whether the `richer` curves leave these by more than noise would, as they do at a sharp turn."""
-        found, other = self.predictions(), richer.predictions()
+        """Whether the `richer` curves leave these by more than noise, as at a sharp turn, and lack few points."""
+        found, other = self.predictions, richer.predictions
+        if (richer.why_not != "").sum() > (self.why_not != "").sum() + self.why_not.size // 10:
+            return False
         return bool(pd.Series(((other.estimate - found.estimate) / found.error) ** 2).mean() > _MISFIT)
 
 
@@ -158,15 +167,14 @@ def curve_table(question: CurveQuestion, targets: list[Target], conf_level: floa
         n = np.bincount(cell[positions.places.documents], minlength=groups.size * by.size)
         table = pd.DataFrame(np.nan, range(len(n)), ESTIMATE_COLUMNS).assign(n=n, p_value=test.p_value, note=curves)
         if not isinstance(curves, str):
-            found = curves.predictions()
-            table[ESTIMATE_COLUMNS] = found.table(conf_level)
+            found = curves.predictions
+            table[ESTIMATE_COLUMNS] = replace(found, error=np.fmax(found.error, curves.least_error)).table(conf_level)
+            table["std_error"] = np.where(np.isnan(found.estimate), np.nan, found.error)
             note = joined(clusters.why_no_test or test.note, _NO_MOVE if test.p_value >= _MOVED else "", others.note)
-            reasons = np.where(np.isnan(found.error), ONE_CLUSTER, "")
-            table["note"] = [
-                why or joined(reason, note) for why, reason in zip(curves.why_not.ravel(), reasons, strict=True)
-            ]
+            table["note"] = [reason or note for reason in curves.why_not.ravel()]
             table = table.assign(
-                spline_df=curves.df, **dict(zip(["low_end", "high_end"], end_words(positions), strict=True))
+                knots=", ".join(str(shown(value)) for value in by.values[curves.knots]),
+                **dict(zip(["low_end", "high_end"], end_words(positions), strict=True)),
             )
         tables.append(table.assign(word=target.name))
     table = pd.concat(tables, ignore_index=True).assign(
@@ -175,15 +183,16 @@ def curve_table(question: CurveQuestion, targets: list[Target], conf_level: floa
         held_fixed=others.held_fixed,
     )
     if clusters.why_no_test:
-        table[["conf_low", "conf_high"]] = np.nan
+        table[["conf_low", "conf_high", "std_error"]] = np.nan
     columns = [
         *ESTIMATE_COLUMNS,
         "n",
+        "std_error",
         "p_value",
         "p_adjusted",
         "low_end",
         "high_end",
-        "spline_df",
+        "knots",
         "clusters",
         "held_fixed",
         "note",
@@ -232,10 +241,14 @@ def _lead(curves: Curves, pair: list[int], by: Levels, conf_level: float) -> dic
     low, high = fieller(found, conf_level)
     if np.isnan(found.error).any():
         return {"note": ONE_CLUSTER}
-    if np.isnan(low):
+    heights = curves.predictions.estimate.reshape(curves.why_not.shape)[pair][:, shared].mean(axis=0)
+    if np.isnan(low) or abs(found.estimate[1]) < np.ptp(heights) / 2:
         return {"note": "the curves end too near where they begin to measure a lead"}
-    ends = curves.regression.contrast(curves.y, (first - second)[[0, -1]])
-    is_standing = (ends.p_value < _MOVED).all() and np.prod(ends.estimate) > 0
-    note = "they differ at both ends too, so this may be a standing difference and no lead" if is_standing else ""
+    # A lead opens a gap where the curves are steep, and none where they are flat.
+    slopes = np.abs(np.gradient(heights, by.positions[shared]))
+    flat = (first - second)[slopes <= np.median(slopes)].mean(axis=0) * np.ptp(by.positions[shared])
+    standing = curves.regression.contrast(curves.y, flat[None])
+    is_standing = standing.p_value[0] < _MOVED and standing.estimate[0] / found.estimate[0] > 0.5
+    note = "the groups differ where the curves are flattest too, so this may be no lead" if is_standing else ""
     estimate = found.estimate[0] / found.estimate[1]
     return {"estimate": estimate, "conf_low": low, "conf_high": high, "p_value": found.p_value[0], "note": note}

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from socembed.contrasts.positions import PositionDesign, Positions
-from socembed.design.clusters import Grouping
-from socembed.design.hypotheses import Adjusters, adjusting_terms, shapes, terms_held_fixed, with_intercept
+from socembed.design.hypotheses import Adjusters, adjusting_terms, shapes, term_of, terms_held_fixed, with_intercept
 from socembed.design.levels import By, Levels, term_levels, with_levels
 from socembed.drift.clustering import clusters_between
 from socembed.drift.explanation import Departures
@@ -32,7 +31,7 @@ def gap_table(
     check_conf_level(conf_level)
     design, levels = tests.documents.design, tests.documents.levels(by)
     groups = term_levels(design, term, between)
-    if Grouping(None, groups.codes + 1).lies_within(Grouping(None, levels.codes)):
+    if term == term_of(design, levels) or (levels.column in term.columns and not isinstance(by, pd.Series)):
         raise InputError(f"gap() compares the groups of {term.label} at each level of another column, but by= is that.")
     held = [other for other in terms_held_fixed(design, within=levels) if other in adjusting_terms(design, term)]
     others, chosen = Adjusters.of(design, held), _two_groups(tests, target, term, groups)

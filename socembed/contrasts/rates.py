@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
 from socembed._compute.kernels import crossed, for_each, offsets, sum_by
 from socembed.design.cells import Cells, Design
@@ -41,8 +41,9 @@ from socembed.text.targets import Target
 
 PER = 10_000  # words
 _TESTED_DF = 4
+_LEAST_DF = 6  # of a ratio's interval; what it lacks, it borrows
 _ENTRIES_AT_ONCE = 2_000_000
-_FEWEST_CLUSTERS = 3  # of a level that is to be the highest or the lowest of several
+_FEWEST_CLUSTERS = 2  # of a level that is to be the highest or the lowest of several
 
 
 def document_counts(corpus: Corpus, targets: list[Target]) -> sparse.csc_array:
@@ -139,7 +140,7 @@ def _pieces(words: np.ndarray, entries_per_word: int) -> list[np.ndarray]:
 
 
 def keyword_table(tests: DriftTests, targets: list[Target], question: Question, decision: Decision) -> pd.DataFrame:
-    """For each term, a row per target: first the significant, by the end of their interval that is nearer to zero."""
+    """For each term, a row per target: first the significant, by the least ratio that their intervals allow."""
     if not question.terms:
         raise InputError("keywords() compares the levels of a term, and the formula has none. Add one with update().")
     counts, tables = document_counts(tests.documents.corpus, targets), []
@@ -150,13 +151,16 @@ def keyword_table(tests: DriftTests, targets: list[Target], question: Question, 
         units = _units(documents, design.cells)
         found = _word_tests(documents, units, hypothesis, counts)
         ratios = RateRatios(design, term, question.between, hypothesis, units).table(counts, decision.conf_level)
+        may_be_zero = found["p_value"] >= 1 - decision.conf_level  # the test allows for bursts better than the interval
+        ratios["conf_low"] = ratios["conf_low"].mask(may_be_zero, ratios["conf_low"].clip(upper=0))
+        ratios["conf_high"] = ratios["conf_high"].mask(may_be_zero, ratios["conf_high"].clip(lower=0))
         ratios.loc[found["p_value"].isna(), ["conf_low", "conf_high"]] = np.nan
         adjusted = adjust(found["p_value"].to_numpy(), decision.correction, decision.alpha)
         table = pd.DataFrame(words).assign(term=term.label, n_clusters=found["n_clusters"], **ratios[ESTIMATE_COLUMNS])
         table = table.assign(p_value=found["p_value"], p_adjusted=adjusted, significant=adjusted <= decision.alpha)
         table = table.assign(**ratios[["where", "against"]], kind=list(map(tests.kind, targets)))
         table["note"] = list(map(joined, found["note"], ratios["note"]))
-        least = np.fmax(table["conf_low"], -table["conf_high"]).fillna(-np.inf)
+        least = np.fmax(table["conf_low"], -table["conf_high"]).where(table["significant"], 0)
         tables.append(table.iloc[np.lexsort([table["p_value"], -least, ~table["significant"]])])
     return pd.concat(tables, ignore_index=True)
 
@@ -212,7 +216,6 @@ class RateRatios:
             upper = (adjusted - half).argmax(axis=1)
             lower = np.where(np.arange(len(half)) == upper[:, None], np.inf, adjusted + half).argmin(axis=1)
             lower, upper = self._candidates[lower], self._candidates[upper]
-            conf_level = 1 - (1 - conf_level) / special.comb(len(half), 2)  # the intervals pay for that choice
         numbers = np.empty((len(table), 3))
         for (low, high), words in table.groupby([lower, upper]).indices.items():
             for piece in _pieces(words, len(self._units.sizes)):
@@ -223,15 +226,22 @@ class RateRatios:
         return table.assign(where=names[np.where(is_up, upper, lower)], against=names[np.where(is_up, lower, upper)])
 
     def _log_ratio(self, difference: np.ndarray, rates: np.ndarray) -> Contrast:
-        """(words,), by the delta method. A side without uses gets half of one, and counts vary at least as Poisson's do."""
-        sides = np.column_stack([difference.clip(min=0), (-difference).clip(min=0)])
-        found = self._regression.weighted_sums(rates, np.column_stack([sides, difference]))
-        one_use = ((sides**2 / self._units.sizes[:, None]).sum(axis=0) / sides.sum(axis=0))[:, None]
-        means, variances = found.estimate[:2], found.error**2
-        is_absent = means < 1e-3 * one_use
-        means = np.where(is_absent, one_use / 2, means)
-        covariance = (variances[0] + variances[1] - variances[2]) / 2
-        variance = (variances[:2] / means**2).sum(axis=0) - 2 * covariance / means.prod(axis=0)
-        variance = np.maximum(variance + 2 * is_absent.sum(axis=0), (one_use / means).sum(axis=0))
-        scale = sides[:, 0].sum() / np.log(2)  # the two means lie 1 / sum(weights) units of the term apart
-        return Contrast(scale * np.log(means[0] / means[1]), scale * np.sqrt(variance), found.df[2], found.given[2])
+        """(words,), by the delta method. A side without uses gets half of one.
+
+        Counts vary at least as Poisson's do. Levels with very few clusters borrow the word's overdispersion in all.
+        """
+        sizes = self._units.sizes
+        weights = np.column_stack([difference.clip(min=0), (-difference).clip(min=0), sizes / sizes.sum()])
+        found = self._regression.weighted_sums(rates, np.column_stack([weights, difference]))
+        one_use = ((weights**2 / sizes[:, None]).sum(axis=0) / weights.sum(axis=0))[:, None]
+        is_absent = found.estimate[:3] < 1e-3 * one_use
+        means, variances = np.where(is_absent, one_use / 2, found.estimate[:3]), found.error**2
+        relative, poisson = variances[:3] / means**2, one_use / means
+        covariance = (variances[0] + variances[1] - variances[3]) / 2
+        pooled = np.fmax(relative[2] / poisson[2], 1) * poisson[:2]
+        own = np.where(is_absent[:2], pooled, relative[:2]).sum(axis=0) - 2 * covariance / (means[0] * means[1])
+        borrowed = (_LEAST_DF - found.df[3]).clip(min=0)
+        variance = (found.df[3] * own + borrowed * pooled.sum(axis=0)) / (found.df[3] + borrowed)
+        error = np.sqrt(np.maximum(variance, poisson[:2].sum(axis=0)))
+        scale = weights[:, 0].sum() / np.log(2)  # the two means lie 1 / sum(weights) units of the term apart
+        return Contrast(scale * np.log(means[0] / means[1]), scale * error, found.df[3] + borrowed, found.given[3])

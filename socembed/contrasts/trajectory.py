@@ -18,15 +18,15 @@ from socembed.design.levels import By, Levels, periods_of, with_levels
 from socembed.drift.clustering import clustered_by
 from socembed.drift.intervals import CHANGE_COLUMNS, tabulated
 from socembed.drift.robust import WordTest, robust_test
-from socembed.drift.units import UnitBuilder
+from socembed.drift.units import CorpusShift, UnitBuilder, Units
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, UnknownNameError, joined, listing
 from socembed.inference.clusters import given_note, taken_as_given
 from socembed.inference.regression import ESTIMATE_COLUMNS
 from socembed.text.targets import Target
 
-_FEWEST = (60, 4)  # uses and clusters in a period
-_LEAST_BASELINE = 0.1  # of the uses: its noise is in every row
+_FEWEST = (60, 5)  # uses and clusters in a period
+_MOST_PERIODS = 20  # where any level is thin
 
 
 def trajectory_table(tests: DriftTests, target: Target, by: By, baseline: Any, conf_level: float) -> pd.DataFrame:
@@ -48,9 +48,10 @@ def trajectory_table(tests: DriftTests, target: Target, by: By, baseline: Any, c
     nuisance, indicators = np.hsplit(with_intercept(cells.matrix), [-periods.size])
 
     @cache
-    def builder(given: tuple[Hashable, ...]) -> UnitBuilder:
+    def units_without(given: tuple[Hashable, ...]) -> tuple[Units, CorpusShift]:
         documents = replace(tests.documents, clusters=tests.documents.clusters.without(given))
-        return UnitBuilder(tests.contexts, documents, cells, periods.codes)
+        builder = UnitBuilder(tests.contexts, documents, cells, periods.codes)
+        return builder.units(target, places), builder.shift
 
     def against_baseline(number: int) -> WordTest:
         if in_baseline[number] or not period_uses[number]:
@@ -59,10 +60,11 @@ def trajectory_table(tests: DriftTests, target: Target, by: By, baseline: Any, c
             ends = (levels.values[in_baseline][0], levels.values[number])
             if not np.isnan((test := tests.robust(Question([term], ends), [target])[0][0]).estimate):
                 return test
-        sides = periods.codes == number, in_baseline[periods.codes]
-        given = taken_as_given(tests.documents.clusters, periods, *sides)
-        units = builder(tuple(given)).units(target, places[np.any(sides, axis=0)[places.documents]])
-        test = robust_test(units, Hypothesis(nuisance, indicators[:, [number]]), builder(tuple(given)).shift)
+        given = taken_as_given(tests.documents.clusters, periods, periods.codes == number, in_baseline[periods.codes])
+        # The other periods stay in, each with a mean of its own, since they show what the other terms do.
+        rest = indicators[:, ~in_baseline & (np.arange(periods.size) != number)]
+        units, shift = units_without(tuple(given))
+        test = robust_test(units, Hypothesis(np.hstack([nuisance, rest]), indicators[:, [number]]), shift)
         return replace(test, note=test.note or joined(given_note(given), others.note))
 
     results = tabulated(map(against_baseline, range(periods.size)), conf_level=conf_level)
@@ -78,14 +80,15 @@ def trajectory_table(tests: DriftTests, target: Target, by: By, baseline: Any, c
 def _periods(tests: DriftTests, levels: Levels, uses: np.ndarray, named: np.ndarray | None) -> np.ndarray:
     """(levels,): thin levels are pooled, apart from the `named` baseline. Without one, the first period serves."""
     clusters = tests.documents.tested_clusters.ways[0].codes
+    fewest = (max(_FEWEST[0], len(uses) / _MOST_PERIODS), _FEWEST[1])
+    if periods_of(levels, uses, clusters, _FEWEST)[-1] + 1 == levels.size:
+        return np.arange(levels.size)
     if named is None:
-        if periods_of(levels, uses, clusters, _FEWEST)[-1] + 1 == levels.size:
-            return np.arange(levels.size)
-        named = periods_of(levels, uses, clusters, (max(_FEWEST[0], _LEAST_BASELINE * len(uses)), _FEWEST[1])) == 0
+        return periods_of(levels, uses, clusters, fewest)
     stretch, periods = np.cumsum(np.diff(named, prepend=named[0])), np.zeros(levels.size, np.int64)
     for number in np.unique(stretch[~named]):
         inside = stretch == number
-        periods[inside] = periods_of(levels, uses[inside[levels.codes[uses]]], clusters, _FEWEST)[inside]
+        periods[inside] = periods_of(levels, uses[inside[levels.codes[uses]]], clusters, fewest)[inside]
     return crossed(stretch, periods)[0]
 
 

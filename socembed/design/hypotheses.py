@@ -222,17 +222,27 @@ def _eras(design: Design, term: Term, time: Levels) -> list[int]:
     return list(np.flatnonzero(is_apart)) if 0 < is_apart.sum() < len(first) and is_shared.mean() < 0.5 else []
 
 
-def spline(levels: Levels, codes: np.ndarray, df: int) -> np.ndarray:
-    """(levels, df): R's ns(), with knots at quantiles of some documents' or uses' `codes`. A few levels get a knot each."""
-    values, distinct = levels.positions[codes], levels.positions[np.unique(codes)]
-    knots = distinct if df + 1 >= len(distinct) else np.unique(np.quantile(values, np.linspace(0, 1, df + 1)))
-    inner, bounds = pd.Series(knots[1:-1]), pd.Series(knots[[0, -1]])
-    return ns(pd.Series(levels.positions), knots=inner, boundary_knots=bounds, memory={})
+def knots_of(codes: np.ndarray, df: int) -> np.ndarray:
+    """The levels at which a spline has its knots, ends included: quantiles of some `codes`, or all of a few levels."""
+    distinct = np.unique(codes)
+    return (
+        distinct
+        if df + 1 >= len(distinct)
+        else np.unique(np.quantile(codes, np.linspace(0, 1, df + 1), method="nearest"))
+    )
+
+
+def spline(levels: Levels, knots: np.ndarray) -> np.ndarray:
+    """(levels, knots - 1): R's ns()."""
+    x = pd.Series(levels.positions)
+    return ns(x, knots=x[knots[1:-1]], boundary_knots=x[knots[[0, -1]]], memory={})
 
 
 def shapes(levels: Levels, df: int) -> np.ndarray:
     """(levels, any): the ways in which something may depend on them. Along a scale, those of a spline."""
-    return spline(levels, levels.codes, df) if levels.is_scale else np.eye(levels.size)[:, 1:]
+    if not levels.is_scale:
+        return np.eye(levels.size)[:, 1:]
+    return spline(levels, knots_of(levels.codes, df))
 
 
 def term_of(design: Design, by: Levels) -> Term | None:

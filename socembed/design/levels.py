@@ -196,15 +196,17 @@ def periods_of(by: Levels, documents: np.ndarray, clusters: np.ndarray, fewest: 
     """(levels,): each level's period, when ordered ones are pooled until they have the `fewest` uses and clusters.
 
     `documents` (uses,) has each use's, and `clusters` each document's cluster. What is left joins the last period.
+    Unequal clusters count as their effective number, with weights as in the test.
     """
     if not by.ordered:
         return np.arange(by.size)
-    periods, period, n_uses, seen = np.empty(by.size, np.int64), 0, 0, set()
+    periods, period, uses = np.empty(by.size, np.int64), 0, np.zeros(clusters.max() + 1)
+    levels, clusters = by.codes[documents], clusters[documents]
     for level in range(by.size):
-        inside = documents[by.codes[documents] == level]
-        periods[level], n_uses, seen = period, n_uses + len(inside), seen | set(np.unique(clusters[inside]))
-        if n_uses >= fewest[0] and len(seen) >= fewest[1]:
-            period, n_uses, seen = period + 1, 0, set()
+        periods[level] = period
+        uses += np.bincount(clusters[levels == level], minlength=len(uses))
+        if uses.sum() >= fewest[0] and round(np.sqrt(uses).sum() ** 2 / uses.sum()) >= fewest[1]:
+            period, uses = period + 1, 0 * uses
     return periods.clip(max=max(period - 1, 0))
 
 

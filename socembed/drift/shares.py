@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, special
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from socembed._compute.kernels import crossed, numbered
 from socembed.design.clusters import MIN_CLUSTERS
@@ -18,7 +19,9 @@ from socembed.drift.robust import MIN_INFORMATION, compression
 from socembed.drift.units import merge_clusters
 from socembed.inference.covariance import inclusion_exclusion, with_intersections
 
-_MOST_CLUSTERS, _MOST_UNITS, _FEWEST_GROUPS = 256, 1000, 24
+_MOST_CLUSTERS, _MOST_UNITS = 256, 3000
+_FEWEST_GROUPS = (24, 96)  # of two columns. Merging the scarcer, such as years, would cost most of the power
+_BURST = 4  # times the residuals' root mean square
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,13 @@ class ShareUnits:
         ways, n_groups = [numbered(codes)[1] for codes in ways], _MOST_CLUSTERS
         main_cells = [sparse.csr_array((sizes, (codes, cells))).argmax(axis=1) for codes in ways]
         while True:
-            lots = np.random.default_rng(0)
-            merged = [merge_clusters(main, n_groups, lots)[codes] for main, codes in zip(main_cells, ways, strict=True)]
+            lots, merged = np.random.default_rng(0), []
+            for main, codes, fewest in zip(main_cells, ways, _FEWEST_GROUPS, strict=False):
+                merged.append(merge_clusters(main, max(n_groups, fewest), lots)[codes])
             unit, first = crossed(*merged, cells)
-            if len(ways) == 1 or len(first) <= _MOST_UNITS or n_groups == _FEWEST_GROUPS:
+            if len(ways) == 1 or len(first) <= _MOST_UNITS or n_groups <= _FEWEST_GROUPS[0]:
                 break
-            n_groups = max(n_groups * 3 // 4, _FEWEST_GROUPS)
+            n_groups = n_groups * 3 // 4
         members = sparse.csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
         n_clusters = min(int(codes.max()) + 1 for codes in ways)
         return cls(members, members @ sizes, cells[first], [codes[first] for codes in merged], n_clusters)
@@ -70,6 +74,10 @@ class ShareTest:
             self.note = f"too few clusters ({units.n_clusters}; the test needs {MIN_CLUSTERS})"
         elif self.df == 0 or self._information < MIN_INFORMATION * self.df:
             self.note = "confounded: the term cannot be told from the other terms and the clusters"
+        else:  # the weights' largest eigenvalue, which bounds the total
+            weights = LinearOperator((len(model.tested),) * 2, lambda x: self._weights @ x.reshape(-1, 1), dtype=float)
+            start = model.tested.sum(axis=1) + np.random.default_rng(0).normal(size=len(model.tested))
+            self._largest = eigsh(weights, 1, which="LA", v0=start, tol=1e-6)[0][0]
 
     def p_values(self, sums: Any, width: int = 1) -> np.ndarray:
         """(tests,), from `sums` (units, tests * width): each test is a joint one of `width` outcomes.
@@ -84,6 +92,13 @@ class ShareTest:
         total = np.vecdot(residuals, self._weights @ residuals, axis=0).reshape(n_tests, width).sum(axis=1)
         squares, sizes = ((values**2).sum(axis=0).reshape(n_tests, width).sum(axis=1) for values in (residuals, y))
 
+        most = self._largest * squares
+
+        # A burst in one unit would drag the other terms' fit, and so raise all residuals. It is cut down for that fit.
+        bound = _BURST * np.sqrt((residuals**2).mean(axis=0))
+        within_bounds = residuals.clip(-bound, bound)
+        residuals += self._model.residuals(within_bounds) - within_bounds
+
         # The total's distribution if each cluster's score could have had the other sign.
         scores = [_by_test(matrix @ residuals, n_tests, self.df) for matrix in self._scores]
         covariances = [values.mT @ values for values in scores]
@@ -91,13 +106,15 @@ class ShareTest:
         for values, covariance in zip(scores[:2], covariances, strict=False):
             variance, third = _cumulants(values, covariance)
             growth = np.maximum(in_all / (covariance**2).sum(axis=(1, 2)).clip(min=1e-300), 1)
-            p_values.append(_upper_tail(total, growth * variance, growth**1.5 * third))
+            p_values.append(_upper_tail(total, growth * variance, growth**1.5 * third, most))
 
         # That sees no variance in a small level from which a rare word is absent by chance. Shuffling the units does.
         rows, n = _by_test(residuals, n_tests, 1), len(residuals)
         variance, third = _cumulants(rows, rows.mT @ rows)
         scale = self._information / (n * (n - 1))
-        p_values.append(_upper_tail(total, scale * variance, scale * third / (n - 2) * self._information / self.df))
+        p_values.append(
+            _upper_tail(total, scale * variance, scale * third / (n - 2) * self._information / self.df, most)
+        )
         return np.where(squares > 1e-12 * sizes, np.max(p_values, axis=0), np.nan)
 
 
@@ -129,8 +146,11 @@ def _cumulants(scores: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, 
     return variance, 8 * (cubed - np.vecdot(squares, 3 * through_all - 2 * squares**2))
 
 
-def _upper_tail(total: np.ndarray, variance: np.ndarray, third: np.ndarray) -> np.ndarray:
-    """P(X >= total), for the shifted gamma distribution that has the mean 0 and these cumulants (Pearson 1959)."""
+def _upper_tail(total: np.ndarray, variance: np.ndarray, third: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """P(X >= total), for the beta distribution that has the mean 0, these cumulants, and the upper end `most`."""
     sd = np.sqrt(variance.clip(min=1e-100))
-    shape = 4 / (third / sd**3).clip(0.05, np.sqrt(8)) ** 2
-    return np.asarray(special.gammaincc(shape, (shape + np.sqrt(shape) * total / sd).clip(min=0)))
+    skew = (third / sd**3).clip(0, np.sqrt(8))
+    end = (most / sd).clip(skew + 2, 1e4)  # no such distribution ends very near its mean
+    odds = end * (2 + skew * end) / (2 * end - skew)  # the second shape parameter over the first
+    a = (end**2 / odds - 1) / (1 + odds)
+    return np.asarray(special.betaincc(a, a * odds, ((1 + odds * total / (sd * end)) / (1 + odds)).clip(0, 1 - 1e-3)))

@@ -131,8 +131,9 @@ def locate(corpus: Corpus, document: int) -> tuple[str, np.ndarray]:
         return " ".join(tokens), np.column_stack([ends - lengths, ends])
     # A phrase that the fit joined has several words.
     rules = corpus.vocabulary.rules
-    words = [normalize(token, rules).split() or [token] for token in tokens]
-    lasts = np.cumsum([len(parts) for parts in words]) - 1
+    parts = {token: normalize(token, rules).split() or [token] for token in set(tokens)}
+    words = [parts[token] for token in tokens]
+    lasts = np.cumsum(list(map(len, words))) - 1
     folded, offsets = _folded(text, rules)
     spans = _aligned(folded, list(itertools.chain.from_iterable(words)), rules)
     starts, ends = spans[np.append(0, lasts[:-1] + 1), 0], spans[lasts, 1]

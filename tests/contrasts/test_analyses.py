@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from helpers import binomial_margin, quick_fit, with_own_clusters
+from scipy import special
 
 import socembed as se
 from socembed.contexts.encoded import VectorUses
-from socembed.contrasts.groups import Groups
+from socembed.contrasts.groups import Groups, contrast
 from socembed.datasets.simulation import STEP_YEAR, simulate_history
-from socembed.inference.regression import contrast
+from socembed.design.hypotheses import Adjusters, terms_held_fixed
 from socembed.text.places import places_at
 
 COPIES = 6
@@ -46,8 +47,9 @@ def test_adjusted_means_and_their_jackknife_are_those_of_refitted_regressions(re
     frame["w"] = 1 / np.sqrt(frame.groupby(["year", "bloc"])["y"].transform("size"))  # a unit has the root of its size
     one_use_each = places_at(documents.corpus.stream, documents.corpus.stream.starts[:-1])
     given = SimpleNamespace(uses=lambda _: VectorUses(frame[["y"]].to_numpy()))
-    means = Groups(tests, by.codes, by).means(given, one_use_each)
-    found = contrast(lambda own: own[..., 1, 0] - own[..., 0, 0], means, means.in_all)
+    others = Adjusters.of(documents.design, terms_held_fixed(documents.design, by))
+    means = Groups(tests, by.codes, others).means(given, one_use_each)
+    found = contrast(lambda own: own[..., 1, 0] - own[..., 0, 0], means, means.clusters.min(axis=1))
 
     def effect(rows):
         return smf.wls("y ~ bloc + C(period)", rows, weights=rows["w"]).fit().params["bloc[T.west]"]
@@ -67,12 +69,15 @@ def test_a_constant_gap_has_no_trend_although_the_text_grows_and_a_closing_one_h
     assert gaps["apart"][0]["n"].sum() == 800
 
 
-@with_own_clusters
-def test_a_gap_is_the_change_that_drift_finds_within_the_level(res):
-    by_speaker = res.update(cluster="speaker")
-    gap = by_speaker.gap({"both": ["apart0", "apart2"]}, "bloc", by="period").set_index("period").loc[1965]
-    row = by_speaker.drift("bloc", words={"both": ["apart0", "apart2"]}, at={"period": 1965}).iloc[0]
-    assert (gap["estimate"], gap["n"]) == (pytest.approx(row["change"], abs=0.02), row["n"])
+def test_a_gap_is_the_distance_between_the_blocs_shares_in_standard_deviations(res):
+    """Uses are plainly of law or of farms, and half are of each. So shares of 0.2 and 0.8 are 0.6 / 0.5 apart."""
+    gaps = res.gap(each("apart"), "bloc", by="period")
+    by_word = gaps.groupby("word")["estimate"].mean()
+    true_shares = special.expit(
+        special.logit([[0.2], [0.8]]) + np.random.default_rng(0).normal(0, np.hypot(0.5, 0.3), 10**5)
+    )
+    assert by_word.mean() == pytest.approx(np.ptp(true_shares.mean(axis=1)) / 0.5, abs=3.5 * by_word.sem() + 0.05)
+    assert gaps.columns[:2].tolist() == ["word", "period"]
 
 
 def test_a_trajectory_rises_for_a_word_that_moves_and_not_for_one_that_follows(res):
@@ -94,7 +99,9 @@ def test_a_step_is_dated_and_steady_drift_is_told_from_it(res):
     assert ((found["step"]["estimate"] - STEP_YEAR).abs() <= 1).sum() >= COPIES - 1
     assert ((found["step"]["conf_low"] <= STEP_YEAR) & (found["step"]["conf_high"] >= STEP_YEAR)).sum() >= COPIES - 1
     assert (found["step"]["shape"] == "step").mean() > 0.5
-    assert found["ramp"]["note"].str.contains("a line fits as well").mean() > 0.5
+    assert not (found["ramp"]["shape"] == "step").any()
+    assert (found["ramp"]["shape"] == "line").any()
+    assert not (found["step"]["shape"] == "line").any()
     assert few(pd.concat([found["follower"], found["still"]])["p_value"] < 0.05)
 
 

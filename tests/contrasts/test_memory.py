@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import TOPICS
 
-from socembed.inference.regression import Means, average, contrast
+from socembed.contrasts.groups import Means, average, contrast
 
 
 def peak_of(call):
@@ -21,7 +21,7 @@ def peak_of(call):
 
 def means_of(estimate, replicates, clusters=5.0):
     n_groups = len(estimate)
-    return Means(estimate, [replicates], np.ones(n_groups), np.full((1, n_groups), clusters), np.array([clusters]))
+    return Means(estimate, [replicates], np.full((1, n_groups), clusters))
 
 
 def test_an_association_needs_no_more_memory_for_more_words(fitted):
@@ -40,8 +40,7 @@ def test_a_wide_function_of_the_means_sees_one_fold_at_a_time():
     def products(own):
         return own @ own.mT
 
-    assert peak_of(lambda: contrast(lambda own: products(own).sum(axis=-1), means, means.in_all)) < all_folds / 5
-    assert peak_of(lambda: means.noise_of(products, means.clusters)) < all_folds / 5
+    assert peak_of(lambda: contrast(lambda own: products(own).sum(axis=-1), means, means.clusters)) < all_folds / 5
 
 
 @pytest.mark.filterwarnings("ignore:Mean of empty slice")

@@ -67,7 +67,8 @@ def test_waves_are_dated_as_their_years(res):
 def test_text_without_an_order_gives_no_trend_date_or_baseline(res):
     unordered, ordered = (res.gap("closing0", "bloc", by=by).set_index(by) for by in ("phase", "stage"))
     assert unordered[["trend", "trend_p_value"]].isna().all(axis=None)
-    assert unordered["estimate"].to_dict() == pytest.approx(ordered["estimate"].to_dict(), abs=0.01)
+    margin = (ordered["conf_high"] - ordered["estimate"]).min()  # with an order, the trend helps to find the direction
+    assert unordered["estimate"].to_dict() == pytest.approx(ordered["estimate"].to_dict(), abs=margin / 5)
     assert (ordered["trend"] < 0).all()
     for call in (res.trajectory, res.change_point):
         with pytest.raises(se.SocembedError, match=r"no evident order.*pd\.Categorical"):
@@ -109,3 +110,30 @@ def test_a_trajectory_and_a_contrast_give_one_answer(addresses):
 def test_an_absurd_window_is_refused_before_any_work(addresses):
     with pytest.raises(se.SocembedError, match="window=1000000 is too large"):
         addresses.robustness(["power"], "decade", windows=[10**6])
+
+
+def test_a_word_has_one_date_and_one_verdict(addresses):
+    shown = addresses.summary(top=500, rows=12).tables[0]
+    by_decade, by_year = (addresses.change_point(shown["word"], by) for by in ("decade", "year"))
+    assert shown["where"].tolist() == [f"{decade} on" for decade in by_decade["estimate"]]
+    assert (by_decade["shape"] != "none").all()
+    assert all({a, b} != {"line", "step"} for a, b in zip(by_decade["shape"], by_year["shape"], strict=True))
+
+
+def test_the_summarys_date_along_a_trend_is_the_change_points(history):
+    res = quick_fit("text ~ year + bloc", history, epochs=1)
+    assert res.summary(words=["step0"]).tables[0]["where"].item() == "1961 on"
+    assert res.change_point("step0", "year")["estimate"].item() == 1961
+
+
+def test_a_change_point_finds_what_drift_does_with_two_cluster_columns(res):
+    two_way, words = res.update(cluster=["speaker", "year"]), ["step0", "step1", "ramp0", "ramp1"]
+    p_values = two_way.drift("period", words=words).set_index("word").loc[words, "p_value"]
+    assert (two_way.change_point(words, "year")["p_value"].to_numpy() <= 3 * p_values).all()
+
+
+def test_thin_decades_are_pooled_and_parties_with_an_era_of_their_own_stay_on_the_path(addresses):
+    path = addresses.trajectory("government", "decade")
+    assert path[["estimate", "conf_high"]].notna().all(axis=None)
+    assert (path["conf_high"] - path["conf_low"]).max() < 0.6
+    assert "not held fixed for 'Democratic-Republican', 'Federalist', 'Nonpartisan'" in path["note"].iloc[-1]

@@ -15,18 +15,18 @@ PAIR = ("cell", "group")
 # The arguments of each method that returns a table.
 ARGUMENTS = {
     **dict.fromkeys(["glance", "drift", "tidy", "vectors", "cooccurrence", "diagnostics", "drift_ranking"], ()),
-    **dict.fromkeys(["matches", "neighbors", "examples", "coef", "coef_norms", "draws"], ("cell",)),
+    **dict.fromkeys(["matches", "neighbors", "examples", "coef", "coef_norms", "draws", "uses"], ("cell",)),
     **dict.fromkeys(["influence", "robustness", "gap", "contrast_neighbors", "explain", "trajectory"], PAIR),
     **dict.fromkeys(["similarity", "compare"], ("cell", "ship")),
-    "change_point": ("cell", "year"),
-    "placebo": ("group",),
+    **dict.fromkeys(["change_point", "curve", "lead", "rate"], ("cell", "year")),
+    **dict.fromkeys(["placebo", "keywords"], ("group",)),
     "project": (["cell"], AXIS),
     "score_documents": (AXIS,),
     "association": ((["cell"], ["ship"]), AXIS),
     "dictionary_ranks": ({"law": ["law*"]},),
 }
 OPTIONS = {"gap": {"by": "era"}, "placebo": {"n": 2, "top": 3}, "robustness": {"dims": [], "windows": []}}
-OPTIONS["trajectory"] = {"baseline": "a"}
+OPTIONS |= {"trajectory": {"baseline": "a"}, "lead": {"group": "group"}}
 
 
 def cells(path):
@@ -41,7 +41,7 @@ def test_every_table_has_our_writers(few_words):
     drawn = se.fit_pairs(pairs, dim=2, draws=10, warmup=5, progress=False)
     tables = {"data": res.data, "draws": drawn.draws("w0")}
     for name, method in inspect.getmembers(se.Results, inspect.isfunction):
-        if inspect.signature(method).return_annotation in (pd.DataFrame, Table) and name not in tables:
+        if inspect.signature(method).return_annotation in (pd.DataFrame, Table) and name not in [*tables, "_each"]:
             tables[name] = method(linear if "coef" in name else res, *ARGUMENTS[name], **OPTIONS.get(name, {}))
     senses = res.senses("cell", k=2)
     for name in ("table", "uses", "examples", "shares", "test"):
@@ -55,9 +55,10 @@ def test_passages_levels_labels_and_names_stay_text(few_words, tmp_path):
     data = few_words.assign(text=texts, group="=" + few_words["group"], **{"=name": "#N/A"}).rename(index="={}".format)
     res = quick_fit("text ~ group", data.rename_axis("=id"))
     tables = [res.examples("cell", width=1, columns=["=name"]), res.senses("cell", k=2).sample(5), res.data]
+    tables += [res.uses("cell"), res.rate("cell", "group"), res.keywords(top=5)]
     for number, table in enumerate([*tables, res.vectors()]):
         table.to_excel(path := tmp_path / f"{number}.xlsx")
-        assert {cell.data_type for cell in cells(path)} <= {"s", "n", "inlineStr"}
+        assert {cell.data_type for cell in cells(path)} <= {"s", "n", "b", "inlineStr"}
         texts = [*table.columns, *table.index, *table.to_numpy().ravel()]
         risky = {text for text in texts if str(text).startswith(("=", "#"))}
         assert set() < risky <= {cell.value for cell in cells(path)}

@@ -10,8 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from socembed.design.hypotheses import Hypothesis
 from socembed.senses.inventory import _ridge, predict_labels
-from socembed.senses.shares import Outcomes, shares_by
-from socembed.senses.term_tests import sense_effects, sense_tests
+from socembed.senses.shares import Outcomes, sense_effects, sense_tests, shares_by
 
 TWO_LEVELS = Hypothesis(np.ones((2, 1)), np.eye(2), {})
 

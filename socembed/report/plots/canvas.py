@@ -65,7 +65,7 @@ def interpolated(title: str, trends: Sequence[str]) -> str:
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
     """Add a legend under the plot, where it covers nothing and takes no width. Call it last."""
-    names = [plain(label) for label in labels]
+    names = [plain(label, 60) for label in labels]
     inches = ax.get_window_extent().width / ax.figure.dpi
     columns = int(np.clip(inches // (0.55 + 0.075 * max(map(len, names))), 1, len(names)))
     figure = ax.get_figure(root=True)

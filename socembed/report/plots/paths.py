@@ -23,6 +23,7 @@ from socembed.report.plots.canvas import (
     shrink,
 )
 
+_SLIVER = 0.03
 _MARKED = 30  # levels: more are drawn as a line alone
 
 
@@ -31,10 +32,10 @@ def curve_plot(table: pd.DataFrame, poles: list[str] | None, conf_level: float, 
     words, table = table["word"].unique(), _as_series(table)
     title = f"The path of {listing(words, 4)}"
     if len(words) == 1 and table["p_value"].iloc[0] >= 0.05:
-        title += f": no move beyond chance (p = {table['p_value'].iloc[0]:.2f})"
+        title += f": no move of its own (p {p_text(table['p_value'].iloc[0])})"
     shown = _measured(table)
     ax = level_plot(
-        shown, (title, table.columns[1], f"Position in SD of uses{interval_text(conf_level, 'band')}"), ax, smooth=True
+        shown, (title, table.columns[1], f"Position (SD){interval_text(conf_level, 'band')}"), ax, smooth=True
     )
     # A band that flares at a thin end would flatten all the curves.
     estimates, margins = shown["estimate"].dropna(), (shown["conf_high"] - shown["estimate"]).fillna(0)
@@ -50,9 +51,14 @@ def curve_plot(table: pd.DataFrame, poles: list[str] | None, conf_level: float, 
 
 
 def rate_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
-    """A plot of `rate`'s table. A group's sliver of text must not set the scale."""
-    title, table = f"The rate of {listing(table['word'].unique(), 4)}", _as_series(table)
-    ax = level_plot(table, (title, table.columns[1], f"Uses per 10,000 words{interval_text(conf_level)}"), ax)
+    """A plot of `rate`'s table. A group with a mere sliver of the text is left out, since its band would hide all."""
+    title, table = f"The rate of {listing(table['word'].unique(), 4)}{interval_text(conf_level)}", _as_series(table)
+    if table.columns.get_loc("estimate") > 2:
+        is_sliver = table["n_words"] < _SLIVER * table.groupby("level", observed=True)["n_words"].transform("max")
+        is_sliver = is_sliver.groupby(table["series"]).transform("mean") > 0.5
+        note = table["note"].mask(is_sliver, f"under {_SLIVER:.0%} of the largest group's text")
+        table = _measured(table.assign(estimate=table["estimate"].mask(is_sliver), note=note))
+    ax = level_plot(table, (title, table.columns[1], "Uses per 10,000 words"), ax)
     highest = max(1.5 * table["estimate"].max(), 1.2 * table["conf_high"].median())
     ax.set_ylim(0, min(ax.get_ylim()[1], highest))
     return ax
@@ -72,9 +78,10 @@ def _measured(table: pd.DataFrame) -> pd.DataFrame:
         reasons = table.loc[table["estimate"].isna() & (table["note"] != "absent"), "note"]
         reason = reasons.mode().iloc[0] if len(reasons) else "too few uses or clusters for more than the baseline"
         raise InputError(f"No level could be measured: {reason}. Pool levels, or words into a concept.")
-    for name, rows in table[~measured.groupby(table["series"]).transform("any")].groupby("series"):
-        warn(f"The plot leaves out {name}: {rows['note'].mode().iloc[0]}.")
-    return table[measured.groupby(table["series"]).transform("any")]
+    is_shown = measured.groupby(table["series"]).transform("any")
+    if left_out := [f"{name} ({rows['note'].mode().iloc[0]})" for name, rows in table[~is_shown].groupby("series")]:
+        warn(f"The plot leaves out {'; '.join(left_out)}.")
+    return table[is_shown]
 
 
 def similarity_plot(
@@ -105,7 +112,17 @@ def gap_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
     title, table = f"Gap between {pairs.iloc[0]}", _as_series(table)
     if pairs.nunique() > 1:
         title, table = "Gaps", table.assign(series=table["series"] + ": " + pairs)
-    return contrast_plot(table, (title, table.columns[1], "Gap in SD of uses"), conf_level, ax)
+    trends = [
+        f", trend {row.trend:+.2g} (p {p_text(row.trend_p_value)})" if row.trend_p_value >= 0 else ""
+        for row in table.itertuples()
+    ]
+    return contrast_plot(
+        table.assign(series=table["series"] + trends), (title, table.columns[1], "Gap (SD)"), conf_level, ax
+    )
+
+
+def p_text(p_value: float) -> str:
+    return "< .001" if p_value < 0.001 else f"= {p_value:.3f}".replace("0.", ".")
 
 
 def trajectory_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:

@@ -674,10 +674,11 @@ class Results:
         -------
         Table
             A row per word, group and level, with its `n` uses. `estimate` is in standard deviations of single uses from
-            their mean, less any following of the whole corpus, and given the terms in `held_fixed`. It has a band
-            and a `std_error`. `p_value` is the drift test of whether the word moved at all, and `p_adjusted` corrects that over the words. `low_end` and
-            `high_end` are the words that stand with the lowest and the highest uses. `knots` and `clusters` are
-            those of the regression. A point that too few uses bear on has NaN, and the reason in `note`.
+            their mean, less any following of the whole corpus, and given the terms in `held_fixed`. It has a band and a
+            `std_error`. `p_value` is the drift test of whether the word moved at all, and `p_adjusted` corrects that
+            over the words. `low_end` and `high_end` are the words that stand with the lowest and the highest uses.
+            `knots` and `clusters` are those of the regression. A point that too few uses bear on has NaN, and the
+            reason in `note`.
 
         See Also
         --------
@@ -776,10 +777,10 @@ class Results:
         Returns
         -------
         Table
-            A row per `word` and `term`, with its `n` uses in `n_clusters`; the significant ones first. `estimate` is the
-            log2 ratio of rates, with an interval: of the second of two levels to the first, of the highest of several
-            to the lowest, or over two standard deviations of a trend. The word is commoner at the level `where` than at
-            the one `against`. `p_value`, `p_adjusted`, `significant`, `kind` and `note` are as in `drift`.
+            A row per `word` and `term`, with its `n` uses in `n_clusters`; the significant ones first. `estimate` is
+            the log2 ratio of rates, with an interval: of the second of two levels to the first, of the highest of
+            several to the lowest, or over two standard deviations of a trend. The word is commoner at the level `where`
+            than at the one `against`. `p_value`, `p_adjusted`, `significant`, `kind` and `note` are as in `drift`.
 
         See Also
         --------
@@ -855,8 +856,8 @@ class Results:
             A row per level; for a list of words, with the column `word`. `estimate` is the distance between the groups
             `first` and `second`, along the direction in which they mostly differ, in standard deviations of single
             uses. It is given the terms in `held_fixed`, and has an interval and a `p_value`. With too little text it is
-            NaN, and `note` says so. `trend` is its slope per unit of `by` (per year for dates, and per level for what is
-            no number), within `trend_low` and `trend_high`, and tested by `trend_p_value`. A gap that closes has a
+            NaN, and `note` says so. `trend` is its slope per unit of `by` (per year for dates, and per level for what
+            is no number), within `trend_low` and `trend_high`, and tested by `trend_p_value`. A gap that closes has a
             negative trend. Text with no evident order has none.
 
         Examples
@@ -907,10 +908,10 @@ class Results:
         Returns
         -------
         Table
-            A row per word. `estimate` is the first value after the change, with its interval; for a term of the formula,
-            it is the summary's date. `p_value` is that of `curve`, and tests for no change at all. `change` is the step's
-            size, which the search makes somewhat too large. `shape` is "step" or "line", whichever fits clearly better;
-            "unclear", if the data cannot tell; or "none".
+            A row per word. `estimate` is the first value after the change, with its interval; for a term of the
+            formula, it is the summary's date. `p_value` is that of `curve`, and tests for no change at all. `change` is
+            the step's size, which the search makes somewhat too large. `shape` is "step" or "line", whichever fits
+            clearly better; "unclear", if the data cannot tell; or "none".
 
         References
         ----------

@@ -170,7 +170,7 @@ def _with_covariates(tests: DriftTests, by: list[By]) -> tuple[DriftTests, list[
         else:
             levels = documents.levels(one)
             design = with_factor(design, levels)
-            columns.append(levels.column)
+            columns.append(design.terms[-1].label)
             choices.append(clusters_of_levels(tests, levels))
     if documents.chosen is not None:
         tests = tests.clustered(combined([*choices, documents.clusters]))
@@ -196,7 +196,7 @@ def _rows_at(design: Design, cells: np.ndarray, values: At) -> np.ndarray:
 
 
 def _positions(design: Design, units: Units, shift: np.ndarray, settings: list[At], conf_level: float) -> pd.DataFrame:
-    """A row for each of the `settings` of the covariates: a word's position, and the baseline from the corpus's `shift`.
+    """A row for each of the covariates' `settings`: a word's position, and the baseline from the corpus's `shift`.
 
     A position is the mean prediction for the word's units, were they all at that setting. Uses in a party that has one
     president, say, cannot be carried to another decade, and would spoil every level. So that mean is over the units

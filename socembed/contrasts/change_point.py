@@ -73,7 +73,7 @@ class Splits:
 
 
 def change_point_table(tests: DriftTests, targets: list[Target], by: By, conf_level: float) -> pd.DataFrame:
-    """A row per target: the first level after the best split, with the splits that fit about as well as its interval."""
+    """A row per target: the first level after the best split, within the splits that fit about as well."""
     check_conf_level(conf_level)
     levels = tests.documents.levels(by)
     levels.check_ordered("A change point needs an earlier and a later.")

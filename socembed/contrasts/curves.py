@@ -28,8 +28,10 @@ _FEWEST_NEAR = 5  # uses that a point of a curve must be worth
 _LEAST_BAND_DF = 1.5
 _LEAST_ERROR = 0.5  # as a share of that which independent uses would give, if they varied alike at all times
 _MISFIT = 2.0  # the mean squared difference from a richer curve, in standard errors, at which that takes its place
-MOST_GROUPS = 20
+_MOST_GROUPS = 20
 _MOVED = 0.05  # a p-value
+_CURVE_COLUMNS = [*ESTIMATE_COLUMNS, "n", "std_error", "p_value", "p_adjusted"]
+_CURVE_COLUMNS += ["low_end", "high_end", "knots", "clusters", "held_fixed", "note"]
 _NO_MOVE = "the word did not move beyond chance"
 
 
@@ -57,13 +59,7 @@ class Curves:
         level, group = by.codes[positions.documents], groups.codes[positions.documents]
         uses = np.bincount(group, positions.counts, groups.size)
         n_clusters = np.min([_count_by(group, way.codes[positions.documents], groups.size) for way in clusters.ways], 0)
-        why_not = np.full((groups.size, by.size), "", object)
-        for number in np.flatnonzero(uses):
-            why_not[number, : level[group == number].min()] = "before its first use"
-            why_not[number, level[group == number].max() + 1 :] = "after its last use"
-        why_not[n_clusters < _FEWEST_CLUSTERS] = f"too few clusters: a curve needs {_FEWEST_CLUSTERS}"
-        why_not[uses < _FEWEST_USES] = f"too few uses: a curve needs {_FEWEST_USES}"
-        why_not[_count_by(group, level, groups.size) == 1] = f"used at only one level of {by.column}"
+        why_not = _out_of_reach(by, level, group, uses, n_clusters)
         has_curve = (why_not == "").any(axis=1)
         if not has_curve.any():
             return str(why_not[uses.argmax(), 0])
@@ -78,7 +74,7 @@ class Curves:
             paths = np.einsum("gh,lk->glhk", np.eye(groups.size)[:, has_curve], basis).reshape(*why_not.shape, -1)
             regression = positions.regression(np.hstack([paths[group[rows], level[rows]], at_mean]), clusters, rows)
             points = np.pad(paths, [(0, 0), (0, 0), (0, at_mean.shape[1])])
-            row_weights = regression.row_weights(np.vstack(points))
+            row_weights = regression.row_weights(points.reshape(why_not.size, -1))
             found = regression.weighted_sums(positions.values[rows], row_weights)
             inverse_n = (row_weights**2 / positions.counts[rows, None]).sum(axis=0)
             lacks = [np.isnan(found.estimate), inverse_n > 1 / _FEWEST_NEAR, ~(found.df >= _LEAST_BAND_DF)]
@@ -107,6 +103,20 @@ class Curves:
         return bool(pd.Series(((other.estimate - found.estimate) / found.error) ** 2).mean() > _MISFIT)
 
 
+def _out_of_reach(
+    by: Levels, level: np.ndarray, group: np.ndarray, uses: np.ndarray, n_clusters: np.ndarray
+) -> np.ndarray:
+    """(groups, levels): why a curve has no point, whatever its spline; or ''. `level` and `group` are by document."""
+    why_not = np.full((len(uses), by.size), "", object)
+    for number in np.flatnonzero(uses):
+        why_not[number, : level[group == number].min()] = "before its first use"
+        why_not[number, level[group == number].max() + 1 :] = "after its last use"
+    why_not[_count_by(group, level, len(uses)) == 1] = f"used at only one level of {by.column}"
+    why_not[n_clusters < _FEWEST_CLUSTERS] = f"too few clusters: a curve needs {_FEWEST_CLUSTERS}"
+    why_not[uses < _FEWEST_USES] = f"too few uses: a curve needs {_FEWEST_USES}"
+    return why_not
+
+
 def _count_by(group: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
     """(groups,): the distinct `codes` in each."""
     return np.bincount(np.unique([group, codes], axis=1)[0], minlength=n_groups)
@@ -129,12 +139,12 @@ class CurveQuestion:
     ) -> "CurveQuestion":
         levels = tests.documents.levels(by)
         levels.check_ordered("A curve needs an earlier and a later.")
-        groups = (
-            Levels(None, pd.Index([""]), 0 * levels.codes) if group is None else tests.documents.levels(group, "group=")
-        )
-        if groups.size > MOST_GROUPS:
+        groups = Levels(None, pd.Index([""]), np.zeros_like(levels.codes))
+        if group is not None:
+            groups = tests.documents.levels(group, "group=")
+        if groups.size > _MOST_GROUPS:
             raise InputError(
-                f"group={groups.column!r} has {groups.size} values, and the most is {MOST_GROUPS}. Pool them."
+                f"group={groups.column!r} has {groups.size} values, and the most is {_MOST_GROUPS}. Pool them."
             )
         if group is not None and Grouping(None, groups.codes).lies_within(Grouping(None, levels.codes)):
             raise InputError(f"Each group of {groups.column!r} has one value of {levels.column!r}, so it has no curve.")
@@ -148,59 +158,59 @@ class CurveQuestion:
     def positions(self, target: Target) -> Positions:
         return Positions(self.tests, self.design, target, axis=self.axis)
 
+    @property
+    def compared(self) -> list[Levels]:
+        return [self.by, self.groups] if self.groups.size > 1 else [self.by]
+
     def others(self) -> Adjusters:
-        design, compared = self.tests.documents.design, [self.by, self.groups][: 1 + (self.groups.size > 1)]
-        return Adjusters.of(design, terms_held_fixed(design, *compared), along=self.by)
+        design = self.tests.documents.design
+        return Adjusters.of(design, terms_held_fixed(design, *self.compared), along=self.by)
 
 
 def curve_table(question: CurveQuestion, targets: list[Target], conf_level: float) -> pd.DataFrame:
-    """A row per target, group and level. A band has the error of the curve's height too, so it takes a mean's clusters."""
+    """A row per target, group and level. A band is also about the curve's height, so a mean's clusters count."""
     check_conf_level(conf_level)
-    tests, by, groups, others = question.tests, question.by, question.groups, question.others()
-    of_groups = [clusters_of_levels(tests, groups)] if groups.size > 1 else []
+    tests, others = question.tests, question.others()
+    of_groups = [clusters_of_levels(tests, groups) for groups in question.compared[1:]]
     clusters = combined([question.design.tests.documents.clusters, *of_groups, tests.documents.clusters])
-    cell, tables = groups.codes * by.size + by.codes, []
     tests.prepare(targets, Progress())
-    for target in targets:
-        positions = question.positions(target)
-        curves, test = Curves.fit(positions, by, groups, others, clusters, question.df), positions.test
-        n = np.bincount(cell[positions.places.documents], minlength=groups.size * by.size)
-        table = pd.DataFrame(np.nan, range(len(n)), ESTIMATE_COLUMNS).assign(n=n, p_value=test.p_value, note=curves)
-        if not isinstance(curves, str):
-            found = curves.predictions
-            table[ESTIMATE_COLUMNS] = replace(found, error=np.fmax(found.error, curves.least_error)).table(conf_level)
-            table["std_error"] = np.where(np.isnan(found.estimate), np.nan, found.error)
-            note = joined(clusters.why_no_test or test.note, _NO_MOVE if test.p_value >= _MOVED else "", others.note)
-            table["note"] = [reason or note for reason in curves.why_not.ravel()]
-            table = table.assign(
-                knots=", ".join(str(shown(value)) for value in by.values[curves.knots]),
-                **dict(zip(["low_end", "high_end"], end_words(positions), strict=True)),
-            )
-        tables.append(table.assign(word=target.name))
+    tables = [_curve(question, question.positions(target), others, clusters, conf_level) for target in targets]
+    n_points, p_values = len(tables[0]), np.array([table["p_value"][0] for table in tables])
     table = pd.concat(tables, ignore_index=True).assign(
-        p_adjusted=adjust(np.array([table["p_value"][0] for table in tables])).repeat(len(tables[0])),
+        p_adjusted=adjust(p_values).repeat(n_points),
         clusters=", ".join(map(str, clusters.columns)),
         held_fixed=others.held_fixed,
     )
     if clusters.why_no_test:
         table[["conf_low", "conf_high", "std_error"]] = np.nan
-    columns = [
-        *ESTIMATE_COLUMNS,
-        "n",
-        "std_error",
-        "p_value",
-        "p_adjusted",
-        "low_end",
-        "high_end",
-        "knots",
-        "clusters",
-        "held_fixed",
-        "note",
+    group, level = np.divmod(table.index % n_points, question.by.size)
+    labels = [
+        pd.Series(one.labels[codes], name=one.column)
+        for one, codes in zip(question.compared, (level, group), strict=False)
     ]
-    group, level = np.divmod(np.arange(len(table)) % len(tables[0]), by.size)
-    labels = [pd.Series(by.labels[level], name=by.column), pd.Series(groups.labels[group], name=groups.column)]
-    return pd.concat(
-        [table["word"], with_levels(table.reindex(columns=columns), *labels[: 1 + (groups.size > 1)])], axis=1
+    table = with_levels(table.reindex(columns=_CURVE_COLUMNS), *labels)
+    table.insert(0, "word", [target.name for target in targets for _ in range(n_points)])
+    return table
+
+
+def _curve(
+    question: CurveQuestion, positions: Positions, others: Adjusters, clusters: Clusters, conf_level: float
+) -> pd.DataFrame:
+    """One word's rows, group by group."""
+    by, groups, test = question.by, question.groups, positions.test
+    point = (groups.codes * by.size + by.codes)[positions.places.documents]
+    table = pd.DataFrame({"n": np.bincount(point, minlength=groups.size * by.size), "p_value": test.p_value})
+    curves = Curves.fit(positions, by, groups, others, clusters, question.df)
+    if isinstance(curves, str):
+        return table.assign(note=curves)
+    found, (low_end, high_end) = curves.predictions, end_words(positions)
+    note = joined(clusters.why_no_test or test.note, _NO_MOVE if test.p_value >= _MOVED else "", others.note)
+    return table.join(replace(found, error=np.fmax(found.error, curves.least_error)).table(conf_level)).assign(
+        std_error=np.where(np.isnan(found.estimate), np.nan, found.error),
+        low_end=low_end,
+        high_end=high_end,
+        knots=", ".join(str(shown(value)) for value in by.values[curves.knots]),
+        note=[reason or note for reason in curves.why_not.ravel()],
     )
 
 
@@ -214,8 +224,8 @@ def lead_table(question: CurveQuestion, targets: list[Target], conf_level: float
     tests.prepare(targets, Progress())
     for target in targets:
         positions = question.positions(target)
-        curves = positions.test.note or (_NO_MOVE if positions.test.p_value >= _MOVED else "")
-        curves = curves or Curves.fit(positions, by, groups, others, clusters, question.df)
+        no_move = positions.test.note or (_NO_MOVE if positions.test.p_value >= _MOVED else "")
+        curves = no_move or Curves.fit(positions, by, groups, others, clusters, question.df)
         n = np.bincount(groups.codes[positions.places.documents], minlength=groups.size)
         for pair in map(list, itertools.combinations(range(groups.size), 2)):
             found = {"note": curves} if isinstance(curves, str) else _lead(curves, pair, by, conf_level)

@@ -1,7 +1,8 @@
-"""How far apart two groups are at each level of another column, and whether they converge: a regression of positions."""
+"""How far apart two groups are at each level of another column, and whether they converge."""
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, check_conf_level, joined
 from socembed.formula.terms import Term
 from socembed.inference.clusters import given_note, taken_as_given
-from socembed.inference.regression import CONFOUNDED, ESTIMATE_COLUMNS
+from socembed.inference.regression import CONFOUNDED, ESTIMATE_COLUMNS, ONE_CLUSTER
 from socembed.text.targets import Target
 
 _FEWEST_USES, _FEWEST_CLUSTERS = 5, 3  # of each group at a level
@@ -56,13 +57,15 @@ def gap_table(
     table.insert(3, "n", np.bincount(level, positions.counts, levels.size).astype(int))
 
     trend = dict.fromkeys(["trend", "trend_low", "trend_high", "trend_p_value"], np.nan)
+    no_trend = "" if levels.ordered else f"no trend: {levels.column!r} has no evident order"
     if levels.ordered and not no_direction:
         time = levels.positions[level] - levels.positions[level].mean()
         scale = max(time.std(), 1e-30)
         x = np.column_stack([is_second * time / scale, x, shapes(levels, _PATH_DF)[level]])
         found = positions.regression(x, clusters).contrast(positions.values, np.eye(1, x.shape[1]) / scale)
+        if found.given[0]:
+            found, no_trend = replace(found, error=found.error * np.nan), f"the trend {ONE_CLUSTER}, and has no test"
         trend = dict(zip(trend, [*found.table(conf_level).iloc[0], found.p_value[0]], strict=True))
-    no_trend = "" if levels.ordered else f"no trend: {levels.column!r} has no evident order"
     notes = [joined(note, clusters.why_no_test, no_trend) for note in table.pop("note")]
     table = table.assign(**trend, first=pair.values[0], second=pair.values[1], note=notes, held_fixed=others.held_fixed)
     if clusters.why_no_test:

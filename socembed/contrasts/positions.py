@@ -14,7 +14,7 @@ from socembed._compute.kernels import crossed, numbered
 from socembed.contrasts.groups import dealt_out
 from socembed.design.cells import Cells, Design
 from socembed.design.clusters import Clusters, Grouping
-from socembed.design.hypotheses import Adjusters, Hypothesis, shapes, terms_held_fixed, with_intercept
+from socembed.design.hypotheses import Adjusters, Hypothesis, last_columns, shapes, terms_held_fixed, with_intercept
 from socembed.design.levels import Levels
 from socembed.drift.clustering import clusters_of_levels
 from socembed.drift.robust import FOLLOWING, WordTest, robust_test
@@ -55,14 +55,10 @@ class PositionDesign:
             design = tests.documents.design
             others = Adjusters.of(design, terms_held_fixed(design, by))
             cells = others.with_groups(by.codes, np.hstack([shapes(by, _TESTED_DF), shapes(by, _SHIFT_DF)]))
-            nuisance, level = (
-                with_intercept(others.matrix[others.row[cells.first_documents]]),
-                by.codes[cells.first_documents],
-            )
+            first = cells.first_documents
+            nuisance, level = with_intercept(others.matrix[others.row[first]]), by.codes[first]
             plain, flexible = (Hypothesis(nuisance, x[level]) for x in (_line(by)[:, None], shapes(by, _TESTED_DF)))
-            terms = [
-                t for t in design.terms if len(t.atoms) == 1 and t not in others.terms and _is_coarser(design, t, by)
-            ]
+            terms = [term for term in design.terms if term not in others.terms and _is_coarser(design, term, by)]
             clustered = tests.clustered(clusters_of_levels(tests, by, is_step=True))
             return cls(clustered, cells, _strata(by), plain, flexible, terms)
 
@@ -79,8 +75,8 @@ class PositionDesign:
             cells = others.with_groups(
                 3 * by.codes + pair.codes % 3, np.hstack([path, members[:, 2:], members[:, 2:] * path, apart])
             )
-            nuisance, tested = np.hsplit(with_intercept(cells.matrix), [-apart.shape[1]])
-            plain, flexible = Hypothesis(nuisance, tested[:, :1]), Hypothesis(nuisance, tested)
+            flexible = last_columns(cells, apart.shape[1])
+            plain = Hypothesis(flexible.nuisance, flexible.tested[:, :1])
             return cls(tests, cells, 3 * _strata(by) + pair.codes % 3, plain, flexible, [])
 
         return tests.remembered(("positions", by.key, pair.key), make)
@@ -97,13 +93,8 @@ class PositionDesign:
     @cached_property
     def folds(self) -> np.ndarray:
         """(columns, documents): by each cluster column. Clusters are dealt out in the order of their `strata`."""
-        documents = self.tests.documents
-        return np.array(
-            [
-                dealt_out(way.codes, self.strata, documents.corpus.order, _FOLDS)
-                for way in documents.tested_clusters.ways
-            ]
-        )
+        ways, order = self.tests.documents.tested_clusters.ways, self.tests.documents.corpus.order
+        return np.array([dealt_out(way.codes, self.strata, order, _FOLDS) for way in ways])
 
 
 def _line(by: Levels) -> np.ndarray:
@@ -117,9 +108,11 @@ def _strata(by: Levels) -> np.ndarray:
 
 
 def _is_coarser(design: Design, term: Term, by: Levels) -> bool:
-    """Whether the term has one value at each level, as decades have in each year."""
+    """Whether the term is a main effect with one value at each level, as decades have in each year."""
     rows = np.unique(design.cells.matrix[:, design.columns_of([term])].round(11), axis=0, return_inverse=True)[1]
-    return Grouping(None, by.codes).lies_within(Grouping(None, rows.ravel()[design.cells.of_document]))
+    return len(term.atoms) == 1 and Grouping(None, by.codes).lies_within(
+        Grouping(None, rows.ravel()[design.cells.of_document])
+    )
 
 
 class Positions:
@@ -244,7 +237,10 @@ class Positions:
 
 
 def _beyond_the_corpus(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the word's effects beside the corpus's, (..., shapes, 2 dim): those less the multiple that fits, and that."""
+    """The word's effects less the multiple of the corpus's that fits them; and that multiple.
+
+    `effects` (..., shapes, 2 dim) has the two side by side.
+    """
     of_word, of_corpus = np.split(effects, 2, axis=-1)
     fit = (of_word * of_corpus).sum(axis=(-2, -1)) / (of_corpus**2).sum(axis=(-2, -1)).clip(min=1e-30)
     amount = np.clip(fit, *FOLLOWING)

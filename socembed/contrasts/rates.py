@@ -20,10 +20,10 @@ from socembed.design.hypotheses import (
     Adjusters,
     Hypothesis,
     build_hypothesis,
+    last_columns,
     shapes,
     term_of,
     terms_held_fixed,
-    with_intercept,
 )
 from socembed.design.levels import By, Levels, crossed_levels, evenly_pooled, term_levels, with_levels
 from socembed.drift.clustering import clusters_of_levels
@@ -100,7 +100,7 @@ def _rate_tests(
         tested = shapes(by, _TESTED_DF)[by.codes[firsts]]
         groups = [np.eye(levels.size)[levels.codes[firsts]] for levels in compared[1:]]
         cells = others.with_groups(codes, np.hstack([*groups, tested]))
-        hypothesis = Hypothesis(*np.hsplit(with_intercept(cells.matrix), [-tested.shape[1]]))
+        hypothesis = last_columns(cells, tested.shape[1])
     found = _word_tests(tests.documents, _units(tests.documents, cells), hypothesis, sparse.csc_array(counts))
     return found["p_value"].to_numpy(), found["note"].tolist()
 
@@ -202,7 +202,7 @@ class RateRatios:
             self._candidates = self._candidates[n_clusters[self._candidates] >= _FEWEST_CLUSTERS]
 
     def table(self, counts: sparse.csc_array, conf_level: float) -> pd.DataFrame:
-        """A row per column of `counts`: the log2 ratio with its interval, the levels `where` and `against`, and a `note`."""
+        """A row per column of `counts`: the log2 ratio with its interval, `where`, `against` and `note`."""
         table = pd.DataFrame(np.nan, range(counts.shape[1]), ESTIMATE_COLUMNS).assign(where="", against="", note="")
         if self._is_interaction or len(self._candidates) < 2:
             return table.assign(

@@ -60,7 +60,7 @@ def _uses(
     )
     if question is not None:
         positions = question.positions(target)
-        single = positions.of_uses(np.arange(len(positions.places))) if len(positions.places) else []
+        single = positions.of_uses(np.arange(len(positions.places))) if len(positions.places) else np.zeros(0)
         found = {"position": single, "weight": positions.weights[positions.row]}
         table = table.join(pd.DataFrame(found, _numbers(tests, target, positions.places)))
     return places.documents, table

@@ -211,6 +211,11 @@ class Adjusters:
         return Cells(cell, np.hstack([self.matrix[self.row[firsts]], columns[groups[firsts]]]), np.bincount(cell))
 
 
+def last_columns(cells: Cells, n: int) -> Hypothesis:
+    """That the last `n` columns of the cells' matrix have no effect, given the rest."""
+    return Hypothesis(with_intercept(cells.matrix[:, :-n]), cells.matrix[:, -n:])
+
+
 def _eras(design: Design, term: Term, time: Levels) -> list[int]:
     """The levels of a factor that no other overlaps in time, if some do overlap and mostly stand apart from those."""
     if len(term.atoms) > 1 or not isinstance(design.factors[term.atoms[0]], Categorical):
@@ -262,9 +267,10 @@ def term_of(design: Design, by: Levels) -> Term | None:
 
 def with_factor(design: Design, by: Levels) -> Design:
     """The design of the terms that are held fixed beside `by`, and last of a factor that has its levels."""
-    terms, atom = terms_held_fixed(design, by), Atom.of_column(str(by.column), by.column)
-    formula, frame = replace(design.formula, terms=(*terms, Term((atom,)))), design.frame.copy()
-    frame[by.column] = by.labels[by.codes]
+    terms = terms_held_fixed(design, by)
+    name = f"{by.column}_level" if any(by.column in term.columns for term in terms) else str(by.column)
+    atom, frame = Atom.of_column(name, name), design.frame.copy()
+    formula, frame[name] = replace(design.formula, terms=(*terms, Term((atom,)))), by.labels[by.codes]
     factors = {other: design.factors[other] for term in terms for other in term.atoms}
     return Design(formula, frame, factors | {atom: learn_factor(atom, frame, trends=False)})
 
@@ -272,7 +278,7 @@ def with_factor(design: Design, by: Levels) -> Design:
 def terms_held_fixed(design: Design, *by: Levels, within: Levels | None = None) -> list[Term]:
     """The terms to adjust for: those without any column that `by` compares, in any guise.
 
-    Where groups are compared `within` levels, a finer cut of those stays: parties within an era differ in their decades.
+    Where groups are compared `within` levels, a finer cut of those stays: parties in an era differ in their decades.
     """
     same = {column for column in design.formula.columns if any(_stands_for(design, column, levels) for levels in by)}
     same |= {column for column in design.formula.columns if within and _is_constant_within(design, column, within)}

@@ -14,6 +14,7 @@ from socembed.design.hypotheses import (
     Adjusters,
     Hypothesis,
     build_hypothesis,
+    last_columns,
     shapes,
     term_of,
     terms_held_fixed,
@@ -107,8 +108,8 @@ def clusters_between(tests: DriftTests, groups: Levels, of_groups: Clusters, by:
     paths = (members[:, :, None] * with_intercept(path)[:, None]).reshape(len(members), -1)
     checks, of_by = TextChecks(tests, _comparison(others, codes, path, paths)), clusters_of_levels(tests, by)
     candidates = [way for way in of_by.named if way.column is not None and not way.lies_within(clusters.named[0])]
-    added = checks.added_variance(candidates, clusters.named[0]) if candidates else []
-    return combined([clusters, *(Clusters((way,)) for way in itertools.compress(candidates, np.greater(added, 0)))])
+    added = checks.added_variance(candidates, clusters.named[0]) if candidates else np.zeros(0)
+    return combined([clusters, *(Clusters((way,)) for way in itertools.compress(candidates, added > 0))])
 
 
 def _clusters_for_means(tests: DriftTests) -> Clusters:
@@ -123,8 +124,7 @@ def _clusters_for_means(tests: DriftTests) -> Clusters:
 def _comparison(others: Adjusters, codes: np.ndarray, given: np.ndarray, tested: np.ndarray) -> Comparison:
     """That of the `tested` columns, beside the `others` and those `given`. Both have a row for each of the `codes`."""
     cells = others.with_groups(codes, np.hstack([given, tested]))
-    nuisance, tested = np.hsplit(cells.matrix, [-tested.shape[1]])
-    return Comparison(cells, Hypothesis(with_intercept(nuisance), tested), codes)
+    return Comparison(cells, last_columns(cells, tested.shape[1]), codes)
 
 
 def _is_own_scale(design: Design, term: Term, grouping: Grouping) -> bool:

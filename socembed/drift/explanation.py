@@ -77,7 +77,7 @@ class Departures:
         return np.asarray((self.moves[levels] ** 2).sum(axis=1) / np.diag(self._gram)[levels].clip(min=1e-12))
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:
-        """(pairs,): the sum of squares that the difference within each of some `pairs` (pairs, 2) of levels explains."""
+        """(pairs,): the sum of squares that the difference within each of some `pairs` of levels explains."""
         inverse = np.linalg.pinv(self._gram, rcond=1e-10, hermitian=True)
         means, (a, b) = inverse @ self.moves, pairs.T
         return np.asarray(

@@ -69,12 +69,14 @@ class ShareTest:
         self._model, self.df, self.note = model, model.tested.shape[1], ""
         self._weights = debias(SharedPairs.of(groupings), model.nuisance, model.tested)
         self._information = np.vdot(model.tested, self._weights @ model.tested)
-        self._scores = [_score_matrix(model, codes) for codes in groupings] if self.df else []
         if units.n_clusters < MIN_CLUSTERS:
             self.note = f"too few clusters ({units.n_clusters}; the test needs {MIN_CLUSTERS})"
         elif self.df == 0 or self._information < MIN_INFORMATION * self.df:
             self.note = "confounded: the term cannot be told from the other terms and the clusters"
-        else:  # the weights' largest eigenvalue, which bounds the total
+        else:
+            self._scores = [_score_matrix(model, codes) for codes in groupings]
+            self._cancelled = [_cancelled(model, self._to_rows @ units.sizes, codes) for codes in groupings[:2]]
+            # The weights' largest eigenvalue bounds the total.
             weights = LinearOperator((len(model.tested),) * 2, lambda x: self._weights @ x.reshape(-1, 1), dtype=float)
             start = model.tested.sum(axis=1) + np.random.default_rng(0).normal(size=len(model.tested))
             self._largest = eigsh(weights, 1, which="LA", v0=start, tol=1e-6)[0][0]
@@ -89,7 +91,7 @@ class ShareTest:
             return np.full(n_tests, np.nan)
         y = self._to_rows @ sums
         residuals = self._model.residuals(y := y.toarray() if sparse.issparse(y) else y)
-        total = np.vecdot(residuals, self._weights @ residuals, axis=0).reshape(n_tests, width).sum(axis=1)
+        total = (residuals * (self._weights @ residuals)).sum(axis=0).reshape(n_tests, width).sum(axis=1)
         squares, sizes = ((values**2).sum(axis=0).reshape(n_tests, width).sum(axis=1) for values in (residuals, y))
 
         most = self._largest * squares
@@ -109,6 +111,10 @@ class ShareTest:
             p_values.append(_upper_tail(total, growth * variance, growth**1.5 * third, most))
 
         # That sees no variance in a small level from which a rare word is absent by chance. Shuffling the units does.
+        # As far as the term varies within clusters, their own rates cancel, and must not count as variance.
+        for members, share in self._cancelled:
+            residuals = residuals - (1 - np.sqrt(1 - share)) * (members.T @ (members @ residuals))
+            residuals /= np.sqrt(1 - share * members.shape[0] / len(residuals))
         rows, n = _by_test(residuals, n_tests, 1), len(residuals)
         variance, third = _cumulants(rows, rows.mT @ rows)
         scale = self._information / (n * (n - 1))
@@ -126,6 +132,13 @@ def _score_matrix(model: Adjusted, codes: np.ndarray) -> sparse.csr_array:
     fitted = ((matrix @ model.nuisance) ** 2).reshape(codes.max() + 1, -1).sum(axis=1)
     leverage = fitted / np.bincount(codes, (model.tested**2).sum(axis=1)).clip(min=1e-30)
     return sparse.diags_array((1 - leverage).clip(min=1e-3).repeat(df) ** -0.5) @ matrix
+
+
+def _cancelled(model: Adjusted, root: np.ndarray, codes: np.ndarray) -> tuple[sparse.csr_array, float]:
+    """The clusters' orthonormal indicators (clusters, units), and the share of the tested columns within clusters."""
+    lengths = np.sqrt(np.bincount(codes, root**2))
+    members = sparse.csr_array((root / lengths[codes], (codes, np.arange(len(codes)))))
+    return members, float(np.clip(1 - ((members @ model.tested) ** 2).sum() / model.tested.shape[1], 0, 1))
 
 
 def _by_test(values: np.ndarray, n_tests: int, df: int) -> np.ndarray:

@@ -89,7 +89,7 @@ class DriftTests:
         return self.remembered((clusters.why_no_test, *ways), reclustered)
 
     def remembered(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """What `make` gave the first time. Choosing clusters or summing the corpus takes seconds, and serves any word."""
+        """What `make` gave the first time. Choosing clusters takes seconds, and serves any word."""
         if key not in self._remembered:
             self._remembered[key] = make()
         made: Made = self._remembered[key]

@@ -26,7 +26,7 @@ def level_means(totals: np.ndarray, sizes: np.ndarray, levels: np.ndarray, ways:
 
 def documents_showing(totals: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """(levels, outcomes): how many documents have the outcome, or else lack it, whichever are fewer."""
-    having, lacking = (sum_by(levels, marked * 1.0) for marked in (totals > 0.5, sizes[:, None] - totals > 0.5))
+    having, lacking = (sum_by(levels, amounts.clip(0, 1)) for amounts in (totals, sizes[:, None] - totals))
     return np.asarray(np.minimum(having, lacking))
 
 
@@ -36,7 +36,7 @@ def score_interval(
     """Wilson's interval for proportions (levels, outcomes) of `n` (levels,), with that divided by the design effect.
 
     A level with few clusters, or with few documents `showing` the outcome, says little about its design effect, and
-    borrows from the others (Smyth 2004). `further` is the squared margin of any other error.
+    borrows from any larger ones of the others (Smyth 2004). `further` is the squared margin of any other error.
     """
     p, n = found.estimate, n[:, None]
     own_df = np.minimum(np.nan_to_num(found.df), showing)
@@ -44,7 +44,8 @@ def score_interval(
     others_df = own_df.sum(axis=0) - own_df
     others = ((own_df * own).sum(axis=0) - own_df * own) / others_df.clip(min=1e-9)
     borrowed = others_df.clip(max=_BORROWED_DF)
-    design_effect = ((own_df * own + borrowed * others) / (own_df + borrowed).clip(min=1e-9)).clip(1, n)
+    moderated = (own_df * own + borrowed * others) / (own_df + borrowed).clip(min=1e-9)
+    design_effect = np.maximum(own, moderated).clip(max=n)
 
     # The proportions x for which (p - x)^2 <= slope x (1 - x) + further.
     slope = t_quantile(conf_level, np.nan_to_num(found.df, nan=np.inf) + borrowed) ** 2 * design_effect / n

@@ -53,7 +53,7 @@ def _significance_plot(
 
 
 def keyword_plot(family: pd.DataFrame, table: pd.DataFrame, k: int, conf_level: float, ax: Axes | None) -> Axes:
-    """A plot of `k` of the rows in `table` of one term's keywords. Of several levels, each word's label names its two."""
+    """A plot of `k` of the rows in `table` of one term's keywords. Of several levels, a label names its two."""
     if table["estimate"].isna().all():
         raise InputError(f"No word of those kinds has a ratio ({family['note'].mode().iloc[0] or 'pass kinds=None'}).")
     table = table[table["estimate"].notna()]

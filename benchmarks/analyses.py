@@ -39,7 +39,7 @@ def one_corpus(seed: int) -> Rows:
             row = res.change_point(f"{kind}{copy}", "year").iloc[0]
             rows.append({"rate": f"change point, {kind}", "hit": row["p_value"] < 0.05})
             if kind in ("step", "ramp"):
-                rows.append({"rate": f"a line fits as well, {kind}", "hit": row["shape"] == "line"})
+                rows.append({"rate": f"a line fits as well, {kind}", "hit": row["shape"] in ("line", "unclear")})
             if kind == "step":
                 rows.append({"rate": "dated within a year", "hit": abs(row["estimate"] - STEP_YEAR) <= 1})
                 intervals("date", row.to_frame().T, STEP_YEAR)
@@ -63,6 +63,7 @@ def times_on_hansard() -> dict[str, float]:
     fit, parties = time.perf_counter() - start, ("Conservative", "Labour")
     calls = {
         "gap": lambda word: res.gap(word, "party", by="decade", between=parties),
+        "curve": lambda word: res.curve(word, "year"),
         "trajectory": lambda word: res.trajectory(word, "decade"),
         "change_point": lambda word: res.change_point(word, "year"),
         "project": lambda word: res.project([word], axis, by="decade"),
@@ -70,7 +71,8 @@ def times_on_hansard() -> dict[str, float]:
         "contrast_neighbors": lambda word: res.contrast_neighbors(word, "party", between=parties),
         "score_documents": lambda word: res.score_documents(axis, around=word),
     }
-    calls["gap"]("freedom")
+    for call in calls.values():
+        call("freedom")
     ratios = {}
     for name, call in calls.items():
         start = time.perf_counter()

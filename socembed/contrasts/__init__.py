@@ -1,1 +1,1 @@
-"""How much, when and who? Gaps, trajectories, change points, associations and positions: contrasts of mean contexts."""
+"""How much, how often, when and who? Curves, leads, gaps, dates, rates, trajectories and associations."""

@@ -714,8 +714,8 @@ class Results:
         Returns
         -------
         Table
-            A row per word and pair of groups. `estimate` is in the units of `by` (years for dates, and levels for what
-            is no number), and positive if `first` moved earlier than `second`. It has Fieller's interval, and a
+            A row per word and pair of groups. `estimate` is in the units of `by` (years for dates, days for durations,
+            and levels for what is no number), and positive if `first` moved earlier. It has Fieller's interval, and a
             `p_value` that `p_adjusted` corrects over the rows. For a word that did not move, or that came back to where
             it began, it is NaN with the reason in `note`.
 
@@ -911,7 +911,7 @@ class Results:
             A row per word. `estimate` is the first value after the change, with its interval; for a term of the
             formula, it is the summary's date. `p_value` is that of `curve`, and tests for no change at all. `change` is
             the step's size, which the search makes somewhat too large. `shape` is "step" or "line", whichever fits
-            clearly better; "unclear", if the data cannot tell; or "none".
+            clearly better; "unclear", if the data cannot tell; "none"; or empty, if there is no test.
 
         References
         ----------

@@ -90,7 +90,7 @@ def change_point_table(tests: DriftTests, targets: list[Target], by: By, conf_le
 def _change(positions: Positions, by: Levels, conf_level: float) -> dict[str, Any]:
     design, test, splits = positions.design, positions.test, Splits.of(positions, by)
     if len(splits.levels) == 0:
-        return {"n": len(positions.places), "shape": "none", "note": f"occurs at fewer than two levels of {by.column}"}
+        return {"n": len(positions.places), "shape": "", "note": f"occurs at fewer than two levels of {by.column}"}
     level = by.codes[design.cells.first_documents]
     step = Hypothesis(design.plain.nuisance, 1.0 * (level[:, None] >= splits.best))
     size = robust_estimate(positions.units, step, design.builder.shift)
@@ -121,7 +121,9 @@ def _change(positions: Positions, by: Levels, conf_level: float) -> dict[str, An
         low, high = low if near[0] else splits.levels[near][0], high if near[-1] else splits.levels[near][-1]
     row = dict(zip(ESTIMATE_COLUMNS, by.values[[splits.best, low, high]], strict=True))
     row |= {"n": len(positions.places), "p_value": test.p_value, "change": as_change(size.estimate / size.length)}
-    return row | {"shape": shape, "note": test.note or (_COMES_BACK if comes_back else _NOTES[shape])}
+    if test.note:
+        return row | {"conf_low": None, "conf_high": None, "shape": "", "note": test.note}
+    return row | {"shape": shape, "note": _COMES_BACK if comes_back else _NOTES[shape]}
 
 
 def with_stories(

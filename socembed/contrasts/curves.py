@@ -252,7 +252,7 @@ def _lead(curves: Curves, pair: list[int], by: Levels, conf_level: float) -> dic
     if np.isnan(found.error).any():
         return {"note": ONE_CLUSTER}
     heights = curves.predictions.estimate.reshape(curves.why_not.shape)[pair][:, shared].mean(axis=0)
-    if np.isnan(low) or abs(found.estimate[1]) < np.ptp(heights) / 2:
+    if abs(found.estimate[1]) < np.ptp(heights) / 2:
         return {"note": "the curves end too near where they begin to measure a lead"}
     # A lead opens a gap where the curves are steep, and none where they are flat.
     slopes = np.abs(np.gradient(heights, by.positions[shared]))
@@ -260,5 +260,7 @@ def _lead(curves: Curves, pair: list[int], by: Levels, conf_level: float) -> dic
     standing = curves.regression.contrast(curves.y, flat[None])
     is_standing = standing.p_value[0] < _MOVED and standing.estimate[0] / found.estimate[0] > 0.5
     note = "the groups differ where the curves are flattest too, so this may be no lead" if is_standing else ""
+    if np.isnan(low):
+        low, high, note = -np.inf, np.inf, "the rise is too uncertain to bound the lead"
     estimate = found.estimate[0] / found.estimate[1]
     return {"estimate": estimate, "conf_low": low, "conf_high": high, "p_value": found.p_value[0], "note": note}

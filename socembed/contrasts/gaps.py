@@ -34,6 +34,8 @@ def gap_table(
     groups = term_levels(design, term, between)
     if term == term_of(design, levels) or (levels.column in term.columns and not isinstance(by, pd.Series)):
         raise InputError(f"gap() compares the groups of {term.label} at each level of another column, but by= is that.")
+    if between is not None and len(np.unique(groups.codes[groups.codes >= 0])) < 2:
+        raise InputError(f"No document has one of between={between!r}. Without it, gap() compares a number's halves.")
     held = [other for other in terms_held_fixed(design, within=levels) if other in adjusting_terms(design, term)]
     others, chosen = Adjusters.of(design, held), _two_groups(tests, target, term, groups)
     pair = Levels(term.label, groups.values[chosen], pd.Index(chosen).get_indexer(groups.codes))

@@ -37,11 +37,12 @@ class PositionDesign:
     """What positions are to show, for any word. `plain` and `flexible` are hypotheses on the `cells`.
 
     The first is a line or a constant gap, and the second adds a bend or a trend. `terms` are those of the formula
-    that ask the same question.
+    that ask the same question. The last `n_compared` columns of the cells' matrix have what is compared.
     """
 
     tests: DriftTests
     cells: Cells
+    n_compared: int
     strata: np.ndarray
     plain: Hypothesis
     flexible: Hypothesis
@@ -60,7 +61,9 @@ class PositionDesign:
             plain, flexible = (Hypothesis(nuisance, x[level]) for x in (_line(by)[:, None], shapes(by, _TESTED_DF)))
             terms = [term for term in design.terms if term not in others.terms and _is_coarser(design, term, by)]
             clustered = tests.clustered(clusters_of_levels(tests, by, is_step=True))
-            return cls(clustered, cells, _strata(by), plain, flexible, terms)
+            return cls(
+                clustered, cells, cells.matrix.shape[1] - others.matrix.shape[1], _strata(by), plain, flexible, terms
+            )
 
         return tests.remembered(("positions", by.key), make)
 
@@ -77,7 +80,7 @@ class PositionDesign:
             )
             flexible = last_columns(cells, apart.shape[1])
             plain = Hypothesis(flexible.nuisance, flexible.tested[:, :1])
-            return cls(tests, cells, 3 * _strata(by) + pair.codes % 3, plain, flexible, [])
+            return cls(tests, cells, apart.shape[1], 3 * _strata(by) + pair.codes % 3, plain, flexible, [])
 
         return tests.remembered(("positions", by.key, pair.key), make)
 
@@ -89,6 +92,13 @@ class PositionDesign:
     @cached_property
     def builder(self) -> UnitBuilder:
         return UnitBuilder(self.tests.contexts, self.tests.documents, self.cells, self.strata, smooth=True)
+
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """(cells, dim): the corpus's shift along what is compared. How it differs by the other terms is left out."""
+        x, root = with_intercept(self.cells.matrix), np.sqrt(self.cells.sizes)[:, None]
+        effects = np.linalg.lstsq(root * x, root * self.builder.shift.means, rcond=1e-8)[0]
+        return np.asarray(x[:, -self.n_compared :] @ effects[-self.n_compared :])
 
     @cached_property
     def folds(self) -> np.ndarray:
@@ -147,7 +157,7 @@ class Positions:
             self.unscaled = np.zeros(0)
             return
         y = self._uses.sums(self.row, 1 / (self._mean_sizes * self.counts)[self.row], len(self.documents))[1]
-        shift = design.builder.shift.means[self.cells]
+        shift = design.shift[self.cells]
         shift = shift - np.average(shift, axis=0, weights=self.counts)
         self._block, self._directions, amounts = self._learn(y, shift, is_bent, axis)
         self._followed = amounts[self._block] * np.vecdot(shift, self._directions[self._block])
@@ -239,12 +249,13 @@ class Positions:
 def _beyond_the_corpus(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The word's effects less the multiple of the corpus's that fits them; and that multiple.
 
-    `effects` (..., shapes, 2 dim) has the two side by side.
+    `effects` (..., shapes, 2 dim) has the two side by side. A word that goes further than following allows has a move
+    of its own, and that is not cut short: the multiple that comes back is 0.
     """
     of_word, of_corpus = np.split(effects, 2, axis=-1)
     fit = (of_word * of_corpus).sum(axis=(-2, -1)) / (of_corpus**2).sum(axis=(-2, -1)).clip(min=1e-30)
     amount = np.clip(fit, *FOLLOWING)
-    return of_word - amount[..., None, None] * of_corpus, amount
+    return of_word - amount[..., None, None] * of_corpus, np.where(fit > FOLLOWING[1], 0, amount)
 
 
 def end_words(positions: Positions, k: int = 3) -> Sequence[str]:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from socembed._compute.kernels import crossed, for_each, offsets, sum_by
 from socembed.design.cells import Cells, Design
-from socembed.design.clusters import MIN_CLUSTERS, combined
+from socembed.design.clusters import combined
 from socembed.design.documents import Documents
 from socembed.design.factors import Categorical
 from socembed.design.hypotheses import (
@@ -41,6 +41,7 @@ from socembed.text.targets import Target
 
 PER = 10_000  # words
 _TESTED_DF = 4
+_FEWEST_USING = 3  # clusters
 _LEAST_DF = 6  # of a ratio's interval; what it lacks, it borrows
 _ENTRIES_AT_ONCE = 2_000_000
 _FEWEST_CLUSTERS = 2  # of a level that is to be the highest or the lowest of several
@@ -113,7 +114,7 @@ def _units(documents: Documents, cells: Cells) -> ShareUnits:
 def _word_tests(
     documents: Documents, units: ShareUnits, hypothesis: Hypothesis, counts: sparse.csc_array
 ) -> pd.DataFrame:
-    """A row per column of `counts`: `n_clusters`, `p_value` and `note`. As in `drift`, a word needs 8 clusters."""
+    """A row per column of `counts`: `n_clusters`, `p_value` and `note`. Clusters without the word are evidence too."""
     test, sums = ShareTest(units, hypothesis), (units.members @ counts).tocsc()
     p_values = np.concatenate(
         for_each(
@@ -126,7 +127,7 @@ def _word_tests(
     notes = [
         documents.clusters.why_no_test
         or test.note
-        or (f"too few clusters ({n}; the test needs {MIN_CLUSTERS})" if n < MIN_CLUSTERS else "")
+        or (f"in too few clusters ({n}; the test needs {_FEWEST_USING})" if n < _FEWEST_USING else "")
         or ("its rate is the same in every cluster" if np.isnan(p_value) else "")
         for n, p_value in zip(n_clusters, p_values, strict=True)
     ]
@@ -181,7 +182,7 @@ class RateRatios:
             list(levels.values),
             between is not None or tested.shape[1] == 1 or levels.size == 2,
         )
-        if tested.shape[1] == 1:
+        if tested.shape[1] == 1 and (between is not None or len(np.unique(tested.round(11))) > 2):
             at_levels = np.array([[0], [1]])
             self._names = self._names if between is not None else [f"low {term.label}", f"high {term.label}"]
         else:

@@ -26,6 +26,7 @@ from socembed.inference.regression import ESTIMATE_COLUMNS
 from socembed.text.targets import Target
 
 _FEWEST = (60, 5)  # uses and clusters in a period
+_FEWEST_FOR_TWO = (20, 3)  # where those would leave one period
 _MOST_PERIODS = 20  # where any level is thin
 
 
@@ -69,6 +70,8 @@ def trajectory_table(tests: DriftTests, target: Target, by: By, baseline: Any, c
 
     results = tabulated(map(against_baseline, range(periods.size)), conf_level=conf_level)
     results.loc[in_baseline, CHANGE_COLUMNS] = 0.0
+    if periods.size == 1:
+        results = tabulated([WordTest(note="too few uses or clusters for two periods")], conf_level=conf_level)
     results = results.iloc[period].reset_index(drop=True)
     table = results[CHANGE_COLUMNS].set_axis(ESTIMATE_COLUMNS, axis=1).assign(n=uses, **results[["p_value", "note"]])
     table = table.assign(
@@ -84,7 +87,8 @@ def _periods(tests: DriftTests, levels: Levels, uses: np.ndarray, named: np.ndar
     if periods_of(levels, uses, clusters, _FEWEST)[-1] + 1 == levels.size:
         return np.arange(levels.size)
     if named is None:
-        return periods_of(levels, uses, clusters, fewest)
+        periods = periods_of(levels, uses, clusters, fewest)
+        return periods if periods[-1] else periods_of(levels, uses, clusters, _FEWEST_FOR_TWO)
     stretch, periods = np.cumsum(np.diff(named, prepend=named[0])), np.zeros(levels.size, np.int64)
     for number in np.unique(stretch[~named]):
         inside = stretch == number
@@ -95,7 +99,9 @@ def _periods(tests: DriftTests, levels: Levels, uses: np.ndarray, named: np.ndar
 def _named(levels: Levels, baseline: Any, uses: np.ndarray) -> np.ndarray:
     """(levels,): marks the level or levels that `baseline` names."""
     named = list(baseline) if pd.api.types.is_list_like(baseline) else [baseline]
-    places = levels.values.get_indexer(named)
+    places = levels.values.get_indexer(
+        [one.tz_localize(None) if isinstance(one, pd.Timestamp) else one for one in named]
+    )
     if not named or (places < 0).any():
         known = listing(levels.values)
         raise UnknownNameError(f"baseline={baseline!r} is no value of {levels.column!r}, which has {known}.")

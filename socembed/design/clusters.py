@@ -22,11 +22,13 @@ class Grouping:
     """`codes` (documents,) numbers the groups from 0. Without a `column`, each document is a group.
 
     If the groups are times, the codes rise with them, and `years` is the length of one.
+    The last `n_unknown` groups are the documents that have no value.
     """
 
     column: Hashable
     codes: np.ndarray
     years: float = 0
+    n_unknown: int = 0
 
     @classmethod
     def of(cls, column: Hashable, values: Any) -> "Grouping":
@@ -34,11 +36,17 @@ class Grouping:
         values = pd.Series(values)
         codes, distinct = pd.factorize(one_spelling(values.mask(is_missing(values))))
         codes[codes < 0] = len(distinct) + np.arange((codes < 0).sum())
-        return cls(column, codes)
+        return cls(column, codes, n_unknown=int(codes.max()) + 1 - len(distinct))
 
     @property
     def size(self) -> int:
         return int(self.codes.max()) + 1
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Those of the groups that count as such. Some missing values do not make two parties into many groups."""
+        sizes = np.bincount(self.codes)
+        return sizes[: len(sizes) - self.n_unknown] if 2 * self.n_unknown < len(self.codes) else sizes
 
     def crossed(self, other: "Grouping") -> np.ndarray:
         """(documents,): the pairs of groups that occur, numbered in order."""

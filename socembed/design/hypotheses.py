@@ -298,7 +298,14 @@ def _stands_for(design: Design, column: str, by: Levels) -> bool:
     of_column, of_by = Grouping(None, pd.factorize(levels.codes)[0]), Grouping(None, by.codes)
     if (of_column.lies_within(of_by) and not levels.ordered) or (of_by.lies_within(of_column) and not by.ordered):
         return True  # one has the other's members, as blocs have countries
-    return (levels.ordered and _is_cut(by.codes, levels.codes)) or (by.ordered and _is_cut(levels.codes, by.codes))
+    if not (levels.ordered and by.ordered):
+        return (levels.ordered and _is_cut(by.codes, levels.codes)) or (by.ordered and _is_cut(levels.codes, by.codes))
+    # Two scales must also run together. An income has each of its values in one year, and is no measure of time.
+    low, high = pd.Series(levels.codes).groupby(by.codes).agg(["min", "max"]).to_numpy().T
+    run_together = (low[1:] >= high[:-1]).all() or (high[1:] <= low[:-1]).all()
+    factors = [factor for atom, factor in design.factors.items() if column in atom.columns]
+    is_factor = all(isinstance(factor, Categorical) and factor.width == levels.size for factor in factors)
+    return (run_together and _is_cut(by.codes, levels.codes)) or (is_factor and _is_cut(levels.codes, by.codes))
 
 
 def _is_cut(codes: np.ndarray, scale: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ By: TypeAlias = Hashable | pd.Series  # a column's name, an expression, or value
 MOST_LEVELS = 400  # that a contrast compares
 _MANY_LEVELS = 9
 PLOTTED_PERIODS, PLOTTED_CLUSTERS = 20, 3  # about so many points, each with at least so many clusters
-_COMPUTES = re.compile(r"\w\(.*\)|[<>]|[=!]=|%.*%")
+_COMPUTES = re.compile(r"\w\(.*\)|[<>]|[=!]=|%.*%| [-+*/^] ")
 _DAYS_PER_YEAR = 365.25
 
 
@@ -45,10 +45,15 @@ class Levels:
 
     @property
     def positions(self) -> np.ndarray:
-        """(levels,): the values as numbers, with dates in years. Other levels count 0, 1, 2 and so on."""
-        if self.values.dtype.kind == "M":
-            return np.asarray((self.values - self.values[0]) / pd.Timedelta(days=_DAYS_PER_YEAR))
-        return self.values.to_numpy(float) if self.values.dtype.kind in "iuf" else np.arange(float(self.size))
+        """(levels,): the values as numbers, with dates in years and durations in days. Others count from 0."""
+        values = self.values.to_timestamp() if isinstance(self.values, pd.PeriodIndex) else self.values
+        if values.dtype.kind in "Mm":
+            unit = pd.Timedelta(days=_DAYS_PER_YEAR if values.dtype.kind == "M" else 1)
+            return np.asarray((values - values[0]) / unit)
+        numbers = pd.to_numeric(values if values.dtype.kind in "iuf" else values.map(str), errors="coerce").to_numpy(
+            float
+        )
+        return np.asarray(numbers) if (np.diff(numbers) > 0).all() else np.arange(float(self.size))
 
     @property
     def key(self) -> Hashable:
@@ -69,10 +74,10 @@ class Levels:
     def in_periods(self, periods: np.ndarray, named_by: str = "range") -> "Levels":
         """With neighbours pooled into `periods` (levels,), each named by its "range", "first" or "middle" value."""
         runs = [self.values[periods == period] for period in range(periods[-1] + 1)]
-        values = [shown(run[0]) if len(run) == 1 else f"{shown(run[0])} to {shown(run[-1])}" for run in runs]
+        values = [_range_name(run[0], run[-1]) for run in runs]
         if named_by == "first":
             values = [run[0] for run in runs]
-        elif named_by == "middle" and self.values.dtype.kind in "iufM":
+        elif named_by == "middle" and self.values.dtype.kind in "iufM" and np.isfinite(self.positions).all():
             values = [run[0] + (run[-1] - run[0]) / 2 for run in runs]
         pooled = replace(self, values=pd.Index(values), codes=np.where(self.codes < 0, -1, periods[self.codes]))
         return pooled if len(runs) < self.size else self
@@ -128,7 +133,7 @@ def _aligned(table: InputTable, values: pd.Series, argument: str) -> pd.Series:
         return values
     if not values.index.is_unique or table.had_repeated_index or not index.is_unique:
         problem = "The index has repeated labels, so its rows cannot be matched with the documents"
-    elif n_lacking := int((~index.isin(values.index)).sum()):
+    elif n_lacking := int((~index.to_flat_index().isin(values.index.to_flat_index())).sum()):
         problem = f"Its index lacks the labels of {counted(n_lacking, 'document')}"
     else:
         return values.reindex(index)
@@ -165,8 +170,14 @@ def compared_levels(design: Design, table: InputTable, by: By, argument: str = "
             f"{argument}{levels.column!r} is missing in {counted(n_missing, 'document')}. Give those a value, in a "
             "Series or with ifelse() or wider breaks; or fit again without them."
         )
+    if not np.isfinite(levels.positions).all():
+        raise InputError(
+            f"{argument}{levels.column!r} is infinite for some documents. Use another transform, or cut() it."
+        )
     if levels.size > MOST_LEVELS and levels.values.dtype.kind in "iufM":
         levels = levels.in_periods(pd.factorize(pd.cut(levels.positions, MOST_LEVELS // 2, labels=False))[0], "first")
+        if levels.values.dtype.kind == "M" and levels.values.normalize().is_unique:
+            levels = replace(levels, values=levels.values.normalize())
     if not 2 <= levels.size <= MOST_LEVELS:
         raise InputError(
             f"{argument}{levels.column!r} has {counted(levels.size, 'value')}, and this needs 2 to {MOST_LEVELS}. "
@@ -286,13 +297,17 @@ def _ranges(term: Term, column: pd.Series, n_ranges: int) -> Levels:
     ranks = pd.Series(pd.factorize(column, sort=True)[0]).rank() - 0.5
     codes = pd.factorize(ranks * n_ranges // len(ranks), sort=True)[0]
     known = [values.dropna().tolist() or [None] for _, values in column.groupby(codes)]
-    names = [f"{shown(min(values))} to {shown(max(values))}" for values in known]
+    names = [_range_name(min(values), max(values)) for values in known]
     return Levels(term.label, pd.Index(names, dtype=object), codes, True)
 
 
 def _declared_order(factor: Categorical) -> list[Any]:
     """The order that the user gave to levels that are text, if any. For numbers, that only chooses a reference."""
     return factor.order or [] if all(isinstance(level, str) for level in factor.levels) else []
+
+
+def _range_name(first: Any, last: Any) -> str:
+    return f"{shown(first)}" if first == last else f"{shown(first)} to {shown(last)}"
 
 
 def shown(value: Any) -> Any:

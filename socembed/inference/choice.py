@@ -143,7 +143,7 @@ def with_measured(clusters: Clusters, groupings: Sequence[Grouping], texts: Text
 
 def _effective_size(grouping: Grouping) -> float:
     """Twenty tiny parties do not make many groups. In the test, a group weighs by the root of its size."""
-    return float(min(grouping.size, 2 * np.sqrt(np.bincount(grouping.codes)).sum() ** 2 / len(grouping.codes)))
+    return float(min(len(grouping.sizes), 2 * np.sqrt(grouping.sizes).sum() ** 2 / grouping.sizes.sum()))
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class _Rule:
             is_checked = n_groups < _CHECKED_BELOW and (has_finer or is_costly)
             return clusters if is_checked and not self.texts.differ(grouping, clusters) else Clusters((grouping,))
         holds_the_comparison = self.comparison.share_between(grouping) >= _MOSTLY_BETWEEN
-        if grouping.size <= df + 1 or not holds_the_comparison or self._is_era(grouping):
+        if len(grouping.sizes) <= df + 1 or not holds_the_comparison or self._is_era(grouping):
             return clusters
         return replace(clusters, too_few=grouping) if self.texts.differ(grouping, clusters) else clusters
 

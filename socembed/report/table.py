@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from socembed._compute.files import PathLike, as_path, atomic_write
@@ -226,6 +227,9 @@ def _has_texts(values: pd.Series) -> bool:
 
 def _write_sheet(table: pd.DataFrame, writer: pd.ExcelWriter, sheet_name: str = "Sheet1", **options: Any) -> None:
     """Write the table with every string as text. Formulas that the workbook already has stay formulas."""
+    table = table.copy(deep=False)
+    for place in np.flatnonzero([isinstance(dtype, pd.DatetimeTZDtype) for dtype in table.dtypes]):
+        table.isetitem(place, table.iloc[:, place].dt.tz_localize(None))  # a sheet has no zones, so it gets local times
 
     def write() -> None:
         pd.DataFrame.to_excel(table, writer, sheet_name=sheet_name, **options)

@@ -238,7 +238,7 @@ def _pack_texts(tests: DriftTests) -> Packed:
         "misspellings": corpus.misspellings,
         "row_labels": documents.table.frame.index.to_flat_index(),
         "clusters": np.array([way.codes for way in documents.named_clusters.named]),
-        "groupings": [[each.column, each.codes, each.years] for each in groupings],
+        "groupings": [[each.column, each.codes, each.years, each.n_unknown] for each in groupings],
         "copies": documents.copies,
         "repeated": np.packbits(documents.repeated),
         "neutral_contexts": tests.windows.context_vectors,

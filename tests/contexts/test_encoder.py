@@ -164,5 +164,5 @@ def test_a_constant_function_gives_no_p_value(plain):
 def test_without_transformers_the_error_has_the_command(texts, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     monkeypatch.delitem(sys.modules, "socembed.contexts.transformer", raising=False)
-    with pytest.raises(se.SocembedError, match=r'pip install "socembed\[encoders\]"'):
+    with pytest.raises(se.SocembedError, match=r'pip install "\.\[encoders\]"'):
         se.fit("text ~ group", texts, encoder="google-bert/bert-base-uncased")

@@ -227,3 +227,20 @@ def test_plots_show_the_curves_and_pool_thin_years(res):
     sheet = senses.sample(100)
     coded = senses.label(sheet.assign(label=sheet["passage"].str.contains(r"farm\d+ \[\[")))
     assert 3 <= len(coded.plot("year").lines[0].get_xdata()) <= 5  # twenty coded uses each
+
+
+def test_a_corpus_that_differs_by_group_and_drifts_gives_no_lead(data):
+    """The late group talks far more of farms, and so does everyone with time. The words move that way together."""
+    rng = np.random.default_rng(1)
+    n_farms = 100 * (data["group"] == "late") + 5 * (data["year"] - 2000)
+    more = [" ".join(f"{'farm' if i < n else 'law'}{rng.integers(12)}" for i in range(160)) for n in n_farms]
+    res = quick_fit(
+        "text ~ year + group",
+        data.assign(text=data["text"] + " " + more),
+        cluster="author",
+        method="bbp-paper",
+        epochs=1,
+    )
+    for kind, truth in {"together": 0, "leading": 2}.items():
+        leads = res.lead(each(kind)[::2], "year", group="group")["estimate"]
+        assert leads.mean() == pytest.approx(truth, abs=3.5 * leads.sem())

@@ -137,3 +137,53 @@ def test_thin_decades_are_pooled_and_parties_with_an_era_of_their_own_stay_on_th
     assert path[["estimate", "conf_high"]].notna().all(axis=None)
     assert (path["conf_high"] - path["conf_low"]).max() < 0.6
     assert "not held fixed for 'Democratic-Republican', 'Federalist', 'Nonpartisan'" in path["note"].iloc[-1]
+
+
+def test_a_number_that_does_not_run_with_time_is_held_fixed(history):
+    rng, year = np.random.default_rng(0), history["year"] - 1950
+    numbers = {
+        "age": rng.uniform(20, 80, len(year)),
+        "jobless": rng.normal(size=20)[year],
+        "war": rng.integers(2, size=20)[year],
+    }
+    data = history.assign(**numbers, date=pd.to_datetime(history["year"].astype(str)))
+    res = quick_fit("text ~ date + age + jobless + war", data, cluster=None, method="bbp-paper", epochs=1)
+    for by in ("year", "period", "year > 1959"):
+        for table in (res.change_point("step0", by), res.rate("step0", by)):
+            assert table["held_fixed"].iloc[0] == "age, jobless, war"
+
+
+def test_periods_and_years_as_text_are_measured_in_years(history, res):
+    year = history["year"] // 2 * 2
+    trends = [
+        res.gap("closing0", "bloc", by=by)["trend"][0]
+        for by in (year, year.astype(str), year.astype(str).astype("period[Y]"))
+    ]
+    assert trends == pytest.approx([trends[0]] * 3, rel=0.01)
+    with pytest.raises(se.SocembedError, match="infinite"):
+        res.curve("step0", "log(year - 1950)")
+
+
+def test_a_copy_of_a_term_with_missing_values_is_no_cluster(history):
+    gaps = np.random.default_rng(0).random(len(history)) < 0.1
+    assert quick_fit("text ~ bloc", history.assign(side=history["bloc"].mask(gaps)), epochs=1).clusters == {
+        "bloc": ["speaker"]
+    }
+
+
+def test_a_word_of_a_few_years_has_a_rate_test_but_no_trajectory(addresses):
+    path = addresses.trajectory({"internet": ["internet"]}, "decade")
+    assert path["estimate"].isna().all()
+    assert addresses.rate({"internet": ["internet"]}, "year")["p_value"].notna().all()
+
+
+def test_a_loaded_model_knows_which_groups_are_missing_values(history, tmp_path):
+    gaps = np.random.default_rng(0).random(len(history)) < 0.1
+    data = history.assign(team=(history["speaker"].factorize()[0] // 6))
+    res = quick_fit("text ~ year", data.assign(team=data["team"].mask(gaps)), epochs=1)
+    res.save(tmp_path / "m.socembed", corpus=True)
+    unknown = [
+        {way.column: way.n_unknown for way in one._tests.documents.groupings}["team"]
+        for one in (res, se.load(tmp_path / "m.socembed"))
+    ]
+    assert unknown == [gaps.sum()] * 2

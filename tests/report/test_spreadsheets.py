@@ -73,3 +73,10 @@ def test_in_the_users_workbook_their_own_formulas_stay(tmp_path):
     with pytest.raises(se.SocembedError, match="write-only"):  # noqa: SIM117
         with pd.ExcelWriter(tmp_path / "b.xlsx", engine="openpyxl", engine_kwargs={"write_only": True}) as writer:
             Table({"word": ["=3+1"]}).to_excel(writer)
+
+
+def test_a_time_with_a_zone_is_written_as_its_local_time(tmp_path):
+    Table({"time": [pd.Timestamp("2020-01-01 23:30", tz="America/New_York")]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    assert pd.read_excel(tmp_path / "a.xlsx")["time"].item() == pd.Timestamp("2020-01-01 23:30")

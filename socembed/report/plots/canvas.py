@@ -81,12 +81,12 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
 
 
 def style_numbers(ax: Axes, names: Sequence[Any]) -> list[int]:
-    """A number for each word's colour, marker and line, which it keeps in all panels of a figure."""
+    """A number for each series' colour, marker and line. It keeps that in all panels, as long as the styles last."""
+    if len(names) > len(COLOURS):
+        raise InputError(f"One plot can tell {len(COLOURS)} lines apart, not {len(names)}. Make several.")
     known = _STYLES.setdefault(ax.get_figure(root=True), {})
-    numbers = [known.setdefault(name, len(known)) for name in names]
-    if len({number % len(COLOURS) for number in numbers}) < len(numbers):
-        raise InputError(f"One figure can tell {len(COLOURS)} words apart, not {len(known)}. Make several.")
-    return [number % len(COLOURS) for number in numbers]
+    numbers = [known.setdefault(name, len(known)) % len(COLOURS) for name in names]
+    return numbers if len(set(numbers)) == len(numbers) else list(range(len(names)))
 
 
 def shrink(ax: Axes, texts: Sequence[Text], columns: float, rows: float) -> None:

@@ -23,6 +23,7 @@ from socembed.report.plots.canvas import (
     shrink,
 )
 
+_NO_USE = ["absent", "before its first use", "after its last use"]
 _SLIVER = 0.03
 _MARKED = 30  # levels: more are drawn as a line alone
 
@@ -75,13 +76,18 @@ def _measured(table: pd.DataFrame) -> pd.DataFrame:
     """The series that have an estimate. If none has, the error gives the commonest reason."""
     measured = table["estimate"].notna() & (table["note"] != "the baseline")
     if not measured.any():
-        reasons = table.loc[table["estimate"].isna() & (table["note"] != "absent"), "note"]
-        reason = reasons.mode().iloc[0] if len(reasons) else "too few uses or clusters for more than the baseline"
-        raise InputError(f"No level could be measured: {reason}. Pool levels, or words into a concept.")
+        raise InputError(
+            f"No level could be measured: {_commonest_reason(table)}. Pool levels, or words into a concept."
+        )
     is_shown = measured.groupby(table["series"]).transform("any")
-    if left_out := [f"{name} ({rows['note'].mode().iloc[0]})" for name, rows in table[~is_shown].groupby("series")]:
+    if left_out := [f"{name} ({_commonest_reason(rows)})" for name, rows in table[~is_shown].groupby("series")]:
         warn(f"The plot leaves out {'; '.join(left_out)}.")
     return table[is_shown]
+
+
+def _commonest_reason(table: pd.DataFrame) -> str:
+    reasons = table.loc[~table["note"].isin([*_NO_USE, "the baseline", ""]), "note"]
+    return str(reasons.mode().iloc[0]) if len(reasons) else "it has no uses beyond the baseline"
 
 
 def similarity_plot(
@@ -138,7 +144,11 @@ def trajectory_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> 
 
 def contrast_plot(table: pd.DataFrame, labels: tuple[str, Any, str], conf_level: float, ax: Axes | None) -> Axes:
     """A `level_plot` with a line at zero."""
-    ax = level_plot(_measured(table), (*labels[:2], labels[2] + interval_text(conf_level)), ax)
+    table = _measured(table)
+    if len(bare := table[table["estimate"].notna() & table["conf_low"].isna()]):
+        warn(f"{len(bare)} of the points have no interval, and may be mere noise ({_commonest_reason(bare)}).")
+    interval = interval_text(conf_level) if table["conf_low"].notna().any() else ", without intervals"
+    ax = level_plot(table, (*labels[:2], labels[2] + interval), ax)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
     return ax
 

@@ -92,15 +92,24 @@ class Curves:
             return with_df(df)
         typical = np.average(np.array([uses, n_clusters])[:, has_curve], axis=1, weights=uses[has_curve])
         most = int(max(min(typical[0] // _USES_PER_DF, max(typical[1] // _CLUSTERS_PER_DF, _LEAST_DF), _MOST_DF), 1))
-        plain = with_df(min(_DF, most))
-        return richer if most > _DF and plain.misses(richer := with_df(most)) else plain
+        plain, richest = with_df(min(_DF, most)), with_df(min(_MOST_DF, 3 * most))
+        if not plain.misses(richest):
+            return plain
+        chosen = richest if most == _MOST_DF else with_df(most)
+        if (chosen.why_not != "").sum() > (plain.why_not != "").sum() + why_not.size // 10:
+            chosen = plain
+        return chosen.allowing_for(richest)
 
     def misses(self, richer: "Curves") -> bool:
-        """Whether the `richer` curves leave these by more than noise, as at a sharp turn, and lack few points."""
+        """Whether the `richer` curves leave these by more than noise, as at a sharp turn."""
         found, other = self.predictions, richer.predictions
-        if (richer.why_not != "").sum() > (self.why_not != "").sum() + self.why_not.size // 10:
-            return False
         return bool(pd.Series(((other.estimate - found.estimate) / found.error) ** 2).mean() > _MISFIT)
+
+    def allowing_for(self, richer: "Curves") -> "Curves":
+        """With bands that take in the mean squared bias of the smoothing, as the `richer` curves show it."""
+        found, other = self.predictions, richer.predictions
+        bias = np.fmax(pd.Series((other.estimate - found.estimate) ** 2 - other.error**2 + found.error**2).mean(), 0)
+        return replace(self, least_error=np.fmax(self.least_error, np.sqrt(found.error**2 + bias)))
 
 
 def _out_of_reach(

@@ -69,7 +69,7 @@ def simulate(setting: Setting, rng: np.random.Generator) -> tuple[Outcomes, np.n
             inside = level == own if setting.effect else slice(None)
             chances[inside] += rng.dirichlet(expected * (1 / setting.habit - 1), codes.max() + 1)[codes[inside]]
     sense = (rng.random((n, 1)) * len(ways) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
-    outcomes = Outcomes.exact(sense, len(shares), np.ones(n))
+    outcomes = Outcomes.exact(sense, len(shares), np.ones(n), np.ones(n))
     if setting.signal is not None:
         points = rng.standard_normal((n, 20))
         points[:, : len(shares)] += setting.signal * outcomes.predicted
@@ -79,7 +79,7 @@ def simulate(setting: Setting, rng: np.random.Generator) -> tuple[Outcomes, np.n
         seen, labels = np.unique(sense[coded], return_inverse=True)
         predicted = np.zeros_like(outcomes.predicted)
         predicted[:, seen] = predict_labels(points, coded, labels, len(seen))
-        outcomes = Outcomes(predicted, np.ones(n), coded, outcomes.predicted[coded] - predicted[coded])
+        outcomes = Outcomes(predicted, np.ones(n), np.ones(n), coded, outcomes.predicted[coded] - predicted[coded])
     return outcomes, level, ways, truth
 
 

@@ -1,6 +1,7 @@
 """The functions that users call."""
 
 import inspect
+import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -27,7 +28,8 @@ from socembed.models.registry import METHODS, build_method
 from socembed.read.formats import as_pandas
 from socembed.read.options import ReadOptions
 from socembed.read.sources import as_frame, as_table, read_path
-from socembed.read.word_vectors import pretrained_table
+from socembed.read.stata_spss_r import r_matrix
+from socembed.read.word_vectors import GivenVectors
 from socembed.report.layout import Summary
 from socembed.report.summary import Specification, specification_table
 from socembed.results import Results
@@ -51,6 +53,7 @@ def fit(
     *,
     method: str = "bbp",
     cluster: Hashable | list[Hashable] = "auto",
+    weights: Hashable = None,
     duplicates: str = "once",
     encoder: PathLike | Encoder | EncodingFunction | None = None,
     dim: int = 100,
@@ -83,17 +86,22 @@ def fit(
         "gibbs", "hmc", "laplace", "mfvi" and "map" are as in `fit_pairs`,
         with word vectors linear in the covariates; they suit a small `max_vocab` and `dim`. "dbe" is dynamic
         Bernoulli embeddings over one ordered term. "alc" is embedding regression on pretrained `vectors=`,
-        for a corpus too small to train on.
+        for a corpus too small to train on: a file, a table, another fit, or a Hugging Face model's name.
     cluster : "auto", str, list of two, or None
         The columns whose groups are independent, such as the speaker and the year. "auto" chooses them for each term
         among all columns of the table, so keep the column of authors in it; `Results.clusters` has the choice. With
         two columns, documents that share either may depend on each other. None makes each row a cluster.
+    weights : str, optional
+        The column of sampling weights. Tests and estimates then refer to the population; counts such as `n`
+        stay those of the sample. Rows with a weight of zero are dropped and counted, and a missing or negative one is
+        refused. Training ignores them, except for method="alc". See docs/surveys.md.
     duplicates : {"once", "keep"}
         Of a set of copies or near-copies, tests use one per level of the formula's factors, in one cluster, and they
         leave out passages that many documents repeat, such as footers. "keep" uses all. Training always does.
     encoder : str, Path or Encoder, optional
-        What describes a use of a word in the tests: the built-in "windows", which is the default, or a Hugging Face
-        model's name or folder. `Encoder` has the options, and takes a function too. See docs/encoders.md.
+        What describes a use of a word, or a whole text, in the tests: the built-in "windows", which is the default,
+        or a Hugging Face model's name or folder. `Encoder` has the options, and takes a function too. See
+        docs/encoders.md.
     dim : int
         The length of a word vector. The tests' own vectors have at least 100 dimensions.
     window : int
@@ -141,6 +149,8 @@ def fit(
     {'party': ['president']}
     """
     check_choice("method", method, METHODS)
+    if isinstance(options.get("transform"), str | os.PathLike):
+        options["transform"] = r_matrix(options["transform"], is_by_word=False).to_numpy()
     chosen = build_method(method, options, inspect.signature(fit).parameters)
     if negatives is _NEGATIVES:
         negatives = chosen.usual_negatives or int(negatives)
@@ -151,28 +161,30 @@ def fit(
     reading = TextOptions(
         tokenizer, _word_list("stopwords", stopwords), _word_list("phrases", phrases), min_count, max_vocab, repair
     )
-    arguments = {"formula": formula, "method": method, "cluster": AUTO, "duplicates": duplicates, "encoder": encoder}
+    arguments: dict[str, Any] = {"formula": formula, "method": method, "cluster": AUTO, "duplicates": duplicates}
+    arguments |= {"encoder": encoder, "weights": weights}
     settings = plain_settings(arguments | sizes | vars(reading) | {"missing": missing} | vars(chosen))
     rules, notes = reading_rules(chosen, settings)
     table = as_table(data, formula, rules)
     table = replace(table, notes=table.notes + notes)
-    rows = DocumentOptions(formula, ClusterRequest.read(cluster, table.frame.columns), missing, duplicates)
+    rows = DocumentOptions(formula, ClusterRequest.read(cluster, table.frame.columns), weights, missing, duplicates)
 
     with progress_bar(progress) as bar, running_out_explained():
         documents = read_documents(table, rows, reading, rules, chosen.has_trends, chosen.takes_vectors, bar)
         if not rows.clusters.is_auto:
             settings |= plain_settings({"cluster": documents.clusters.argument})
-        given = None
+        given = look_up = None
         if chosen.takes_vectors:
             bar.stage("Reading vectors", 18)
-            given = pretrained_table(options.get("vectors"), documents.corpus.vocabulary)
-        elif (n_words := documents.corpus.vocabulary.size) < dim:
+            look_up = GivenVectors.of(options.get("vectors"), documents.corpus.vocabulary)
+            given = look_up.of_corpus()
+        elif (n_words := documents.corpus.vocabulary.size) < dim and not isinstance(encoder, Encoder):
             warn(
                 f"The vocabulary has {n_words:,} words, fewer than dim={dim}, so it cannot fill vectors of that "
                 "length. Check that the tokens are words; then lower min_count or dim, or add text."
             )
         bar.stage("Describing contexts", 19)
-        tests = build_tests(documents, given, settings, encoded_contexts(encoder, documents.corpus))
+        tests = build_tests(documents, given, settings, encoded_contexts(encoder, documents.corpus), look_up)
         bar.stage("Choosing clusters", 20)
         tests = with_clusters(tests, rows.clusters.is_auto)
         return Results(train_on_documents(chosen, tests, settings, device, bar))

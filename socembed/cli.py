@@ -15,7 +15,8 @@ from socembed.errors import InputError
 
 _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wrong command line; 130 interrupted."
 _SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
-_NAMES = {"duplicates": "once|keep", "method": "NAME", "device": "NAME", "checkpoint": "FILE", "vectors": "FILE"}
+_NAMES = {"weights": "COLUMN", "duplicates": "once|keep", "encoder": "MODEL", "method": "NAME", "device": "NAME"}
+_NAMES |= {"checkpoint": "FILE", "vectors": "FILE|MODEL"}
 _READING = ["encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
 _SPELLING = (
     "(Errors name arguments as Python does. Here, data= is --data FILE, overwrite=True is --overwrite, and so on.)"

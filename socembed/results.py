@@ -12,11 +12,12 @@ import pandas as pd
 from socembed._compute.files import PathLike
 from socembed._compute.progress import LONG, progress_bar
 from socembed.contrasts.associations import association_table, four_sets, neighbor_contrast_table
-from socembed.contrasts.axes import poles_of, projection_table, score_table
+from socembed.contrasts.axes import poles_of, projection_table
 from socembed.contrasts.change_point import change_point_table, with_stories
 from socembed.contrasts.curves import CurveQuestion, curve_table, lead_table
 from socembed.contrasts.gaps import gap_table
 from socembed.contrasts.rates import keyword_table, rate_table
+from socembed.contrasts.text_scores import score_table, typical_table
 from socembed.contrasts.trajectory import trajectory_table
 from socembed.contrasts.uses import use_table
 from socembed.design.cells import At
@@ -24,6 +25,7 @@ from socembed.design.levels import By, describe_values
 from socembed.drift.explanation import checked_kinds, example_table, explanation_table, influence_table, leading_rows
 from socembed.drift.placebo import Placebo, run_placebo
 from socembed.drift.table import Decision, choose_family, comparison_table, drift_table
+from socembed.drift.whole_texts import anova_table, can_test_texts
 from socembed.drift.word_tests import DriftTests, Question
 from socembed.errors import InputError, as_list, check_choice, check_count, listing
 from socembed.fitting.training import Parts
@@ -39,6 +41,7 @@ from socembed.report.summary import build_summary, glance_table
 from socembed.report.table import Table
 from socembed.senses.inventory import find_senses
 from socembed.storage.model import check_model_path, write_model
+from socembed.text.corpus import SMALL_CORPUS
 from socembed.text.kinds import KINDS
 from socembed.text.targets import Target, Targets, Word
 from socembed.vectors.coefficients import coefficient_table, norm_table
@@ -56,7 +59,7 @@ if TYPE_CHECKING:
 class Results:
     """A fitted model, made by `fit`. It cannot be changed; tests are computed when first asked for.
 
-    So are the vectors of a corpus of five million words or more, unless `fit` was given an option of training.
+    So are the vectors, beside an encoder or from five million words on, unless `fit` was given an option of training.
 
     Examples
     --------
@@ -113,6 +116,7 @@ class Results:
         formula: str | None = None,
         *,
         cluster: Any = ...,
+        weights: Any = ...,
         duplicates: Any = ...,
         encoder: Any = ...,
         device: str | None = None,
@@ -124,7 +128,7 @@ class Results:
         ----------
         formula : str, optional
             A dot stands for that side of the old formula, as in ". ~ . + party" or ". ~ . - party".
-        cluster, duplicates, encoder : optional
+        cluster, weights, duplicates, encoder : optional
             As in `fit`; if left out, as before. Any column of `data` can be the cluster, "auto" chooses anew, and
             None makes each document one. A new column must have no missing values, since the documents stay the same.
         device, progress
@@ -140,7 +144,7 @@ class Results:
         >>> res.update(cluster="president").glance().loc[0, "n_clusters"].item()
         11
         """
-        named = {"cluster": cluster, "duplicates": duplicates, "encoder": encoder}
+        named = {"cluster": cluster, "weights": weights, "duplicates": duplicates, "encoder": encoder}
         given = {name: value for name, value in named.items() if value is not ...}
         return Results(update(self._parts, formula, given, device, progress))
 
@@ -214,6 +218,8 @@ class Results:
     ) -> Summary:
         """Facts about the fit, then for each term the words that changed most, with the contexts that show it.
 
+        Under 200,000 words of text it begins with `anova`, and shows a word only if it is significant or has 20 uses.
+
         Parameters
         ----------
         top, correction, alpha, skip, exclude, min_change, conf_level, progress
@@ -244,12 +250,79 @@ class Results:
         targets, family = choose_family(self._tests, words, top, skip, exclude)
         decision, shown_kinds = Decision(correction, alpha, min_change, conf_level), checked_kinds(kinds)
         question = Question.about(self._tests.design, None)
+        is_small = words is None and self._facts.text is not None and self._facts.text.n_tokens < SMALL_CORPUS
+        anova = None
+        if is_small and can_test_texts(self._tests):
+            anova = anova_table(self._tests, question, conf_level, progress)
         with progress_bar(progress, LONG) as bar:
             drift = drift_table(self._tests, targets, question, decision, bar)
-            shown = leading_rows(drift, shown_kinds, rows) if words is None else drift
+            shown = leading_rows(drift, shown_kinds, rows, is_small) if words is None else drift
             shown = with_stories(shown, self._tests, targets, question.terms)
-        judged = vars(decision) | {"correction": LABELS[correction_name(correction)]}
-        return build_summary(self._facts, drift, shown, shown_kinds if words is None else list(KINDS), family, judged)
+        judged = vars(decision) | {"correction": LABELS[correction_name(correction)], "rows": rows}
+        shown_kinds = shown_kinds if words is None else list(KINDS)
+        return build_summary(self._facts, drift, shown, shown_kinds, family, judged, anova)
+
+    def anova(
+        self,
+        term: str | None = None,
+        *,
+        between: Sequence[Any] | None = None,
+        conf_level: float = 0.95,
+        progress: bool = True,
+    ) -> Table:
+        """Test whether whole texts, such as survey answers, depend on each term, given the other terms.
+
+        It is the test of `drift`, with one vector for each document: the encoder's, or else the mean of its words'.
+        An encoder's vectors vary with a text's length, so there length is held fixed too. See docs/surveys.md.
+
+        Parameters
+        ----------
+        term, between, conf_level, progress
+            As in `drift`.
+
+        Returns
+        -------
+        Table
+            A row per `term`, with its `df`, and the `n` documents in `n_clusters`. `estimate` is the share of the
+            variance between documents that the term explains, beyond what is `held_fixed`. It is free of sampling
+            bias, so it can be negative, and lies within `conf_low` and `conf_high`. `statistic` and `p_value` test for
+            no difference, and `p_adjusted` corrects that over the rows.
+
+        See Also
+        --------
+        typical, score_documents : How the texts differ.
+
+        Examples
+        --------
+        >>> res.anova()["term"].tolist()
+        ['decade', 'party']
+        """
+        question = Question.about(self._tests.design, term, between)
+        return Table(anova_table(self._tests, question, conf_level, progress))
+
+    def typical(self, term: str, k: int = 5, *, between: Sequence[Any] | None = None, progress: bool = True) -> Table:
+        """The documents that stand at each end of a term's difference, and the words that mark them.
+
+        Parameters
+        ----------
+        term, between, progress
+            As in `anova`. A trend is cut into two ranges. Each of several levels is set against the others.
+        k : int
+            How many documents of each level: distinct texts, from as many clusters as possible.
+
+        Returns
+        -------
+        Table
+            `row` (the label in the data), `level`, and the `text` as it was written. `estimate` is how far it stands
+            toward its level, as in `score_documents`. `words` are those that go most with that end. These are extreme
+            cases, and no sample; `note` says if the texts do not differ beyond chance.
+
+        Examples
+        --------
+        >>> res.typical("party", k=1)["level"].tolist()
+        ['Democratic', 'Republican']
+        """
+        return Table(typical_table(self._texts, self._term(term), between, k, progress))
 
     def drift(
         self,
@@ -617,7 +690,8 @@ class Results:
         words : list of str
             The words to place.
         axis : (list of str, list of str)
-            The poles. The first is at -1 and the second at +1. Poles too rare or too alike give a warning.
+            The poles. The first is at -1 and the second at +1. Poles too rare or too alike give a warning. With
+            `vectors=`, a pole may have words that the texts lack; both poles are then the words' own vectors.
         by : str, Series or list, optional
             One covariate or several, coded as in the formula; or anything else that `curve` takes, as levels.
             The other terms are held equal across its levels, as they are in the word's uses.
@@ -738,9 +812,10 @@ class Results:
         Returns
         -------
         Table
-            A row per word, group and level that has text. `estimate` is the plain rate, of `n` uses in `n_words`, with
-            an interval and a `std_error` between clusters. `p_value` tests whether the rate depends on `by`, given the
-            group and the terms in `held_fixed`, and `p_adjusted` corrects that over the words.
+            A row per word, group and level that has text. `estimate` is the plain rate, of `n` uses in `n_words`, or
+            under `weights=` the weighted one. It has an interval and a `std_error` between clusters. `p_value` tests
+            whether the rate depends on `by`, given the group and the terms in `held_fixed`, and `p_adjusted` corrects
+            that over the words.
 
         See Also
         --------
@@ -1000,15 +1075,26 @@ class Results:
             word, lambda one: neighbor_contrast_table(self._texts, one, self._term(term), between, k, conf_level)
         )
 
-    def score_documents(self, axis: Sequence[Targets], *, around: Word | None = None, with_data: bool = False) -> Table:
-        """Each document's position on an axis.
+    def score_documents(
+        self,
+        axis: Sequence[Targets] | None = None,
+        *,
+        term: str | None = None,
+        between: Sequence[Any] | None = None,
+        around: Word | None = None,
+        with_data: bool = False,
+    ) -> Table:
+        """Each document's position on an axis, or along the difference that a term makes to whole texts.
 
         Parameters
         ----------
-        axis : (list of str, list of str)
+        axis : (list of str, list of str), optional
             The poles, as in `project`.
+        term, between : optional
+            As in `anova`, in place of an axis. Scores are then in standard deviations, and later levels are higher.
+            Each document's direction is learnt from other clusters. To test the term itself, use `anova`.
         around : str or dict, optional
-            Score the document's uses of this word, and not all its words.
+            With an axis, score the document's uses of this word, and not all its words.
         with_data : bool
             Put the columns of `data` beside the scores, which is right for any index. Without it, an index with
             repeated labels is refused, since `join` would mix up the documents.
@@ -1023,7 +1109,8 @@ class Results:
         >>> res.score_documents((["war", "nuclear"], ["budget", "tax"])).index.equals(res.data.index)
         True
         """
-        return Table(score_table(self._texts, axis, None if around is None else self._target(around), with_data))
+        word, along = None if around is None else self._target(around), None if term is None else self._term(term)
+        return Table(score_table(self._texts, axis, word, along, between, with_data))
 
     def explain(self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
         """The context words that do most to set each level apart, given the other terms. It is no test.
@@ -1718,7 +1805,7 @@ class Results:
 
         Examples
         --------
-        >>> res.plot_gap("people", "party", by="decade").get_xlabel()
+        >>> res.update(cluster=None).plot_gap("people", "party", by="decade").get_xlabel()
         'decade'
         """
         from socembed.report.plots.paths import gap_plot
@@ -1782,7 +1869,8 @@ class Results:
 
         Examples
         --------
-        >>> res.plot_association((["tax"], ["war"]), (["spending"], ["weapons"]), by="party").get_xlabel()
+        >>> by_president = res.update(cluster="president")
+        >>> by_president.plot_association((["tax"], ["war"]), (["spending"], ["weapons"]), by="party").get_xlabel()
         'party'
         """
         from socembed.report.plots.paths import contrast_plot
@@ -1966,6 +2054,8 @@ class Results:
     def _embedding_for(self, test: str) -> Embedding | None:
         """Only the published test uses the vectors."""
         check_choice("test", test, ["robust", "paper"])
+        if test == "paper" and "weights" in self._facts.settings:
+            raise InputError("The published test cannot use weights=. Use test='robust', or update(weights=None).")
         return self._embedding if test == "paper" else None
 
     @property

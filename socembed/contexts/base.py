@@ -48,10 +48,12 @@ class Contexts(ABC):
     """Describes uses without looking at any covariate, so a placebo or a new cluster needs no new description.
 
     If a description `is_costly`, at most `max_uses` of a word are described, and the corpus is known by a sample.
+    If it `varies_with_length`, a long text and a short one with the same content get different vectors.
     """
 
     corpus: Corpus
     is_costly: ClassVar[bool]
+    varies_with_length: ClassVar[bool]
     scale_words: ClassVar[int]
     scale_uses: ClassVar[int]
     max_uses: int | None = None
@@ -67,6 +69,19 @@ class Contexts(ABC):
     @abstractmethod
     def document_profile(self) -> tuple[Profile, np.ndarray]:
         """The profile of each document's words, and the number of them that it rests on (documents,)."""
+
+    @abstractmethod
+    def text_vectors(self, show: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """(documents, dim): a vector for each whole text; and (documents,) how much it counts: 0 if it has none."""
+
+    def by_words(self, windows: "Contexts") -> "Contexts":
+        """Contexts whose `text_vectors` are means of word vectors: the built-in `windows`, if there are no better."""
+        return windows
+
+    @property
+    def can_describe_texts(self) -> bool:
+        """Whether `text_vectors` can be had. A saved model may lack what an encoder needs."""
+        return True
 
     def prepare(self, places: Iterable[Places], show: bool = True) -> None:  # noqa: B027
         """Describe these uses in one run, if that is quicker than one word at a time. `show` allows a progress bar."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,8 @@ from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.kernels import expand_ranges, offsets, sum_by
 from socembed.contexts.base import TOPICAL_ABOVE, Contexts, Profile
 from socembed.contexts.encoder import Encoder, is_function, model_name, same_vectors
-from socembed.contexts.encoding import Store, encode, shares_passages, use_keys, use_ranges
+from socembed.contexts.encoding import Store, encode, shares_passages, text_keys, use_keys, use_ranges
+from socembed.contexts.windows import Windows
 from socembed.errors import InputError
 from socembed.text.corpus import Corpus
 from socembed.text.places import Places, places_at
@@ -45,7 +46,7 @@ class EncodedContexts(Contexts):
     All that it knows of the corpus as a whole comes from a fixed sample, so no vector depends on what else was asked.
     """
 
-    is_costly = True
+    is_costly = varies_with_length = True
     scale_words, scale_uses = 30, 4
 
     def __init__(self, encoder: Encoder, corpus: Corpus, store: Store | None = None) -> None:
@@ -61,19 +62,44 @@ class EncodedContexts(Contexts):
 
     def document_profile(self) -> tuple[Profile, np.ndarray]:
         """From a few evenly spaced words of each document, since an encoder could not read them all."""
-        stream = self.corpus.stream
-        lengths = np.diff(stream.starts)
-        sizes = lengths.clip(max=_WORDS_PER_DOCUMENT)
-        turn, document = expand_ranges(np.zeros_like(sizes), sizes), np.repeat(np.arange(len(sizes)), sizes)
-        positions = stream.starts[document] + (2 * turn + 1) * lengths[document] // (2 * sizes[document])
-        return self.profile(places_at(stream, positions), document, len(sizes)), sizes
+        places = self._document_places
+        profile = self.profile(places, places.documents, self.corpus.tokens.n_documents)
+        return profile, profile.sizes.astype(int)
+
+    def text_vectors(self, show: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """A model reads each text whole. A function knows only of uses, so it gives the mean of some."""
+        if is_function(self.encoder):
+            self.prepare([self._document_places], show)
+            profile, sizes = self.document_profile()
+            return profile.means, 1.0 * (sizes > 0)
+        self._encode(keys := text_keys(self.corpus), show)
+        return self.store.get(keys), np.ones(len(keys))
+
+    def by_words(self, windows: Contexts) -> Contexts:
+        """With the model's own vectors for single words, rare ones too."""
+        if is_function(self.encoder):
+            return windows
+        from socembed.contexts.transformer import word_vectors
+
+        assert isinstance(windows, Windows)
+        vectors = word_vectors(self.encoder, self.corpus.vocabulary.types)
+        return replace(windows, corpus=replace(self.corpus, keep_places=True), context_vectors=vectors)
+
+    @property
+    def has_text_vectors(self) -> bool:
+        """Whether `text_vectors` needs no more encoding."""
+        if is_function(self.encoder):
+            return self.has(self._document_places)
+        return len(self.store.missing(text_keys(self.corpus))) == 0
+
+    @property
+    def can_describe_texts(self) -> bool:
+        has_model = callable(self.encoder.model) or not is_function(self.encoder)
+        return (has_model and self.corpus.at_hand is not None) or self.has_text_vectors
 
     def prepare(self, places: Iterable[Places], show: bool = True) -> None:
         """Encode in one run whatever these uses, and the fixed sample, still lack. `show` allows a progress bar."""
-        keys = np.concatenate([self._fixed_keys, *map(self._keys, places)])
-        with _ENCODING:
-            if len(missing := self.store.missing(keys)):
-                encode(self.encoder, self.corpus, missing, self.store, show)
+        self._encode(np.concatenate([self._fixed_keys, *map(self._keys, places)]), show)
 
     def has(self, places: Places) -> bool:
         """Whether these uses can be tested without any encoding."""
@@ -92,6 +118,19 @@ class EncodedContexts(Contexts):
         return self.corpus.tokens.documents_at(use_ranges(self._sample_keys[:, 0])[0]), vectors.mean(
             axis=1, dtype=float
         )
+
+    def _encode(self, keys: np.ndarray, show: bool) -> None:
+        with _ENCODING:
+            if len(missing := self.store.missing(keys)):
+                encode(self.encoder, self.corpus, missing, self.store, show)
+
+    @cached_property
+    def _document_places(self) -> Places:
+        stream = self.corpus.stream
+        lengths = np.diff(stream.starts)
+        sizes = lengths.clip(max=_WORDS_PER_DOCUMENT)
+        turn, document = expand_ranges(np.zeros_like(sizes), sizes), np.repeat(np.arange(len(sizes)), sizes)
+        return places_at(stream, stream.starts[document] + (2 * turn + 1) * lengths[document] // (2 * sizes[document]))
 
     def _keys(self, places: Places) -> np.ndarray:
         return use_keys(places.token_ranges(self.corpus))

@@ -12,9 +12,9 @@ from socembed._compute import large
 from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.progress import LONG, progress_bar
 from socembed.contexts.encoder import Encoder, EncodingFunction, is_function, model_name
-from socembed.errors import InputError, warn
+from socembed.errors import InputError, counted, warn
 from socembed.text.corpus import Corpus
-from socembed.text.places import Passage, locate
+from socembed.text.places import Passage, locate, whole_text
 
 Batches = Callable[[list[Passage]], Iterator[tuple[np.ndarray, np.ndarray]]]
 
@@ -31,6 +31,11 @@ def use_keys(ranges: np.ndarray) -> np.ndarray:
     """(uses,): a number for each of the `ranges` (2, uses) of tokens. They sort as the uses stand in the corpus."""
     starts, stops = ranges.astype(np.int64)
     return np.asarray(starts * _LENGTHS + stops - starts)
+
+
+def text_keys(corpus: Corpus) -> np.ndarray:
+    """(documents,): the keys of the whole texts, which are those of empty ranges at their starts."""
+    return use_keys(np.tile(corpus.tokens.starts[:-1], (2, 1)))
 
 
 def use_ranges(keys: np.ndarray) -> np.ndarray:
@@ -89,25 +94,27 @@ def shares_passages(encoder: Encoder) -> bool:
 
 @safely_interrupted()
 def encode(encoder: Encoder, corpus: Corpus, keys: np.ndarray, store: Store, show: bool) -> None:
-    """Add the vectors of the uses with these `keys` to the `store`, batch by batch, so an interrupt loses one batch."""
+    """Add the vectors with these `keys`, all of uses or all of texts, to the `store`. An interrupt loses one batch."""
     _check_source(encoder, corpus, store)
-    batches = _batches(encoder, store)
-    corpus = _readable(corpus, store)
-    readings = use_keys(excerpt_ranges(corpus, use_ranges(keys), encoder.window)) if shares_passages(encoder) else keys
+    are_texts = keys[0] % _LENGTHS == 0
+    batches, corpus, readings = _batches(encoder, store, are_texts), _readable(corpus, store), keys
+    if shares_passages(encoder) and not are_texts:
+        readings = use_keys(excerpt_ranges(corpus, use_ranges(keys), encoder.window))
     order = np.argsort(readings, kind="stable")
     keys, reading = keys[order], np.unique(readings[order], return_inverse=True)[1]
     n_readings, trials_end = int(reading[-1]) + 1, _TRIALS * _TRIAL_SIZE
     firsts = [*range(0, trials_end, _TRIAL_SIZE), *range(trials_end, n_readings, _SORTED_TOGETHER)]
     parts = [part for part in np.split(keys, np.searchsorted(reading, firsts[1:])) if len(part)]
 
-    done = 0
+    done, what = 0, counted(len(keys), "text" if are_texts else "use")
     seconds: list[float] = []
     with progress_bar(show, LONG) as progress:
-        progress.stage(f"Encoding {len(keys):,} uses", 100)
+        progress.stage(f"Encoding {what}", 100)
         for number, part in enumerate(parts):
             if number == _TRIALS:
-                _warn_if_long(len(keys), min(seconds) * n_readings / _TRIAL_SIZE)
-            passages, begun = excerpts(corpus, use_ranges(part), encoder.window), monotonic()
+                _warn_if_long(what, min(seconds) * n_readings / _TRIAL_SIZE)
+            passages = _texts(corpus, part) if are_texts else excerpts(corpus, use_ranges(part), encoder.window)
+            begun = monotonic()
             for uses, vectors in batches(passages):
                 _check_finite(vectors, passages, uses)
                 store.add(part[uses], vectors)
@@ -140,12 +147,13 @@ def _readable(corpus: Corpus, store: Store) -> Corpus:
     return corpus if store.from_texts else replace(corpus, at_hand=None)
 
 
-def _batches(encoder: Encoder, store: Store) -> Batches:
+def _batches(encoder: Encoder, store: Store, are_texts: bool) -> Batches:
     if callable(encoder.model):
         return partial(_function_batches, encoder.model, store)
     from socembed.contexts.transformer import loaded
 
-    return loaded(replace(encoder, max_uses=None)).batches
+    model = loaded(replace(encoder, max_uses=None), are_texts)
+    return model.text_batches if are_texts else model.batches
 
 
 def _function_batches(
@@ -178,10 +186,10 @@ def _check_finite(vectors: np.ndarray, passages: list[Passage], uses: np.ndarray
         )
 
 
-def _warn_if_long(n_uses: int, seconds: float) -> None:
+def _warn_if_long(what: str, seconds: float) -> None:
     if seconds >= _WARN_FROM:
         warn(
-            f"Encoding these {n_uses:,} uses will take about {seconds / 3600:.1f} hours here. You can interrupt it, "
+            f"Encoding these {what} will take about {seconds / 3600:.1f} hours here. You can interrupt it, "
             "and what is done is kept. For less, name the words in words=, lower top= or se.Encoder(max_uses=), or "
             "use a GPU."
         )
@@ -216,6 +224,11 @@ def excerpts(corpus: Corpus, uses: np.ndarray, window: int) -> list[Passage]:
         end += _to_space(text[end : end + _EDGE])
         found.append(Passage(text[begin:end], int(spans[use_start, 0]) - begin, int(spans[use_stop - 1, 1]) - begin))
     return found
+
+
+def _texts(corpus: Corpus, keys: np.ndarray) -> list[Passage]:
+    texts = (whole_text(corpus, document) for document in corpus.tokens.documents_at(use_ranges(keys)[0]).tolist())
+    return [Passage(text, 0, len(text)) for text in texts]
 
 
 def _to_space(text: str) -> int:

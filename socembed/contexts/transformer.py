@@ -1,9 +1,11 @@
 """Hugging Face models as encoders. Only this module imports transformers, and it runs no code from a model."""
 
 import hashlib
+import json
 import logging
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -62,9 +64,12 @@ class _Sequence(NamedTuple):
 
 
 class Transformer:
-    """A `resolved` encoder's model, without the layers above those that it uses."""
+    """A `resolved` encoder's model, without the layers above those that it uses.
 
-    def __init__(self, encoder: Encoder) -> None:
+    `for_texts`, a sentence model is used as it was trained: with its last layer, its pooling and its greatest length.
+    """
+
+    def __init__(self, encoder: Encoder, for_texts: bool = False) -> None:
         name, self._layers, self._marks = str(encoder.model), as_list(encoder.layers), encoder.marks
         self._device = _device(encoder.device)
         options: dict[str, Any] = {"revision": encoder.revision, "trust_remote_code": False}
@@ -72,6 +77,8 @@ class Transformer:
             if os.path.isdir(_source(name)):
                 _folder_revision(encoder)
             config = transformers.AutoConfig.from_pretrained(_source(name), **options)
+            self._pooling, trained_length = _sentence_settings(encoder) if for_texts else ("", _LONGEST)
+            self._layers = [config.num_hidden_layers] if self._pooling else self._layers
             config.num_hidden_layers, config.use_cache = max(*self._layers, 1), False
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(_source(name), **options)
             dtype = torch.float32 if self._device.type == "cpu" else torch.float16
@@ -88,11 +95,41 @@ class Transformer:
             )
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(self._device).eval()
         positions = getattr(config, "max_position_embeddings", None) or _LONGEST
-        self._longest = min(self._tokenizer.model_max_length, positions - 2, _LONGEST)  # RoBERTa reserves two
+        self._longest = min(self._tokenizer.model_max_length, positions - 2, trained_length)  # RoBERTa reserves two
 
     def batches(self, passages: list[Passage]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some of the uses' numbers with their vectors (those, dim), until all are done. Like lengths go together."""
-        sequences = sorted(self._sequences(passages), key=lambda sequence: -len(sequence.ids))
+        return self._run(self._sequences(passages))
+
+    def text_batches(self, passages: list[Passage]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same for whole texts. One that is too long has the mean of its parts' vectors, each of unit length."""
+        parts = list(self._parts(passages))
+        n_parts = np.bincount([part.uses[0][0] for part in parts])
+        left, sums = n_parts.copy(), np.zeros((len(passages), self._model.config.hidden_size), np.float32)
+        for texts, vectors in self._run(parts):
+            np.add.at(sums, texts, vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
+            np.subtract.at(left, texts, 1)
+            if len(done := np.unique(texts[left[texts] == 0])):
+                yield done, sums[done] / n_parts[done, None]
+
+    def _parts(self, passages: list[Passage]) -> Iterator[_Sequence]:
+        """Each text in as few equal parts as the model takes, with the range of pieces that its pooling averages."""
+        pieces = self._tokenized([passage.text for passage in passages])
+        for text, (ids, special) in enumerate(zip(pieces["input_ids"], pieces["special_tokens_mask"], strict=True)):
+            ordinary = np.flatnonzero(np.array(special) == 0)
+            begin, end = (ordinary[0], ordinary[-1] + 1) if len(ordinary) else (0, 0)
+            n_parts = math.ceil((end - begin) / (self._longest - (len(ids) - (end - begin))))
+            for part in np.array_split(np.array(ids[begin:end], int), max(n_parts, 1)):
+                kept = ids[:begin] + part.tolist() + ids[end:] or [0]
+                first = len(kept) - 1 if "lasttoken" in self._pooling else 0
+                yield _Sequence(kept, [(text, first, 1 if "cls" in self._pooling else len(kept))])
+
+    def _tokenized(self, texts: Iterable[str]) -> Any:
+        texts = [text.encode(errors="replace").decode() for text in texts]  # half a surrogate pair becomes "?"
+        return self._tokenizer(texts, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
+
+    def _run(self, unsorted: Iterable[_Sequence]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        sequences = sorted(unsorted, key=lambda sequence: -len(sequence.ids))
         budget = _BATCH_PIECES["cpu" if self._device.type == "cpu" else "gpu"]
         while sequences:
             size = max(budget // len(sequences[0].ids), 1)
@@ -106,8 +143,7 @@ class Transformer:
         by_text: dict[str, list[int]] = {}
         for use, passage in enumerate(passages):
             by_text.setdefault(passage.text, []).append(use)
-        texts = [text.encode(errors="replace").decode() for text in by_text]  # half a surrogate pair becomes "?"
-        pieces = self._tokenizer(texts, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
+        pieces = self._tokenized(by_text)
         for row, uses in enumerate(by_text.values()):
             ids, offsets = pieces["input_ids"][row], np.array(pieces["offset_mapping"][row]).reshape(-1, 2)
             ordinary = np.flatnonzero(np.array(pieces["special_tokens_mask"][row]) == 0)
@@ -139,9 +175,32 @@ class Transformer:
 
 
 @lru_cache(maxsize=1)
-def loaded(encoder: Encoder) -> Transformer:
+def loaded(encoder: Encoder, for_texts: bool) -> Transformer:
     """The latest model stays in memory, and no result holds one."""
-    return Transformer(encoder)
+    return Transformer(encoder, for_texts)
+
+
+def word_vectors(encoder: Encoder, words: list[str]) -> np.ndarray:
+    """(words, dim): what a `resolved` encoder makes of each word, as a text of its own."""
+    batches = loaded(replace(encoder, max_uses=None), True).text_batches([Passage(w, 0, len(w)) for w in words])
+    numbers, vectors = map(np.concatenate, zip(*batches, strict=True))
+    return np.asarray(vectors[np.argsort(numbers)])
+
+
+def _sentence_settings(encoder: Encoder) -> tuple[str, int]:
+    """The name of a sentence model's pooling, and the pieces that it reads at once. Other models have no pooling."""
+
+    def settings(file: str) -> dict[str, Any]:
+        path = transformers.utils.cached_file(
+            _source(str(encoder.model)), file, revision=encoder.revision, _raise_exceptions_for_missing_entries=False
+        )
+        return {} if path is None else dict(json.loads(Path(path).read_bytes()))
+
+    if not (pooling := settings("1_Pooling/config.json")):
+        return "", _LONGEST
+    modes = [name for name, is_on in pooling.items() if name.startswith("pooling_mode_") and is_on]
+    length = settings("sentence_bert_config.json").get("max_seq_length") or _LONGEST
+    return str(pooling.get("pooling_mode", modes)), min(length, _LONGEST)
 
 
 def _marked(passage: Passage, opening: str, closing: str) -> Passage:
@@ -204,9 +263,8 @@ def _loading(name: str) -> Iterator[None]:
     except Exception as error:  # the hub, the tokenisers and the weight formats each have errors of their own
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"Cannot load the encoder {name!r}. encoder= takes 'windows', a model's name on Hugging Face or its "
-            "folder, or an se.Encoder. Check the spelling and the connection. A model that needs its own code is not "
-            f"run. The cause: {reason}"
+            f"Cannot load the model {name!r}, from a folder or from Hugging Face. Check the spelling and the "
+            f"connection. A model that needs its own code is not run. The cause: {reason}"
         ) from error
     finally:
         log.set_verbosity(level)

@@ -1,5 +1,6 @@
 """The built-in `Contexts`: a use is the mean vector of the words on its left, beside that of those on its right."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,16 +60,18 @@ class Windows(Contexts):
     """`context_vectors` (words, dim) come from counts or from the user. A word with a vector of zeros is no context.
 
     A window ends at a token that `repeated` (tokens,) marks; that is empty if there is none.
+    Where the user gave the vectors, `look_up` finds those of any words, with zeros for one that has none.
     Words more frequent than `downweight_above` weigh less. By default none does: grammatical words tell senses apart.
     """
 
-    is_costly = False
+    is_costly = varies_with_length = False
     scale_words, scale_uses = 700, 500
 
     corpus: Corpus
     context_vectors: np.ndarray
     window: int
     repeated: np.ndarray
+    look_up: Callable[[list[str]], np.ndarray] | None = None
     downweight_above: float = 1.0
 
     @cached_property
@@ -83,16 +86,21 @@ class Windows(Contexts):
     @cached_property
     def table(self) -> np.ndarray:
         """(words, dim + 1): each word's direction, centred, half whitened and weighted; and last, its weight."""
-        counts = self.corpus.stream.counts
-        weights = keep_probabilities(counts, self.downweight_above) * self._has_vector
-        usage = weights * counts / (weights @ counts)
-        # Lengths say how topical a word is, and would let a few such words make most of the noise.
-        unit = self.context_vectors / np.linalg.norm(self.context_vectors, axis=1, keepdims=True).clip(min=1e-6)
-        centred = unit - usage @ unit
+        vectors = self.placed(self.context_vectors)
+        return (self._weights[:, None] * np.column_stack([vectors, np.ones(len(vectors))])).astype(np.float32)
+
+    def placed(self, vectors: np.ndarray) -> np.ndarray:
+        """Any word `vectors` (words, given dim), as the `table` has them before it weighs them."""
+        counts = self._weights * self.corpus.stream.counts
+        usage, known = counts / counts.sum(), _unit_length(self.context_vectors)
+        centred = known - usage @ known
         variances, axes = np.linalg.eigh(centred.T @ (usage[:, None] * centred))
         real = variances > 1e-8 * variances[-1]
-        vectors = centred @ (axes[:, real] * variances[real] ** -0.25)
-        return (weights[:, None] * np.column_stack([vectors, np.ones(len(vectors))])).astype(np.float32)
+        return np.asarray((_unit_length(vectors) - usage @ known) @ (axes[:, real] * variances[real] ** -0.25))
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return np.asarray(keep_probabilities(self.corpus.stream.counts, self.downweight_above) * self._has_vector)
 
     @cached_property
     def _text(self) -> np.ndarray:
@@ -137,21 +145,34 @@ class Windows(Contexts):
 
     def document_profile(self) -> tuple[Profile, np.ndarray]:
         stream = self.corpus.stream
-        return self.corpus_profile(np.arange(stream.n_documents)), np.diff(stream.starts)
+        return self.corpus_profile(np.arange(stream.n_documents), np.ones(stream.n_documents)), np.diff(stream.starts)
 
-    def corpus_profile(self, document_groups: np.ndarray) -> Profile:
+    def text_vectors(self, show: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of each document's word vectors, in which common words weigh less.
+
+        A text counts by its words, so that a group's mean is the same however its words are divided into texts.
+        """
+        profile, _ = self.topical.document_profile()
+        return np.hsplit(profile.excess, 2)[0], profile.sizes.round()
+
+    def corpus_profile(self, document_groups: np.ndarray, weights: np.ndarray) -> Profile:
         """The mean of all tokens in each group of documents. It stands for the left side and the right alike."""
         tokens, n_groups = self.corpus.tokens, int(document_groups.max()) + 1
         sums, sizes = np.zeros((n_groups, self.table.shape[1])), np.zeros(n_groups)
         bounds, documents = grouped(document_groups.astype(np.int64), n_groups)
         cost = offsets(np.diff(tokens.starts)[documents])[bounds]
-        text = (self._text, tokens.starts)
+        text = (self._text, tokens.starts, weights)
         run_in_ranges(_sum_documents, cost, (bounds, documents), text, self.table, sums, sizes)
         sizes = sizes.clip(min=1e-9)
         # The table is centred on the corpus, so the overall mean is zero.
         masses = sizes * sums[:, -1].sum() / sizes.sum()
         excess = np.tile(sums[:, :-1] / masses[:, None], 2)
         return Profile(np.zeros(excess.shape[1]), excess, sizes)
+
+
+def _unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Lengths say how topical a word is, and would let a few such words make most of the noise."""
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6))
 
 
 @kernel
@@ -218,15 +239,15 @@ def _window_sums(
 def _sum_documents(
     start: int, stop: int, groups: Arrays, text: Arrays, table: np.ndarray, sums: np.ndarray, sizes: np.ndarray
 ) -> None:
-    """For the groups of documents from `start` up to `stop`, sum the tokens' rows, and count those with a weight."""
+    """For the groups of documents from `start` up to `stop`, the weighted sum and count of the tokens with a row."""
     bounds, members = groups
-    ids, starts = text
+    ids, starts, weights = text
     for g in range(start, stop):
         for document in members[bounds[g] : bounds[g + 1]]:
             for word in ids[starts[document] : starts[document + 1]]:
                 if word >= 0 and table[word, -1] > 0:
-                    _add(sums[g], 1.0, table[word])
-                    sizes[g] += 1
+                    _add(sums[g], weights[document], table[word])
+                    sizes[g] += weights[document]
 
 
 @scalar

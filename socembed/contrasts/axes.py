@@ -1,7 +1,7 @@
 """Axes between two sets of words, and the positions of words and of documents on them."""
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,18 +39,21 @@ class Axis:
 
     direction: np.ndarray
     origin: np.ndarray
+    note: str
 
     def positions(self, contexts: np.ndarray) -> np.ndarray:
         return np.asarray((contexts - self.origin) @ self.direction)
 
 
-def word_sets(tests: DriftTests, sets: Any, argument: str, example: str) -> list[list[Target]]:
-    """Two lists of targets that have no form in common."""
+def word_sets(
+    tests: DriftTests, sets: Any, argument: str, example: str, find: Callable[[Any, str], list[Target]] | None = None
+) -> list[list[Target]]:
+    """Two lists of targets that have no form in common. `find` takes the place of `TargetFinder.several`."""
     if isinstance(sets, Mapping) and len(sets) == 2:
         sets = list(sets.values())
     if isinstance(sets, str | Mapping | set) or not hasattr(sets, "__len__") or len(sets) != 2:
         raise InputError(f"{argument} takes {example}, not {sets!r}.")
-    both = [tests.finder.several(words, f"A side of {argument}") for words in sets]
+    both = [(find or tests.finder.several)(words, f"A side of {argument}") for words in sets]
     forms = [{form for target in side for form in target.forms} for side in both]
     if shared := [spelled(form, tests.finder.vocabulary) for form in sorted(forms[0] & forms[1])]:
         raise InputError(f"Both sides of {argument} have {listing(shared)}. Choose one.")
@@ -58,18 +61,51 @@ def word_sets(tests: DriftTests, sets: Any, argument: str, example: str) -> list
 
 
 def poles_of(tests: DriftTests, axis: Any) -> list[list[Target]]:
-    return word_sets(tests, axis, "axis=", "two poles, such as (['poor', 'poverty'], ['rich', 'wealth'])")
+    """A word that has one of the user's vectors, but is not in the vocabulary, is a target without forms."""
+
+    def find(asked: Any, argument: str) -> list[Target]:
+        if tests.windows.look_up is None or tests.contexts.is_costly or isinstance(asked, Mapping):
+            return tests.finder.several(asked, argument)
+        vocabulary, items = tests.finder.vocabulary, as_list(asked)
+        plain = [word for word in items if isinstance(word, str) and not set(word) & set("*? ")]
+        absent = [word for word in dict.fromkeys(plain) if vocabulary.spelling(word) not in vocabulary.words]
+        vectors = tests.windows.look_up(list(map(vocabulary.spelling, absent))) if absent else np.zeros((0, 0))
+        given = [absent[i] for i in np.flatnonzero(vectors.any(axis=1))]
+        others = [item for item in items if not (isinstance(item, str) and item in given)]
+        found = tests.finder.several(others, argument) if others or not given else []
+        return found + [Target(word, (), ()) for word in given]
+
+    return word_sets(tests, axis, "axis=", "two poles, such as (['poor', 'poverty'], ['rich', 'wealth'])", find)
 
 
 def build_axis(tests: DriftTests, axis: Sequence[Any]) -> Axis:
-    """The axis between two poles' mean contexts. It warns if that is mostly noise."""
+    """The axis between two poles' mean contexts; or, if the texts lack a word of theirs, between their own vectors."""
     poles = poles_of(tests, axis)
-    low, high = (np.mean([_mean_and_halves(tests, target) for target in pole], axis=0) for pole in poles)
-    difference, first_half, second_half = high - low
-    low, high, direction = low[0], high[0], tests.contexts.without_grammar(difference)
-    if not direction @ difference > 0:
+    if all(target.forms for pole in poles for target in pole):
+        (low, high), note = _pole_contexts(tests, poles), ""
+    else:
+        low, high = (np.tile(np.mean([_own_vector(tests, target) for target in pole], axis=0), 2) for pole in poles)
+        note = "the poles are the words' given vectors, since the texts have too few uses of one"
+    direction = tests.contexts.without_grammar(high - low)
+    if not direction @ (high - low) > 0:
         raise InputError("The poles of the axis have the same contexts, or none. Choose other words.")
+    return Axis(2 * direction / (direction @ (high - low)), (low + high) / 2, note)
 
+
+def _own_vector(tests: DriftTests, target: Target) -> np.ndarray:
+    """(dim of one side,): the mean of the user's vectors for the target's words."""
+    windows, ids = tests.windows.topical, [word for form in target.forms for word in form]
+    assert windows.look_up is not None
+    vectors = windows.context_vectors[ids] if ids else windows.look_up([tests.finder.vocabulary.spelling(target.name)])
+    if not vectors.any():
+        raise InputError(f"vectors= lacks {target.name!r}, and the texts lack another pole. Choose other words.")
+    return np.asarray(windows.placed(vectors[vectors.any(axis=1)]).mean(axis=0))
+
+
+def _pole_contexts(tests: DriftTests, poles: list[list[Target]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each pole's mean context. It warns if their difference is mostly noise."""
+    low, high = (np.mean([_mean_and_halves(tests, target) for target in pole], axis=0) for pole in poles)
+    (difference, first_half, second_half), low, high = high - low, low[0], high[0]
     names = [listing((target.name for target in pole), 3) for pole in poles]
     sizes = [sum(target.n for target in pole) for pole in poles]
     for name, n in zip(names, sizes, strict=True):
@@ -78,12 +114,12 @@ def build_axis(tests: DriftTests, axis: Sequence[Any]) -> Axis:
             warn(f"The pole {name} is too rare for a steady axis: it has {uses}. Add more common words to it.")
     signal = first_half @ second_half / max(((first_half + second_half) ** 2).sum() / 4, 1e-30)
     alike = low @ high > _MOST_ALIKE * np.linalg.norm(low) * np.linalg.norm(high)
-    if min(sizes) >= _FEWEST_USES and (signal < _LEAST_SIGNAL or alike):
+    if min(sizes) >= _FEWEST_USES and difference.any() and (signal < _LEAST_SIGNAL or alike):
         warn(
             f"The poles {names[0]} and {names[1]} are too alike: their contexts hardly differ beyond sampling noise, "
             "so positions on this axis mean little. Choose words that are used differently, or more of them."
         )
-    return Axis(2 * direction / (direction @ difference), (low + high) / 2)
+    return low, high
 
 
 def _mean_and_halves(tests: DriftTests, target: Target) -> np.ndarray:
@@ -93,25 +129,16 @@ def _mean_and_halves(tests: DriftTests, target: Target) -> np.ndarray:
     return np.average([[profile.overall, *profile.means] for profile in profiles], axis=0, weights=target.counts)
 
 
-def score_table(tests: DriftTests, axis: Sequence[Any], around: Target | None, with_data: bool) -> pd.DataFrame:
-    """A row per document, indexed as the data. `n` counts the words or uses that its position rests on."""
-    index = tests.table.frame.index
-    if not with_data and (tests.table.had_repeated_index or not index.is_unique):
-        raise InputError(
-            "The data's index has repeated labels, as after pd.concat(), so joining the scores to it would mix up the "
-            "documents. Pass with_data=True, which gives each document's columns beside its score."
-        )
-    line, contexts = build_axis(tests, axis), tests.contexts.topical
+def axis_scores(tests: DriftTests, axis: Sequence[Any], around: Target | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each (documents,): their positions on an axis, and the numbers of words or uses that those rest on."""
+    line, contexts, n_documents = build_axis(tests, axis), tests.contexts.topical, len(tests.table.frame)
     if around is None:
         profile, n = contexts.document_profile()
     else:
         places = find_places(tests.documents.corpus, around)
-        profile, n = (
-            contexts.profile(places, places.documents, len(index)),
-            np.bincount(places.documents, None, len(index)),
-        )
-    table = tests.table.whole(None if with_data else []).rename(columns={"estimate": "estimate_data", "n": "n_data"})
-    return table.assign(estimate=np.where(profile.sizes >= 1, line.positions(profile.means), np.nan), n=n)
+        profile = contexts.profile(places, places.documents, n_documents)
+        n = np.bincount(places.documents, minlength=n_documents)
+    return np.where(profile.sizes >= 1, line.positions(profile.means), np.nan), n
 
 
 def projection_table(
@@ -154,6 +181,7 @@ def projection_table(
         p_values = np.array([test.p_value for test in results])
         table = table.assign(p_value=p_values.repeat(len(levels)), p_adjusted=adjust(p_values).repeat(len(levels)))
         table["note"] = list(map(joined, table["note"], np.repeat([test.note for test in results], len(levels))))
+    table["note"] = [joined(note, line.note) for note in table["note"]]
     names = ["n", *ESTIMATE_COLUMNS, *["p_value", "p_adjusted"] * bool(results), "note", *["baseline"] * relative]
     return pd.concat([table["word"], with_levels(table[names], *(values for _, values in labels.items()))], axis=1)
 

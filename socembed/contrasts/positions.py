@@ -14,7 +14,16 @@ from socembed._compute.kernels import crossed, numbered
 from socembed.contrasts.groups import dealt_out
 from socembed.design.cells import Cells, Design
 from socembed.design.clusters import Clusters, Grouping
-from socembed.design.hypotheses import Adjusters, Hypothesis, last_columns, shapes, terms_held_fixed, with_intercept
+from socembed.design.documents import Documents
+from socembed.design.hypotheses import (
+    Adjusted,
+    Adjusters,
+    Hypothesis,
+    last_columns,
+    shapes,
+    terms_held_fixed,
+    with_intercept,
+)
 from socembed.design.levels import Levels
 from socembed.drift.clustering import clusters_of_levels
 from socembed.drift.robust import FOLLOWING, WordTest, robust_test
@@ -26,7 +35,7 @@ from socembed.text.stream import evenly
 from socembed.text.targets import Target
 
 _FOLDS = 9  # odd, so that each can learn from half of the others
-_SURE = 0.01  # a p-value
+SURE = 0.01  # a p-value
 _TESTED_DF, _SHIFT_DF = 4, 10
 _SCALE_USES, _USES_AT_ONCE = 20_000, 20_000
 _MOST_STRATA = 32
@@ -102,9 +111,7 @@ class PositionDesign:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        """(columns, documents): by each cluster column. Clusters are dealt out in the order of their `strata`."""
-        ways, order = self.tests.documents.tested_clusters.ways, self.tests.documents.corpus.order
-        return np.array([dealt_out(way.codes, self.strata, order, _FOLDS) for way in ways])
+        return folds_of(self.tests.documents, self.strata)
 
 
 def _line(by: Levels) -> np.ndarray:
@@ -182,8 +189,10 @@ class Positions:
 
     @cached_property
     def _centre_and_scale(self) -> tuple[float, float]:
-        single = self._of_uses(evenly(np.arange(len(self.places)), _SCALE_USES))
-        return float(np.average(self.unscaled, weights=self.counts)), max(float(single.std()), 1e-12)
+        weights, some = self.design.tests.documents.weights, evenly(np.arange(len(self.places)), _SCALE_USES)
+        variance = np.cov(self._of_uses(some), aweights=weights[self.places.documents[some]], bias=True)
+        centre = np.average(self.unscaled, weights=self.counts * weights[self.documents])
+        return float(centre), max(float(np.sqrt(variance)), 1e-12)
 
     def _of_uses(self, numbers: np.ndarray) -> np.ndarray:
         groups, weights, rows = np.zeros(len(self.row), np.int64), np.zeros(len(self.row)), self.row[numbers]
@@ -207,7 +216,7 @@ class Positions:
         if len(p_values) == 0:
             return WordTest(note=plain.note), False
         simes = (p_values * len(p_values) / np.arange(1, len(p_values) + 1)).min()
-        return WordTest(p_value=simes), bool(flexible.p_value < np.fmin(plain.p_value, _SURE))
+        return WordTest(p_value=simes), bool(flexible.p_value < np.fmin(plain.p_value, SURE))
 
     def _learn(
         self, y: np.ndarray, shift: np.ndarray, is_bent: bool, axis: np.ndarray | None
@@ -215,11 +224,7 @@ class Positions:
         """Each document's block of folds; each block's direction (blocks, dim), and how far it follows the `shift`."""
         weights = self.weights * self.counts
         model, root = self.design.flexible.adjust(self.cells, weights), np.sqrt(weights)[:, None]
-        x, p, outcomes = (
-            np.hstack([model.nuisance, model.tested]),
-            model.nuisance.shape[1],
-            root * np.hstack([y, shift]),
-        )
+        outcomes = root * np.hstack([y, shift])
         whole, amount = _beyond_the_corpus(model.tested.T @ outcomes)
         if axis is not None:
             return np.zeros(len(y), np.int64), axis[None], amount[None]
@@ -230,20 +235,36 @@ class Positions:
             leading = np.linalg.svd(whole, full_matrices=False).U[:, 0]
             shape = leading if leading @ shape > 0 else -leading
 
-        folds = self.design.folds[:, self.documents]
-        block, firsts = crossed(*folds)
-        columns = np.hstack([x, outcomes])
-        products = np.array([x[block == number].T @ columns[block == number] for number in range(len(firsts))])
-        # Folds that learn from each other have correlated errors. That matters only where the direction may be noise,
-        # and there each learns from the half of the others that come next, in a ring.
-        steps = (folds[:, None, firsts] - folds[:, firsts, None]) % _FOLDS
-        is_sure = self.test.p_value < _SURE or bool(self.units.why_no_test)
-        learns_from = ((steps > 0) & (is_sure | (steps <= _FOLDS // 2))).all(axis=0)
-        sums = np.tensordot(learns_from, products, 1)
-        others = np.linalg.pinv(sums[:, :p, :p], rcond=1e-10, hermitian=True) @ sums[:, :p, x.shape[1] :]
-        effects, amounts = _beyond_the_corpus(sums[:, p:, x.shape[1] :] - sums[:, p:, :p] @ others)
+        is_sure = self.test.p_value < SURE or bool(self.units.why_no_test)
+        block, effects = from_other_folds(model, outcomes, self.design.folds[:, self.documents], is_sure)
+        effects, amounts = _beyond_the_corpus(effects)
         directions = shape @ effects
         return block, directions / np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-9), amounts
+
+
+def folds_of(documents: Documents, strata: np.ndarray) -> np.ndarray:
+    """(columns, documents): by each cluster column. Clusters are dealt out in the order of their `strata`."""
+    ways, order = documents.tested_clusters.ways, documents.corpus.order
+    return np.array([dealt_out(way.codes, strata, order, _FOLDS) for way in ways])
+
+
+def from_other_folds(
+    model: Adjusted, outcomes: np.ndarray, folds: np.ndarray, is_sure: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's block of `folds`; and (blocks, tested columns, dim), the effects on the `outcomes` in other folds.
+
+    Folds that learn from each other have correlated errors. That matters only where the effect may be noise. So unless
+    it `is_sure`, each fold learns from the half of the others that come next, in a ring.
+    """
+    x, p = np.hstack([model.nuisance, model.tested]), model.nuisance.shape[1]
+    block, firsts = crossed(*folds)
+    columns = np.hstack([x, outcomes])
+    products = np.array([x[block == number].T @ columns[block == number] for number in range(len(firsts))])
+    steps = (folds[:, None, firsts] - folds[:, firsts, None]) % _FOLDS
+    learns_from = ((steps > 0) & (is_sure | (steps <= _FOLDS // 2))).all(axis=0)
+    sums = np.tensordot(learns_from, products, 1)
+    others = np.linalg.pinv(sums[:, :p, :p], rcond=1e-10, hermitian=True) @ sums[:, :p, x.shape[1] :]
+    return block, sums[:, p:, x.shape[1] :] - sums[:, p:, :p] @ others
 
 
 def _beyond_the_corpus(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

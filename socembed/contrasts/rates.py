@@ -77,8 +77,10 @@ def rate_table(
             compared[0] = evenly_pooled(compared[0], ways[0])
 
     level, labels = crossed_levels(compared[::-1], everything)
-    found, n_words = level_means(counts, lengths, level, ways), np.bincount(level, lengths)
-    low, high = score_interval(found, n_words, documents_showing(counts, lengths, level), conf_level)
+    sizes, n_words = documents.weights * lengths, np.bincount(level, lengths)
+    found = level_means(documents.weights[:, None] * counts, sizes, level, ways)
+    effective = np.bincount(level, sizes) ** 2 / np.bincount(level, documents.weights * sizes)
+    low, high = score_interval(found, effective, documents_showing(counts, lengths, level), conf_level)
     numbers = {"estimate": found.estimate, "conf_low": low, "conf_high": high, "std_error": found.error}
     table = pd.DataFrame({name: PER * values.T.ravel() for name, values in numbers.items()})
     target, row = np.divmod(np.arange(len(table)), len(n_words))
@@ -108,7 +110,7 @@ def _rate_tests(
 
 def _units(documents: Documents, cells: Cells) -> ShareUnits:
     ways = [way.codes for way in documents.tested_clusters.ways]
-    return ShareUnits.of(documents.corpus.tokens.lengths * 1.0, cells.of_document, ways)
+    return ShareUnits.of(documents.corpus.tokens.lengths * 1.0, documents.weights, cells.of_document, ways)
 
 
 def _word_tests(
@@ -234,7 +236,7 @@ class RateRatios:
         sizes = self._units.sizes
         weights = np.column_stack([difference.clip(min=0), (-difference).clip(min=0), sizes / sizes.sum()])
         found = self._regression.weighted_sums(rates, np.column_stack([weights, difference]))
-        one_use = ((weights**2 / sizes[:, None]).sum(axis=0) / weights.sum(axis=0))[:, None]
+        one_use = ((weights**2 / self._units.effective_sizes[:, None]).sum(axis=0) / weights.sum(axis=0))[:, None]
         is_absent = found.estimate[:3] < 1e-3 * one_use
         means, variances = np.where(is_absent, one_use / 2, found.estimate[:3]), found.error**2
         relative, poisson = variances[:3] / means**2, one_use / means

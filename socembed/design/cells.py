@@ -281,11 +281,22 @@ class Design:
 def build_design(formula: Formula, data: pd.DataFrame, trends: bool = True, states: States | None = None) -> Design:
     """The design of `formula`, with its coding learnt from `data` unless `states` has it. No term may be NA."""
     frame, known = covariate_frame(formula, data), states or {}
-    factors = {atom: learn_factor(atom, frame, trends, known.get(atom.meaning)) for atom in formula.atoms}
+    factors = {
+        atom: learn_factor(atom, frame, trends and not _is_two_groups(formula, atom, frame), known.get(atom.meaning))
+        for atom in formula.atoms
+    }
     design = Design(formula, frame, factors)
     if (width := sum(map(design.width, design.terms))) > MAX_COLUMNS:
         raise InputError(f"The design has {width:,} columns, and the limit is {MAX_COLUMNS:,}. {design.size_remedy()}")
     return design
+
+
+def _is_two_groups(formula: Formula, atom: Atom, frame: pd.DataFrame) -> bool:
+    """Whether the atom is a column of two numbers, such as 0 and 1, that gives the same model as a factor."""
+    if not atom.is_column or frame[atom.columns[0]].dtype.kind not in "iuf" or frame[atom.columns[0]].nunique() != 2:
+        return False
+    terms = [set(), *(set(term.atoms) for term in formula.terms)]
+    return all(atoms - {atom} in terms for atoms in terms) and bool(np.isfinite(frame[atom.columns[0]]).all())
 
 
 def treatment_matrix(design: Design) -> pd.DataFrame:
@@ -341,6 +352,8 @@ def _atom_columns(design: Design, term: Term, atom: Atom, frame: pd.DataFrame, c
         values = factor.values(frame) - (factor.center if centre else 0)
         label = f"center({atom.label})" if centre else atom.label
         return {f"{label}[{i}]" if values.shape[1] > 1 else label: column for i, column in enumerate(values.T, 1)}
+    if atom.is_column and frame[atom.columns[0]].dtype.kind in "iuf":  # two numbers, which R takes as they are
+        return {atom.label: frame[atom.columns[0]].to_numpy(float)}
     rest = set(term.atoms) - {atom}
     has_margin = not rest or any(set(other.atoms) == rest for other in design.terms)
     codes = factor.codes(frame)

@@ -21,16 +21,19 @@ _GIVE_NA = ["cut", "factor", "ordered"]  # by design, unlike the log of a negati
 
 
 class Missing(str):
-    """A reason for dropping rows: `name` is the column, or if `is_call` the atom's label, that is NA in them."""
+    """A reason for dropping rows: `name` is the column, or if `is_call` the atom's label, that is NA in them.
+
+    If `is_zero`, it is the column of weights, which is zero in them.
+    """
 
     name: Any
     is_call: bool
+    is_zero: bool
 
     @classmethod
-    def of(cls, name: Hashable, is_call: bool = False) -> "Missing":
-        reason = cls(f"missing {name}")
-        reason.name = name
-        reason.is_call = is_call
+    def of(cls, name: Hashable, is_call: bool = False, is_zero: bool = False) -> "Missing":
+        reason = cls(f"zero {name}" if is_zero else f"missing {name}")
+        reason.name, reason.is_call, reason.is_zero = name, is_call, is_zero
         return reason
 
 

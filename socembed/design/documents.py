@@ -16,6 +16,7 @@ from socembed.design.factors import Categorical
 from socembed.design.levels import By, Levels, compared_levels
 from socembed.design.table import InputTable
 from socembed.design.usage import Usage, count_usage
+from socembed.design.weights import sampling_weights, weight_columns, without_zero_weights
 from socembed.errors import InputError, Note, check_choice, counted
 from socembed.formula.terms import Formula, Term, check_column, names_in, parse_formula
 from socembed.text.copies import MIN_DOCUMENTS, NO_PASSAGES, RUN, copies_and_passages, find_copies
@@ -33,8 +34,9 @@ class Documents:
 
     `copies` has for each document the first of its set of copies, or is None if copies count like other documents.
     `repeated` (tokens,) marks the passages that tests leave out, and is empty if there is none.
-    `dropped` counts the other rows by reason. `groupings` are all that could be clusters. Under cluster="auto",
-    `chosen` has the clusters of each term by its label, and under "1" those of a mean.
+    `dropped` counts the other rows by reason. `weights` (documents,) are the sampling weights of the column
+    `weighted_by`, with a mean of 1; without one, all are 1. `groupings` are all that could be clusters.
+    Under cluster="auto", `chosen` has the clusters of each term by its label, and under "1" those of a mean.
     `notes` are what the summary should say about all this.
     """
 
@@ -45,6 +47,8 @@ class Documents:
     copies: np.ndarray | None
     repeated: np.ndarray
     dropped: dict[str, int]
+    weights: np.ndarray
+    weighted_by: Hashable
     groupings: list[Grouping] = field(default_factory=list)
     chosen: dict[str, Clusters] | None = None
     notes: list[str] = field(default_factory=list)
@@ -103,10 +107,11 @@ class Documents:
 
 @dataclass(frozen=True)
 class DocumentOptions:
-    """The arguments of `fit` that decide which rows are used, and which of them may depend on each other."""
+    """The arguments of `fit` that decide which rows are used, what they weigh, and which may depend on each other."""
 
     formula: str
     clusters: ClusterRequest
+    weights: Hashable
     missing: str
     duplicates: str
 
@@ -125,12 +130,13 @@ def read_documents(
     progress: Progress,
 ) -> Documents:
     """Check the table, drop the rows that cannot be used, and tokenise the rest by the `rules`."""
-    by, missing = options.clusters.columns, options.missing
-    table = table.spelled_as([*names_in(options.formula), *by])
-    for column in by:
-        check_column(table.frame, column, "cluster=")
-    formula = parse_formula(options.formula, table.frame, by)
-    table = table.using([formula.text_column, *formula.columns, *by])
+    by, weights, missing = options.clusters.columns, weight_columns(options.weights), options.missing
+    table = table.spelled_as([*names_in(options.formula), *by, *weights])
+    for column in by + weights:
+        check_column(table.frame, column, "cluster=" if column in by else "weights=")
+    formula = parse_formula(options.formula, table.frame, by + weights)
+    table = table.using([formula.text_column, *formula.columns, *by, *weights])
+    table, unweighted = without_zero_weights(table, options.weights)
     keep, dropped, states = usable_documents(table, formula, by, missing)
     table = with_one_spelling(table.rows(keep), plain_factors(formula) if rules.tidies_cells else [])
     design = checked_design(formula, table.whole(formula.columns), trends, states)
@@ -143,10 +149,11 @@ def read_documents(
         table = table.rows(has_words)
         design = checked_design(formula, table.whole(formula.columns), trends, states)
     clusters = group_by(table.frame, by)  # while the texts are there, which may be the clusters
+    weighted = (sampling_weights(table, options.weights), options.weights)
     table = replace(table, notes=table.notes + corpus.notes).without(formula.text_column)
     corpus = ready_for_tests(corpus, table.frame, reading.repair)
     copies, repeated = repeats_in(corpus, options.duplicates)
-    return with_notes(Documents(corpus, design, clusters, table, copies, repeated, dropped))
+    return with_notes(Documents(corpus, design, clusters, table, copies, repeated, unweighted | dropped, *weighted))
 
 
 def with_one_spelling(table: InputTable, columns: Sequence[Hashable]) -> InputTable:

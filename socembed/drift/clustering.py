@@ -132,7 +132,11 @@ def _is_own_scale(design: Design, term: Term, grouping: Grouping) -> bool:
     if grouping.years or not (term.atoms[0].is_column and term.columns == {grouping.column}):
         return False
     values = design.frame[grouping.column]
-    return bool(values.dtype.kind in "iuf" and (values % 1 == 0).all() and np.ptp(values) <= _WIDEST_SCALE)
+    if values.dtype.kind not in "iuf":
+        return False
+    steps = np.diff(np.unique(values))
+    steps = steps / steps.min()  # a scale may run from 0 to 1 in rounded sixths
+    return bool((abs(steps - steps.round()) < 0.05).all() and steps.round().sum() <= _WIDEST_SCALE)
 
 
 @dataclass(frozen=True)

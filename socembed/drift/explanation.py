@@ -27,6 +27,8 @@ from socembed.text.targets import Target
 _COLUMNS = ["level", "context", "n", "per_1000", "per_1000_elsewhere", "share", "level_share"]
 _STORY_WORDS, _STORY_USES, _EXAMPLE_USES = 3, 50_000, 20_000
 _SPARE_CANDIDATES = 15
+_ENOUGH_USES = 20
+MARKING = (5, 3)  # the uses and clusters of a word that is said to mark a level
 
 
 @dataclass(frozen=True)
@@ -100,12 +102,22 @@ class Departures:
         pull = self.contrasts[row, level] / self.sizes[row] * nearness
         return np.bincount(context, pull * alignment[context, side], len(self.uses.table))
 
-    def marking_words(self, tests: DriftTests, level: int, k: int) -> pd.DataFrame:
-        """The `k` context words that do most to set a level apart. Function words come only after all others."""
+    def marking_words(self, tests: DriftTests, level: int, k: int, fewest: tuple[int, int] = (1, 1)) -> pd.DataFrame:
+        """The `k` context words that do most to set a level apart. Function words come only after all others.
+
+        They have the `fewest` uses there, in the `fewest` clusters or in all of the level's.
+        """
         parts, context, inside = self.parts(level), self._tokens[0], self.level[self._tokens[1]] == level
-        here, there = (np.bincount(context[marked], minlength=len(parts)) for marked in (inside, ~inside))
-        rate_here, rate_there = 1000 * here / max(here.sum(), 1), 1000 * there / max(there.sum(), 1)
-        words = np.flatnonzero((rate_here > rate_there) & (parts > 0))
+        document = self.documents[self._tokens[1]]
+        weights, cluster = tests.documents.weights[document], tests.documents.tested_clusters.ways[-1].codes[document]
+        rate_here, rate_there = (
+            1000 * np.bincount(context, weights * marked, len(parts)) / max(weights @ marked, 1e-300)
+            for marked in (inside, ~inside)
+        )
+        here = np.bincount(context[inside], minlength=len(parts))
+        n_clusters = np.bincount(pd.unique((cluster * len(parts) + context)[inside]) % len(parts), minlength=len(parts))
+        is_common = (here >= fewest[0]) & (n_clusters >= min(fewest[1], len(pd.unique(cluster[inside]))))
+        words = np.flatnonzero((rate_here > rate_there) & (parts > 0) & is_common)
         is_function = np.isin(words, np.flatnonzero(tests.kinds.is_function))
         words = words[np.lexsort([-parts[words], is_function])[:k]]
         names = pd.Series([tests.finder.vocabulary.types[word] for word in words], dtype=str)
@@ -153,9 +165,14 @@ def checked_kinds(kinds: Sequence[str] | str | None) -> list[str]:
     return chosen
 
 
-def leading_rows(drift: pd.DataFrame, kinds: list[str], rows: int) -> pd.DataFrame:
-    """The first rows of each term that have an estimate, and are of the `kinds` or of none that is known."""
+def leading_rows(drift: pd.DataFrame, kinds: list[str], rows: int, is_small: bool = False) -> pd.DataFrame:
+    """The first rows of each term that have an estimate, and are of the `kinds` or of none that is known.
+
+    Where the corpus `is_small`, chance would put its many rare words first, so those must be significant.
+    """
     wanted = drift["estimate"].notna() & (drift["kind"].isin(kinds) | drift["kind"].isna())
+    if is_small:
+        wanted &= (drift["n"] >= _ENOUGH_USES) | drift["significant"]
     return drift[wanted].groupby("term", sort=False).head(rows)
 
 
@@ -167,7 +184,7 @@ def most_distinct(tests: DriftTests, term: Term, levels: Levels, target: Target)
         return "", "", ""
     best = present[1 if len(present) == 2 else int(found.separation(present).argmax())]
     halves = found.merged(np.arange(levels.size) == best)
-    fell, rose = (", ".join(halves.marking_words(tests, side, _STORY_WORDS)["context"]) for side in (0, 1))
+    fell, rose = (", ".join(halves.marking_words(tests, side, _STORY_WORDS, MARKING)["context"]) for side in (0, 1))
     return str(levels.values[best]), rose, fell
 
 

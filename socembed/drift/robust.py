@@ -120,7 +120,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     # Step 1: weigh the units, and project the other terms off.
     model, root = hypothesis.adjust(units.cell, units.weight), np.sqrt(units.weight)[:, None]
     if model.tested.shape[1] == 0:
-        return "confounded: where this word occurs, the term does not vary given the others"
+        return "confounded: in the documents tested, the term does not vary given the others"
     length = _squared_length(units, root[:, 0] * np.linalg.norm(model.effect, axis=1))
     n_cells = len(hypothesis.tested)
     corpus = corpus or CorpusShift(np.zeros((n_cells, units.y.shape[1])), np.zeros((n_cells, 0)))
@@ -140,7 +140,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     unit_effect = np.vecdot(model.effect, weights @ model.effect)
     information = np.vdot(model.tested, weights @ model.tested)
     if information < MIN_INFORMATION * model.tested.shape[1] or unit_effect.sum() <= 0:
-        return "confounded: where this word occurs, the term cannot be told from the clusters"
+        return "confounded: in the documents tested, the term cannot be told from the clusters"
 
     # Step 3: let the word follow the corpus. The shift is in coordinates along its `directions`.
     fitter = model.tested @ (model.tested.T @ shift)

@@ -26,20 +26,22 @@ _BURST = 4  # times the residuals' root mean square
 
 @dataclass(frozen=True)
 class ShareUnits:
-    """`members` (units, rows) marks each unit's rows. `sizes`, `cell` and each of the `ways` are (units,).
+    """`members` (units, rows) has the weights of each unit's rows. `sizes`, `cell` and the `ways` are each (units,).
 
+    Unweighted rows of the `effective_sizes` would be as precise.
     `n_clusters` is the scarcer column's count before any were merged.
     """
 
     members: sparse.csr_array
     sizes: np.ndarray
+    effective_sizes: np.ndarray
     cell: np.ndarray
     ways: list[np.ndarray]
     n_clusters: int
 
     @classmethod
-    def of(cls, sizes: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray]) -> "ShareUnits":
-        """From rows with these `sizes`, `cells` and clusters. The test takes pairs, so many clusters are merged."""
+    def of(cls, sizes: np.ndarray, weights: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray]) -> "ShareUnits":
+        """From rows with these `sizes`, sampling `weights`, `cells` and clusters. Very many clusters are merged."""
         ways, n_groups = [numbered(codes)[1] for codes in ways], _MOST_CLUSTERS
         main_cells = [sparse.csr_array((sizes, (codes, cells))).argmax(axis=1) for codes in ways]
         while True:
@@ -50,9 +52,10 @@ class ShareUnits:
             if len(ways) == 1 or len(first) <= _MOST_UNITS or n_groups <= _FEWEST_GROUPS[0]:
                 break
             n_groups = n_groups * 3 // 4
-        members = sparse.csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
+        members = sparse.csr_array((weights, (unit, np.arange(len(unit)))))
         n_clusters = min(int(codes.max()) + 1 for codes in ways)
-        return cls(members, members @ sizes, cells[first], [codes[first] for codes in merged], n_clusters)
+        effective = (members @ sizes) ** 2 / (members @ (weights * sizes))
+        return cls(members, members @ sizes, effective, cells[first], [codes[first] for codes in merged], n_clusters)
 
 
 class ShareTest:
@@ -62,7 +65,9 @@ class ShareTest:
         model, groupings = hypothesis.adjust(units.cell, units.sizes), with_intersections(units.ways)
         self._to_rows = sparse.diags_array(units.sizes**-0.5).tocsr()
         if len(units.sizes) > 2 * (model.nuisance.shape[1] + model.tested.shape[1]) * (groupings[-1].max() + 1):
-            rotation, cluster = compression(groupings[-1], np.hstack([model.nuisance, model.tested]))
+            rotation, cluster = compression(groupings[-1], design := np.hstack([model.nuisance, model.tested]))
+            is_real = np.abs(rotation @ design).max(axis=1) > 1e-9  # any other row's direction is rounding's choice
+            rotation, cluster = rotation[np.flatnonzero(is_real)], cluster[is_real]
             firsts = np.unique(groupings[-1], return_index=True)[1]
             model, self._to_rows = Adjusted(*(rotation @ values for values in model)), rotation @ self._to_rows
             groupings = [codes[firsts][cluster] for codes in groupings]

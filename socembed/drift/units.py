@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from socembed._compute.kernels import crossed, numbered, sum_by
-from socembed.contexts.base import Contexts
+from socembed.contexts.base import Contexts, Uses
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.windows import Windows
 from socembed.design.cells import Cells
@@ -19,7 +19,8 @@ from socembed.design.hypotheses import orthonormal_basis, with_intercept
 from socembed.text.places import Places
 from socembed.text.targets import Target
 
-_MERGE_ABOVE, _MERGE_TO, _MIN_GROUPS_PER_CELL = 256, 96, 3
+_MERGING = (256, 96)  # more clusters than the first are merged to about the second
+_MIN_GROUPS_PER_CELL = 3
 # With two cluster columns the test takes all pairs of units, so both are merged, by steps, until there are few enough.
 _MOST_UNITS, _GROUPS_BY_STEP = 800, (128, 96, 72, 56, 44, 36, 30, 24)
 _LEAST_DF = 10
@@ -124,28 +125,42 @@ class UnitBuilder:
 
         To compare two targets, `sides` (uses,) is 1 for the second's uses, whose cells are numbered after the first's.
         """
-        uses, n_cells = self._contexts.uses(places), len(self._cells.sizes)
+        uses = self._contexts.uses(places)
         seen = uses.sizes > 0  # a word alone in its document has no contexts
-        present, unit = numbered((2 * self._unit_of_document[places.documents] + sides)[seen])
+        unit = 2 * self._unit_of_document[places.documents] + sides
         if places.weights is None:
             # A unit weighs by the root of its size: between counting every use and counting every unit once.
-            weight = np.sqrt(np.bincount(unit, uses.sizes[seen]))
-            use_weights = 1 / weight[unit]
+            weights = 1 / np.sqrt(np.bincount(unit, uses.sizes).clip(min=1))[unit]
         else:
-            use_weights = _weights_of_drawn(unit, places.weights[seen])
-            weight = np.bincount(unit, use_weights)
+            weights = _weights_of_drawn(unit, places.weights * seen)
+        return self.summed(uses, places.documents, weights, sides, min(target.forms)[0] if target else 0)
+
+    def summed(
+        self,
+        uses: Uses,
+        documents: np.ndarray,
+        weights: np.ndarray,
+        sides: np.ndarray | int = 0,
+        lot: int = 0,
+        merging: tuple[int, int] = _MERGING,
+    ) -> Units:
+        """The units of any `uses`, in these `documents` (uses,). Sampling weights come on top of their `weights`."""
+        seen, n_cells = uses.sizes > 0, len(self._cells.sizes)
+        present, unit = numbered((2 * self._unit_of_document[documents] + sides)[seen])
+        use_weights = (weights * self.documents.weights[documents])[seen]
+        weight = np.bincount(unit, use_weights * uses.sizes[seen])
 
         cluster, cell = self._cluster_of_unit[present // 2], self._cell_of_unit[present // 2] + n_cells * (present % 2)
         if len(self._ways) == 1:
             distinct, cluster = numbered(cluster)
             n_clusters, scarce, ways = len(distinct), "", None
-            if n_clusters > _MERGE_ABOVE:
-                lots = self.documents.corpus.order.lots(min(target.forms)[0] if target else 0)
-                cluster = merge_clusters(self._strata[0][distinct], _MERGE_TO, lots)[cluster]
+            if n_clusters > merging[0]:
+                lots = self.documents.corpus.order.lots(lot)
+                cluster = merge_clusters(self._strata[0][distinct], merging[1], lots)[cluster]
         else:
             counts = [len(numbered(codes)[0]) for codes in self._mergers[0].ways[:, cluster]]
             n_clusters, scarce = min(counts), f" of {self._ways[np.argmin(counts)].column!r}"
-            cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > _MERGE_ABOVE)
+            cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > merging[0])
 
         # The weights of merged units add up, so the term's fitted effect is the same as without merging.
         keys, merged = numbered(cluster * 2 * n_cells + cell)
@@ -225,13 +240,13 @@ def _weights_of_drawn(unit: np.ndarray, stands_for: np.ndarray) -> np.ndarray:
 def document_weights(documents: Documents, cells: Cells, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The weights of the documents `rows`, which have so many uses: as in the test, a unit has the root of its size."""
     unit = numbered(documents.tested_clusters.intersections[rows] * len(cells.sizes) + cells.of_document[rows])[1]
-    return np.asarray(sizes / np.sqrt(np.bincount(unit, sizes))[unit])
+    return np.asarray(documents.weights[rows] * sizes / np.sqrt(np.bincount(unit, sizes))[unit])
 
 
 def _whole_shift(windows: Windows, documents: Documents, cells: Cells, smooth: bool) -> CorpusShift:
     """From all tokens. The noise comes from the differences between clusters."""
     unit, firsts = crossed(documents.tested_clusters.ways[-1].codes, cells.of_document, documents.tested.astype(int))
-    profile, cell = windows.corpus_profile(unit), cells.of_document[firsts]
+    profile, cell = windows.corpus_profile(unit, documents.weights), cells.of_document[firsts]
     weights = np.where(documents.tested[firsts], profile.sizes, 1e-9)  # not zero, as a cell may have nothing but copies
     sizes = np.bincount(cell, weights)[:, None]
     means = sum_by(cell, profile.excess, weights) / sizes
@@ -251,11 +266,13 @@ def _sampled_shift(contexts: EncodedContexts, documents: Documents, cells: Cells
     tested = documents.tested[sampled]
     if tested.sum() >= _LEAST_DF:
         sampled, vectors = sampled[tested], vectors[tested]
-    vectors, matrix = vectors - vectors.mean(axis=0), with_intercept(cells.matrix)
-    rows = matrix[cells.of_document[sampled]]
+    weights, matrix = documents.weights[sampled] / documents.weights[sampled].mean(), with_intercept(cells.matrix)
+    root, vectors = np.sqrt(weights)[:, None], vectors - np.average(vectors, axis=0, weights=weights)
+    rows, vectors = root * matrix[cells.of_document[sampled]], root * vectors
     basis = orthonormal_basis(rows)
     to_cells, effects = matrix @ np.linalg.pinv(basis.T @ rows), basis.T @ vectors
     df = len(rows) - basis.shape[1]
     total = (vectors**2).sum()
     variance = max(total - (effects**2).sum(), 0) / df if df >= _LEAST_DF else total / (len(rows) - 1)
-    return CorpusShift(to_cells @ effects, np.sqrt(variance) * to_cells, sampled=True)
+    noise = np.sqrt(variance) * to_cells @ np.linalg.qr(root * basis).R.T
+    return CorpusShift(to_cells @ effects, noise, sampled=True)

@@ -31,6 +31,7 @@ from socembed.text.targets import Form, Target, TargetFinder, spelled
 from socembed.text.vocabulary import Vocabulary
 
 Made = TypeVar("Made")
+_NEARLY_ALL = 0.9  # of the tokens
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,13 @@ class DriftTests:
 
     def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
         """The uses that the target's tests rest on, within the `marked` documents. Of very many, some may be drawn."""
-        places, corpus, limit = self.documents.places(target), self.documents.corpus, self.contexts.max_uses
+        corpus, limit = self.documents.corpus, self.contexts.max_uses
+        if 2 * len(target.forms) > len(corpus.vocabulary.types) and target.n > _NEARLY_ALL * len(corpus.tokens.ids):
+            raise InputError(
+                f"{target.name!r} matches nearly every word, so its contexts are no word's own. To test whether whole "
+                "texts differ, use anova()."
+            )
+        places = self.documents.places(target)
         if limit is not None and len(places := places.in_order(corpus)) > limit:
             cells = self.design.coarse_cells.of_document[places.documents]
             places = drawn(places, cells, limit, corpus.order.lots(*min(target.forms), 1))
@@ -191,6 +198,7 @@ class StoredTests:
 
     With an encoder it has those of the targets in `encoding`. `why` tells the user where the texts are and what to do.
     `order` is that of the corpus, and `digest` that of its tokens and clusters, by which `load(data=)` knows them.
+    `whole_texts` has their tests, if the corpus is small or an encoder had read them.
     """
 
     why: str
@@ -202,6 +210,7 @@ class StoredTests:
     order: Order
     digest: str | None = None
     encoding: StoredEncoding | None = None
+    whole_texts: pd.DataFrame | None = None
 
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")

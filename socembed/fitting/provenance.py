@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from socembed._compute.checkpoint import Checkpoint
+from socembed._compute.files import as_path
 from socembed.contexts.encoder import Encoder, as_settings
 from socembed.models.method import Method
+from socembed.read.word_vectors import is_model
 from socembed.storage.migration import checkpoint_rules
 from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules
 
 _LIBRARIES = ["socembed", "numba", "numpy", "pandas", "pyro-ppl", "pytorch-lightning", "scipy", "torch"]
+_IF_GIVEN = ("encoder", "weights")
 
 
 def library_versions() -> dict[str, str]:
@@ -25,12 +28,13 @@ def library_versions() -> dict[str, str]:
 
 
 def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """A function or a table is recorded by its name or kind, a file by its name alone, and `encoder` if given."""
-    return {name: _plain(name, value) for name, value in settings.items() if name != "encoder" or value is not None}
+    """A function or a table is recorded by its name or kind, a file by its name alone, and some only if given."""
+    return {name: _plain(name, value) for name, value in settings.items() if name not in _IF_GIVEN or value is not None}
 
 
 def open_checkpoint(method: Method, settings: dict[str, Any], data: list[np.ndarray]) -> Checkpoint:
-    ignored = ("checkpoint", "encoder", "cluster", "duplicates", "repair", "variant")  # the last two show in the rest
+    ignored = ["checkpoint", "encoder", "cluster", "weights", "duplicates"]
+    ignored += ["repair", "variant"]  # they show in the rest
     identity = {name: repr(value) for name, value in settings.items() if name not in ignored}
     rules, _ = reading_rules(method, settings)
     return Checkpoint(getattr(method, "checkpoint", None), {"data": data, **identity}, rules.name)
@@ -45,6 +49,8 @@ def reading_rules(method: Method, settings: dict[str, Any]) -> tuple[Rules, list
 def _plain(name: str, value: Any) -> Any:
     if name == "encoder":
         return as_settings(value) if isinstance(value, Encoder) else value
+    if name == "vectors" and isinstance(value, str) and is_model(value) and not as_path(value).exists():
+        return value
     if isinstance(value, os.PathLike) or (name in ("vectors", "checkpoint") and isinstance(value, str)):
         return os.path.basename(value)
     if isinstance(value, np.generic):

@@ -21,6 +21,7 @@ from socembed.design.columns import (
 )
 from socembed.design.documents import Documents, repeats_in, with_one_spelling
 from socembed.design.table import InputTable
+from socembed.design.weights import sampling_weights, weight_columns, without_zero_weights
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, SocembedWarning, as_list
 from socembed.fitting.training import Parts, build_tests
@@ -28,7 +29,7 @@ from socembed.formula.terms import check_column, names_in, parse_formula
 from socembed.inference.clusters import as_saved, with_groupings
 from socembed.models.registry import METHODS
 from socembed.read.sources import as_table
-from socembed.read.word_vectors import pretrained_table
+from socembed.read.word_vectors import GivenVectors
 from socembed.report.facts import TextFacts
 from socembed.storage.without_texts import digest_of, first_statistics
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
@@ -57,10 +58,11 @@ def restore(saved: Parts, data: Any, tokenizer: Any, vectors: Any) -> Parts:
         lacking = {name: values.array for name, values in in_file.frame.items() if name not in table.frame}
         frame = pd.concat([table.frame, pd.DataFrame(lacking, table.frame.index)], axis=1)
         table = replace(table, frame=frame, notes=in_file.notes, saved_columns=in_file.saved_columns)
+        given = None if vectors is None else GivenVectors.of(vectors, corpus.vocabulary)
         if isinstance(saved.tests, DriftTests):
-            tests = _with_tokens(saved.tests, corpus, table, saved.facts.settings)
+            tests = _with_tokens(saved.tests, corpus, table, saved.facts.settings, given)
         else:
-            tests = _without_tokens(saved, corpus, table, named, vectors)
+            tests = _without_tokens(saved, corpus, table, named, given)
     return Parts(saved.facts, replace(saved.embedding, vocabulary=corpus.vocabulary), tests)
 
 
@@ -75,13 +77,16 @@ def _require(holds: Any, otherwise: str) -> None:
 def _usable_rows(table: InputTable, saved: Parts, text: TextFacts) -> InputTable:
     """The rows that have all values, also of the columns and calls that an update has taken out of the formula."""
     design = saved.embedding.design
-    missing = [reason for reason in text.dropped if isinstance(reason, Missing)]
+    missing = [reason for reason in text.dropped if isinstance(reason, Missing) and not reason.is_zero]
+    zeros = [reason.name for reason in text.dropped if isinstance(reason, Missing) and reason.is_zero]
+    weights = [*zeros, *weight_columns(saved.facts.settings.get("weights"))]
     former = [reason.name for reason in missing if not reason.is_call]
     calls = " + ".join([design.formula.written([]), *(reason.name for reason in missing if reason.is_call)])
     needed = design.formula.columns + text.cluster_columns
-    table = table.spelled_as([*names_in(calls), *needed, *former])
-    for name in [design.formula.text_column, *needed]:
+    table = table.spelled_as([*names_in(calls), *needed, *former, *weights])
+    for name in [design.formula.text_column, *needed, *weights]:
         check_column(table.frame, name, "The model given data=")
+    table = without_zero_weights(table, zeros[0] if zeros else None)[0]
     former = [name for name in table.frame if str(name) in map(str, former) and name != design.formula.text_column]
     table = table.using(needed + former)
     needed = required_columns(design.formula) + text.cluster_columns + former
@@ -151,9 +156,12 @@ def _named_clusters(table: InputTable, text: TextFacts) -> list[Grouping]:
     return named
 
 
-def _with_tokens(old: DriftTests, corpus: Corpus, table: InputTable, settings: dict[str, Any]) -> DriftTests:
+def _with_tokens(
+    old: DriftTests, corpus: Corpus, table: InputTable, settings: dict[str, Any], given: GivenVectors | None
+) -> DriftTests:
     """The file has all that the tests need, and the data add the texts as they were written, and the columns."""
     then = old.documents
+    _require(np.allclose(sampling_weights(table, then.weighted_by), then.weights), "its weights differ")
     for way in (way for clusters in (then.clusters, *(then.chosen or {}).values()) for way in clusters.named):
         if way.column in table.frame:
             readings = [pd.factorize(grouping.codes)[0].tolist() for grouping in _groupings(table, way.column)]
@@ -163,10 +171,12 @@ def _with_tokens(old: DriftTests, corpus: Corpus, table: InputTable, settings: d
     encoded = None
     if isinstance(old.contexts, EncodedContexts):
         encoded = EncodedContexts(old.contexts.encoder, corpus, old.contexts.store)
-    return build_tests(documents, old.windows.context_vectors, settings, encoded)
+    return build_tests(documents, old.windows.context_vectors, settings, encoded, given)
 
 
-def _without_tokens(saved: Parts, corpus: Corpus, table: InputTable, named: list[Grouping], vectors: Any) -> DriftTests:
+def _without_tokens(
+    saved: Parts, corpus: Corpus, table: InputTable, named: list[Grouping], given: GivenVectors | None
+) -> DriftTests:
     """All that the tests need is made again, as the fit made it."""
     stored = saved.tests
     text = saved.facts.text
@@ -178,24 +188,26 @@ def _without_tokens(saved: Parts, corpus: Corpus, table: InputTable, named: list
         corpus = replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary))
     clusters = group_by(table.frame, text.cluster_columns, known=named)
     repeats = repeats_in(corpus, settings["duplicates"])
-    documents = with_groupings(Documents(corpus, saved.embedding.design, clusters, table, *repeats, text.dropped))
+    weights = (sampling_weights(table, settings.get("weights")), settings.get("weights"))
+    documents = Documents(corpus, saved.embedding.design, clusters, table, *repeats, text.dropped, *weights)
+    documents = with_groupings(documents)
     try:
         documents = as_saved(documents, text.chosen)
     except KeyError as error:
         _require(False, "it lacks the {1:,} clusters of {0!r}".format(*error.args[0]))
-    _require(stored.digest in (None, digest_of(documents)), "its texts or its clusters differ")
-    tests = build_tests(documents, _context_vectors(corpus, saved, vectors), settings)
-    if stored.digest is None or vectors is not None:
+    _require(stored.digest in (None, digest_of(documents)), "its texts, clusters or weights differ")
+    tests = build_tests(documents, _context_vectors(corpus, saved, given), settings, look_up=given)
+    if stored.digest is None or given is not None:
         _check_against_stored(tests, stored)
     return tests
 
 
-def _context_vectors(corpus: Corpus, saved: Parts, vectors: Any) -> np.ndarray | None:
+def _context_vectors(corpus: Corpus, saved: Parts, given: GivenVectors | None) -> np.ndarray | None:
     """None, if they are to be counted as in a new fit. A test with a seed uses those that training starts from."""
     if METHODS[saved.facts.method].takes_vectors:
-        if vectors is None:
+        if given is None:
             raise InputError("A file without texts lacks the fit's vectors= too. Pass load(path, data, vectors=...).")
-        return pretrained_table(vectors, corpus.vocabulary)
+        return given.of_corpus()
     if corpus.order.seed is None:
         return None
     subsample, window, dim = [saved.facts.settings[name] for name in ("subsample", "window", "dim")]

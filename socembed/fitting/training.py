@@ -1,6 +1,7 @@
 """From `Documents` and a `Method` to the three parts of a result: its facts, its embedding and its tests."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from socembed.design.documents import Documents
 from socembed.drift.word_tests import DriftTests, StoredTests
 from socembed.errors import InputError, check_count
 from socembed.fitting.provenance import library_versions, open_checkpoint
+from socembed.inference.regression import effective_number
 from socembed.models.bbp import Bbp
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
@@ -84,7 +86,8 @@ def train_on_documents(
 ) -> Parts:
     """`settings` are the arguments of `fit`, as plain values. Training takes only the documents from the `tests`.
 
-    The tests need no trained vectors. So on a large corpus, training waits unless the user has said how it should go.
+    The tests need no trained vectors. So on a large corpus, or beside an encoder, training waits unless the user has
+    said how it should go.
     """
     documents, given_vectors = tests.documents, tests.windows.context_vectors if method.takes_vectors else None
     corpus, cells = documents.corpus, documents.design.cells
@@ -95,7 +98,8 @@ def train_on_documents(
         sizes = {"dim": given_vectors.shape[1], "window": task.window, "seed": task.seed}
     facts = _facts(method, len(documents.table.frame), corpus.vocabulary.size, sizes, settings)
     facts = with_documents(replace(facts, device=str(device)), documents)
-    if method == (default := Bbp()) and device in ("auto", "cpu") and len(corpus.tokens.ids) >= _LARGE_CORPUS:
+    may_wait = len(corpus.tokens.ids) >= _LARGE_CORPUS or tests.contexts.is_costly
+    if method == (default := Bbp()) and device in ("auto", "cpu") and may_wait:
         default.check_memory(documents, task)
         return Parts(facts, Training(method, documents, task), tests)
     trained = method.fit(documents, task)
@@ -114,12 +118,16 @@ def train_on_pairs(
 
 
 def build_tests(
-    documents: Documents, context_vectors: np.ndarray | None, settings: dict[str, Any], encoded: Contexts | None = None
+    documents: Documents,
+    context_vectors: np.ndarray | None,
+    settings: dict[str, Any],
+    encoded: Contexts | None = None,
+    look_up: Callable[[list[str]], np.ndarray] | None = None,
 ) -> DriftTests:
     """Without `context_vectors`, they are counted from the corpus. `encoded` are an encoder's contexts, if any."""
     if context_vectors is None:
         context_vectors = exact_vectors(documents.corpus.stream, settings["window"], settings["dim"])
-    windows = Windows(documents.corpus, context_vectors, settings["window"], documents.repeated)
+    windows = Windows(documents.corpus, context_vectors, settings["window"], documents.repeated, look_up)
     return DriftTests(
         documents, encoded or encoded_contexts(settings.get("encoder"), documents.corpus) or windows, windows
     )
@@ -130,7 +138,7 @@ def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
     vocabulary, design = documents.corpus.vocabulary, documents.design
     named = documents.named_clusters
     chosen = None if documents.chosen is None else {term: _described(c) for term, c in documents.chosen.items()}
-    sizes = [way.size for way in named.named]
+    sizes, effective = [way.size for way in named.named], float(effective_number(documents.weights))
     text = TextFacts(
         formula=design.formula.source,
         dropped=documents.dropped,
@@ -141,6 +149,7 @@ def with_documents(facts: FitFacts, documents: Documents) -> FitFacts:
         cluster=named.argument,
         n_clusters=sizes[0] if len(sizes) == 1 else sizes,
         chosen=chosen,
+        weights=None if documents.weighted_by is None else [documents.weighted_by, round(effective)],
     )
     return replace(facts, text=text, notes=Notes(documents.table.notes, documents.notes, facts.notes.training))
 

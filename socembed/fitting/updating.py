@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from socembed._compute.large import running_out_explained
@@ -15,6 +16,7 @@ from socembed.design.clusters import AUTO, ClusterRequest, group_by
 from socembed.design.columns import is_missing, plain_factors, required_columns, undefined_rows
 from socembed.design.documents import DUPLICATES, Documents, checked_design, repeats_in, with_notes, with_one_spelling
 from socembed.design.table import InputTable, column_key
+from socembed.design.weights import sampling_weights, weight_columns
 from socembed.drift.clustering import with_clusters
 from socembed.drift.table import Decision, drift_table
 from socembed.drift.word_tests import Question
@@ -34,7 +36,7 @@ _ROBUSTNESS_COLUMNS += ["p_value", "p_adjusted", "significant", "note"]
 
 
 def update(old: Parts, change: str | None, arguments: dict[str, Any], device: str | None, progress: bool) -> Parts:
-    """`arguments` has `cluster`, `duplicates` and `encoder`, if they were given."""
+    """`arguments` has `cluster`, `weights`, `duplicates` and `encoder`, if they were given."""
     tests, kind = old.tests.with_texts(), METHODS[old.facts.method]
     documents, contexts = tests.documents, tests.contexts
     if "encoder" in arguments:
@@ -47,16 +49,21 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
     clusters = ClusterRequest(documents.named_clusters.columns, is_auto=documents.chosen is not None)
     if "cluster" in arguments:
         clusters = ClusterRequest.read(arguments["cluster"], documents.table.frame.columns)
+    if "weights" in arguments:
+        documents = _reweighted(documents, arguments["weights"])
     documents = _updated_documents(documents, change, clusters.columns, kind.has_trends)
 
     as_used = {
         "formula": documents.design.formula.source,
         "cluster": AUTO if clusters.is_auto else documents.clusters.argument,
+        "weights": documents.weighted_by,
     }
     settings = plain_settings(old.facts.settings | arguments | as_used)
-    tests = build_tests(documents, tests.windows.context_vectors, settings, contexts if contexts.is_costly else None)
+    is_reweighted = not np.array_equal(documents.weights, tests.documents.weights)
+    encoded, windows = contexts if contexts.is_costly else None, tests.windows
+    tests = build_tests(documents, windows.context_vectors, settings, encoded, windows.look_up)
     tests = with_clusters(tests, clusters.is_auto)
-    if documents.design.formula.meaning != old.tests.design.formula.meaning:
+    if documents.design.formula.meaning != old.tests.design.formula.meaning or (is_reweighted and kind.takes_vectors):
         method = kind.as_before(settings, old.embedding.transform if kind.takes_vectors else None)
         settings |= {"checkpoint": None} if "checkpoint" in settings else {}
         with progress_bar(progress) as bar, running_out_explained():
@@ -109,12 +116,20 @@ def robustness_table(
     return table.sort_values("word", key=lambda words: words.map(order), kind="stable", ignore_index=True)
 
 
+def _reweighted(old: Documents, weights: Any) -> Documents:
+    table = old.table.spelled_as(columns := weight_columns(weights))
+    for column in columns:
+        table.check_has(column, "weights=")
+    table = table.using(columns)
+    return replace(old, table=table, weights=sampling_weights(table, weights), weighted_by=weights)
+
+
 def _updated_documents(old: Documents, change: str | None, by: list[Hashable], trends: bool) -> Documents:
     before = old.design.formula
     if change is None and has_dot(before.source):  # what the dot stood for must not follow the cluster
         change = ". ~ ."
     # A file's columns answer to other spellings. Those in use keep their names, and the others take the ones asked for.
-    in_use = {column_key(name) for name in [*before.columns, *old.named_clusters.columns]}
+    in_use = {column_key(name) for name in [*before.columns, *old.named_clusters.columns, old.weighted_by]}
 
     def spelling(name: Any) -> Any:
         return old.table.own_name(name) if column_key(name) in in_use else name
@@ -125,7 +140,7 @@ def _updated_documents(old: Documents, change: str | None, by: list[Hashable], t
     new_clusters = [name for name in by if name not in [way.column for way in saved]]
     for name in new_clusters:
         table.check_has(name, "cluster=")
-    formula = before if change is None else _parsed(before, change, table, by)
+    formula = before if change is None else _parsed(before, change, table, by + weight_columns(old.weighted_by))
     new_columns = [name for name in formula.columns if name not in before.columns]
     table = _with_complete(table, new_columns + new_clusters + required_columns(formula))
     table = with_one_spelling(table, [name for name in plain_factors(formula) if name in new_columns])

@@ -23,7 +23,7 @@ _FEW_CLUSTERS = 30
 
 def with_groupings(documents: Documents, saved: Sequence[Grouping] = ()) -> Documents:
     """The documents with their table's groupings. The `saved` ones stand for columns that a model's file lacks."""
-    found = {grouping.column: grouping for grouping in groupings_in(documents.table)}
+    found = {way.column: way for way in groupings_in(documents.table) if way.column != documents.weighted_by}
     lacking = {way.column: way for way in saved if way.column is not None and way.column not in found}
     return replace(documents, groupings=[*found.values(), *lacking.values()])
 

@@ -49,7 +49,7 @@ class Alc(Method):
         design.check_size(3 * 4 * vocabulary.size * table.shape[1])
 
         task.progress.stage("Regressing", 95)
-        around = Neighborhoods(corpus.stream, table, task.window)
+        around = Neighborhoods(corpus.stream, table, task.window, documents.weights)
         coefficients, means, uses = regress(documents, around, task.progress)
         how = "as given"
         if transform is None:
@@ -98,14 +98,15 @@ class Neighborhoods:
     """The windows of a token stream, with a vector for each word.
 
     `table` is (words, dim). An unknown word has zeros there, and still takes up a place in the window.
+    `weights` (documents,) are the sampling weights.
     """
 
-    def __init__(self, stream: TokenStream, table: np.ndarray, window: int) -> None:
-        self.known = np.asarray(table.any(axis=1))
+    def __init__(self, stream: TokenStream, table: np.ndarray, window: int, weights: np.ndarray) -> None:
+        self.known, self._weights = np.asarray(table.any(axis=1)), weights
         self._stream, self._table, self._window = stream, np.ascontiguousarray(table), window
 
-    def sums(self, positions: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each group's sum of its windows' mean vectors (groups, dim), and its number of windows (groups,).
+    def sums(self, positions: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        """Return each group's weighted sum of its windows' mean vectors (groups, dim), its weight, and n in all.
 
         `groups` numbers the group of each position. Windows with no known word are left out.
         """
@@ -113,19 +114,19 @@ class Neighborhoods:
         n_groups = groups.max(initial=-1) + 1
         sums = np.zeros((n_groups, self._table.shape[1]))
         counts = np.zeros(n_groups)
-        text = (stream.ids, stream.documents, stream.pads, self._window)
-        _add_windows(text, (self._table, self.known), positions, groups.astype(np.int64), sums, counts)
-        return sums, counts
+        text = (stream.ids, stream.documents, stream.pads, self._window, self._weights)
+        n = _add_windows(text, (self._table, self.known), positions, groups.astype(np.int64), sums, counts)
+        return sums, counts, n
 
 
 @kernel
 def _add_windows(
     text: Any, vectors: Any, positions: np.ndarray, groups: np.ndarray, sums: np.ndarray, counts: np.ndarray
-) -> None:
-    """Fill in the `sums` and `counts` that `Neighborhoods.sums` describes."""
-    ids, documents, pads, window = text
+) -> int:
+    """Fill in the `sums` and `counts` that `Neighborhoods.sums` describes, and return the number of windows."""
+    ids, documents, pads, window, weights = text
     table, known = vectors
-    found = np.empty(2 * window, np.int64)
+    found, n_windows = np.empty(2 * window, np.int64), 0
     for i, position in enumerate(positions):
         n = 0
         for other in range(max(0, position - window), min(len(ids), position + window + 1)):
@@ -133,10 +134,13 @@ def _add_windows(
             if is_near and known[ids[other]]:
                 found[n] = ids[other]
                 n += 1
-        counts[groups[i]] += n > 0
+        weight = weights[documents[position]] * (n > 0)
+        counts[groups[i]] += weight
+        n_windows += n > 0
         for word in found[:n]:
             for d in range(table.shape[1]):
-                sums[groups[i], d] += 1 / n * table[word, d]
+                sums[groups[i], d] += weight / n * table[word, d]
+    return n_windows
 
 
 def regress(documents: Documents, around: Neighborhoods, progress: Progress) -> list[np.ndarray]:
@@ -154,13 +158,13 @@ def regress(documents: Documents, around: Neighborhoods, progress: Progress) -> 
         """Return the coefficients (design columns, dim), the mean context (dim,) and the number of uses."""
         positions = stream.occurrences(word)
         groups, present = pd.factorize(cells.of_document[stream.documents[positions]])
-        sums, counts = around.sums(positions, groups)
+        sums, counts, n_uses = around.sums(positions, groups)
         x = design[present]
-        n = max(counts.sum(), 1)
+        n = counts.sum() or 1
         shares = counts / n if counts.any() else np.full(len(counts), 1 / max(len(counts), 1))
         coefficients = np.linalg.solve(x.T * shares @ x + ridge, x.T @ sums / n)
         progress.advance(float(stream.word_starts[word + 1] / stream.word_starts[n_words]))
-        return coefficients.astype(np.float32), sums.sum(axis=0) / n, counts.sum()
+        return coefficients.astype(np.float32), sums.sum(axis=0) / n, n_uses
 
     with threadpool_limits(1, user_api="blas"):
         by_word = list(thread_map(regress_word, range(n_words)))

@@ -20,13 +20,13 @@ from socembed.models.diagnostics import epoch_diagnostics
 from socembed.models.embedding import Embedding
 from socembed.models.method import Method, Task, Trained
 from socembed.models.pairs import NegativeSampler
+from socembed.text.corpus import SMALL_CORPUS
 from socembed.text.count_vectors import PairCounts
 from socembed.text.stream import expected_pairs
 
 if TYPE_CHECKING:
     from socembed.models.variational import Blocks
 
-_SMALL_CORPUS = 200_000  # tokens; docs/benchmarks.md has the measurement
 # The paper does not report its batch size. This one was chosen to give the T-squared of its Table 2 on Hansard.
 _AS_IN_THE_CODE: dict[str, Any] = {"negative_power": 0, "subsample": 1e-5, "kl": "example", "kl_batch_size": 6400}
 
@@ -166,10 +166,10 @@ class Bbp(_BayesByBackprop):
 
 def _size_notes(n_tokens: int) -> list[Note]:
     """Warn of a corpus that is too small, and return that as a note."""
-    if n_tokens >= _SMALL_CORPUS:
+    if n_tokens >= SMALL_CORPUS:
         return []
     text = (
         f"With {n_tokens:,} tokens the corpus is too small to learn useful vectors from: that takes at least "
-        f"{_SMALL_CORPUS:,}. The drift test stays valid, but method='alc' with pretrained vectors= does better."
+        f"{SMALL_CORPUS:,}. The tests stay valid. For neighbours, use method='alc' with pretrained vectors=."
     )
     return noted(Note(text, "the size of the corpus", quotes_user=False))

@@ -11,7 +11,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from socembed.errors import InputError, counted, from_extra, listing
+from socembed._compute.files import PathLike, existing
+from socembed.errors import InputError, SocembedError, counted, from_extra, listing
 from socembed.read.cell_types import MISSING, cell_text
 from socembed.read.opening import GUESSED, find_encoding, guessed_encoding
 from socembed.read.options import ReadOptions
@@ -95,6 +96,31 @@ def r_table(file: IO[bytes], name: str, options: ReadOptions) -> pd.DataFrame:
     for column, times in table.select_dtypes("datetimetz").items():
         _doubt_zone(column, times.dropna(), options)
     return _with_labels(_with_integers(table), labels, options)
+
+
+def r_matrix(source: PathLike, is_by_word: bool) -> pd.DataFrame:
+    """The one matrix of an R file that has its rows named by word; or the one that is square."""
+    path = existing(source)
+    with path.open("rb") as file:
+        try:
+            content = _r_content(file, path.name, None)
+        except SocembedError:
+            raise
+        except Exception as error:  # the parser has no error of its own
+            raise InputError(f"{path.name!r} is no .rds or .rda file ({error}). In R, use saveRDS().") from error
+    found: dict[str, pd.DataFrame] = {}
+    for title, value in (content if isinstance(content, Mapping) else {"": content}).items():
+        if isinstance(value, _RFrame) and value.row_names.dtype == object:
+            value = pd.DataFrame(value.columns, value.row_names)
+        if getattr(value, "ndim", 0) == 2:
+            matrix = value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)
+            fits = matrix.index.inferred_type != "integer" if is_by_word else matrix.shape[0] == matrix.shape[1]
+            found |= {str(title): matrix} if fits else {}
+    if len(found) != 1:
+        kind = "matrix with the words as its rownames()" if is_by_word else "square matrix"
+        held = f"{len(found)}: {listing(found)}" if found else "none"
+        raise InputError(f"{path.name!r} must hold one {kind}, and has {held}. In R, save that one with saveRDS().")
+    return found.popitem()[1]
 
 
 def _doubt_zone(column: str, times: pd.Series, options: ReadOptions) -> None:

@@ -5,54 +5,96 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from socembed._compute.files import atomic_write, existing
+from socembed._compute.files import PathLike, as_path, atomic_write, existing
+from socembed.contexts.encoder import Encoder
 from socembed.errors import InputError, counted, listing, warn
 from socembed.read.opening import GUESSED, find_encoding, guessed_encoding, sample_of, unpacked
+from socembed.read.stata_spss_r import r_matrix
 from socembed.text.tokenizer import normalize
 from socembed.text.vocabulary import Vocabulary
 
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_MODEL_NAME, _SUFFIX = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?"), re.compile(r"\.[A-Za-z][A-Za-z0-9]*$")
+_LEAST_COVERAGE = 0.2  # of the tokens. Another language's vectors cover about a tenth
 
 
-def pretrained_table(source: Any, vocabulary: Vocabulary) -> np.ndarray:
-    """The vectors of `vocabulary.types`, (types, dim), with zeros where `source` has none.
+@dataclass(frozen=True)
+class GivenVectors:
+    """The `source` that `vectors=` names, for the texts that have this `vocabulary`."""
 
-    A word that lacks a vector under its own spelling takes the first that the tokeniser would spell alike.
-    """
-    positions = {word: position for position, word in enumerate(vocabulary.types)}
+    source: Any
+    vocabulary: Vocabulary
 
-    def spelled(word: str) -> str:
-        return (normalize(word, vocabulary.rules) if vocabulary.normalized else word).replace("_", " ")
+    @classmethod
+    def of(cls, source: Any, vocabulary: Vocabulary) -> "GivenVectors":
+        """A file becomes a `Path`, so a string that remains is a model's name or folder."""
+        if isinstance(source, str | os.PathLike):
+            source = os.fspath(source) if is_model(source) else existing(source).absolute()
+        return cls(source, vocabulary)
 
-    def wanted(word: str) -> bool:
-        return word in positions or spelled(word) in positions
+    def of_corpus(self) -> np.ndarray:
+        """(types, dim). Vectors that cover hardly any of the text are refused."""
+        table, counts = self(self.vocabulary.types), self.vocabulary.type_counts
+        is_counted = np.array([word not in self.vocabulary.stopwords for word in self.vocabulary.types])
+        share = counts @ (table.any(axis=1) & is_counted) / (counts @ is_counted)
+        if share < _LEAST_COVERAGE:
+            lacking = itertools.compress(self.vocabulary.types, ~table.any(axis=1) & is_counted)
+            raise InputError(
+                f"vectors= has {f'only {share:.0%}' if share else 'none'} of the texts' words, and lacks "
+                f"{listing(itertools.islice(lacking, 5))}. Check that it is indexed by word, and has the texts' "
+                "language and letter case."
+            )
+        return table
 
-    given = _as_frame(read_vectors(source, wanted) if isinstance(source, str | os.PathLike) else source)
-    given = given[np.array([isinstance(word, str) and wanted(word) for word in given.index], bool)]
-    if given.empty:
-        raise InputError(
-            f"vectors= has none of the texts' words, such as {listing(vocabulary.words[:3])}. Check that it is "
-            "indexed by word, and has the texts' language and letter case."
-        )
-    if given.index.has_duplicates:
-        repeated = given.index[given.index.duplicated()].unique()
-        warn(f"vectors= repeats {counted(len(repeated), 'word')} ({listing(repeated, 3)}). The first of each is used.")
-    values = given.to_numpy(np.float32, na_value=np.nan)
-    if not (finite := np.isfinite(values).all(axis=1)).all():
-        raise InputError(f"vectors= has missing or infinite values for {listing(given.index[~finite], 5)}. Drop them.")
-    table = np.zeros((len(positions), values.shape[1]), np.float32)
-    for spelling in (spelled, str):  # later writes win: exact spellings, and within those the first
-        for word, vector in zip(given.index[::-1], values[::-1], strict=True):
-            if spelling(word) in positions:
-                table[positions[spelling(word)]] = vector
-    return table
+    def __call__(self, words: list[str]) -> np.ndarray:
+        """(words, dim), with zeros where the source has none.
+
+        A word that lacks a vector under its own spelling takes the first that the tokeniser would spell alike.
+        """
+        if isinstance(self.source, str):
+            return _from_model(self.source, words)
+        positions, vocabulary = {word: place for place, word in enumerate(dict.fromkeys(words))}, self.vocabulary
+
+        def spelled(word: str) -> str:
+            return (normalize(word, vocabulary.rules) if vocabulary.normalized else word).replace("_", " ")
+
+        def wanted(word: str) -> bool:
+            return word in positions or spelled(word) in positions
+
+        given = _as_frame(read_vectors(self.source, wanted) if isinstance(self.source, Path) else self.source)
+        given = given[np.array([isinstance(word, str) and wanted(word) for word in given.index], bool)]
+        if len(twice := given.index[given.index.duplicated()].unique()):
+            warn(f"vectors= repeats {counted(len(twice), 'word')} ({listing(twice, 3)}). The first of each is used.")
+        values = given.to_numpy(np.float32, na_value=np.nan)
+        if len(faulty := given.index[~np.isfinite(values).all(axis=1)]):
+            raise InputError(f"vectors= has missing or infinite values for {listing(faulty, 5)}. Drop them.")
+        table = np.zeros((len(positions), values.shape[1]), np.float32)
+        for spelling in (spelled, str):  # later writes win: exact spellings, and within those the first
+            for word, vector in zip(given.index[::-1], values[::-1], strict=True):
+                if spelling(word) in positions:
+                    table[positions[spelling(word)]] = vector
+        return table[[positions[word] for word in words]]
+
+
+def is_model(source: PathLike) -> bool:
+    """Whether it is a model's folder, or else is no file and looks like a name on Hugging Face."""
+    if (path := as_path(source)).exists():
+        return (path / "config.json").exists()
+    return isinstance(source, str) and bool(_MODEL_NAME.fullmatch(source)) and not _SUFFIX.search(source)
+
+
+def _from_model(name: str, words: list[str]) -> np.ndarray:
+    from socembed.contexts.transformer import resolved, word_vectors
+
+    return word_vectors(resolved(Encoder(name)), words)
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
@@ -66,8 +108,9 @@ def _as_frame(source: Any) -> pd.DataFrame:
         frame = source.vectors()
     else:
         raise InputError(
-            "method='alc' needs vectors=: a DataFrame indexed by word, gensim KeyedVectors, the path of a GloVe or "
-            f"word2vec file, or another fit. It got {'none' if source is None else 'a ' + type(source).__name__}."
+            "method='alc' needs vectors=: a DataFrame indexed by word, gensim KeyedVectors, the path of a GloVe, "
+            "word2vec or R file, a Hugging Face model's name, or another fit. "
+            f"It got {'none' if source is None else 'a ' + type(source).__name__}."
         )
     if text := [name for name, dtype in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
         raise InputError(f"vectors= must hold only numbers, not {listing(text, 3)}. Use .set_index() for the words.")
@@ -77,6 +120,8 @@ def _as_frame(source: Any) -> pd.DataFrame:
 def read_vectors(source: Any, wanted: Callable[[str], bool]) -> pd.DataFrame:
     """The vectors of the wanted words, and perhaps of the first. A file of several GB is never held whole."""
     path = existing(source)
+    if path.suffix.lower() in (".rds", ".rda", ".rdata"):
+        return r_matrix(path, is_by_word=True)
     with unpacked(path) as file:
         head = file.read(2**16)
     if head.startswith((b"\x80", b"\xba\x16\x4f\x2f")):

@@ -33,7 +33,7 @@ class TextFacts:
     """How the texts were read. `dropped` counts documents by reason.
 
     `cluster` is what the user named, with `n_clusters`; for two columns both are lists. Under cluster="auto" it is
-    None, and `chosen` is as in `Documents`.
+    None, and `chosen` is as in `Documents`. `weights` has their column, and the effective number of documents.
     """
 
     formula: str
@@ -45,6 +45,7 @@ class TextFacts:
     cluster: Any
     n_clusters: int | list[int]
     chosen: dict[str, TermClusters] | None = None
+    weights: list[Any] | None = None
 
     @property
     def clusters(self) -> dict[str, TermClusters]:

@@ -36,6 +36,8 @@ class Summary:
     facts : list of (str, str)
     tables : list of Table
     legend, notes : list of str
+    whole_texts : Table or None
+        On a small corpus, the test of whole texts, which is shown before the `tables`.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Summary:
     tables: list[pd.DataFrame] = field(default_factory=list)
     legend: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    whole_texts: pd.DataFrame | None = None
 
     def as_text(self) -> str:
         """The summary as plain text, 100 characters wide.
@@ -64,7 +67,7 @@ class Summary:
         indent = min(max((len(name) for name, _ in self.facts), default=0) + 2, _WIDTH // 2)
         lines = [self.title, "=" * len(self.title)]
         lines += [_wrap(value, printable(f"{name}: ").ljust(indent)) for name, value in self.facts]
-        for table in map(_Shown.of, self.tables):
+        for table in self._results():
             body = "\n\n".join(map(_text_table, table.in_parts(_WIDTH, padding=2, beside_heading=2))).splitlines()
             lines += ["", _wrap(table.title), *body, *map(_wrap, table.remarks)]
         if self.legend:
@@ -163,7 +166,10 @@ class Summary:
     def _all_tables(self) -> list["_Shown"]:
         """The facts, as a table without a header, and then the others."""
         facts = _Shown(self.title, [], [list(map(printable, fact)) for fact in self.facts], [False, False], [])
-        return ([facts] if self.facts else []) + list(map(_Shown.of, self.tables))
+        return ([facts] if self.facts else []) + self._results()
+
+    def _results(self) -> list["_Shown"]:
+        return [_Shown.of(table) for table in (self.whole_texts, *self.tables) if table is not None]
 
 
 class _Shown(NamedTuple):
@@ -181,7 +187,7 @@ class _Shown(NamedTuple):
         if any(table.index.names) or (len(table) and table.index.dtype.kind not in "iu"):
             table = table.rename_axis([name or "" for name in table.index.names]).reset_index(allow_duplicates=True)
         header = [printable(str(table.attrs.get("headings", {}).get(name, name))) for name in table.columns]
-        columns = [[printable(_cell(value, str(name))) for value in values.tolist()] for name, values in table.items()]
+        columns = [_cells(values, str(name)) for name, values in table.items()]
         rows, is_number = list(map(list, zip(*columns, strict=True))), [dtype.kind in "iuf" for dtype in table.dtypes]
         return cls(table.attrs.get("title", ""), header, rows, is_number, table.attrs.get("remarks", []))
 
@@ -225,7 +231,13 @@ def p_value_text(value: float) -> str:
     return "<2e-16" if value < 2e-16 else f"{value:.0e}" if value < 1e-3 else f"{value:.3f}"
 
 
-def _cell(value: Any, column: str) -> str:
+def _cells(values: pd.Series, column: str) -> list[str]:
+    """Tiny numbers keep their digits only if the column has no others."""
+    is_tiny = values.dtype.kind == "f" and not (values.abs() >= 0.001).any()
+    return [printable(_cell(value, column, is_tiny)) for value in values.tolist()]
+
+
+def _cell(value: Any, column: str, is_tiny: bool) -> str:
     """A value, rounded as suits its column."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
@@ -237,7 +249,7 @@ def _cell(value: Any, column: str) -> str:
         return f"{value:z.2f}"
     if column in ("n", "df", "nobs", "percentile") or column.startswith("n_"):
         return f"{value:,.0f}"
-    return str(value) if isinstance(value, int) else f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:z.3f}"
+    return str(value) if isinstance(value, int) else f"{value:.2g}" if is_tiny and value else f"{value:z.3f}"
 
 
 def printable(text: str) -> str:

@@ -22,6 +22,10 @@ _ESTIMATE_LEGEND = [
     "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
     "This file has only its stored table. For `change` and the context words, use load(path, data=...).",
 ]
+_NEXT_STEP = (
+    "No word has uses and clusters enough to be shown. Pool words into a concept, as in summary(words={{'work': "
+    "['work*', 'job*']}}); compare whole texts with anova({term!r}); or see each word's `note` in drift({term!r})."
+)
 _KINDS = {
     "phrase": "resting on one phrase",
     "name": "name",
@@ -50,11 +54,18 @@ def glance_table(facts: FitFacts) -> pd.DataFrame:
 
 
 def build_summary(
-    facts: FitFacts, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], family: str, decision: dict[str, Any]
+    facts: FitFacts,
+    drift: pd.DataFrame,
+    shown: pd.DataFrame,
+    kinds: list[str],
+    family: str,
+    decision: dict[str, Any],
+    anova: pd.DataFrame | None,
 ) -> Summary:
     """`drift` is the table for all terms, and `shown` its rows of some `kinds`, with their stories.
 
-    `family` describes its words. `decision` has `alpha`, `min_change`, `conf_level`, and the `correction` in words.
+    `family` describes its words. `decision` has `alpha`, `min_change`, `conf_level`, `rows` and the `correction`.
+    A small corpus has the `anova` of its whole texts too.
     """
     lines = _model_lines(facts)
     by_term = {term: drift[drift["term"] == term] for term in (facts.text.codings if facts.text else ())}
@@ -70,12 +81,29 @@ def build_summary(
     ]
     has_change = drift["kind"].notna().all()
     tables = [
-        _term_table(term, table, shown[shown["term"] == term], kinds, decision["conf_level"])
+        _term_table(term, table, shown[shown["term"] == term], kinds, decision["conf_level"], decision["rows"] > 0)
         for term, table in by_term.items()
     ]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
     legend = [_CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
-    return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes)
+    whole_texts = None if anova is None else _anova_table(anova, decision["conf_level"])
+    return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes, whole_texts)
+
+
+def _anova_table(anova: pd.DataFrame, conf_level: float) -> Table:
+    columns = ["term", "df", "n_clusters", "estimate", "conf_low", "conf_high", "p_value", "p_adjusted", "stars"]
+    remarks = [f"{', '.join(terms)}: {note}." for note, terms in anova.groupby("note", sort=False)["term"] if note]
+    if (anova["p_adjusted"] <= 0.05).any():
+        term = anova.loc[anova["p_value"].idxmin(), "term"]
+        remarks.append(f"To read the texts at each end, use res.typical({term!r}).")
+    table = anova.assign(stars=anova["p_adjusted"].map(significance_code))[columns]
+    title = "Whole texts: the share of their variance that each term explains"
+    return titled(table, title, remarks, estimate="share", **_headings(conf_level))
+
+
+def _headings(conf_level: float) -> dict[str, str]:
+    low, high = f"{50 * (1 - conf_level):g}%", f"{50 * (1 + conf_level):g}%"
+    return _HEADINGS | {"change_low": low, "change_high": high, "conf_low": low, "conf_high": high}
 
 
 def significance_code(p_value: float) -> str:
@@ -88,10 +116,17 @@ def _model_lines(facts: FitFacts) -> list[tuple[str, str]]:
     return [
         *(data if facts.text is None else _text_lines(facts, facts.text)),
         ("Method", f"{facts.method}: {facts.method_label} ({settings})"),
+        *_vector_lines(facts.settings.get("vectors")),
         *facts.lines,
         ("Convergence", facts.convergence),
         *_encoder_lines(facts.settings.get("encoder")),
     ]
+
+
+def _vector_lines(source: str | None) -> list[tuple[str, str]]:
+    """The settings have the name of a model or file, or else a type in angle brackets."""
+    names = {"<Results>": "another fit", "<DataFrame>": "a table", "<Table>": "a table", "<file>": "a file"}
+    return [] if source is None else [("Vectors from", names.get(source, source.strip("<>")))]
 
 
 def _encoder_lines(encoder: Any) -> list[tuple[str, str]]:
@@ -106,9 +141,14 @@ def _encoder_lines(encoder: Any) -> list[tuple[str, str]]:
 def _text_lines(facts: FitFacts, text: TextFacts) -> list[tuple[str, str]]:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in text.dropped.items())
     dropped = f"{sum(text.dropped.values()):,} dropped ({reasons})" if reasons else "0 dropped"
+    weights = []
+    if text.weights:
+        training = "" if facts.method == "alc" else "; the trained vectors are not weighted"
+        weights = [("Weights", "{}, which leaves the worth of {:,} documents".format(*text.weights) + training)]
     return [
         ("Formula", " ".join(text.formula.split())),
         ("Documents", f"{facts.nobs:,} used, {dropped}"),
+        *weights,
         ("Tokens", f"{text.n_tokens:,}, of which {text.n_tokens_in_vocab:,} in the vocabulary"),
         ("Vocabulary", f"{counted(facts.n_vocab, 'word')} (min_count {text.min_count})"),
         *(("Term", f"{term}: {coding}") for term, coding in text.codings.items()),
@@ -142,8 +182,10 @@ def _chosen_text(chosen: dict[str, TermClusters]) -> str:
     return "; ".join(parts)
 
 
-def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], conf_level: float) -> Table:
-    """The rows that are `shown` of a term's whole `drift` table."""
+def _term_table(
+    term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list[str], conf_level: float, has_rows: bool
+) -> Table:
+    """The rows that are `shown` of a term's whole `drift` table. It `has_rows` unless the user asked for none."""
     columns = ["word", "n", "change", "change_low", "change_high", "p_adjusted", "stars"]
     if drift["kind"].isna().any():  # a file that stored neither kinds nor changes
         columns[2:5] = ["n_clusters", "estimate", "conf_low", "conf_high", "statistic", "df", "p_value"]
@@ -161,9 +203,10 @@ def _term_table(term: str, drift: pd.DataFrame, shown: pd.DataFrame, kinds: list
             "Nearly every word is significant: with this much text, any small difference is. Judge by the size of the "
             "change, or test for a large one with min_change=0.1."
         )
-    low, high = f"{50 * (1 - conf_level):g}%", f"{50 * (1 + conf_level):g}%"
+    if shown.empty and has_rows:
+        remarks.append(_NEXT_STEP.format(term=term))
     table = shown.assign(stars=shown["p_adjusted"].map(significance_code))[columns].reset_index(drop=True)
-    return titled(table, title, remarks, **_HEADINGS, change_low=low, change_high=high, conf_low=low, conf_high=high)
+    return titled(table, title, remarks, **_headings(conf_level))
 
 
 def _set_aside(others: pd.DataFrame) -> list[str]:

@@ -56,6 +56,11 @@ class Described:
     def documents(self) -> np.ndarray:
         return np.asarray(self.uses.places.documents[self.numbers])
 
+    @property
+    def sampling(self) -> np.ndarray:
+        """The sampling weights of their documents."""
+        return np.asarray(self.uses.tests.documents.weights[self.documents])
+
 
 @dataclass(frozen=True)
 class Inventory:
@@ -112,7 +117,7 @@ def find_senses(tests: DriftTests, target: Target, k: int | None, seed: int) -> 
     if senses.max() == len(names):
         names.append(NO_CONTEXT)
     drawn = Described(uses, axes, numbers, weights, points)
-    return Inventory(drawn, drawn, names, senses, Outcomes.exact(senses, len(names), weights), [])
+    return Inventory(drawn, drawn, names, senses, Outcomes.exact(senses, len(names), weights, drawn.sampling), [])
 
 
 def renamed(inventory: Inventory, names: Any) -> Inventory:
@@ -140,7 +145,8 @@ def labelled(inventory: Inventory, sheet: pd.DataFrame) -> Inventory:
             "of their own."
         )
     predicted = predict_labels(described.points, coded, coding.labels, n_labels)
-    outcomes = Outcomes(predicted, described.weights, coded, np.eye(n_labels)[coding.labels] - predicted[coded])
+    errors = np.eye(n_labels)[coding.labels] - predicted[coded]
+    outcomes = Outcomes(predicted, described.weights, described.sampling, coded, errors)
     senses = predicted.argmax(axis=1)
     senses[coded] = coding.labels
     notes = coding.notes + _sample_notes(inventory, coding)

@@ -21,16 +21,24 @@ class Outcomes:
 
     `coded` (coded uses,) has the positions of a random sample, and `errors` (coded uses, senses) their true
     indicators less their predictions. Without a sample, the predictions are taken for the truth.
+    `sampling` (uses,) has the sampling weights of the uses' documents.
     """
 
     predicted: np.ndarray
     weights: np.ndarray
+    sampling: np.ndarray
     coded: np.ndarray
     errors: np.ndarray
 
     @classmethod
-    def exact(cls, senses: np.ndarray, n_senses: int, weights: np.ndarray) -> "Outcomes":
-        return cls(np.eye(n_senses, dtype=np.float32)[senses], weights, np.empty(0, int), np.empty((0, n_senses)))
+    def exact(cls, senses: np.ndarray, n_senses: int, weights: np.ndarray, sampling: np.ndarray) -> "Outcomes":
+        indicators = np.eye(n_senses, dtype=np.float32)[senses]
+        return cls(indicators, weights, sampling, np.empty(0, int), np.empty((0, n_senses)))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """(uses,): what each stands for in the population."""
+        return np.asarray(self.weights * self.sampling)
 
     def too_few_coded(self, levels: np.ndarray) -> np.ndarray:
         """(levels,): whether a level has too few coded uses to correct the predictions of its other uses."""
@@ -43,18 +51,18 @@ class Outcomes:
         At a level with too few, a coded use stands for itself alone, or one label would decide the level's share.
         """
         level = levels[self.coded]
-        scales = np.bincount(levels, self.weights)[level] / np.bincount(level)[level]
+        scales = np.bincount(levels, self.sizes)[level] / np.bincount(level, self.sampling[self.coded])[level]
         return self._corrected(np.where(self.too_few_coded(levels)[level], 1, scales))
 
     def unbiased_totals(self, levels: np.ndarray) -> np.ndarray:
         """As `totals`, but if a level has too few coded uses, all errors are scaled up alike. Tests need these."""
         if not self.too_few_coded(levels).any():
             return self.totals(levels)
-        return self._corrected(np.full(len(self.coded), self.weights.sum() / len(self.coded)))
+        return self._corrected(np.full(len(self.coded), self.sizes.sum() / self.sampling[self.coded].sum()))
 
     def _corrected(self, scales: np.ndarray) -> np.ndarray:
-        totals = self.weights[:, None] * self.predicted
-        totals[self.coded] += scales[:, None] * self.errors
+        totals = self.sizes[:, None] * self.predicted
+        totals[self.coded] += (scales * self.sampling[self.coded])[:, None] * self.errors
         return totals
 
 
@@ -78,38 +86,37 @@ def shares_by(
     outcomes: Outcomes, levels: np.ndarray, documents: np.ndarray, ways: Sequence[np.ndarray], conf_level: float = 0.95
 ) -> Shares:
     """`levels`, `documents` and each of the one or two `ways` of clustering have a code per use. No level is empty."""
-    estimate, sizes = corrected_shares(outcomes, levels), np.bincount(levels, outcomes.weights)
-    coded_errors, coding_variance, n_coded = _coding_errors(outcomes, levels, sizes)
-    totals = outcomes.weights[:, None] * outcomes.predicted
+    estimate, sizes = corrected_shares(outcomes, levels), np.bincount(levels, outcomes.sizes)
+    coded_errors, coding_variance, unseen, n_coded = _coding_errors(outcomes, levels)
+    totals = outcomes.sizes[:, None] * outcomes.predicted
     totals[outcomes.coded] += sizes[levels[outcomes.coded], None] * coded_errors
     row, firsts = crossed(documents, levels)
-    weights, row_ways = np.bincount(row, outcomes.weights), [codes[firsts] for codes in ways]
+    weights, row_ways = np.bincount(row, outcomes.sizes), [codes[firsts] for codes in ways]
     found = level_means(sum_by(row, totals), weights, levels[firsts], row_ways)
 
     # The coding's error has a quantile of its own, as its degrees of freedom differ widely from the clusters'.
     sampling = replace(found, estimate=estimate, error=np.sqrt((found.error**2 - coding_variance).clip(min=0)))
-    unseen = _UNSEEN_ERRORS * (1 - n_coded / sizes).clip(min=0) / n_coded.clip(min=1) ** 2 * (len(outcomes.coded) > 0)
     coding = t_quantile(conf_level, (n_coded[:, None] - 1).clip(min=1)) ** 2 * (coding_variance + unseen[:, None])
-    showing = documents_showing(sum_by(row, outcomes.predicted, outcomes.weights), weights, levels[firsts])
-    low, high = score_interval(
-        sampling, sizes**2 / np.bincount(levels, outcomes.weights**2), showing, conf_level, coding
-    )
+    n_uses = np.bincount(row, outcomes.weights)
+    showing = documents_showing(sum_by(row, outcomes.predicted, outcomes.weights), n_uses, levels[firsts])
+    low, high = score_interval(sampling, sizes**2 / np.bincount(levels, outcomes.sizes**2), showing, conf_level, coding)
     unknown = outcomes.too_few_coded(levels)  # nothing bounds the error of uncorrected predictions
     low[unknown], high[unknown] = 0, 1
     return Shares(estimate, low, high, found.given[:, 0])
 
 
-def _coding_errors(
-    outcomes: Outcomes, levels: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each coded use's part in its level's error, the variance (levels, senses) from coding only a sample, and n."""
-    level, n_levels = levels[outcomes.coded], len(sizes)
-    n_coded = np.bincount(level, minlength=n_levels)
-    means = sum_by(level, outcomes.errors, size=n_levels) / n_coded.clip(min=1)[:, None]
-    influence = (outcomes.errors - means[level]) / n_coded[level, None]
-    uncoded = (1 - n_coded / sizes).clip(min=0)
+def _coding_errors(outcomes: Outcomes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each coded use's part in its level's error, and the variance (levels, senses) from coding only a sample.
+
+    Then, each (levels,), the variance from errors that the sample happens to lack, and its size.
+    """
+    level, n_levels, sampling = levels[outcomes.coded], levels.max() + 1, outcomes.sampling[outcomes.coded]
+    n_coded, shares = np.bincount(level, minlength=n_levels), sampling / np.bincount(level, sampling)[level]
+    influence = shares[:, None] * (outcomes.errors - sum_by(level, outcomes.errors, shares, n_levels)[level])
+    uncoded = (1 - n_coded / np.bincount(levels, outcomes.weights)).clip(min=0)
     factor = uncoded * n_coded / (n_coded - 1).clip(min=1)
-    return influence, factor[:, None] * sum_by(level, influence**2, size=n_levels), n_coded
+    unseen = _UNSEEN_ERRORS * uncoded * np.bincount(level, shares**2, n_levels) ** 2
+    return influence, factor[:, None] * sum_by(level, influence**2, size=n_levels), unseen, n_coded
 
 
 def sense_effects(
@@ -136,7 +143,7 @@ def sense_tests(
 
     `totals` (uses, senses) are outcomes times `weights`. `cells` and each of the `ways` have a code per use.
     """
-    units = ShareUnits.of(weights, cells, ways)
+    units = ShareUnits.of(weights, np.ones(len(weights)), cells, ways)
     test, sums = ShareTest(units, hypothesis), units.members @ totals
     # In the joint test each sense is divided by the root of its share, as in Pearson's chi-squared.
     joint = sums / np.sqrt((sums.sum(axis=0) / weights.sum()).clip(min=1 / len(weights)))

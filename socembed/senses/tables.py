@@ -106,7 +106,7 @@ def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
     hypothesis, cells = build_hypothesis(design, term), design.cells.of_document[inside]
     levels = term_levels(design, term).codes[inside]
     ways, totals = [way.codes[inside] for way in documents.tested_clusters.ways], outcomes.unbiased_totals(levels)
-    table = pd.DataFrame(sense_tests(totals, outcomes.weights, cells, ways, hypothesis), columns=["p_value", "note"])
+    table = pd.DataFrame(sense_tests(totals, outcomes.sizes, cells, ways, hypothesis), columns=["p_value", "note"])
     # As in the shares, a few labels must not decide a level's estimate. A trend draws on the labels of all its range.
     n_uncorrected = int(outcomes.too_few_coded(levels).sum())
     if n_uncorrected and any(isinstance(design.factors[atom], Categorical) for atom in term.atoms):
@@ -116,7 +116,7 @@ def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
         table = table.assign(p_value=np.nan, note=why_no_test)
 
     step, measure = _step(design, term)
-    estimates, df = sense_effects(totals, outcomes.weights, cells, hypothesis, step)
+    estimates, df = sense_effects(totals, outcomes.sizes, cells, hypothesis, step)
     measure = measure if step is not None and df == 1 else "twice the SD of the share between levels"
     p_values, n_senses = table["p_value"].to_numpy(), len(estimates)
     table = table.assign(

@@ -43,7 +43,7 @@ from socembed.text.corpus import Corpus, Order
 from socembed.text.stream import TokenStream
 from socembed.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _KIND = "socembed model"
 _LINEAR = ["words", "contexts", "rotations"]
 _GAUSSIAN = ["word_input", "covariate_input", "word_sd", "context_mean", "context_sd"]
@@ -134,7 +134,7 @@ def _require(holds: Any, parts: str) -> None:
 def _pack_facts(facts: FitFacts) -> Packed:
     if facts.text is None:
         return vars(facts)
-    missing = {reason: [reason.name, reason.is_call] for reason in facts.text.dropped if isinstance(reason, Missing)}
+    missing = {why: [why.name, why.is_call, why.is_zero] for why in facts.text.dropped if isinstance(why, Missing)}
     return vars(facts) | {"text": vars(facts.text), "missing": missing}
 
 
@@ -239,6 +239,7 @@ def _pack_texts(tests: DriftTests) -> Packed:
         "row_labels": documents.table.frame.index.to_flat_index(),
         "clusters": np.array([way.codes for way in documents.named_clusters.named]),
         "groupings": [[each.column, each.codes, each.years, each.n_unknown] for each in groupings],
+        "weights": None if documents.weighted_by is None else documents.weights,
         "copies": documents.copies,
         "repeated": np.packbits(documents.repeated),
         "neutral_contexts": tests.windows.context_vectors,
@@ -257,7 +258,8 @@ def _unpack_texts(packed: Packed, facts: FitFacts, embedding: Embedding, table: 
     _require(len(windows.context_vectors) == corpus.stream.n_words and windows.window >= 1, "windows and words")
     named = [Grouping(*way) for way in zip(facts.text.cluster_columns or [None], packed["clusters"], strict=True)]
     groupings = [Grouping(*fields) for fields in packed["groupings"]]
-    per_document = [packed["copies"], *(each.codes for each in named + groupings)]
+    weights = np.ones(facts.nobs) if packed["weights"] is None else packed["weights"]
+    per_document = [packed["copies"], weights, *(each.codes for each in named + groupings)]
     _require(all(codes is None or codes.shape == (facts.nobs,) for codes in per_document), "clusters and documents")
     documents = Documents(
         corpus=corpus,
@@ -269,6 +271,8 @@ def _unpack_texts(packed: Packed, facts: FitFacts, embedding: Embedding, table: 
         groupings=groupings,
         notes=facts.notes.documents,
         dropped=facts.text.dropped,
+        weights=weights,
+        weighted_by=facts.settings.get("weights"),
     )
     contexts = encoded_contexts(facts.settings.get("encoder"), corpus) or windows
     if isinstance(contexts, EncodedContexts):
@@ -307,6 +311,7 @@ def _pack_stored(tests: StoredTests) -> Packed:
         "drift": tests.drift,
         "spreads": {name: np.array([getattr(one, name) for one in tests.design_effects]) for name in _DESIGN_EFFECT},
         "encoding": tests.encoding and _attributes(tests.encoding, ["forms", "by_windows"]),
+        "whole_texts": tests.whole_texts,
     }
 
 
@@ -320,5 +325,5 @@ def _unpack_stored(packed: Packed, embedding: Embedding, table: InputTable, orde
         for label, rows in drift.items():
             _require(len(rows) == len(encoding.forms) and label in encoding.by_windows, "tests and words")
     effects = list(map(DesignEffect, *(packed["spreads"][name] for name in _DESIGN_EFFECT)))
-    digest = packed["digest"]
-    return StoredTests(TEXTS_LEFT_OUT, embedding.vocabulary, table, usage, drift, effects, order, digest, encoding)
+    known = (drift, effects, order, packed["digest"], encoding, packed["whole_texts"])
+    return StoredTests(TEXTS_LEFT_OUT, embedding.vocabulary, table, usage, *known)

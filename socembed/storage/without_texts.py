@@ -25,12 +25,13 @@ from socembed.design.table import InputTable
 from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
 from socembed.drift.table import robust_tables
+from socembed.drift.whole_texts import text_tests
 from socembed.drift.word_tests import DriftTests, Question, StoredEncoding, StoredTests, spelled_forms
 from socembed.errors import Note, listing, warn
 from socembed.formula.vectors import kind_of
 from socembed.models.embedding import Embedding, GaussianPosterior
 from socembed.report.facts import FitFacts, Notes
-from socembed.text.corpus import Order
+from socembed.text.corpus import SMALL_CORPUS, Order
 from socembed.text.targets import Target, word_targets
 
 TEXTS_LEFT_OUT = (
@@ -65,7 +66,13 @@ def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
     tables = _tables(tests, embedding, targets)
     order = tests.documents.corpus.order
     digest = digest_of(tests.documents)
-    return StoredTests(TEXTS_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, effects, order, digest, encoding)
+    stored = StoredTests(TEXTS_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, effects, order, digest, encoding)
+    is_wanted = len(tests.documents.corpus.tokens.ids) < SMALL_CORPUS
+    if isinstance(tests.contexts, EncodedContexts):
+        is_wanted = tests.contexts.has_text_vectors
+    if not (is_wanted and tests.design.terms):
+        return stored
+    return replace(stored, whole_texts=text_tests(tests, Question.about(tests.design, None), show=False))
 
 
 def _encoded_targets(tests: DriftTests, contexts: EncodedContexts) -> list[Target]:
@@ -76,13 +83,15 @@ def _encoded_targets(tests: DriftTests, contexts: EncodedContexts) -> list[Targe
 
 
 def digest_of(documents: Documents) -> str:
-    """One hash of all tokens and clusters together, from which nothing of a single document can be guessed."""
+    """One hash of all tokens, clusters and weights together, from which nothing of a single document can be guessed."""
     tokens = documents.corpus.tokens
     digest = hashlib.sha256()
     ways = [way for clusters in (documents.clusters, *(documents.chosen or {}).values()) for way in clusters.named]
     for values in (tokens.ids, tokens.starts, tokens.pads, *(pd.factorize(way.codes)[0] for way in ways)):
         for piece in pieces(len(values)):
             digest.update(values[piece].astype("<i8").data)
+    if documents.weighted_by is not None:
+        digest.update(documents.weights.astype("<f4").data)
     return digest.hexdigest()
 
 
@@ -163,6 +172,8 @@ def _cluster_columns(facts: FitFacts) -> list[Any]:
 
 def _names_a_file(setting: str, value: Any) -> bool:
     """A table or a function is recorded as <its kind>."""
-    if not isinstance(value, str) or setting in ("formula", "cluster") or re.fullmatch(r"<[\w.<>]+>", value):
+    if not isinstance(value, str) or setting in ("formula", "cluster", "weights") or re.fullmatch(r"<[\w.<>]+>", value):
+        return False
+    if setting == "vectors" and "/" in value:  # a public model's name, since a file's folder is never recorded
         return False
     return setting in ("vectors", "checkpoint") or _FILE_NAME.search(value) is not None

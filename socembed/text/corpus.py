@@ -18,6 +18,7 @@ from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules, normalize
 from socembed.text.vocabulary import Vocabulary
 
+SMALL_CORPUS = 200_000  # tokens: with fewer, vectors are poor, and few words have uses enough for a test
 _HASH_BASE = np.uint64(0x9E3779B97F4A7C15)  # any large odd number
 
 

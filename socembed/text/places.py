@@ -117,6 +117,12 @@ def passages(corpus: Corpus, places: Places, width: int) -> list[Passage]:
     return [found[use] for use in range(len(places))]
 
 
+def whole_text(corpus: Corpus, document: int) -> str:
+    """A document's text, as `locate` gives it."""
+    text = None if corpus.at_hand is None else corpus.originals[document]
+    return text if isinstance(text, str) else locate(corpus, document)[0]
+
+
 def locate(corpus: Corpus, document: int) -> tuple[str, np.ndarray]:
     """A document's text, and (tokens, 2): where each token starts and ends in it.
 

@@ -41,11 +41,13 @@ def norm_table(embedding: Embedding, documents: Documents, windows: Windows, tar
     coefficients = coefficient_table(embedding, documents.usage, target)
     determined = coefficients.notna().all(axis=1).to_numpy()
     positions = find_places(documents.corpus, target).starts.clip(max=len(stream.ids) - 1)
-    around = Neighborhoods(stream, windows.context_vectors, windows.window)
-    means, used = around.sums(positions, np.arange(len(positions)))
+    around = Neighborhoods(stream, windows.context_vectors, windows.window, documents.weights)
+    sums, used, _ = around.sums(positions, np.arange(len(positions)))
     rows = stream.documents[positions[used > 0]]
     x = treatment_matrix(design).to_numpy()[design.cells.of_document[rows]][:, determined]
-    residuals = means[used > 0] @ embedding.transform.T - x @ coefficients[determined].to_numpy()
+    root = np.sqrt(used[used > 0])[:, None]  # of the sampling weights
+    x = root * x
+    residuals = sums[used > 0] / root @ embedding.transform.T - x @ coefficients[determined].to_numpy()
 
     n, k = x.shape
     groupings = (

@@ -13,7 +13,7 @@ from socembed.design.usage import Usage
 from socembed.drift.design_effects import ContextSpace
 from socembed.drift.table import two_targets
 from socembed.drift.word_tests import DriftTests, StoredTests
-from socembed.errors import check_conf_level, listing
+from socembed.errors import check_conf_level, joined, listing
 from socembed.inference.regression import t_quantile
 from socembed.models.embedding import Embedding, LinearPosterior, kl_divergence
 from socembed.text.targets import Target, blend, word_targets
@@ -59,6 +59,8 @@ def similarity_table(
         if tests.usage.pools is not None:
             note = "the interval is approximate, since the file pools the counts of small cells; see load(data=)"
         interval = partial(_from_sandwich, errors, sides, n_clusters)
+    if "weights" in settings and embedding.transform is None:
+        note = joined(note, "not weighted, since training ignores weights=")
     for level in _levels(tests.usage, pair, by, at):
         values = {**level, **(at or {})}
         space = Space(embedding, tests.usage, values, metric, pair)

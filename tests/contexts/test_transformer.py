@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -121,8 +123,8 @@ def test_bad_models(plain, tiny, tmp_path):
     (own_code / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     no_tokeniser = shutil.copytree(tiny, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
     for encoder, message in [
-        (tmp_path, "Cannot load the encoder"),
-        (tmp_path / "no" / "such" / "folder", "Cannot load the encoder"),
+        (tmp_path, "Cannot load the model"),
+        (tmp_path / "no" / "such" / "folder", "Cannot load the model"),
         (own_code, "own code is not run"),
         (no_tokeniser, "tokeniser|Cannot load"),
         (changed("deeper", num_hidden_layers=12), "lacks the weights"),
@@ -150,3 +152,69 @@ def test_a_real_model_tells_two_senses_apart(minilm):
     assert table.loc["bank", "change_low"] > table.loc["dog", "change_high"]
     assert res.settings["encoder"]["model"] == minilm
     assert re.fullmatch("[0-9a-f]{40}", res.settings["encoder"]["revision"])
+
+
+def text_vectors(res):
+    return res._tests.contexts.text_vectors(show=False)[0]
+
+
+@pytest.mark.parametrize("pooling", [None, "mean_tokens", "cls_token"])
+def test_a_text_has_the_models_own_pooling_and_a_long_one_is_read_in_parts(
+    transformers, tiny, tmp_path, texts, pooling
+):
+    folder = shutil.copytree(tiny, tmp_path / "model")
+    if pooling:
+        (folder / "1_Pooling").mkdir()
+        modes = {f"pooling_mode_{mode}": mode == pooling for mode in ("cls_token", "mean_tokens")}
+        (folder / "1_Pooling" / "config.json").write_text(json.dumps(modes))
+    halves = ["River bank " * 15, "side, " * 15]  # 60 pieces, where the model takes 46
+    data = texts.head(40).assign(text=["River bank, side.", "".join(halves), *texts["text"][2:40]])
+    found = text_vectors(quick_fit("text ~ group", data, encoder=se.Encoder(folder, layers=[2]), min_count=2))
+
+    def pooled(text):
+        states = plain_states(transformers, folder, text)[-1 if pooling else 2]
+        vector = np.asarray(states[0] if pooling == "cls_token" else states.mean(axis=0))
+        return vector / np.linalg.norm(vector)
+
+    np.testing.assert_allclose(found[0], pooled("River bank, side."), atol=1e-5)
+    np.testing.assert_allclose(found[1], np.mean(list(map(pooled, halves)), axis=0), atol=1e-5)
+
+
+def test_the_vectors_of_texts_are_saved_and_training_waits(tiny, texts, tmp_path):
+    res = se.fit("text ~ group", texts, encoder=shutil.copytree(tiny, tmp_path / "model"), dim=4, progress=False)
+    expected = res.anova(progress=False)
+    assert "not trained yet" in res._facts.convergence
+    res.save(tmp_path / "whole", corpus=True), res.save(tmp_path / "bare")
+    shutil.rmtree(tmp_path / "model")
+    for name in ("whole", "bare"):
+        pd.testing.assert_frame_equal(se.load(tmp_path / name).anova(), expected)
+
+
+def test_word_vectors_come_from_a_model(transformers, tiny, texts):
+    res = se.fit("text ~ group", texts, method="alc", vectors=tiny, progress=False)
+    expected = np.asarray(plain_states(transformers, tiny, "bank")[3].mean(axis=0))
+    found = res._tests.windows.context_vectors[res.vocab.index("bank")]
+    np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-5)
+    assert f"Vectors from: {tiny.name}" in str(res.summary(top=5))
+
+
+def test_a_model_that_cannot_be_fetched_gets_one_line(transformers, tmp_path):
+    code = "import sys; from socembed.cli import main; sys.exit(main(sys.argv[1:]))"
+    pd.DataFrame({"text": ["a b c"] * 20, "g": ["x", "y"] * 10}).to_csv(path := tmp_path / "texts.csv")
+    arguments = ["fit", "text ~ g", path, "--method", "alc", "--vectors", "nobody/no-model", "--quiet"]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", code, *arguments], env=offline, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.fullmatch("socembed: Cannot load the model 'nobody/no-model'.*connection.*\n", done.stderr)
+
+
+def test_the_immigration_experiment(minilm, reference_data):
+    """A permutation test of the same vectors gives p = .0001."""
+    path = reference_data / "immigration_answers.csv"
+    res = se.fit("answer ~ treatment + republican", path, encoder=minilm, progress=False)
+    row = res.anova(progress=False).iloc[0]
+    assert row["p_value"] < 0.005
+    assert 0.005 < row["estimate"] < 0.02
+    control, anxious = res.typical("treatment").groupby("level")["words"].first()
+    assert "think" in control
+    assert {"jobs", "welfare", "crime"} <= set(anxious.split(", "))

@@ -142,7 +142,7 @@ def test_a_version_1_file_without_texts_shows_its_stored_table():
     old = se.load(Path(__file__).parents[1] / "fixtures" / "version-1-without-texts.socembed")
     table = old.drift()
     assert table[["change", "change_low", "change_high", "percentile", "kind"]].isna().all(axis=None)
-    assert list(rows_of(old.summary(rows=3))) == table["word"][:3].tolist()
+    assert list(rows_of(old.summary(rows=3))) == table.query("n >= 20 or significant")["word"][:3].tolist()
     assert "estimate" in old.summary().tables[0].columns
     with pytest.raises(se.SocembedError, match="data="):
         old.drift(min_change=0.1)

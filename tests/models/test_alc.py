@@ -1,4 +1,5 @@
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -129,7 +130,8 @@ def test_bad_arguments(topical, vectors):
         ({"vectors": "nowhere.txt"}, "no file"),
         ({"vectors": vectors.reset_index()}, "set_index"),
         ({"vectors": vectors, "transform": np.eye(3)}, "8 by 8"),
-        ({"vectors": vectors.head(3)}, "too few to estimate"),
+        ({"vectors": vectors.head(3)}, "only 5% of the texts' words.*language"),
+        ({"vectors": vectors.head(30), "max_vocab": 5}, "too few to estimate"),
     ]:
         with pytest.raises(se.SocembedError, match=message):
             alc("text ~ group", topical, **options)
@@ -151,3 +153,30 @@ def test_bbp_points_to_alc_when_the_corpus_is_small(topical):
     with pytest.warns(se.SocembedWarning, match="36,000 tokens the corpus is too small.*method='alc'"):
         res = quick_fit("text ~ group", topical, epochs=1)
     assert "too small to learn" in str(res.summary(top=5))
+
+
+@pytest.mark.parametrize("name", ["matrix.rds", "matrices.rda"])
+def test_vectors_and_a_transform_come_from_r(name):
+    folder, data = Path(__file__).parents[1] / "read" / "from_r", pd.DataFrame({"text": ["law na café law"] * 12})
+    res = alc("text ~ 1", data, vectors=folder / name, transform=folder / "matrices.rda", window=1, duplicates="keep")
+    # "na" stands between (1, 4) and (3, 6.5), and R filled the transform by column.
+    assert res.vectors().loc["na"].tolist() == pytest.approx(np.array([[1, 2], [0, 1]]) @ [2, 5.25])
+    assert f"Vectors from: {name}" in str(res.summary())
+    with pytest.raises(se.SocembedError, match=r"rownames.*has none"):
+        alc("text ~ 1", data, vectors=folder / "speeches.rds")
+
+
+def test_a_pole_may_be_in_the_vectors_and_not_in_the_texts(topical, vectors, tmp_path):
+    means = {new: vectors.filter(like=old, axis=0).mean() for new, old in {"justice": "law", "tractor": "farm"}.items()}
+    given, axis = pd.concat([vectors, pd.DataFrame(means).T]), (["Justice"], ["tractor", "farm0"])
+    res = alc("text ~ group", topical, vectors=given)
+    res.save(tmp_path / "model")
+    for one in (res, res.update(cluster=None), se.load(tmp_path / "model", topical, vectors=given)):
+        table = one.project(["cell"], axis, by="group")
+        assert table["conf_high"][0] < -0.5 < 0.5 < table["conf_low"][1]
+        assert "given vectors" in table["note"][0]
+    assert "Justice" in res.plot_projection(["cell"], axis).get_ylabel() + res.plot_projection(
+        ["cell"], axis
+    ).get_title("left")
+    with pytest.raises(se.SocembedError, match="nowhere"):
+        res.project(["cell"], (["nowhere"], ["tractor"]))

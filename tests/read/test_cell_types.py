@@ -74,7 +74,9 @@ def test_a_date_format_that_does_not_fit_is_named(read):
         read(column(201611), types={"x": "date"})
 
 
-@pytest.mark.parametrize(("codes", "form"), [([201611, 201612, 201701], "%Y%m"), ([20161130.0, 20161201], "%Y%m%d")])
+@pytest.mark.parametrize(
+    ("codes", "form"), [([201611, 201612, 201701], "%Y%m"), ([20161130.0, 20161201, 20161202], "%Y%m%d")]
+)
 def test_a_trend_over_date_codes_is_named(codes, form):
     data = pd.DataFrame({"x": codes, "income": [code + 47 for code in codes], "year": range(2001, 2001 + len(codes))})
     with pytest.warns(se.SocembedWarning, match=f"'x' is a trend.*date_format='{form}'"):

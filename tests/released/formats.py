@@ -98,8 +98,20 @@ def write_version_4(data):
     return found | {"clusters": res.clusters}
 
 
+def with_weights(data):
+    """One row in 40 has a weight of zero."""
+    return data.assign(w=(data.index % 40 > 0) * (1 + data.index % 7))
+
+
+def write_version_6(data):
+    res = se.fit("text ~ party + era", with_weights(data), weights="w", **SMALL)
+    found = recorded("version-6", res, False) | recorded("version-6-with-texts", res, True, corpus=True)
+    return found | {"anova": res.anova()["p_value"].tolist()}
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     corpus().to_csv("formats.csv", index=False, lineterminator="\n")
-    found = {"release-0.1": write_release, "version-4": write_version_4}[sys.argv[1]](corpus())
+    writers = {"release-0.1": write_release, "version-4": write_version_4, "version-6": write_version_6}
+    found = writers[sys.argv[1]](corpus())
     Path(f"{sys.argv[1]}.json").write_text(json.dumps(found) + "\n")

@@ -25,7 +25,7 @@ def data():
 
 @cache
 def recorded(name):
-    writer = "version-4" if name.startswith("version-4") else "release-0.1"
+    writer = name[: len("version-4")] if name.startswith("version") else "release-0.1"
     return json.loads((FIXTURES / f"{writer}.json").read_text())
 
 
@@ -78,6 +78,16 @@ def test_a_file_keeps_the_clusters_that_were_chosen(name):
     assert res.clusters == recorded(name)["clusters"]
     assert "author" in res.clusters["party"]
     assert "Repeated passages" in str(res.summary())
+
+
+@pytest.mark.parametrize("name", ["version-6", "version-6-with-texts"])
+def test_a_file_keeps_its_weights_and_its_test_of_whole_texts(name, data):
+    path, data = FIXTURES / f"{name}.socembed", formats.with_weights(data)
+    for res, how in ((se.load(path), "loaded"), (se.load(path, data=data), "fitted")):
+        assert_answers(res, name, how, how == "fitted" or "texts" in name)
+        assert np.log(res.anova()["p_value"]).tolist() == pytest.approx(np.log(recorded(name)["anova"]), 2e-3, 2e-4)
+    with pytest.raises(se.SocembedError, match="weights differ"):
+        se.load(path, data=data.assign(w=data["w"] ** 2))
 
 
 @pytest.mark.parametrize("name", UNTIDY)

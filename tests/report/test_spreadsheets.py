@@ -19,7 +19,7 @@ ARGUMENTS = {
     **dict.fromkeys(["influence", "robustness", "gap", "contrast_neighbors", "explain", "trajectory"], PAIR),
     **dict.fromkeys(["similarity", "compare"], ("cell", "ship")),
     **dict.fromkeys(["change_point", "curve", "lead", "rate"], ("cell", "year")),
-    **dict.fromkeys(["placebo", "keywords"], ("group",)),
+    **dict.fromkeys(["placebo", "keywords", "anova", "typical"], ("group",)),
     "project": (["cell"], AXIS),
     "score_documents": (AXIS,),
     "association": ((["cell"], ["ship"]), AXIS),

@@ -21,7 +21,7 @@ def p_values(sense, level, ways):
 
 def test_independent_uses_get_wilsons_interval():
     sense, level = np.repeat([0, 1, 0], [700, 300, 1000]), np.repeat([0, 1], 1000)
-    found = shares_by(Outcomes.exact(sense, 2, np.ones(2000)), level, np.arange(2000), [np.arange(2000)])
+    found = shares_by(Outcomes.exact(sense, 2, np.ones(2000), np.ones(2000)), level, np.arange(2000), [np.arange(2000)])
     expected = proportion_confint([300, 0], 1000, method="wilson")
     np.testing.assert_allclose([found.low[:, 1], found.high[:, 1]], expected, atol=1e-4)
 
@@ -65,7 +65,7 @@ def test_coded_uses_correct_predictions_that_a_level_misleads(signal, widest):
         points[:, 0] += (signal * sense - level) / 5
         coded = rng.choice(n, 100, replace=False)
         predicted = predict_labels(points, coded, sense[coded], 2)
-        outcomes = Outcomes(predicted, np.ones(n), coded, np.eye(2)[sense[coded]] - predicted[coded])
+        outcomes = Outcomes(predicted, np.ones(n), np.ones(n), coded, np.eye(2)[sense[coded]] - predicted[coded])
         found = shares_by(outcomes, level, np.arange(n), [np.arange(n)])
         low, high = proportion_confint(np.bincount(level[coded], sense[coded]), np.bincount(level[coded]))
         covered.append((found.low[:, 1] <= truth) & (truth <= found.high[:, 1]))
@@ -86,7 +86,9 @@ def test_a_coded_use_is_predicted_without_its_label():
 def test_shares_are_weighted_means_inside_their_intervals(rows):
     sense, level, speaker, year, weights = np.array(rows).T
     level = np.unique(level, return_inverse=True)[1]
-    found = shares_by(Outcomes.exact(sense, 3, weights * 1.0), level, np.arange(len(rows)), [speaker, year])
+    found = shares_by(
+        Outcomes.exact(sense, 3, weights * 1.0, np.ones(len(rows))), level, np.arange(len(rows)), [speaker, year]
+    )
     np.testing.assert_allclose(
         found.estimate[:, 0], np.bincount(level, weights * (sense == 0)) / np.bincount(level, weights)
     )

@@ -147,7 +147,8 @@ def test_padding_holds_a_place_in_every_kind_of_window(texts, window):
             sign * (i + 1): words[w] for sign, side in ((-1, left), (1, right)) for i, w in enumerate(side) if w >= 0
         }
         assert found == {offset: other for offset, other in near.items() if other != word}
-        sums, _ = Neighborhoods(stream, np.eye(3), window).sums(np.array([position]), np.zeros(1, int))
+        around = Neighborhoods(stream, np.eye(3), window, np.ones(stream.n_documents))
+        sums, *_ = around.sums(np.array([position]), np.zeros(1, int))
         assert sums[0] * len(near) == pytest.approx([list(near.values()).count(other) for other in words])
 
 

@@ -1,6 +1,7 @@
-# Writes curve.csv and rate.csv from the tables of uses(), which `python tests/contrasts/test_as_in_r.py` writes.
+# Writes the expected numbers from the tables of uses(), which `python tests/contrasts/test_as_in_r.py` writes.
 library(estimatr)
 library(splines)
+library(survey)
 
 uses <- read.csv("uses.csv")
 basis <- ns(uses$year, knots = c(1956, 1960, 1964, 1967))
@@ -17,3 +18,15 @@ write.csv(rows, "curve.csv", row.names = FALSE)
 documents <- read.csv("documents.csv")
 fit <- tidy(lm_robust(I(1e4 * n / n_words) ~ 0 + factor(period), documents, weights = n_words, clusters = speaker))
 write.csv(fit[c("term", "estimate", "std.error")], "rate.csv", row.names = FALSE)
+
+write_estimates <- function(found, file) {
+  write.csv(data.frame(estimate = unname(coef(found)), std_error = as.vector(SE(found))), file, row.names = FALSE)
+}
+design <- svydesign(~1, weights = ~w, data = read.csv("weighted_documents.csv"))
+write_estimates(svyby(~ I(1e4 * n), ~period, design, svyratio, denominator = ~n_words), "weighted_rate.csv")
+rates <- svyby(~n, ~bloc, design, svyratio, denominator = ~n_words, covmat = TRUE)
+write_estimates(svycontrast(rates, quote(log(west / east) / log(2))), "weighted_ratio.csv")
+
+design <- svydesign(~row, weights = ~weight, data = read.csv("weighted_uses.csv"))
+points <- expand.grid(year = c(1955, 1965), bloc = c("east", "west"))
+write_estimates(predict(svyglm(position ~ year * bloc, design), points), "weighted_curve.csv")

@@ -88,8 +88,7 @@ def measure(setting: Setting, runs: int, seed: int) -> dict[str, float]:
     hypothesis, rng = Hypothesis(np.ones((n_levels, 1)), np.eye(n_levels), {}), np.random.default_rng(seed)
     for _ in range(runs):
         outcomes, level, ways, truth = simulate(setting, rng)
-        totals = outcomes.unbiased_totals(level)
-        p_values.append([p_value for p_value, _ in sense_tests(totals, outcomes.weights, level, ways, hypothesis)])
+        p_values.append([p_value for p_value, _ in sense_tests(outcomes, level, level, ways, hypothesis)])
         found = shares_by(outcomes, level, np.arange(len(level)), ways)
         covered.append((found.low <= truth) & (truth <= found.high))
         widths.append((found.high - found.low).mean())

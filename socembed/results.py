@@ -286,7 +286,7 @@ class Results:
             A row per `term`, with its `df`, and the `n` documents in `n_clusters`. `estimate` is the share of the
             variance between documents that the term explains, beyond what is `held_fixed`. It is free of sampling
             bias, so it can be negative, and lies within `conf_low` and `conf_high`. `statistic` and `p_value` test for
-            no difference, and `p_adjusted` corrects that over the rows.
+            no difference, and `p_adjusted` corrects that over the rows. `clusters` names their columns, if any.
 
         See Also
         --------

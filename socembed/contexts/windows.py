@@ -16,6 +16,7 @@ from socembed.text.stream import keep_probabilities
 
 Arrays = tuple[np.ndarray, ...]
 _END = -2  # of a window
+_UNCOMMON_USES = 30  # in a small corpus even one use is a high rate, and chance words would weigh most
 _SENSE_WINDOW = 10  # a sense shows in the topic around a use, more than in the grammar next to it
 
 
@@ -152,7 +153,11 @@ class Windows(Contexts):
 
         A text counts by its words, so that a group's mean is the same however its words are divided into texts.
         """
-        profile, _ = self.topical.document_profile()
+        tokens, repeated = self.corpus.tokens, self.repeated
+        if len(repeated):  # a repeated passage that is a whole text is an answer that many gave, and no footer
+            repeated = repeated & ~np.repeat(np.logical_and.reduceat(repeated, tokens.starts[:-1]), tokens.lengths)
+        threshold = max(TOPICAL_ABOVE, _UNCOMMON_USES / len(tokens.ids))
+        profile, _ = replace(self, repeated=repeated, downweight_above=threshold).document_profile()
         return np.hsplit(profile.excess, 2)[0], profile.sizes.round()
 
     def corpus_profile(self, document_groups: np.ndarray, weights: np.ndarray) -> Profile:

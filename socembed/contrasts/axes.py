@@ -17,7 +17,7 @@ from socembed.drift.clustering import clusters_of_levels
 from socembed.drift.robust import robust_test
 from socembed.drift.units import CorpusShift, UnitBuilder, Units
 from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, as_list, check_conf_level, counted, joined, listing, warn
+from socembed.errors import InputError, UnknownNameError, as_list, check_conf_level, counted, joined, listing, warn
 from socembed.inference.corrections import adjust
 from socembed.inference.regression import (
     CONFOUNDED,
@@ -75,7 +75,13 @@ def poles_of(tests: DriftTests, axis: Any) -> list[list[Target]]:
         found = tests.finder.several(others, argument) if others or not given else []
         return found + [Target(word, (), ()) for word in given]
 
-    return word_sets(tests, axis, "axis=", "two poles, such as (['poor', 'poverty'], ['rich', 'wealth'])", find)
+    try:
+        return word_sets(tests, axis, "axis=", "two poles, such as (['poor', 'poverty'], ['rich', 'wealth'])", find)
+    except UnknownNameError as error:
+        if not tests.documents.corpus.keep_places or tests.contexts.is_costly:
+            raise
+        remedy = "A saved model lacks the other words of vectors=. Give them back with load(path, data, vectors=...)."
+        raise UnknownNameError(f"{error} {'Nor is it in vectors=.' if tests.windows.look_up else remedy}") from None
 
 
 def build_axis(tests: DriftTests, axis: Sequence[Any]) -> Axis:

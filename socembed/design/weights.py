@@ -8,7 +8,9 @@ import pandas as pd
 
 from socembed.design.columns import Missing, is_missing
 from socembed.design.table import InputTable
-from socembed.errors import InputError, counted, listing
+from socembed.errors import InputError, counted, listing, warn
+
+_HUGE = 100
 
 
 def weight_columns(weights: Any) -> list[Hashable]:
@@ -46,6 +48,11 @@ def sampling_weights(table: InputTable, column: Hashable) -> np.ndarray:
         if rows.any():
             where = f"{counted(int(rows.sum()), 'row')} (labels {listing(weights.index[rows].tolist(), 5)})"
             raise InputError(f"weights={column!r} is {fault} in {where}. {remedy}")
+    if len(huge := weights[weights > _HUGE * weights.median()]):
+        warn(
+            f"weights={column!r} is over {_HUGE} times its median in {counted(len(huge), 'row')} (labels "
+            f"{listing(huge.index.tolist(), 5)}), up to {huge.max():g}. If that is a code for missing, drop those rows."
+        )
     relative = weights.to_numpy() / weights.max()
     return np.asarray(relative / relative.mean())
 

@@ -142,18 +142,22 @@ class Sums(NamedTuple):
     flips: list[np.ndarray]
 
 
-def pair_sums(weights: Debiased, model: Adjusted, residuals: np.ndarray, fitting: np.ndarray) -> Sums:
+def pair_sums(
+    weights: Debiased, model: Adjusted, residuals: np.ndarray, fitting: np.ndarray, variances: np.ndarray
+) -> Sums:
     """Steps 4 and 5: sum the `weights` times the products of `residuals`, less the bias from fitting the shift.
 
     For the pair (u, v) that bias is x[u] z[v] + z[u] x[v], where x and z are the columns of `fitting` (units, 2).
+    The errors are taken to have the `variances` V (units,), of which fitting takes P V + V P - P V P, for P = H H'.
     """
-    pairs = weights.pairs
+    pairs, basis = weights.pairs, model.nuisance
+    through = basis @ (basis.T @ (variances[:, None] * basis))  # so that P V P = `through` H'
     if len(pairs.groupings) > 1:
         products = debias(pairs, model.nuisance, residuals, _TWO_WAY_ROUNDS)
-        return _two_way_sums(_pair_terms(weights, products, fitting), pairs, model)
+        return _two_way_sums(_pair_terms(weights, products, fitting), pairs, model, variances, through)
 
     cluster, products = pairs.groupings[0], debias(pairs, model.nuisance, residuals)
-    inflation = _inflation((model.nuisance**2).sum(axis=1))
+    inflation = _inflation(np.vecdot(basis, 2 * basis - through / variances[:, None]))
     if _is_quicker_by_units(len(cluster), cluster[-1] + 1, weights.left.shape[1], products.left.shape[1]):
         terms = _pair_terms(weights, products, fitting)
         by_unit = terms.sum(axis=1, dtype=float)
@@ -193,17 +197,20 @@ def _cluster_products(cluster: np.ndarray, one: np.ndarray, other: np.ndarray) -
     return np.array([(one[start:stop].T @ other[start:stop]).ravel() for start, stop in itertools.pairwise(bounds)])
 
 
-def _two_way_sums(terms: np.ndarray, pairs: SharedPairs, model: Adjusted) -> Sums:
+def _two_way_sums(
+    terms: np.ndarray, pairs: SharedPairs, model: Adjusted, variances: np.ndarray, through: np.ndarray
+) -> Sums:
     """The variance is 2 trace(W O W O), where O = Z1 Z1' + Z2 Z2' - Z3 Z3' marks the pairs that may be dependent.
 
     The Zs have the units' membership of the two columns' clusters and of their intersections, times their inflation.
     """
-    overlaps = pairs.entries(model.nuisance, model.nuisance) * pairs.entries(model.tested, model.tested)
+    fitted = pairs.entries(model.nuisance, model.nuisance) * (variances[pairs.first] + variances[pairs.second])
+    overlaps = (fitted - pairs.entries(through, model.nuisance)) * pairs.entries(model.tested, model.tested)
     overlaps[pairs.first != pairs.second] *= 2
     members = []
-    for codes in pairs.groupings:  # a cluster's leverage along the tested columns is |H' Q|^2 / |Q|^2 over its units
+    for codes in pairs.groupings:  # a cluster's leverage is the share of its variance along Q that fitting takes
         inside = np.bincount(codes[pairs.first], overlaps * (codes[pairs.first] == codes[pairs.second]))
-        leverage = inside / np.bincount(codes, (model.tested**2).sum(axis=1)).clip(min=1e-30)
+        leverage = inside / np.bincount(codes, variances * (model.tested**2).sum(axis=1)).clip(min=1e-30)
         members.append((codes, _inflation(leverage)[codes]))
     halves = [np.ascontiguousarray(sum_by(codes, terms, inflation).T) for codes, inflation in members]
 

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from socembed._compute.kernels import kernel, offsets, sum_by
-from socembed.design.clusters import MIN_CLUSTERS
 from socembed.design.hypotheses import Adjusted, Hypothesis
 from socembed.drift.pairs import Debiased, SharedPairs, debias, fitting_bias, pair_sums
-from socembed.drift.units import CorpusShift, Units
+from socembed.drift.units import CorpusShift, Units, too_few_clusters
 from socembed.inference.covariance import joint_variance
 
 FOLLOWING = (0.0, 2.0)  # from standing still to moving twice as far as the corpus
@@ -56,7 +55,7 @@ def robust_test(units: Units, hypothesis: Hypothesis, shift: CorpusShift | None 
         return WordTest(note=fit)
 
     # Steps 4 and 5: sum the products between clusters, and standardise.
-    by_unit, null_sd, flips = pair_sums(fit.weights, fit.model, fit.residuals, fit.fitting)
+    by_unit, null_sd, flips = pair_sums(fit.weights, fit.model, fit.residuals, fit.fitting, fit.variances)
     if not null_sd > 1e-20:
         return WordTest(note=ALL_ALIKE)
     with_themselves = np.vecdot(fit.model.tested, fit.model.tested) @ np.vecdot(fit.residuals, fit.residuals)
@@ -92,8 +91,8 @@ def robust_estimate(units: Units, hypothesis: Hypothesis, shift: CorpusShift | N
 class _Fit(NamedTuple):
     """What steps 1 to 3 give. `unit_effect` (units,) is each one's part of the total under an effect of size 1.
 
-    `fitting` is that of `pair_sums`. Under the null, the total gains `sampling_excess` if the corpus's shift comes from
-    a sample, and beyond that has the mean `null_bias`. `length` is that of `_squared_length`.
+    `fitting` and `variances` are those of `pair_sums`. Under the null, the total gains `sampling_excess` if the
+    corpus's shift comes from a sample, and beyond that has the mean `null_bias`. `length` is that of `_squared_length`.
     """
 
     model: Adjusted
@@ -101,6 +100,7 @@ class _Fit(NamedTuple):
     unit_effect: np.ndarray
     residuals: np.ndarray
     fitting: np.ndarray
+    variances: np.ndarray
     sampling_excess: float
     null_bias: float
     length: tuple[float, float]
@@ -114,8 +114,8 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     for description, cells in hypothesis.required.items():
         if not cells[units.cell].any():
             return f"absent from {description}"
-    if units.n_clusters < MIN_CLUSTERS:
-        return f"too few clusters ({units.n_clusters}{units.scarce}; the test needs {MIN_CLUSTERS})"
+    if too_few := too_few_clusters(units.n_clusters, units.worth, units.scarce):
+        return too_few
 
     # Step 1: weigh the units, and project the other terms off.
     model, root = hypothesis.adjust(units.cell, units.weight), np.sqrt(units.weight)[:, None]
@@ -127,10 +127,11 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     coordinates, directions = corpus.reduced
     outcomes = [np.multiply(root, units.y, dtype=np.float32)]  # it is wide, and single precision halves the work
     outcomes += [root * coordinates[units.cell], root * corpus.noise_at(units.cell)]
+    variances = np.ones(len(units.y)) * units.variances
     if len(units.y) > max(model.nuisance.shape[1] + model.tested.shape[1], 4) * (units.cluster[-1] + 1):
         rotation, cluster = compression(units.cluster, np.hstack([model.nuisance, model.tested]))
         model, outcomes = Adjusted(*(rotation @ values for values in model)), [rotation @ values for values in outcomes]
-        units = replace(units, cluster=cluster)
+        units, variances = replace(units, cluster=cluster), (rotation * rotation) @ variances
     y, shift, shift_noise = map(model.residuals, outcomes)
     if np.vdot(y, y) <= _ROUNDING**2 * np.vdot(outcomes[0], outcomes[0]):
         return ALL_ALIKE
@@ -158,7 +159,7 @@ def _fit(units: Units, hypothesis: Hypothesis, corpus: CorpusShift | None) -> _F
     fitting = np.column_stack([share, np.vecdot(weighted_shift, residuals_along) - share * shift_size / 2])
     excess = _sampling_excess(amount, shift_size, noise_size) if corpus.sampled else 0.0
     bias = _bias_from_bounds(amount_error) * shift_size - (0 if corpus.sampled else min(amount, 1) ** 2 * noise_size)
-    return _Fit(model, weights, unit_effect, residuals, fitting, excess, bias, length)
+    return _Fit(model, weights, unit_effect, residuals, fitting, variances, excess, bias, length)
 
 
 def compression(cluster: np.ndarray, design: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:

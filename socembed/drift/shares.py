@@ -12,11 +12,10 @@ from scipy import sparse, special
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from socembed._compute.kernels import crossed, numbered
-from socembed.design.clusters import MIN_CLUSTERS
 from socembed.design.hypotheses import Adjusted, Hypothesis
 from socembed.drift.pairs import SharedPairs, debias
 from socembed.drift.robust import MIN_INFORMATION, compression
-from socembed.drift.units import merge_clusters
+from socembed.drift.units import clusters_worth, merge_clusters, too_few_clusters
 from socembed.inference.covariance import inclusion_exclusion, with_intersections
 
 _MOST_CLUSTERS, _MOST_UNITS = 256, 3000
@@ -29,7 +28,7 @@ class ShareUnits:
     """`members` (units, rows) has the weights of each unit's rows. `sizes`, `cell` and the `ways` are each (units,).
 
     Unweighted rows of the `effective_sizes` would be as precise.
-    `n_clusters` is the scarcer column's count before any were merged.
+    `n_clusters` is the scarcer column's count before any were merged, and `worth` their effective number.
     """
 
     members: sparse.csr_array
@@ -38,6 +37,7 @@ class ShareUnits:
     cell: np.ndarray
     ways: list[np.ndarray]
     n_clusters: int
+    worth: float
 
     @classmethod
     def of(cls, sizes: np.ndarray, weights: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray]) -> "ShareUnits":
@@ -53,9 +53,9 @@ class ShareUnits:
                 break
             n_groups = n_groups * 3 // 4
         members = sparse.csr_array((weights, (unit, np.arange(len(unit)))))
-        n_clusters = min(int(codes.max()) + 1 for codes in ways)
+        counts = min(int(codes.max()) + 1 for codes in ways), clusters_worth(weights, ways)
         effective = (members @ sizes) ** 2 / (members @ (weights * sizes))
-        return cls(members, members @ sizes, effective, cells[first], [codes[first] for codes in merged], n_clusters)
+        return cls(members, members @ sizes, effective, cells[first], [codes[first] for codes in merged], *counts)
 
 
 class ShareTest:
@@ -73,9 +73,13 @@ class ShareTest:
             groupings = [codes[firsts][cluster] for codes in groupings]
         self._model, self.df, self.note = model, model.tested.shape[1], ""
         self._weights = debias(SharedPairs.of(groupings), model.nuisance, model.tested)
+        # Sampling weights make a row vary more. For the shuffles, all are brought to the variance of those compared.
+        variances = self._to_rows.power(2) @ (units.sizes**2 / units.effective_sizes)
+        compared = np.vecdot(model.tested, model.tested) @ variances / max(self.df, 1)
+        self._to_alike = np.sqrt(compared / variances)[:, None]
         self._information = np.vdot(model.tested, self._weights @ model.tested)
-        if units.n_clusters < MIN_CLUSTERS:
-            self.note = f"too few clusters ({units.n_clusters}; the test needs {MIN_CLUSTERS})"
+        if too_few := too_few_clusters(units.n_clusters, units.worth):
+            self.note = too_few
         elif self.df == 0 or self._information < MIN_INFORMATION * self.df:
             self.note = "confounded: the term cannot be told from the other terms and the clusters"
         else:
@@ -120,7 +124,7 @@ class ShareTest:
         for members, share in self._cancelled:
             residuals = residuals - (1 - np.sqrt(1 - share)) * (members.T @ (members @ residuals))
             residuals /= np.sqrt(1 - share * members.shape[0] / len(residuals))
-        rows, n = _by_test(residuals, n_tests, 1), len(residuals)
+        rows, n = _by_test(self._to_alike * residuals, n_tests, 1), len(residuals)
         variance, third = _cumulants(rows, rows.mT @ rows)
         scale = self._information / (n * (n - 1))
         p_values.append(

@@ -1,6 +1,6 @@
 """Sum the contexts of a word into units: one per cluster and covariate cell in which it occurs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from socembed.contexts.base import Contexts, Uses
 from socembed.contexts.encoded import EncodedContexts
 from socembed.contexts.windows import Windows
 from socembed.design.cells import Cells
+from socembed.design.clusters import MIN_CLUSTERS
 from socembed.design.documents import Documents
 from socembed.design.hypotheses import orthonormal_basis, with_intercept
+from socembed.inference.regression import effective_number
 from socembed.text.places import Places
 from socembed.text.targets import Target
 
@@ -33,7 +35,8 @@ class Units:
     `weight`, `cell` and `cluster` are (units,). `n_clusters` counts the word's clusters before any were merged.
     With two cluster columns, `cluster` numbers their intersections, and `ways` (2, intersections) has the codes of
     those. `n_clusters` is then the lesser count, and `scarce` says of which column.
-    `why_no_test` is that of `Clusters`.
+    `why_no_test` is that of `Clusters`. Under sampling weights, `worth` is the effective number of clusters, and
+    `variances` (units,) is by how much each weighted unit varies more.
     """
 
     y: np.ndarray
@@ -45,6 +48,8 @@ class Units:
     scarce: str = ""
     mean: np.ndarray | float = 0.0
     why_no_test: str = ""
+    worth: float = np.inf
+    variances: np.ndarray | float = 1.0
 
     @property
     def groupings(self) -> list[np.ndarray]:
@@ -171,7 +176,14 @@ class UnitBuilder:
         mean, y = uses.sums(groups, shares, max(len(keys), 1))
         cluster, cell = np.divmod(keys, 2 * n_cells)
         why_no_test = self.documents.clusters.why_no_test
-        return Units(y[: len(keys)], weight, cell, cluster, n_clusters, ways, scarce, mean, why_no_test)
+        units = Units(y[: len(keys)], weight, cell, cluster, n_clusters, ways, scarce, mean, why_no_test)
+        if self.documents.weighted_by is None:
+            return units
+        sampling, used = self.documents.weights, np.unique(documents[seen])
+        parts = use_weights * uses.sizes[seen]
+        variances = np.bincount(groups[seen], parts * sampling[documents[seen]]) / np.bincount(groups[seen], parts)
+        worth = clusters_worth(sampling[used], [way.codes[used] for way in self._ways])
+        return replace(units, worth=worth, variances=variances)
 
     def _merged_two_ways(self, cluster: np.ndarray, cell: np.ndarray, too_many: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's intersection under the first merger that leaves few enough, and the `ways` of those."""
@@ -190,6 +202,21 @@ class UnitBuilder:
             merged = np.array([merge_clusters(self._strata[i], n_groups, lots)[ways[i]] for i in (0, 1)])
             numbers, heads = crossed(*merged)
             yield _Merger(numbers, merged[:, heads])
+
+
+def clusters_worth(weights: np.ndarray, ways: Sequence[np.ndarray]) -> float:
+    """Kish's effective number of the clusters, by their rows' mean sampling `weights`. Of two columns, the lesser."""
+    means = (np.bincount(codes, weights) / np.bincount(codes).clip(min=1) for codes in ways)
+    return float(min(map(effective_number, means)).round(6))
+
+
+def too_few_clusters(n_clusters: int, worth: float, scarce: str = "") -> str:
+    """Why there is no test, or ''. A few large weights would each be taken for an effect."""
+    if n_clusters < MIN_CLUSTERS:
+        return f"too few clusters ({n_clusters}{scarce}; the test needs {MIN_CLUSTERS})"
+    if worth < MIN_CLUSTERS:
+        return f"too few clusters (the weights leave the worth of {int(worth)}; the test needs {MIN_CLUSTERS})"
+    return ""
 
 
 def merge_clusters(strata: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:

@@ -23,12 +23,12 @@ from socembed.inference.corrections import adjust
 from socembed.inference.regression import ESTIMATE_COLUMNS, effective_number
 
 _COLUMNS = ["term", "df", "n", "n_clusters", *ESTIMATE_COLUMNS, "statistic", "p_value", "p_adjusted"]
-_COLUMNS += ["held_fixed", "note"]
+_COLUMNS += ["clusters", "held_fixed", "note"]
 _MERGING = (512, 512)  # there is one outcome and not thousands, so more clusters can be kept apart
 _LENGTH_DF, _LONG = 4, 200  # a text of more words is read in parts, so its length no longer matters
 _MOST_BY_LENGTH = 0.1  # the share of a term's variance that length may explain, beyond chance
 _NO_WEIGHT = 1e-12
-_BY_WORDS = "by the mean of word vectors: the texts differ much in length, which alone would move an encoder's"
+_BY_WORDS = "the texts differ much in length, so this compares their words, and short texts count little"
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,9 @@ class TextComparison:
         variance = (shares @ squares - centre @ centre) + shares**2 @ squares  # with what centring takes away
         lacking = int((self.sizes == 0).sum())
         left_out = f"leaves out {counted(lacking, 'document')} with no word that has a vector" if lacking else ""
+        clusters = ", ".join(map(str, self.tests.documents.clusters.columns))
         notes = {"held_fixed": ", ".join(self.held_fixed), "note": joined(self.test.note, self.note, left_out)}
-        return tabulated([self.test], variance / max(df, 1)).assign(df=df, **notes)
+        return tabulated([self.test], variance / max(df, 1)).assign(df=df, clusters=clusters, **notes)
 
 
 def text_tests(tests: DriftTests | StoredTests, question: Question, show: bool) -> pd.DataFrame:

@@ -25,5 +25,7 @@ def build_method(name: str, options: dict[str, Any], arguments: Iterable[str], w
     for option in options:
         if option not in known:
             near = suggestion(option, [*known, *arguments])
+            if option in ("vectors", "transform") and not without:
+                raise InputError(f"{option}= belongs to embedding regression. Add method='alc'.")
             raise InputError(f"method={name!r} has no option {option!r}.{near} Its options are {listing(known, 20)}.")
     return METHODS[name].with_options(options)

@@ -122,10 +122,11 @@ def _coding_errors(outcomes: Outcomes, levels: np.ndarray) -> tuple[np.ndarray, 
 def sense_effects(
     totals: np.ndarray, weights: np.ndarray, cells: np.ndarray, hypothesis: Hypothesis, step: np.ndarray | None
 ) -> tuple[np.ndarray, int]:
-    """The term's effect on each sense's share (senses,), and its degrees of freedom. The arguments are as below.
+    """The term's effect on each sense's share (senses,), and its degrees of freedom.
 
-    If it has one, coded as `step` (cells,), that is its coefficient. Otherwise it is twice the standard deviation over
-    uses of what the term adds to the fit.
+    `totals` (uses, senses) are outcomes times `weights`, and `cells` has a code per use.
+    With one column, coded as `step` (cells,), the effect is its coefficient. Otherwise it is twice the standard
+    deviation over uses of what the term adds to the fit.
     """
     present, cell = numbered(cells)
     root = np.sqrt(np.bincount(cell, weights))
@@ -137,13 +138,14 @@ def sense_effects(
 
 
 def sense_tests(
-    totals: np.ndarray, weights: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray], hypothesis: Hypothesis
+    outcomes: Outcomes, levels: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray], hypothesis: Hypothesis
 ) -> list[tuple[float, str]]:
     """The p-value and the note of each sense, and last of the joint test.
 
-    `totals` (uses, senses) are outcomes times `weights`. `cells` and each of the `ways` have a code per use.
+    `levels`, `cells` and each of the `ways` have a code per use.
     """
-    units = ShareUnits.of(weights, np.ones(len(weights)), cells, ways)
+    units, weights = ShareUnits.of(outcomes.weights, outcomes.sampling, cells, ways), outcomes.sizes
+    totals = outcomes.unbiased_totals(levels) / outcomes.sampling[:, None]  # the units weigh them
     test, sums = ShareTest(units, hypothesis), units.members @ totals
     # In the joint test each sense is divided by the root of its share, as in Pearson's chi-squared.
     joint = sums / np.sqrt((sums.sum(axis=0) / weights.sum()).clip(min=1 / len(weights)))

@@ -106,7 +106,7 @@ def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
     hypothesis, cells = build_hypothesis(design, term), design.cells.of_document[inside]
     levels = term_levels(design, term).codes[inside]
     ways, totals = [way.codes[inside] for way in documents.tested_clusters.ways], outcomes.unbiased_totals(levels)
-    table = pd.DataFrame(sense_tests(totals, outcomes.sizes, cells, ways, hypothesis), columns=["p_value", "note"])
+    table = pd.DataFrame(sense_tests(outcomes, levels, cells, ways, hypothesis), columns=["p_value", "note"])
     # As in the shares, a few labels must not decide a level's estimate. A trend draws on the labels of all its range.
     n_uncorrected = int(outcomes.too_few_coded(levels).sum())
     if n_uncorrected and any(isinstance(design.factors[atom], Categorical) for atom in term.atoms):

@@ -8,6 +8,9 @@ from helpers import quick_fit
 
 import socembed as se
 from socembed.cli import main
+from socembed.design.hypotheses import Hypothesis
+from socembed.drift.robust import robust_test
+from socembed.drift.units import Units
 
 AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])
 QUESTIONS = {
@@ -124,6 +127,26 @@ def test_a_whole_weight_counts_like_so_many_rows_in_the_regression_on_given_vect
 def test_bad_weights_are_named(few_words, weights, message):
     with pytest.raises(se.SocembedError, match=message):
         quick_fit("text ~ group", few_words.assign(w=weights * 60), weights="w")
+
+
+@pytest.mark.parametrize("two_way", [False, True])
+def test_one_heavy_row_among_several_terms_leaves_the_statistic_its_variance(two_way):
+    rng, n, rows, statistics = np.random.default_rng(0), 200, np.arange(200), []
+    weights, ways = np.where(rows == 0, 60.0, 1), np.array([rows // 2, rows % 100]) if two_way else None
+    for _ in range(500):
+        x = np.column_stack([np.ones(n), rng.integers(2, size=(n, 6))])
+        units = Units(rng.normal(size=(n, 40)), weights, rows, rows, 100, ways, variances=weights)
+        statistics.append(robust_test(units, Hypothesis(x[:, :-1], x[:, -1:])).statistic)
+    assert np.std(statistics) < 1 + 3.5 / np.sqrt(len(statistics))
+
+
+def test_a_code_for_missing_among_the_weights_gives_a_warning_and_no_discovery(few_words):
+    data = few_words.assign(w=np.where(few_words.index == 3, 999, 1))
+    with pytest.warns(se.SocembedWarning, match=r"over 100 times its median in 1 row \(labels 3\)"):
+        res = quick_fit("text ~ era", data, weights="w", cluster=None)
+    for table in (res.anova(), res.drift(words=["law0"]), res.keywords(), res.senses("cell").test()):
+        assert table["p_value"].isna().all()
+        assert table["note"].str.contains("the weights leave the worth of 1").all()
 
 
 def test_weights_are_a_columns_name(few_words):

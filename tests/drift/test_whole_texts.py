@@ -196,6 +196,14 @@ def test_questions_that_belong_elsewhere_point_there(res):
         fit("text ~ 1", experiment()).anova()
 
 
+def test_a_long_answer_that_many_gave_is_no_footer():
+    data = experiment().assign(arm=np.arange(300) // 2 % 2)
+    data.loc[data.index[data["arm"] == 1][:50], "text"] = "I do not know what to say about this question at all"
+    row = fit("text ~ arm", data).anova().iloc[0]
+    assert (row["n"], row["note"]) == (300, "")
+    assert row["p_value"] < 0.001
+
+
 def test_documents_without_a_vector_are_counted():
     data = experiment()
     data.loc[1000:1002, "text"] = ["Dunno", "Pass", "Nothing"]

@@ -16,7 +16,8 @@ TWO_LEVELS = Hypothesis(np.ones((2, 1)), np.eye(2), {})
 
 
 def p_values(sense, level, ways):
-    return np.array([p for p, _ in sense_tests(np.eye(2)[sense], np.ones(len(sense)), level, ways, TWO_LEVELS)])
+    outcomes = Outcomes.exact(sense, 2, np.ones(len(sense)), np.ones(len(sense)))
+    return np.array([p for p, _ in sense_tests(outcomes, level, level, ways, TWO_LEVELS)])
 
 
 def test_independent_uses_get_wilsons_interval():
@@ -31,7 +32,9 @@ def test_slopes_are_those_of_weighted_least_squares():
     other, cell, weights = rng.normal(size=30), rng.integers(30, size=500), rng.uniform(1, 5, 500)
     own, y = other + rng.normal(size=30), np.eye(3)[rng.integers(3, size=500)]
     hypothesis = Hypothesis(sm.add_constant(other), 7 * own[:, None], {})
-    found = sense_tests(weights[:, None] * y, weights, cell, [np.arange(500)], hypothesis)
+    found = sense_tests(
+        Outcomes.exact(y.argmax(axis=1), 3, np.ones(500), weights), cell, cell, [np.arange(500)], hypothesis
+    )
     expected = sm.WLS(y[:, 1], np.column_stack([hypothesis.nuisance, own])[cell], weights).fit(cov_type="HC2")
     assert sense_effects(weights[:, None] * y, weights, cell, hypothesis, own)[0][1] == pytest.approx(
         expected.params[2]

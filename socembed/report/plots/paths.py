@@ -204,7 +204,7 @@ def level_plot(
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.set_ylim(top=max(ax.get_ylim()[1], 0.8))
     finish(ax, *labels)
-    if levels.dtype.kind in "iu" and len(levels) <= 6:
+    if levels.dtype.kind in "iuf" and len(levels) <= 6 and (levels % 1 == 0).all():
         ax.set_xticks(levels)
     elif levels.dtype.kind in "iuf" and np.ptp(levels) >= 3:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 2.5, 5, 10]))

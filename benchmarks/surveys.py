@@ -1,7 +1,7 @@
 """`anova` on short texts: error rates under random labels, the share of variance there, and the time for 3,000 answers.
 
 An answer is a run of words from the addresses, of about 20 words and very unequal length. `--encoder` repeats the error
-rates with a model, for 100 and 300 answers.
+rates with a model.
 """
 
 import argparse
@@ -94,8 +94,9 @@ def main() -> None:
     parser.add_argument("--labellings", type=int, default=400, help="in each cell; 0 measures only the time")
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--encoder", default="windows")
+    parser.add_argument("--answers", type=int, nargs="+", help="these sizes only, and not the time")
     arguments = parser.parse_args()
-    targets, sizes = (speed(), (100, 300, 3000)) if arguments.encoder == "windows" else ({}, (100, 300))
+    targets, sizes = ({}, arguments.answers) if arguments.answers else (speed(), (100, 300, 3000))
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.labellings // 50)
     name = arguments.encoder.replace("/", "--")  # it names a file too
     if tasks := [(n, setting, name, seed, 50) for n in sizes for setting in SETTINGS for seed in seeds]:
@@ -103,8 +104,8 @@ def main() -> None:
         rows = rows.assign(**{"p < .05": rows["p_value"] < 0.05})
         table = rows.groupby(["setting", "answers"], sort=False)[["p < .05", "estimate"]].mean().unstack()
         print(table.round(4).to_string(), f"Without a p-value: {rows['p_value'].isna().sum()}", sep="\n")
-        for setting, rate in table["p < .05"].mean(axis=1).items():
-            targets[f"{setting}: 0.02 to 0.07 of p-values are under .05"] = (rate, 0.02 <= rate <= 0.07)
+        for (setting, n), rate in table["p < .05"].stack().items():
+            targets[f"{setting}, {n}: 0.02 to 0.07 of p-values are under .05"] = (rate, 0.02 <= rate <= 0.07)
     report(targets)
 
 

@@ -1805,8 +1805,8 @@ class Results:
 
         Examples
         --------
-        >>> res.update(cluster=None).plot_gap("people", "party", by="decade").get_xlabel()
-        'decade'
+        >>> res.update(cluster=None).plot_gap("people", "party", by="year > 1995").get_xlabel()
+        'year > 1995'
         """
         from socembed.report.plots.paths import gap_plot
 

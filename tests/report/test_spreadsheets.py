@@ -79,4 +79,4 @@ def test_a_time_with_a_zone_is_written_as_its_local_time(tmp_path):
     Table({"time": [pd.Timestamp("2020-01-01 23:30", tz="America/New_York")]}).to_excel(
         tmp_path / "a.xlsx", index=False
     )
-    assert pd.read_excel(tmp_path / "a.xlsx")["time"].item() == pd.Timestamp("2020-01-01 23:30")
+    assert pd.read_excel(tmp_path / "a.xlsx", engine="openpyxl")["time"].item() == pd.Timestamp("2020-01-01 23:30")

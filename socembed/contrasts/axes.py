@@ -188,7 +188,8 @@ def projection_table(
         table = table.assign(p_value=p_values.repeat(len(levels)), p_adjusted=adjust(p_values).repeat(len(levels)))
         table["note"] = list(map(joined, table["note"], np.repeat([test.note for test in results], len(levels))))
     table["note"] = [joined(note, line.note) for note in table["note"]]
-    names = ["n", *ESTIMATE_COLUMNS, *["p_value", "p_adjusted"] * bool(results), "note", *["baseline"] * relative]
+    names = ["n", *ESTIMATE_COLUMNS, *(["p_value", "p_adjusted"] if results else []), "note"]
+    names += ["baseline"] if relative else []
     return pd.concat([table["word"], with_levels(table[names], *(values for _, values in labels.items()))], axis=1)
 
 

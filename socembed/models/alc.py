@@ -134,7 +134,7 @@ def _add_windows(
             if is_near and known[ids[other]]:
                 found[n] = ids[other]
                 n += 1
-        weight = weights[documents[position]] * (n > 0)
+        weight = weights[documents[position]] if n > 0 else 0.0
         counts[groups[i]] += weight
         n_windows += n > 0
         for word in found[:n]:

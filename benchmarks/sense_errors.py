@@ -8,6 +8,7 @@ import pandas as pd
 from common import report
 
 from socembed.design.hypotheses import Hypothesis
+from socembed.senses.change import dissimilarity
 from socembed.senses.inventory import predict_labels
 from socembed.senses.shares import Outcomes, sense_tests, shares_by
 
@@ -17,7 +18,8 @@ class Setting:
     """`habit` is the correlation of two uses by one speaker, and `skew` the SD of the speakers' log sizes.
 
     `levels` are the shares of the speakers, years or uses that each level gets. The last has `effect` more of the
-    second sense. With `signal`, 100 uses are coded, and their vectors show the sense that clearly, and the level too.
+    second sense. With `signal`, some uses are `coded`, and their vectors show the sense that clearly, and the level
+    too. If `equal`, each level has as many of those.
     """
 
     speakers: int = 40
@@ -30,6 +32,8 @@ class Setting:
     by: str = "speaker"
     effect: float = 0.0
     signal: float | None = None
+    coded: int = 100
+    equal: bool = False
 
 
 RARE = (0.7, 0.295, 0.005)
@@ -49,6 +53,8 @@ SETTINGS = {
     "coded, good, 20 clusters": Setting(signal=4, habit=0.2, speakers=20),
     "coded, useless, 20 clusters": Setting(signal=0, habit=0.2, speakers=20),
     "coded, fair, 5 levels, two columns": Setting(signal=2, speakers=30, years=20, by="year", levels=(0.2,) * 5),
+    "40 coded by level, a level of 10%": Setting(signal=2, speakers=150, levels=(0.9, 0.1), coded=40, equal=True),
+    "40 coded, useless encoder": Setting(signal=0, habit=0.02, speakers=150, coded=40),
 }
 
 
@@ -75,16 +81,20 @@ def simulate(setting: Setting, rng: np.random.Generator) -> tuple[Outcomes, np.n
         points[:, : len(shares)] += setting.signal * outcomes.predicted
         points[:, 0] += level == 0  # this misleads the predictions at one level
         points /= np.linalg.norm(points, axis=1, keepdims=True)
-        coded = rng.choice(n, 100, replace=False)
+        strata = level if setting.equal else 0 * level
+        members = [rng.permutation(np.flatnonzero(strata == own)) for own in np.unique(strata)]
+        coded = np.concatenate([uses[: setting.coded // len(members)] for uses in members])
+        weights = (np.bincount(strata) / np.bincount(strata[coded]))[strata[coded]]
         seen, labels = np.unique(sense[coded], return_inverse=True)
         predicted = np.zeros_like(outcomes.predicted)
-        predicted[:, seen] = predict_labels(points, coded, labels, len(seen))
-        outcomes = Outcomes(predicted, np.ones(n), np.ones(n), coded, outcomes.predicted[coded] - predicted[coded])
+        predicted[:, seen] = predict_labels(points, coded, np.eye(len(seen))[labels])
+        errors = outcomes.predicted[coded] - predicted[coded]
+        outcomes = Outcomes(predicted, np.ones(n), np.ones(n), coded, errors, weights)
     return outcomes, level, ways, truth
 
 
 def measure(setting: Setting, runs: int, seed: int) -> dict[str, float]:
-    n_levels, p_values, covered, widths = len(setting.levels), [], [], []
+    n_levels, p_values, covered, widths, changes = len(setting.levels), [], [], [], []
     hypothesis, rng = Hypothesis(np.ones((n_levels, 1)), np.eye(n_levels), {}), np.random.default_rng(seed)
     for _ in range(runs):
         outcomes, level, ways, truth = simulate(setting, rng)
@@ -92,8 +102,13 @@ def measure(setting: Setting, runs: int, seed: int) -> dict[str, float]:
         found = shares_by(outcomes, level, np.arange(len(level)), ways)
         covered.append((found.low <= truth) & (truth <= found.high))
         widths.append((found.high - found.low).mean())
+        sizes = np.bincount(level) / len(level)
+        true_change = sizes @ np.abs(truth - sizes @ truth).sum(axis=1) / 2 / (1 - sizes @ sizes)
+        change, low, high = dissimilarity(outcomes, level, level, ways, hypothesis, hypothesis.nuisance, 0.95)
+        changes.append((change - true_change, low - 1e-9 <= true_change <= high, high - low))
     rejected = np.mean(np.array(p_values) < 0.05, axis=0)
     rates = {"senses": rejected[:-1].mean(), "rarest": rejected[-2], "joint": rejected[-1]}
+    rates |= dict(zip(["change bias", "change coverage", "change width"], np.mean(changes, axis=0), strict=True))
     return rates | {"coverage": np.mean(covered), "least": np.mean(covered, axis=0).min(), "width": np.mean(widths)}
 
 
@@ -102,11 +117,12 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1000, help="per setting; a quarter as many for power")
     runs, rows = parser.parse_args().runs, {}
     for seed, (name, setting) in enumerate(SETTINGS.items()):
-        power = measure(replace(setting, effect=0.25), runs // 4, seed)["joint"]
-        rows[name] = measure(setting, runs, seed) | {"power": power}
+        moved = measure(replace(setting, effect=0.25), runs // 4, seed)
+        rows[name] = measure(setting, runs, seed) | {"power": moved["joint"]}
+        rows[name] |= {f"moved {key}": moved[key] for key in ("change bias", "change coverage")}
         print(f"{name:<36}", *(f"{key} {value:.3f} " for key, value in rows[name].items()), flush=True)
     table = pd.DataFrame(rows).T
-    worst, coverage = table[["senses", "rarest", "joint"]].max().max(), table["coverage"].min()
+    worst, coverage = table[["senses", "rarest", "joint"]].max().max(), table.filter(like="coverage").min().min()
     report(
         {
             "under random labels, at most 6.5% of p-values are under .05": (worst, worst <= 0.065),

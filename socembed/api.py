@@ -346,8 +346,9 @@ def load(
     >>> load(folder / "recent.socembed", data=se.datasets.load_sotu().tail(60)).data.columns.tolist()
     ['year', 'decade', 'president', 'party']
     """
-    saved = Parts(*read_model(path))
-    return Results(saved if data is None else restore(saved, data, tokenizer, vectors))
+    facts, embedding, tests, senses = read_model(path)
+    saved = Parts(facts, embedding, tests)
+    return Results(saved if data is None else restore(saved, data, tokenizer, vectors), senses)
 
 
 def d_co(first: Results | pd.DataFrame, second: Results | pd.DataFrame) -> float:

@@ -39,7 +39,7 @@ from socembed.report.facts import FitFacts
 from socembed.report.layout import Summary
 from socembed.report.summary import build_summary, glance_table
 from socembed.report.table import Table
-from socembed.senses.inventory import find_senses
+from socembed.senses.inventory import CodedSenses, find_senses
 from socembed.storage.model import check_model_path, write_model
 from socembed.text.corpus import SMALL_CORPUS
 from socembed.text.kinds import KINDS
@@ -71,10 +71,12 @@ class Results:
     (60, ['the', 'and'])
     """
 
-    __slots__ = ("_parts", "_placebos", "_tests")
+    __slots__ = ("_coded", "_parts", "_placebos", "_saved", "_tests")
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, saved: Mapping[str, CodedSenses] | None = None) -> None:
         self._parts, self._tests = parts, parts.tests
+        self._saved = dict(saved or {})  # the coded senses that came from a file
+        self._coded = dict(self._saved)  # each word's latest, which `Senses` enters here
         self._placebos: dict[tuple[Any, ...], Placebo] = {}
 
     def __repr__(self) -> str:
@@ -146,7 +148,9 @@ class Results:
         """
         named = {"cluster": cluster, "weights": weights, "duplicates": duplicates, "encoder": encoder}
         given = {name: value for name, value in named.items() if value is not ...}
-        return Results(update(self._parts, formula, given, device, progress))
+        updated = Results(update(self._parts, formula, given, device, progress), self._saved)
+        updated._coded |= self._coded
+        return updated
 
     def save(
         self,
@@ -156,7 +160,7 @@ class Results:
         columns: Iterable[Hashable] | None = None,
         overwrite: bool = False,
     ) -> None:
-        """Write the model to one file, whole or not at all.
+        """Write the model to one file, whole or not at all, with the latest coding of each word's `senses`.
 
         Parameters
         ----------
@@ -183,7 +187,7 @@ class Results:
         """
         check_model_path(path, overwrite)  # before any training
         parts, named = self._trained, None if columns is None else as_list(columns)
-        write_model(path, parts.facts, parts.embedding, parts.tests, corpus, named, overwrite)
+        write_model(path, parts.facts, parts.embedding, parts.tests, self._coded, corpus, named, overwrite)
 
     def glance(self) -> Table:
         """One row of facts about the fit, as in broom.
@@ -493,7 +497,7 @@ class Results:
         conf_level: float = 0.95,
         progress: bool = True,
     ) -> Table:
-        """The test of `drift` as a fit with another window, dimension or seed would give it. It trains nothing.
+        """The test of `drift` with another window, dimension or seed, and with the passage's topic held fixed.
 
         Parameters
         ----------
@@ -507,12 +511,13 @@ class Results:
         -------
         Table
             A row per word and variant, the fit's own first. It says which setting was `varied`, and has the settings
-            and the `change` and p-values of `drift`.
+            and the `change` and p-values of `drift`. A finding that goes in the last, "topic", may only show that the
+            groups talk of different things.
 
         Examples
         --------
-        >>> res.robustness(["tax"], "party", dims=[], progress=False)["window"].tolist()
-        [3, 1, 6]
+        >>> res.robustness(["tax"], "party", dims=[], progress=False)["varied"].tolist()
+        ['nothing', 'window', 'window', 'topic']
         """
         targets, asked = self._tests.finder.several(words, "words"), {"seed": seeds, "window": windows, "dim": dims}
         question = Question.about(self._tests.design, term, between, at)
@@ -1177,7 +1182,8 @@ class Results:
         word : str or dict
             A word, glob, phrase or concept; see `matches`.
         k : int, optional
-            How many groups. By default, the number from 2 to 8 that separates the uses best.
+            How many groups. By default, the number from 2 to 8 that separates the uses best; but a loaded model gives
+            the word's coded senses, if it was saved with any.
         seed : int
             For the random starts of the grouping.
 
@@ -1191,7 +1197,7 @@ class Results:
         >>> res.senses("power", k=3).shares("party").shape
         (6, 7)
         """
-        return Senses(find_senses(self._texts, self._target(word), k, seed))
+        return Senses(find_senses(self._texts, self._target(word), k, seed, self._saved), self._coded)
 
     def dictionary_ranks(
         self,

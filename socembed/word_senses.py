@@ -1,25 +1,27 @@
 """The object that `Results.senses` returns. Each method is a docstring and a call."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from socembed._compute.files import PathLike
+from socembed.coding.files import named_sheets
 from socembed.design.levels import By
-from socembed.errors import InputError, UnknownNameError
-from socembed.read.options import ReadOptions
-from socembed.read.sources import read_path
+from socembed.errors import InputError, as_list
 from socembed.report.layout import Summary, printable
-from socembed.report.table import Table, as_typed, titled
+from socembed.report.table import Table, titled
 from socembed.senses import tables
-from socembed.senses.inventory import Inventory, labelled, renamed
-from socembed.senses.uses import WIDTH, draw_sheet
+from socembed.senses.agreement import agreement_table, disagreement_table
+from socembed.senses.inventory import CodedSenses, Inventory, labelled, renamed
+from socembed.senses.sheets import read_coding
+from socembed.senses.uses import WIDTH
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from socembed.coding.widget import Coder
 
 
 class Senses:
@@ -31,8 +33,10 @@ class Senses:
     ['1', '2', '3']
     """
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
+    def __init__(self, inventory: Inventory, latest: dict[str, CodedSenses]) -> None:
+        self._inventory, self._latest = inventory, latest
+        if inventory.coded is not None:  # the fit saves each word's latest coding
+            latest[inventory.uses.key] = inventory.coded
 
     def __repr__(self) -> str:
         lines = [tables.title(self._inventory)]
@@ -65,6 +69,21 @@ class Senses:
     @cached_property
     def _uses(self) -> pd.DataFrame:
         return tables.use_table(self._inventory)
+
+    @property
+    def agreement(self) -> Table:
+        """After `label`, a row per `measure`, with its `estimate`, a 95% interval, and the `n` uses that it rests on.
+
+        "alpha" is Krippendorff's between the coders, and "unanimous" the share of uses on which they all agree.
+        "accuracy" is the share of labels that are predicted without being seen, and "commonest label" that which a
+        constant guess would get.
+        """
+        return Table(agreement_table(self._inventory))
+
+    @property
+    def disagreements(self) -> Table:
+        """After `label`, the uses on which coders differ: `use`, `row`, `passage`, and a column for each coder."""
+        return Table(disagreement_table(self._inventory))
 
     def examples(self, k: int = 5, *, width: int = WIDTH) -> Table:
         """The most typical uses of each sense.
@@ -110,27 +129,31 @@ class Senses:
         """
         return Table(tables.share_table(self._inventory, by, conf_level))
 
-    def test(self, term: str | None = None) -> Table:
+    def test(self, term: str | None = None, *, conf_level: float = 0.95) -> Table:
         """Test whether the senses' shares depend on a term, given the other terms.
 
         Parameters
         ----------
         term : str, optional
             By default, each term.
+        conf_level : float
+            The level of the interval.
 
         Returns
         -------
         Table
             Per term, a row per sense, with `p_adjusted` by Benjamini and Hochberg over those; and the joint test,
             "(any)". `measure` says what `estimate` is: a difference in share, a slope, or the spread over several
-            levels. What cannot be tested has NaN, and the reason in `note`.
+            levels. The row "(any)" has `change`, within `change_low` and `change_high`: the share of a level's uses
+            that would have to take another sense to make the levels alike, less what chance adds to that. What cannot
+            be tested has NaN, and the reason in `note`.
 
         Examples
         --------
         >>> res.senses("power", k=2).test("party")["sense"].tolist()
         ['1', '2', '(any)']
         """
-        return Table(tables.term_table(self._inventory, term))
+        return Table(tables.term_table(self._inventory, term, conf_level))
 
     def rename(self, names: Mapping[Any, Any]) -> "Senses":
         """Name or merge senses.
@@ -150,9 +173,9 @@ class Senses:
         >>> res.senses("power", k=3).rename({1: "might", 3: "might"}).table["sense"].tolist()
         ['might', '2']
         """
-        return Senses(renamed(self._inventory, names))
+        return Senses(renamed(self._inventory, names), self._latest)
 
-    def sample(self, n: int, seed: int = 0, *, width: int = WIDTH) -> Table:
+    def sample(self, n: int, seed: int = 0, *, by: By | list[By] = None, width: int = WIDTH) -> Table:
         """A sheet of random uses to code. It shows no covariate and no sense, and is in random order.
 
         Write it with `socembed.write_csv` or `to_excel`: neither replaces a sheet that has been coded.
@@ -162,6 +185,9 @@ class Senses:
         n : int
             How many uses.
         seed : int
+        by : str, Series or list, optional
+            As in `shares`. Each level gets as many uses, or all that it has. The ids carry what `label` needs to allow
+            for that.
         width : int
             How many words on each side.
 
@@ -175,17 +201,66 @@ class Senses:
         >>> res.senses("power", k=2).sample(50).columns.tolist()
         ['use', 'row', 'passage', 'label']
         """
-        drawn = self._inventory.drawn
-        return Table(draw_sheet(drawn.uses, drawn.numbers, drawn.weights, n, seed, width))
+        return Table(tables.sample_table(self._inventory, n, by, seed, width))
 
-    def label(self, sheet: pd.DataFrame | PathLike) -> "Senses":
-        """Take the labels of a coded `sample` for the senses.
+    def code(
+        self,
+        file: PathLike,
+        n: int | None = None,
+        *,
+        by: By | list[By] = None,
+        labels: Iterable[str] = (),
+        seed: int = 0,
+        width: int = 2 * WIDTH,
+    ) -> "Coder":
+        """Code a `sample` in the notebook, by keyboard. It needs the extra `coding`.
+
+        It shows one passage at a time, without its period or group. Every label is written to the file at once, and
+        the same call resumes. A second coder makes that call with another file.
 
         Parameters
         ----------
-        sheet : DataFrame or path
+        file : str or Path
+            A CSV file: the sheet, for `label`.
+        n : int, optional
+            How many uses. By default those in the file, or else 100. A larger number adds to the file.
+        by, seed, width
+            As in `sample`.
+        labels : list of str
+            Labels to begin with, on the keys from 1 on. The coder can add others.
+
+        Returns
+        -------
+        Coder
+            A widget. Let it end a cell.
+
+        Examples
+        --------
+        >>> coder = res.senses("power", k=2).code(folder / "power.csv", n=40, by="party", labels=["might", "energy"])
+        >>> len((folder / "power.csv").read_text("utf-8").splitlines())
+        41
+        """
+        from socembed.coding.widget import Coder
+
+        return Coder.resuming(self._inventory, file, n, by, as_list(labels), seed, width)
+
+    def label(
+        self,
+        sheet: pd.DataFrame | PathLike | Sequence[pd.DataFrame | PathLike] | Mapping[str, pd.DataFrame | PathLike],
+        *,
+        predictions: Callable[[list[str]], Iterable[Any]] | None = None,
+    ) -> "Senses":
+        """Take the labels of a coded `sample` for the senses. `Results.save` keeps each word's latest.
+
+        Parameters
+        ----------
+        sheet : DataFrame or path; or a list or dict of them, one for each coder
             With the columns `use` and `label`. Other columns, the order of rows, and the case of labels do not matter.
-            Rows whose label is empty are left out and counted. Anything else is a label, also "N/A" or "None".
+            Rows whose label is empty are left out and counted. Anything else is a label, also "N/A" or "None". Where
+            coders differ, each label counts for its share of them; see `agreement`.
+        predictions : callable, optional
+            A function, such as a call of a language model, from a list of passages to a label for each. It is called
+            once, with the passages of all `uses`, and takes the place of the vectors in predicting the coders' labels.
 
         Returns
         -------
@@ -200,7 +275,8 @@ class Senses:
         >>> senses.label(sheet).table["sense"].tolist()
         ['other', 'money']
         """
-        return Senses(labelled(self._inventory, _read_sheet(sheet).astype(object).map(as_typed)))
+        coding = read_coding(self._inventory.uses, named_sheets(sheet))
+        return Senses(labelled(self._inventory, coding, predictions), self._latest)
 
     def plot(self, by: By, *, conf_level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
         """The `shares` by a column, with their intervals. Years or dates with few uses are pooled into periods.
@@ -233,14 +309,3 @@ class Senses:
         return share_plot(
             tables.share_table(self._inventory, by, conf_level, for_plot=True), legend, title, conf_level, ax
         )
-
-
-def _read_sheet(sheet: Any) -> pd.DataFrame:
-    if isinstance(sheet, pd.DataFrame):
-        return sheet
-    if not isinstance(sheet, str | os.PathLike) or os.path.isdir(sheet):
-        raise InputError(f"label() takes a coded sample(), as a DataFrame or the path of a file, not {sheet!r:.60}.")
-    try:
-        return read_path(sheet, ReadOptions(fill=True, keep_errors=True, types={"use": "text", "label": "text"})).frame
-    except UnknownNameError:  # a column is missing, which `labelled` explains
-        return read_path(sheet, ReadOptions(fill=True, keep_errors=True)).frame

@@ -61,7 +61,9 @@ MUTATIONS = {
         ("variance = 2 * ((covariance**2)", "variance = ((covariance**2)")
     ],
     ("inference/corrections.py", "drift/test_drift.py"): [("method=correction", 'method="fdr_bh"')],
-    ("senses/shares.py", "senses"): [("totals[self.coded] += (scales", "totals[self.coded] -= (scales")],
+    ("senses/shares.py", "senses"): [
+        ("(self.predicted + mean_errors[levels])", "(self.predicted - mean_errors[levels])")
+    ],
     ("drift/units.py", "design/test_weights.py"): [("(weights * self.documents.weights[documents])", "weights")],
     ("drift/whole_texts.py", "drift/test_whole_texts.py"): [
         ("variance / max(df, 1)", "variance"),

@@ -1,4 +1,4 @@
-"""The `Contexts` of an encoder: a use is its vector in its passage, standardised and scaled to unit length."""
+"""The `Contexts` of an encoder: a use is its vector in its passage, standardised or projected, of unit length."""
 
 import threading
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ import numpy as np
 from socembed._compute.interrupts import safely_interrupted
 from socembed._compute.kernels import expand_ranges, offsets, sum_by
 from socembed.contexts.base import TOPICAL_ABOVE, Contexts, Profile
-from socembed.contexts.encoder import Encoder, is_function, model_name, same_vectors
+from socembed.contexts.encoder import PROJECTIONS, Encoder, is_function, model_name, same_vectors
 from socembed.contexts.encoding import Store, encode, shares_passages, text_keys, use_keys, use_ranges
 from socembed.contexts.windows import Windows
 from socembed.errors import InputError
@@ -155,7 +155,10 @@ class EncodedContexts(Contexts):
     def _standardised(self, keys: np.ndarray) -> np.ndarray:
         vectors, (centre, scale) = self.store.get(keys), self._centre_and_scale
         vectors -= centre
-        vectors /= scale
+        if self.encoder.space == "senses":
+            vectors = vectors @ np.load(PROJECTIONS[model_name(self.encoder)]).astype(np.float32)
+        else:
+            vectors /= scale
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
         return vectors
 

@@ -3,11 +3,16 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from socembed.errors import InputError, as_list, check_count
+from socembed.errors import InputError, as_list, check_choice, check_count
 
 EncodingFunction = Callable[[list[str], list[tuple[int, int]]], Any]
+# By model, the (dim, 64) matrix of space="senses". scripts/sense_projection.py builds it.
+PROJECTIONS = dict.fromkeys(
+    ["google-bert/bert-base-uncased", "bert-base-uncased"], Path(__file__).parent / "projections/bert-base-uncased.npy"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Encoder:
         A branch, tag or commit of the model. The commit that was used is in the result's `settings`.
     device : str
         "auto" is CUDA, at half precision, if there is one. Or "cpu", or a device as torch names it.
+    space : {"senses", "plain"}, optional
+        "senses" projects a use's vector on 64 directions that tell senses apart. Only bert-base-uncased has them.
 
     Examples
     --------
@@ -51,6 +58,7 @@ class Encoder:
     corpus_sample: int = 500
     revision: str | None = None
     device: str = "auto"
+    space: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.model, os.PathLike):
@@ -70,6 +78,13 @@ class Encoder:
         if not isinstance(self.revision, str | None):
             raise InputError(f"revision= takes the name of a branch, tag or commit, not {self.revision!r}.")
         object.__setattr__(self, "device", str(self.device))
+        if self.space is not None:
+            check_choice("space", self.space, ["senses", "plain"])
+        if self.space == "senses" and (model_name(self) not in PROJECTIONS or self.marks):
+            raise InputError(
+                "space='senses' was learnt for 'google-bert/bert-base-uncased', without marks=, and fits no other "
+                "vectors. Name that model, or use space='plain'."
+            )
 
     def _check_model(self) -> None:
         if hasattr(self.model, "state_dict"):  # a network can be called, but not with passages

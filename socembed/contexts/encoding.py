@@ -152,7 +152,7 @@ def _batches(encoder: Encoder, store: Store, are_texts: bool) -> Batches:
         return partial(_function_batches, encoder.model, store)
     from socembed.contexts.transformer import loaded
 
-    model = loaded(replace(encoder, max_uses=None), are_texts)
+    model = loaded(replace(encoder, max_uses=None, space=None), are_texts)
     return model.text_batches if are_texts else model.batches
 
 

@@ -29,7 +29,7 @@ _LONGEST = 512  # pieces
 
 
 def resolved(encoder: Encoder) -> Encoder:
-    """The encoder with its revision, layers and marks filled in. That reads the model's description, and no weights."""
+    """The encoder with every default filled in. That reads the model's description, and no weights."""
     name = str(encoder.model)
     if encoder.device != "auto":
         _device(encoder.device)
@@ -47,7 +47,8 @@ def resolved(encoder: Encoder) -> Encoder:
     layers = as_list(encoder.layers) or ([depth] if marks else _default_layers(depth))
     if outside := [layer for layer in layers if not -depth - 1 <= layer <= depth]:
         raise InputError(f"{name!r} has the layers 0 to {depth}, so layers= cannot have {listing(outside)}.")
-    return replace(encoder, revision=revision, marks=marks, layers=[layer % (depth + 1) for layer in layers])
+    layers = [layer % (depth + 1) for layer in layers]
+    return replace(encoder, revision=revision, marks=marks, layers=layers, space=encoder.space or "plain")
 
 
 def _default_layers(depth: int) -> list[int]:
@@ -182,7 +183,9 @@ def loaded(encoder: Encoder, for_texts: bool) -> Transformer:
 
 def word_vectors(encoder: Encoder, words: list[str]) -> np.ndarray:
     """(words, dim): what a `resolved` encoder makes of each word, as a text of its own."""
-    batches = loaded(replace(encoder, max_uses=None), True).text_batches([Passage(w, 0, len(w)) for w in words])
+    batches = loaded(replace(encoder, max_uses=None, space=None), True).text_batches(
+        [Passage(w, 0, len(w)) for w in words]
+    )
     numbers, vectors = map(np.concatenate, zip(*batches, strict=True))
     return np.asarray(vectors[np.argsort(numbers)])
 

@@ -128,11 +128,12 @@ class UnitBuilder:
     def units(self, target: Target | None, places: Places, sides: np.ndarray | int = 0) -> Units:
         """The units of a target's uses at some `places`. Clusters are merged if there are very many.
 
-        To compare two targets, `sides` (uses,) is 1 for the second's uses, whose cells are numbered after the first's.
+        `sides` (uses,) may split the uses further, such as by target or by topic. Each side has all the cells again,
+        numbered after those of the side before.
         """
         uses = self._contexts.uses(places)
         seen = uses.sizes > 0  # a word alone in its document has no contexts
-        unit = 2 * self._unit_of_document[places.documents] + sides
+        unit = (np.max(sides, initial=0) + 1) * self._unit_of_document[places.documents] + sides
         if places.weights is None:
             # A unit weighs by the root of its size: between counting every use and counting every unit once.
             weights = 1 / np.sqrt(np.bincount(unit, uses.sizes).clip(min=1))[unit]
@@ -151,11 +152,13 @@ class UnitBuilder:
     ) -> Units:
         """The units of any `uses`, in these `documents` (uses,). Sampling weights come on top of their `weights`."""
         seen, n_cells = uses.sizes > 0, len(self._cells.sizes)
-        present, unit = numbered((2 * self._unit_of_document[documents] + sides)[seen])
+        n_sides = np.max(sides, initial=0) + 1
+        present, unit = numbered((n_sides * self._unit_of_document[documents] + sides)[seen])
         use_weights = (weights * self.documents.weights[documents])[seen]
         weight = np.bincount(unit, use_weights * uses.sizes[seen])
 
-        cluster, cell = self._cluster_of_unit[present // 2], self._cell_of_unit[present // 2] + n_cells * (present % 2)
+        whole, side = np.divmod(present, n_sides)
+        cluster, cell = self._cluster_of_unit[whole], self._cell_of_unit[whole] + n_cells * side
         if len(self._ways) == 1:
             distinct, cluster = numbered(cluster)
             n_clusters, scarce, ways = len(distinct), "", None
@@ -168,13 +171,13 @@ class UnitBuilder:
             cluster, ways = self._merged_two_ways(cluster, cell, counts[0] > merging[0])
 
         # The weights of merged units add up, so the term's fitted effect is the same as without merging.
-        keys, merged = numbered(cluster * 2 * n_cells + cell)
+        keys, merged = numbered(cluster * n_sides * n_cells + cell)
         weight = np.bincount(merged, weight)
         groups, shares = np.zeros(len(seen), np.int64), np.zeros(len(seen))
         groups[seen] = merged[unit]
         shares[seen] = use_weights / weight[merged][unit]
         mean, y = uses.sums(groups, shares, max(len(keys), 1))
-        cluster, cell = np.divmod(keys, 2 * n_cells)
+        cluster, cell = np.divmod(keys, n_sides * n_cells)
         why_no_test = self.documents.clusters.why_no_test
         units = Units(y[: len(keys)], weight, cell, cluster, n_clusters, ways, scarce, mean, why_no_test)
         if self.documents.weighted_by is None:

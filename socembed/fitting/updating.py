@@ -19,6 +19,7 @@ from socembed.design.table import InputTable, column_key
 from socembed.design.weights import sampling_weights, weight_columns
 from socembed.drift.clustering import with_clusters
 from socembed.drift.table import Decision, drift_table
+from socembed.drift.topics import topic_table
 from socembed.drift.word_tests import Question
 from socembed.errors import InputError, UnknownNameError, as_list, check_choice, counted
 from socembed.fitting.provenance import plain_settings
@@ -111,6 +112,8 @@ def robustness_table(
         tables.append(
             table.assign(varied=varied, encoder=encoder, **{name: settings[name] for name in _VARIED} | changed)
         )
+    held = topic_table(tests, targets, question, conf_level).drop(columns="n")
+    tables.append(held.merge(tables[0][["word", "term", "n", "encoder", *_VARIED]]).assign(varied="topic"))
     order = {target.name: place for place, target in enumerate(targets)}
     table = pd.concat(tables)[_ROBUSTNESS_COLUMNS]
     return table.sort_values("word", key=lambda words: words.map(order), kind="stable", ignore_index=True)

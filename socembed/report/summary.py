@@ -135,6 +135,7 @@ def _encoder_lines(encoder: Any) -> list[tuple[str, str]]:
     model, limit = encoder["model"], encoder["max_uses"]
     if encoder["revision"]:
         model += f" (revision {encoder['revision'][:7]}; layers {', '.join(map(str, encoder['layers']))})"
+    model += ", in the space of senses" if encoder.get("space") == "senses" else ""
     return [("Encoder", model if limit is None else f"{model}, on at most {limit:,} uses of a word, which n counts")]
 
 

@@ -1,7 +1,7 @@
 """Which sense each use of a target has: found by grouping, renamed, or predicted from a coded sample."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from scipy import linalg, optimize, special, stats
 
 from socembed._compute.interrupts import safely_interrupted
 from socembed.drift.word_tests import DriftTests
-from socembed.errors import InputError, UnknownNameError, check_count, counted, listing, noted, suggestion
+from socembed.errors import InputError, UnknownNameError, as_list, check_count, counted, listing, noted, suggestion
 from socembed.senses.shares import FEW_CODED, Outcomes, corrected_shares
-from socembed.senses.uses import ANY, Coding, WordUses, as_name, read_coding
+from socembed.senses.sheets import ANY, Coding, as_name, label_key
+from socembed.senses.uses import WIDTH, WordUses
 from socembed.text.targets import Target
 
 NO_CONTEXT = "(no context)"
@@ -63,10 +64,33 @@ class Described:
 
 
 @dataclass(frozen=True)
+class Guesses:
+    """What a user's function said of the uses `numbers`, which stand for `weights` uses: `labels`, numbered from 0."""
+
+    numbers: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class CodedSenses:
+    """All that a model saves of coded senses. With the texts, `from_coding` gives them again.
+
+    The coding's label `i` is the sense `names[merged[i]]`. `seed` is that of `find_senses`.
+    """
+
+    seed: int
+    coding: Coding
+    guesses: Guesses | None
+    merged: np.ndarray
+    names: list[str]
+
+
+@dataclass(frozen=True)
 class Inventory:
     """`senses` (uses,) has the position in `names` of each `described` use's sense: as coded, or else the likeliest.
 
-    `drawn` are the uses that were grouped. A sheet may have added others to them.
+    `drawn` are the uses that were grouped, with this `seed`. A sheet may have added others to them.
     """
 
     drawn: Described
@@ -74,7 +98,9 @@ class Inventory:
     names: list[str]
     senses: np.ndarray
     outcomes: Outcomes
-    coding_notes: list[str]
+    seed: int
+    coded: CodedSenses | None = None
+    coding_notes: Sequence[str] = ()
 
     @property
     def uses(self) -> WordUses:
@@ -86,9 +112,13 @@ class Inventory:
 
 
 @safely_interrupted()
-def find_senses(tests: DriftTests, target: Target, k: int | None, seed: int) -> Inventory:
-    """Groups of the target's uses, named "1", "2" and so on from the largest down."""
+def find_senses(
+    tests: DriftTests, target: Target, k: int | None, seed: int, saved: Mapping[str, CodedSenses]
+) -> Inventory:
+    """Groups of the target's uses, named "1", "2" and so on by size; or without `k`, its `saved` senses."""
     check_count("seed", seed, 0)
+    if k is None and (coded := saved.get(WordUses(tests, target).key)):
+        return from_coding(find_senses(tests, target, 1, coded.seed, {}), coded)
     if k is not None:
         check_count("k", k)
         if k > MOST_SENSES:
@@ -117,7 +147,7 @@ def find_senses(tests: DriftTests, target: Target, k: int | None, seed: int) -> 
     if senses.max() == len(names):
         names.append(NO_CONTEXT)
     drawn = Described(uses, axes, numbers, weights, points)
-    return Inventory(drawn, drawn, names, senses, Outcomes.exact(senses, len(names), weights, drawn.sampling), [])
+    return Inventory(drawn, drawn, names, senses, Outcomes.exact(senses, len(names), weights, drawn.sampling), seed)
 
 
 def renamed(inventory: Inventory, names: Any) -> Inventory:
@@ -134,25 +164,61 @@ def renamed(inventory: Inventory, names: Any) -> Inventory:
     return _recoded(inventory, codes, distinct.tolist())
 
 
-def labelled(inventory: Inventory, sheet: pd.DataFrame) -> Inventory:
-    """The sheet's labels as senses, from the largest down. They replace any earlier sheet's."""
-    coding = read_coding(inventory.uses, sheet)
-    described = _including(inventory.drawn, coding.numbers)
-    coded, n_labels = np.searchsorted(described.numbers, coding.numbers), len(coding.names)
-    if n_labels > MOST_SENSES:
+def labelled(inventory: Inventory, coding: Coding, predictions: Callable[[list[str]], Any] | None) -> Inventory:
+    """The coding's labels as senses, from the largest down. They replace any earlier sheet's."""
+    if len(coding.names) > MOST_SENSES:
         raise InputError(
-            f"The sheet has {n_labels:,} different labels, and the most is {MOST_SENSES}. Put remarks in a column "
-            "of their own."
+            f"The sheet has {len(coding.names):,} different labels, and the most is {MOST_SENSES}. Put remarks in a "
+            "column of their own."
         )
-    predicted = predict_labels(described.points, coded, coding.labels, n_labels)
-    errors = np.eye(n_labels)[coding.labels] - predicted[coded]
-    outcomes = Outcomes(predicted, described.weights, described.sampling, coded, errors)
-    senses = predicted.argmax(axis=1)
-    senses[coded] = coding.labels
-    notes = coding.notes + _sample_notes(inventory, coding)
-    found = Inventory(inventory.drawn, described, coding.names, senses, outcomes, notes)
+    coding, guesses = replace(coding, notes=coding.notes + _sample_notes(inventory.uses, coding)), None
+    if predictions is not None:
+        described = _including(inventory.drawn, coding.numbers)
+        answers = _asked(predictions, inventory.uses.table(described.numbers, WIDTH)["passage"].tolist())
+        if n_empty := answers.count(""):
+            coding.notes.append(f"predictions= gave no label to {counted(n_empty, 'use')}. Those form a class.")
+        ranks = pd.Series(answers).value_counts().index.get_indexer(answers)
+        guesses = Guesses(described.numbers, described.weights, ranks.clip(max=MOST_SENSES))
+    found = from_coding(
+        inventory, CodedSenses(inventory.seed, coding, guesses, np.arange(len(coding.names)), coding.names)
+    )
     order = np.argsort(-found.shares, kind="stable")
     return _recoded(found, np.argsort(order), [coding.names[i] for i in order])
+
+
+def from_coding(inventory: Inventory, saved: CodedSenses) -> Inventory:
+    """Every use's label is predicted from the coded ones: by its vector, or else by what the user's function said."""
+    coding, guesses, drawn = saved.coding.among(inventory.uses.tested), saved.guesses, inventory.drawn
+    if guesses is None:
+        described = _including(drawn, coding.numbers)
+        features = described.points
+    else:
+        kept = np.isin(guesses.numbers, drawn.uses.tested)
+        points = _points(drawn.uses, drawn.axes, guesses.numbers[kept])[0]
+        described = replace(drawn, numbers=guesses.numbers[kept], weights=guesses.weights[kept], points=points)
+        features = np.eye(guesses.labels.max() + 1, dtype=np.float32)[guesses.labels[kept]]
+    coded, truth = np.searchsorted(described.numbers, coding.numbers), coding.indicators
+    predicted = predict_labels(features, coded, truth)
+    errors = truth - predicted[coded]
+    outcomes = Outcomes(predicted, described.weights, described.sampling, coded, errors, coding.weights)
+    senses = predicted.argmax(axis=1)
+    senses[coded] = (truth + predicted[coded] / 1000).argmax(axis=1)  # where coders tie, the prediction decides
+    unmerged = replace(saved, merged=np.arange(len(coding.names)))
+    found = Inventory(drawn, described, coding.names, senses, outcomes, saved.seed, unmerged, coding.notes)
+    return _recoded(found, saved.merged, saved.names)
+
+
+def _asked(predictions: Callable[[list[str]], Any], passages: list[str]) -> list[str]:
+    """The function's label for each passage, in one spelling. It is empty where there is none."""
+    wanted = f"predictions= takes a function from a list of passages, here {len(passages):,}, to a label for each"
+    if not callable(predictions):
+        raise InputError(f"{wanted}, not {predictions!r:.60}.")
+    answers = as_list(predictions(passages))
+    if len(answers) != len(passages):
+        raise InputError(f"{wanted}. It returned {len(answers):,}.")
+    if odd := [answer for answer in answers if not pd.api.types.is_scalar(answer)]:
+        raise InputError(f"{wanted}. It returned values such as {odd[0]!r:.60}. Take the label out of each.")
+    return [label_key(as_name(answer)) for answer in answers]
 
 
 def _points(uses: WordUses, axes: Axes, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +234,8 @@ def _recoded(inventory: Inventory, codes: np.ndarray, names: list[str]) -> Inven
     """The sense `i` becomes `names[codes[i]]`."""
     merger, old = np.eye(len(names), dtype=np.float32)[codes], inventory.outcomes
     outcomes = replace(old, predicted=old.predicted @ merger, errors=old.errors @ merger)
-    return replace(inventory, names=names, senses=codes[inventory.senses], outcomes=outcomes)
+    coded = inventory.coded and replace(inventory.coded, merged=codes[inventory.coded.merged], names=names)
+    return replace(inventory, names=names, senses=codes[inventory.senses], outcomes=outcomes, coded=coded)
 
 
 def _including(drawn: Described, coded: np.ndarray) -> Described:
@@ -186,12 +253,12 @@ def _including(drawn: Described, coded: np.ndarray) -> Described:
     return replace(drawn, numbers=numbers[order], weights=weights[order], points=points[order])
 
 
-def _sample_notes(inventory: Inventory, coding: Coding) -> list[str]:
-    notes, tested = [], inventory.uses.tested
-    if rare := [name for name, n in zip(coding.names, np.bincount(coding.labels), strict=True) if n < FEW_CODED]:
+def _sample_notes(uses: WordUses, coding: Coding) -> list[str]:
+    notes, counts = [], coding.indicators.sum(axis=0)
+    if rare := [name for name, n in zip(coding.names, counts, strict=True) if n < FEW_CODED]:
         notes.append(f"Fewer than {FEW_CODED} coded uses have the label {listing(rare)}. Merge a slip with rename().")
-    positions = (np.searchsorted(tested, coding.numbers) + 0.5) / len(tested)
-    if stats.kstest(positions, "uniform").pvalue < _NOT_RANDOM:
+    positions = (np.searchsorted(uses.tested, coding.numbers) + 0.5) / len(uses.tested)
+    if np.ptp(coding.weights) == 0 and stats.kstest(positions, "uniform").pvalue < _NOT_RANDOM:
         notes += noted(
             "The coded uses crowd in a part of the corpus, so they are hardly a random sample, and shares and tests "
             "may be biased. Code the rows of sample() in the order in which it gives them."
@@ -250,15 +317,14 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.asarray((points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1))
 
 
-def predict_labels(points: np.ndarray, coded: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
-    """(uses, labels): probabilities, from `points` (uses, dim) and the `labels` of those at the positions `coded`.
+def predict_labels(points: np.ndarray, coded: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """(uses, labels): probabilities, from `points` (uses, dim) and the `truth` (coded, labels) of those `coded`.
 
     Ridge regression gives scores, for a coded use from all the others. Their errors choose the penalty, and how far
     to trust the scores: where they tell nothing, every use gets the sample's shares.
     """
-    truth = np.eye(n_labels)[labels]
-    prior = truth.mean(axis=0)
-    if n_labels == 1 or len(coded) < 3:
+    prior = truth.mean(axis=0).clip(min=1e-9)
+    if len(prior) == 1 or len(coded) < 3:
         return np.tile(prior.astype(np.float32), (len(points), 1))
     centre = points[coded].mean(axis=0)
     fits = [_ridge(points[coded] - centre, truth - prior, penalty) for penalty in _PENALTIES]

@@ -12,7 +12,7 @@ from socembed.inference.proportions import documents_showing, level_means, score
 from socembed.inference.regression import t_quantile
 
 FEW_CODED = 5
-_UNSEEN_ERRORS = 1.0  # a sample in which the predictions make no error does not show that they never do
+UNSEEN_ERRORS = 1.0  # a sample in which the predictions make no error does not show that they never do
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Outcomes:
 
     `coded` (coded uses,) has the positions of a random sample, and `errors` (coded uses, senses) their true
     indicators less their predictions. Without a sample, the predictions are taken for the truth.
+    `coded_weights` (coded uses,) is inversely proportional to each one's chance to be in the sample.
     `sampling` (uses,) has the sampling weights of the uses' documents.
     """
 
@@ -29,11 +30,12 @@ class Outcomes:
     sampling: np.ndarray
     coded: np.ndarray
     errors: np.ndarray
+    coded_weights: np.ndarray
 
     @classmethod
     def exact(cls, senses: np.ndarray, n_senses: int, weights: np.ndarray, sampling: np.ndarray) -> "Outcomes":
         indicators = np.eye(n_senses, dtype=np.float32)[senses]
-        return cls(indicators, weights, sampling, np.empty(0, int), np.empty((0, n_senses)))
+        return cls(indicators, weights, sampling, np.empty(0, int), np.empty((0, n_senses)), np.empty(0))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -45,25 +47,35 @@ class Outcomes:
         n_coded = np.bincount(levels[self.coded], minlength=levels.max() + 1)
         return np.asarray((n_coded < np.bincount(levels, self.weights).clip(max=FEW_CODED)) & (len(self.coded) > 0))
 
-    def totals(self, levels: np.ndarray) -> np.ndarray:
-        """(uses, senses): weighted predictions, plus the coded uses' errors scaled up to their level's size.
+    def coded_shares(self, levels: np.ndarray) -> np.ndarray:
+        """(coded uses,): the share of its level that each stands for."""
+        level, sizes = levels[self.coded], self.coded_weights * self.sampling[self.coded]
+        return np.asarray(sizes / np.bincount(level, sizes)[level])
+
+    def coded_sizes(self, levels: np.ndarray) -> np.ndarray:
+        """(coded uses,): what each one's error is multiplied by in `totals`.
 
         At a level with too few, a coded use stands for itself alone, or one label would decide the level's share.
         """
         level = levels[self.coded]
-        scales = np.bincount(levels, self.sizes)[level] / np.bincount(level, self.sampling[self.coded])[level]
-        return self._corrected(np.where(self.too_few_coded(levels)[level], 1, scales))
+        scaled_up = np.bincount(levels, self.sizes)[level] * self.coded_shares(levels)
+        return np.where(self.too_few_coded(levels)[level], self.sampling[self.coded], scaled_up)
 
-    def unbiased_totals(self, levels: np.ndarray) -> np.ndarray:
-        """As `totals`, but if a level has too few coded uses, all errors are scaled up alike. Tests need these."""
-        if not self.too_few_coded(levels).any():
-            return self.totals(levels)
-        return self._corrected(np.full(len(self.coded), self.sizes.sum() / self.sampling[self.coded].sum()))
+    def totals(self, levels: np.ndarray) -> np.ndarray:
+        """(uses, senses): weighted predictions, plus the coded uses' errors scaled up to their level's size.
 
-    def _corrected(self, scales: np.ndarray) -> np.ndarray:
-        totals = self.sizes[:, None] * self.predicted
-        totals[self.coded] += (scales * self.sampling[self.coded])[:, None] * self.errors
-        return totals
+        A level's mean error is spread over all its uses. Left with the coded ones, it would pass for noise.
+        """
+        level, sizes = levels[self.coded], self.coded_sizes(levels)
+        mean_errors = sum_by(level, self.errors, self.coded_shares(levels), levels.max() + 1)
+        mean_errors[self.too_few_coded(levels)] = 0
+        totals = self.sizes[:, None] * (self.predicted + mean_errors[levels])
+        totals[self.coded] += sizes[:, None] * (self.errors - mean_errors[level])
+        return np.asarray(totals)
+
+    def unbiased_levels(self, levels: np.ndarray) -> np.ndarray:
+        """The levels; or if one has too few coded uses, a single one, whose `totals` are free of bias at each."""
+        return 0 * levels if self.too_few_coded(levels).any() else levels
 
 
 @dataclass(frozen=True)
@@ -108,15 +120,17 @@ def shares_by(
 def _coding_errors(outcomes: Outcomes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each coded use's part in its level's error, and the variance (levels, senses) from coding only a sample.
 
-    Then, each (levels,), the variance from errors that the sample happens to lack, and its size.
+    Then, each (levels,), the variance from errors that the sample happens to lack, and its effective size.
     """
-    level, n_levels, sampling = levels[outcomes.coded], levels.max() + 1, outcomes.sampling[outcomes.coded]
-    n_coded, shares = np.bincount(level, minlength=n_levels), sampling / np.bincount(level, sampling)[level]
+    level, n_levels, shares = levels[outcomes.coded], levels.max() + 1, outcomes.coded_shares(levels)
     influence = shares[:, None] * (outcomes.errors - sum_by(level, outcomes.errors, shares, n_levels)[level])
-    uncoded = (1 - n_coded / np.bincount(levels, outcomes.weights)).clip(min=0)
-    factor = uncoded * n_coded / (n_coded - 1).clip(min=1)
-    unseen = _UNSEEN_ERRORS * uncoded * np.bincount(level, shares**2, n_levels) ** 2
-    return influence, factor[:, None] * sum_by(level, influence**2, size=n_levels), unseen, n_coded
+    n_coded, weights = np.bincount(level, minlength=n_levels), outcomes.coded_weights
+    chances = np.bincount(level, weights)[level] / (weights * np.bincount(levels, outcomes.weights)[level])
+    uncoded = (1 - chances).clip(min=0)
+    variance = sum_by(level, influence**2, uncoded, n_levels) * (n_coded / (n_coded - 1).clip(min=1))[:, None]
+    squares = np.bincount(level, shares**2, n_levels)
+    unseen = UNSEEN_ERRORS * np.bincount(level, uncoded * shares**2, n_levels) * squares
+    return influence, variance, unseen, np.minimum(n_coded, 1 / squares.clip(min=1e-12))
 
 
 def sense_effects(
@@ -145,7 +159,7 @@ def sense_tests(
     `levels`, `cells` and each of the `ways` have a code per use.
     """
     units, weights = ShareUnits.of(outcomes.weights, outcomes.sampling, cells, ways), outcomes.sizes
-    totals = outcomes.unbiased_totals(levels) / outcomes.sampling[:, None]  # the units weigh them
+    totals = outcomes.totals(outcomes.unbiased_levels(levels)) / outcomes.sampling[:, None]  # the units weigh them
     test, sums = ShareTest(units, hypothesis), units.members @ totals
     # In the joint test each sense is divided by the root of its share, as in Pearson's chi-squared.
     joint = sums / np.sqrt((sums.sum(axis=0) / weights.sum()).clip(min=1 / len(weights)))

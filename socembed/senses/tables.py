@@ -9,7 +9,7 @@ from scipy import sparse, special
 from socembed.design.cells import Design
 from socembed.design.clusters import combined
 from socembed.design.factors import Categorical
-from socembed.design.hypotheses import build_hypothesis
+from socembed.design.hypotheses import build_hypothesis, with_intercept
 from socembed.design.levels import (
     PLOTTED_CLUSTERS,
     PLOTTED_PERIODS,
@@ -22,13 +22,16 @@ from socembed.design.levels import (
     with_levels,
 )
 from socembed.drift.clustering import clustered_by
+from socembed.drift.intervals import CHANGE_COLUMNS
 from socembed.errors import InputError, check_count, counted, joined
 from socembed.formula.terms import Term
 from socembed.inference.corrections import adjust
 from socembed.inference.regression import ONE_GIVEN
+from socembed.senses.change import dissimilarity
 from socembed.senses.inventory import Inventory
 from socembed.senses.shares import FEW_CODED, sense_effects, sense_tests, shares_by
-from socembed.senses.uses import ANY, WIDTH
+from socembed.senses.sheets import ANY, draw_sheet
+from socembed.senses.uses import WIDTH
 from socembed.text.stream import evenly
 
 _MOST_VALUES, _RANGES = 500, 10
@@ -40,11 +43,7 @@ def share_table(inventory: Inventory, by: By | list[By], conf_level: float, for_
     """A row per sense and combination of levels at which the target occurs. Without `by`, all uses are one level."""
     tests, inside = inventory.uses.tests, inventory.described.documents
     names, outcomes = inventory.names, inventory.outcomes
-    several = [
-        column_levels(tests.design, tests.table, one)
-        for one in (by if isinstance(by, list) else [by])
-        if one is not None
-    ]
+    several = _levels(inventory, by)
     choices = [clustered_by(tests, _with_missing(levels)).documents.clusters for levels in several]
     documents = tests.clustered(combined([tests.documents.clusters, *choices])).documents
     ways, why_no_test = documents.tested_clusters.ways, documents.clusters.why_no_test
@@ -69,6 +68,19 @@ def share_table(inventory: Inventory, by: By | list[By], conf_level: float, for_
     return with_levels(table, *(values.repeat(len(names)) for values in labels))
 
 
+def sample_table(inventory: Inventory, n: int, by: By | list[By], seed: int, width: int) -> pd.DataFrame:
+    """A sheet, with equal numbers at each combination of the levels of `by`."""
+    uses, drawn = inventory.uses, inventory.drawn
+    several = [_with_missing(levels) for levels in _levels(inventory, by)]
+    levels = crossed_levels(several, uses.places.documents[uses.tested])[0]
+    return draw_sheet(uses, levels, drawn.numbers, drawn.weights, n, seed, width)
+
+
+def _levels(inventory: Inventory, by: By | list[By]) -> list[Levels]:
+    tests, named = inventory.uses.tests, by if isinstance(by, list) else [by]
+    return [column_levels(tests.design, tests.table, one) for one in named if one is not None]
+
+
 def _with_missing(levels: Levels) -> Levels:
     """Missing values are a level, and the last."""
     if (levels.codes >= 0).all():
@@ -91,32 +103,38 @@ def _pooled(inventory: Inventory, levels: Levels, clusters: np.ndarray, for_plot
     return levels
 
 
-def term_table(inventory: Inventory, name: str | None) -> pd.DataFrame:
+def term_table(inventory: Inventory, name: str | None, conf_level: float) -> pd.DataFrame:
     """For the named term or for each: a row per sense, and one for all of them together."""
     design = inventory.uses.tests.documents.design
     terms = design.terms if name is None else [design.find_term(name)]
     if not terms:
         raise InputError("The formula has no covariates to test. Add one with update('. ~ . + party').")
-    return pd.concat([_one_term(inventory, term) for term in terms], ignore_index=True)
+    return pd.concat([_one_term(inventory, term, conf_level) for term in terms], ignore_index=True)
 
 
-def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
+def _one_term(inventory: Inventory, term: Term, conf_level: float) -> pd.DataFrame:
     documents, inside = inventory.uses.tests.for_term(term).documents, inventory.described.documents
     design, outcomes = documents.design, inventory.outcomes
     hypothesis, cells = build_hypothesis(design, term), design.cells.of_document[inside]
     levels = term_levels(design, term).codes[inside]
-    ways, totals = [way.codes[inside] for way in documents.tested_clusters.ways], outcomes.unbiased_totals(levels)
+    ways = [way.codes[inside] for way in documents.tested_clusters.ways]
     table = pd.DataFrame(sense_tests(outcomes, levels, cells, ways, hypothesis), columns=["p_value", "note"])
     # As in the shares, a few labels must not decide a level's estimate. A trend draws on the labels of all its range.
     n_uncorrected = int(outcomes.too_few_coded(levels).sum())
     if n_uncorrected and any(isinstance(design.factors[atom], Categorical) for atom in term.atoms):
         note = f"the estimate is uncorrected at {counted(n_uncorrected, 'level')} with under {FEW_CODED} coded uses"
-        table["note"], totals = table["note"].replace("", note), outcomes.totals(levels)
+        table["note"] = table["note"].replace("", note)
+    else:
+        levels = outcomes.unbiased_levels(levels)
+    margins = design.columns_of([other for other in design.terms if other != term and term.contains(other)])
+    lower_order = with_intercept(design.cells.matrix[:, margins])
+    change = dissimilarity(outcomes, levels, cells, ways, hypothesis, lower_order, conf_level)
+    table.loc[len(table) - 1, CHANGE_COLUMNS] = change
     if why_no_test := documents.clusters.why_no_test:
-        table = table.assign(p_value=np.nan, note=why_no_test)
+        table = table.assign(p_value=np.nan, change_low=np.nan, change_high=np.nan, note=why_no_test)
 
     step, measure = _step(design, term)
-    estimates, df = sense_effects(totals, outcomes.sizes, cells, hypothesis, step)
+    estimates, df = sense_effects(outcomes.totals(levels), outcomes.sizes, cells, hypothesis, step)
     measure = measure if step is not None and df == 1 else "twice the SD of the share between levels"
     p_values, n_senses = table["p_value"].to_numpy(), len(estimates)
     table = table.assign(
@@ -127,7 +145,7 @@ def _one_term(inventory: Inventory, term: Term) -> pd.DataFrame:
         measure=[measure] * n_senses + ["half the sum of the senses' sizes"],
         df=[df] * n_senses + [df * (n_senses - 1)],
     )
-    return table[["sense", "term", "estimate", "p_value", "p_adjusted", "measure", "df", "note"]]
+    return table[["sense", "term", "estimate", "p_value", "p_adjusted", *CHANGE_COLUMNS, "measure", "df", "note"]]
 
 
 def _step(design: Design, term: Term) -> tuple[np.ndarray | None, str]:
@@ -151,7 +169,8 @@ def _step(design: Design, term: Term) -> tuple[np.ndarray | None, str]:
 
 def sense_table(inventory: Inventory) -> pd.DataFrame:
     examples = typical_uses(inventory, 1, WIDTH)["passage"]
-    table = {"sense": inventory.names, "n": np.bincount(inventory.senses), "share": inventory.shares}
+    counts = np.bincount(inventory.senses, minlength=len(inventory.names))
+    table = {"sense": inventory.names, "n": counts, "share": inventory.shares}
     return pd.DataFrame(table | {"words": _markers(inventory), "example": examples})
 
 
@@ -171,9 +190,11 @@ def typical_uses(inventory: Inventory, k: int, width: int) -> pd.DataFrame:
     check_count("k", k)
     described, members, chosen = inventory.described, [], []
     coded = inventory.outcomes.coded
+    truth = inventory.outcomes.predicted[coded] + inventory.outcomes.errors
     for sense in range(len(inventory.names)):
         read = evenly(np.flatnonzero(inventory.senses == sense), max(_READ_USES, 2 * k))
-        members.append(np.union1d(read, coded[inventory.senses[coded] == sense]))
+        uses = np.union1d(read, coded[inventory.senses[coded] == sense])
+        members.append(uses if len(uses) else coded[truth[:, sense] > 1e-3])  # a label that was always outvoted
     centres = [np.average(described.points[uses], axis=0, weights=described.weights[uses]) for uses in members]
     for sense, uses in enumerate(members):
         distances = [((described.points[uses] - centre) ** 2).sum(axis=1) for centre in centres]
@@ -182,7 +203,9 @@ def typical_uses(inventory: Inventory, k: int, width: int) -> pd.DataFrame:
         uses = uses[np.lexsort([-margin, distance > np.median(distance)])]
         turns = pd.Series(uses).groupby(inventory.uses.places.documents[described.numbers[uses]]).cumcount()
         chosen.append(uses[np.lexsort([turns, ~np.isin(uses, coded)])[:k]])
-    return _uses(inventory, np.concatenate(chosen), width)
+    return _uses(inventory, np.concatenate(chosen), width).assign(
+        sense=np.repeat(inventory.names, list(map(len, chosen)))
+    )
 
 
 def title(inventory: Inventory) -> str:
@@ -200,8 +223,8 @@ def notes(inventory: Inventory) -> list[str]:
     if len(inventory.outcomes.coded):
         found.append("`n` counts coded and predicted labels. `share` is corrected for the predictions' errors.")
     else:
-        found.append("A group need not be a sense. Read them, merge with rename(), or code a sample() and label() it.")
-    return found + inventory.coding_notes
+        found.append("A group need not be a sense. Read them, merge with rename(), or code() a sample and label() it.")
+    return [*found, *inventory.coding_notes]
 
 
 def _uses(inventory: Inventory, chosen: np.ndarray, width: int) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""All that is known of older files: the content of a model of versions 1 to 5 is turned into that of version 6.
+"""All that is known of older files: the content of a model of versions 1 to 6 is turned into that of version 7.
 
 Keys were added while a version stayed the same, and the first release wrote the lowest version that would do. So it is
 a file's keys that tell its age. What a model needs to keep its numbers becomes plain data: the `rules` of its
@@ -41,9 +41,12 @@ _RENAMED_FUNCTIONS = {"ns": "cr", "factor": "C", "as_factor": "C", "contr_treatm
 
 
 def migrated(content: Packed) -> Packed:
-    """The content of a saved model of any version, as version 6 has it."""
+    """The content of a saved model of any version, as version 7 has it."""
     content = content if content["format_version"] >= 5 else _as_version_5(content)
+    if isinstance(encoder := content["facts"]["settings"].get("encoder"), dict):
+        encoder.setdefault("space", "plain")
     return content | {
+        "senses": content.get("senses", {}),
         "texts": content["texts"] and {"weights": None} | content["texts"],
         "kept": content["kept"] and {"whole_texts": None} | content["kept"],
     }

@@ -4,7 +4,7 @@ What an earlier release would misread needs a new version, and a step in `migrat
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -37,13 +37,15 @@ from socembed.inference.clusters import as_saved
 from socembed.models.diagnostics import Diagnostics
 from socembed.models.embedding import Deviations, Embedding, GaussianPosterior, LinearPosterior, Posterior
 from socembed.report.facts import FitFacts, Notes, TermClusters, TextFacts
+from socembed.senses.inventory import CodedSenses, Guesses
+from socembed.senses.sheets import Coding
 from socembed.storage.migration import RULES, migrated
 from socembed.storage.without_texts import TEXTS_LEFT_OUT, for_pairs, warn_of_ids_kept, without_names, without_texts
 from socembed.text.corpus import Corpus, Order
 from socembed.text.stream import TokenStream
 from socembed.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 _KIND = "socembed model"
 _LINEAR = ["words", "contexts", "rotations"]
 _GAUSSIAN = ["word_input", "covariate_input", "word_sd", "context_mean", "context_sd"]
@@ -59,7 +61,14 @@ def check_model_path(path: Any, overwrite: bool) -> None:
 
 
 def write_model(
-    path: Any, facts: FitFacts, embedding: Embedding, tests: Tests, with_texts: bool, columns: Any, overwrite: bool
+    path: Any,
+    facts: FitFacts,
+    embedding: Embedding,
+    tests: Tests,
+    senses: dict[str, CodedSenses],
+    with_texts: bool,
+    columns: Any,
+    overwrite: bool,
 ) -> None:
     """If the names of `columns` are None, the file has those of the file that the model came from."""
     has_texts = with_texts and isinstance(tests, DriftTests)
@@ -90,11 +99,12 @@ def write_model(
         "transform": embedding.transform,
         "kept": _pack_stored(tests) if isinstance(tests, StoredTests) and facts.text else None,
         "texts": _pack_texts(tests) if isinstance(tests, DriftTests) else None,
+        "senses": {word: _pack_senses(coded, with_texts) for word, coded in senses.items()},
     }
     write_archive(path, _KIND, FORMAT_VERSION, content, overwrite)
 
 
-def read_model(path: Any) -> tuple[FitFacts, Embedding, Tests]:
+def read_model(path: Any) -> tuple[FitFacts, Embedding, Tests, dict[str, CodedSenses]]:
     content = read_archive(path, _KIND, FORMAT_VERSION)
     with damage_reported(path):
         try:
@@ -112,13 +122,14 @@ def read_model(path: Any) -> tuple[FitFacts, Embedding, Tests]:
             transform=content["transform"],
         )
         if facts.text is None:
-            return facts, embedding, for_pairs(embedding)
+            return facts, embedding, for_pairs(embedding), {}
         table = _unpack_columns(content["columns"], design.frame, facts.notes.reading)
         order = Order(**content["order"])
         _require(np.array_equal(np.sort(order.documents), np.arange(facts.nobs)), "order and documents")
+        senses = {word: _unpack_senses(packed) for word, packed in content["senses"].items()}
         if content["texts"]:
-            return facts, embedding, _unpack_texts(content["texts"], facts, embedding, table, order)
-        return facts, embedding, _unpack_stored(content["kept"], embedding, table, order)
+            return facts, embedding, _unpack_texts(content["texts"], facts, embedding, table, order), senses
+        return facts, embedding, _unpack_stored(content["kept"], embedding, table, order), senses
 
 
 def _attributes(value: Any, names: list[str]) -> Packed:
@@ -300,6 +311,18 @@ def _unpack_store(n_tokens: int, keys: np.ndarray, vectors: np.ndarray, from_tex
     store = Store(bool(from_texts))
     store.add(keys, vectors)
     return store
+
+
+def _pack_senses(coded: CodedSenses, with_names: bool) -> Packed:
+    """The coders are known by the names of their files, which only a model with texts may keep."""
+    numbered = [f"coder_{place + 1}" for place in range(len(coded.coding.coders))]
+    return asdict(coded if with_names else replace(coded, coding=replace(coded.coding, coders=numbered)))
+
+
+def _unpack_senses(packed: Packed) -> CodedSenses:
+    packed["coding"] = Coding(**packed["coding"])
+    packed["guesses"] = packed["guesses"] and Guesses(**packed["guesses"])
+    return CodedSenses(**packed)
 
 
 def _pack_stored(tests: StoredTests) -> Packed:

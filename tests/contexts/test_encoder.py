@@ -30,7 +30,7 @@ def test_every_question_uses_the_original_text(plain):
     assert res.compare("w1", "w2")["estimate"].item() == pytest.approx(1, abs=0.5)
     assert res.influence("bank", "group", k=2)["change"].min() > 0.1
     assert "[[bank]] Side," in res.examples("bank", at={"group": "b"})["passage"][0]
-    assert res.robustness(["bank"], "group", windows=[], dims=[])["significant"].tolist() == [True, False]
+    assert res.robustness(["bank"], "group", windows=[], dims=[])["significant"].tolist() == [True, False, True]
     assert "<neighbours>, on at most 1,000 uses" in str(res.summary())
     assert res.update(encoder=None).drift().equals(plain.drift())
     assert copy.deepcopy(res).drift().equals(table)

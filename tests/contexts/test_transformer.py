@@ -12,6 +12,7 @@ from helpers import quick_fit
 
 import socembed as se
 from socembed.contexts.encoded import chosen_encoder
+from socembed.contexts.encoder import PROJECTIONS
 from socembed.text.places import Passage
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -218,3 +219,19 @@ def test_the_immigration_experiment(minilm, reference_data):
     control, anxious = res.typical("treatment").groupby("level")["words"].first()
     assert "think" in control
     assert {"jobs", "welfare", "crime"} <= set(anxious.split(", "))
+
+
+def test_the_space_of_senses_projects_the_centred_vectors(tiny, few_words, tmp_path, monkeypatch):
+    with pytest.raises(se.SocembedError, match="was learnt for"):
+        se.Encoder(tiny, space="senses")
+    assert np.load(PROJECTIONS["google-bert/bert-base-uncased"]).shape == (768, 64)
+    np.save(tmp_path / "three.npy", matrix := np.random.default_rng(0).normal(size=(16, 3)))
+    monkeypatch.setitem(PROJECTIONS, str(tiny), tmp_path / "three.npy")
+    data = few_words.head(20).assign(text=few_words["text"].str.replace("law", "w"))
+    res = quick_fit("text ~ group", data, encoder=se.Encoder(tiny, space="senses", corpus_sample=50), cluster=None)
+    found, contexts = res.uses("cell", vectors=True).filter(like="dim_"), res._tests.contexts
+    raw = contexts.store.get(contexts._keys(res._tests.documents.places(res._target("cell"))))
+    expected = (raw - contexts.store.get(contexts._sample_keys.ravel()).mean(axis=0)) @ matrix
+    np.testing.assert_allclose(found, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-4)
+    assert res.settings["encoder"]["space"] == "senses"
+    assert res.update(encoder=tiny).settings["encoder"]["space"] == "plain"

@@ -177,6 +177,7 @@ def test_robustness_gives_what_other_fits_would(res, data):
         ["seed", 4, 3],
         ["window", 0, 1],
         ["window", 0, 6],
+        ["topic", 0, 3],
     ]
     refit = quick_fit("text ~ C(decade)", data, cluster="author", epochs=1, window=1).drift(words=["cell"])
     assert table.loc[2, ["change", "p_value"]].tolist() == pytest.approx(refit.loc[0, ["change", "p_value"]].tolist())

@@ -67,8 +67,10 @@ def test_coded_uses_correct_predictions_that_a_level_misleads(signal, widest):
         sense, points = (rng.random(n) < truth[level]).astype(int), rng.standard_normal((n, 20)) / 5
         points[:, 0] += (signal * sense - level) / 5
         coded = rng.choice(n, 100, replace=False)
-        predicted = predict_labels(points, coded, sense[coded], 2)
-        outcomes = Outcomes(predicted, np.ones(n), np.ones(n), coded, np.eye(2)[sense[coded]] - predicted[coded])
+        predicted = predict_labels(points, coded, np.eye(2)[sense[coded]])
+        outcomes = Outcomes(
+            predicted, np.ones(n), np.ones(n), coded, np.eye(2)[sense[coded]] - predicted[coded], np.ones(len(coded))
+        )
         found = shares_by(outcomes, level, np.arange(n), [np.arange(n)])
         low, high = proportion_confint(np.bincount(level[coded], sense[coded]), np.bincount(level[coded]))
         covered.append((found.low[:, 1] <= truth) & (truth <= found.high[:, 1]))

@@ -203,7 +203,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, _: m.update(format_version=7), "newer socembed"),
+        (lambda m, _: m.update(format_version=8), "newer socembed"),
         (lambda m, _: m.update(format="other"), "not a socembed model"),
         (lambda m, _: m.pop("posterior"), "damaged"),
         (lambda m, _: as_call(m, "I(__import__('os').mkdir('sprung'))"), "formula is refused"),

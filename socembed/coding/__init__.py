@@ -1,0 +1,1 @@
+"""Coding a sample of uses: the sheets as files, and the widget that fills them."""

@@ -39,6 +39,7 @@ EXAMPLES_WITH_RESULTS = (
     "socembed.api.load",
     "socembed.api.side_by_side",
     "socembed.report.layout",
+    "socembed.report.pages",
     "socembed.studies.comparisons",
 )
 

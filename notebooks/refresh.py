@@ -1,4 +1,4 @@
-"""Run notebooks with their hidden code, and store their outputs. Progress bars are left out, as none can be shown."""
+"""Run notebooks with their hidden code, and store their outputs. Widgets, progress bars and reports are left out."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,12 @@ from hidden import hidden_cells
 from nbclient import NotebookClient
 
 OPTIONS = {"timeout": None, "record_timing": False, "store_widget_state": False, "coalesce_streams": True}
+
+
+def _is_live(data: dict[str, object]) -> bool:
+    """Whether an output is a widget, the empty line of a progress bar, or a whole report."""
+    is_report = str(data.get("text/html", "")).startswith("<iframe")
+    return "application/vnd.jupyter.widget-view+json" in data or data == {"text/plain": ""} or is_report
 
 
 def refresh(path: Path) -> list[str]:
@@ -20,7 +26,7 @@ def refresh(path: Path) -> list[str]:
 
     notebook.cells = shown
     for number, cell in enumerate((cell for cell in shown if cell.cell_type == "code"), 1):
-        cell.outputs = [o for o in cell.outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})]
+        cell.outputs = [o for o in cell.outputs if not _is_live(o.get("data", {}))]
         for numbered in (cell, *(output for output in cell.outputs if "execution_count" in output)):
             numbered.execution_count = number
     nbformat.write(notebook, path)

@@ -31,6 +31,7 @@ from socembed.read.sources import as_frame, as_table, read_path
 from socembed.read.stata_spss_r import r_matrix
 from socembed.read.word_vectors import GivenVectors
 from socembed.report.layout import Summary
+from socembed.report.pages import by_name
 from socembed.report.summary import Specification, specification_table
 from socembed.results import Results
 from socembed.storage.model import read_model
@@ -128,7 +129,7 @@ def fit(
     device : {"auto", "cpu", "cuda"}
         Where to train. "auto" is CUDA if there is one that works, and else the CPU.
     progress : bool
-        Whether to show a progress bar.
+        Whether to show a progress bar. With False, the result's calls show one only if they are given progress=True.
     **options
         The method's own options, such as `epochs`; see docs/api.md.
 
@@ -148,6 +149,8 @@ def fit(
     >>> se.fit("text ~ party", addresses, dim=20, progress=False).clusters
     {'party': ['president']}
     """
+    if not isinstance(formula, str) or ("~" not in formula and isinstance(data, str) and "~" in data[1:]):
+        raise InputError("The formula comes first and is a string, as in R: fit('text ~ decade + party', data).")
     check_choice("method", method, METHODS)
     if isinstance(options.get("transform"), str | os.PathLike):
         options["transform"] = r_matrix(options["transform"], is_by_word=False).to_numpy()
@@ -187,7 +190,7 @@ def fit(
         tests = build_tests(documents, given, settings, encoded_contexts(encoder, documents.corpus), look_up)
         bar.stage("Choosing clusters", 20)
         tests = with_clusters(tests, rows.clusters.is_auto)
-        return Results(train_on_documents(chosen, tests, settings, device, bar))
+        return Results(train_on_documents(chosen, tests, settings, device, bar), quiet=not progress)
 
 
 @safely_interrupted()
@@ -408,11 +411,7 @@ def side_by_side(
     """
     if not isinstance(results, Mapping) or not results or not all(isinstance(r, Results) for r in results.values()):
         raise InputError("side_by_side() takes a dict of fits by name, such as {'Plain': res, 'Clustered': other}.")
-    asked: dict[Any, Any] = {}
-    for item in [words] if isinstance(words, Mapping) else as_list(words):
-        asked |= (
-            {name: {name: patterns} for name, patterns in item.items()} if isinstance(item, Mapping) else {item: item}
-        )
+    asked = by_name(words)
     options = {
         "between": between,
         "at": at,

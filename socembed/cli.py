@@ -53,24 +53,34 @@ def _parser() -> argparse.ArgumentParser:
         own.set_defaults(run=run)
         return own
 
-    command("demo", "fit the State of the Union addresses by decade and party, and print the summary", _demo)
+    demo = command("demo", "fit the State of the Union addresses, print the summary and write the report", _demo)
     _fit_arguments(command("fit", "fit a formula to a file or a folder of texts, and print the summary", _fit))
+    report = command("report", "write the report of a saved model, or of a formula and a file of texts", _report)
+    report.add_argument("model", metavar="MODEL|FORMULA", help="a saved model, or a formula in quotes")
+    report.add_argument("file", nargs="?", metavar="FILE", help="with a formula, the table or folder of texts")
+    report.add_argument("--quotations", action=argparse.BooleanOptionalAction, default=True, help="quote the texts")
+    _model_arguments(report)
+    for own in (demo, report):
+        own.add_argument("-o", "--output", default="report.html", metavar="FILE", help="where to write (report.html)")
+        own.add_argument("--overwrite", action="store_true", help="let -o replace a file that is no unedited report")
     summary = command("summary", "print the summary of a saved model", _summary)
     drift = command("drift", "print or export the drift table of a saved model", _drift)
     for own in (summary, drift):
         own.add_argument("model", metavar="MODEL", help="a file from `socembed fit -o` or from save()")
+        own.add_argument(
+            "--skip", action="append", default=[], choices=["names", "numbers", "stopwords"], help="words to leave out"
+        )
+        own.add_argument("--vectors", metavar="FILE", help="with --data, the fit's pretrained vectors, if it had any")
+    for own in (summary, drift, report):
         own.add_argument("--top", type=count_or_all, default=2000, help="test this many frequent words, or 'all'")
         own.add_argument("--correction", default="fdr_bh", help="such as BH (the default), BY, holm or none")
         own.add_argument("--alpha", type=float, default=0.05, help="the level for significance (0.05)")
         own.add_argument("--words", nargs="+", metavar="WORD", help="test these words, globs or phrases only")
         own.add_argument("--min-change", type=float, default=0, help="test that the change exceeds this (0)")
-        own.add_argument(
-            "--skip", action="append", default=[], choices=["names", "numbers", "stopwords"], help="words to leave out"
-        )
         own.add_argument("--data", metavar="FILE", help="the table or folder that was fitted, to give the texts back")
-        own.add_argument("--vectors", metavar="FILE", help="with --data, the fit's pretrained vectors, if it had any")
         _reading_arguments(own, "--data-")  # --format and --skip mean something else here
-    summary.add_argument("--rows", type=int, default=10, help="words to show per term (10)")
+    for own in (summary, report):
+        own.add_argument("--rows", type=int, default=10, help="words to show per term (10)")
     summary.add_argument("--kinds", nargs="+", metavar="KIND", help="word (default), phrase, name, number, function")
     summary.add_argument("--format", choices=["text", "html", "latex"], default="text", help="how to print it (text)")
     drift.add_argument("--csv", metavar="FILE", help="write the table there, or with - to standard output")
@@ -96,8 +106,13 @@ def _fit_arguments(fit: argparse.ArgumentParser) -> None:
         help="keep the texts in the saved model; by default they are left out",
     )
     fit.add_argument("--overwrite", action="store_true", help="let -o replace a file that is no saved model")
-    fit.add_argument("--quiet", action="store_true", help="show no progress bar")
-    model = fit.add_argument_group("the model", "as in socembed.fit")
+    _model_arguments(fit)
+    _reading_arguments(fit, "--")
+
+
+def _model_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--quiet", action="store_true", help="show no progress bar")
+    model = command.add_argument_group("the model", "as in socembed.fit")
     model.add_argument(
         "--cluster",
         action="append",
@@ -108,7 +123,6 @@ def _fit_arguments(fit: argparse.ArgumentParser) -> None:
         model.add_argument(f"--{name}", metavar=value)
     for name in _SIZES:
         model.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N")
-    _reading_arguments(fit, "--")
 
 
 def _reading_arguments(command: argparse.ArgumentParser, prefix: str) -> None:
@@ -144,7 +158,34 @@ def _given(parsed: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _demo(parsed: argparse.Namespace) -> None:
-    print(se.fit("text ~ decade + party", se.datasets.load_sotu()).summary())
+    check_writable(parsed.output, ["report"], parsed.overwrite)
+    res = se.fit("text ~ decade + party", se.datasets.load_sotu())
+    print(res.summary(), flush=True)
+    _write_report(res.report(), parsed)
+
+
+def _report(parsed: argparse.Namespace) -> None:
+    _check_is_no_input(parsed.output, parsed.model, parsed.file, parsed.data, parsed.metadata, parsed.vectors)
+    check_writable(parsed.output, ["report"], parsed.overwrite)
+    formula, file = parsed.model, parsed.file or parsed.data
+    if parsed.file and os.path.exists(formula) and "~" in file[1:]:
+        formula, file = file, formula
+    if "~" in formula[1:] and not os.path.exists(formula):
+        if file is None:
+            raise InputError("Name the file of texts after the formula: socembed report 'text ~ party' speeches.csv")
+        res = _fitted(parsed, formula, file)
+    elif unused := set(_given(parsed, [*_NAMES, *_SIZES, "cluster"])) - {"vectors"}:
+        raise InputError(f"--{unused.pop()} is for a new fit, and {formula!r} is a saved model. Leave it out.")
+    else:
+        parsed.data = file
+        res = _load(parsed)
+    options = _given(parsed, ["correction", "alpha", "rows", "words", "min_change", "quotations"])
+    _write_report(res.report(top=parsed.top, progress=not parsed.quiet, **options), parsed)
+
+
+def _write_report(report: Any, parsed: argparse.Namespace) -> None:
+    report.save(parsed.output, overwrite=parsed.overwrite)
+    print(f"The report is in {as_path(parsed.output).absolute()}")
 
 
 def _read(parsed: argparse.Namespace, path: str, formula: str, keep_errors: bool = False) -> Any:
@@ -166,13 +207,17 @@ def _fit(parsed: argparse.Namespace) -> None:
     if parsed.output:
         _check_is_no_input(parsed.output, parsed.file, parsed.metadata, parsed.vectors, parsed.checkpoint)
         check_model_path(parsed.output, parsed.overwrite)
-    data, options = _read(parsed, parsed.file, parsed.formula), _given(parsed, [*_NAMES, *_SIZES])
-    if parsed.cluster:
-        options["cluster"] = _cluster(parsed.cluster, data)
-    res = se.fit(parsed.formula, data, progress=not parsed.quiet, **options)
+    res = _fitted(parsed, parsed.formula, parsed.file)
     if parsed.output:
         res.save(parsed.output, corpus=parsed.corpus, overwrite=parsed.overwrite)
     print(res.summary())
+
+
+def _fitted(parsed: argparse.Namespace, formula: str, file: str) -> "se.Results":
+    data, options = _read(parsed, file, formula), _given(parsed, [*_NAMES, *_SIZES])
+    if parsed.cluster:
+        options["cluster"] = _cluster(parsed.cluster, data)
+    return se.fit(formula, data, progress=not parsed.quiet, **options)
 
 
 def _cluster(names: list[str], data: Any) -> list[str] | str | None:
@@ -197,7 +242,7 @@ def _summary(parsed: argparse.Namespace) -> None:
 
 
 def _drift(parsed: argparse.Namespace) -> None:
-    from socembed.report.layout import printable
+    from socembed.report.cells import printable
     from socembed.report.table import TABLE, csv_text
 
     if parsed.csv not in (None, "-"):

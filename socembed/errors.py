@@ -36,6 +36,14 @@ class UnknownNameError(SocembedError, KeyError, ValueError):
         return Exception.__str__(self)
 
 
+class CallError(SocembedError, TypeError):
+    """A call has arguments that its function does not take, or lacks one."""
+
+
+class NoSuchCallError(SocembedError, AttributeError):
+    """A result has no method of that name."""
+
+
 class FileError(SocembedError, OSError):
     """A file cannot be read or written."""
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from socembed._compute.calls import forgiving
 from socembed._compute.files import PathLike
 from socembed._compute.progress import LONG, progress_bar
 from socembed.contrasts.associations import association_table, four_sets, neighbor_contrast_table
 from socembed.contrasts.axes import poles_of, projection_table
-from socembed.contrasts.change_point import change_point_table, with_stories
+from socembed.contrasts.change_point import change_point_table, sides_of, with_stories
 from socembed.contrasts.curves import CurveQuestion, curve_table, lead_table
 from socembed.contrasts.gaps import gap_table
 from socembed.contrasts.rates import keyword_table, rate_table
@@ -21,24 +22,27 @@ from socembed.contrasts.text_scores import score_table, typical_table
 from socembed.contrasts.trajectory import trajectory_table
 from socembed.contrasts.uses import use_table
 from socembed.design.cells import At
-from socembed.design.levels import By, describe_values
+from socembed.design.levels import By, describe_values, term_parts
 from socembed.drift.explanation import checked_kinds, example_table, explanation_table, influence_table, leading_rows
 from socembed.drift.placebo import Placebo, run_placebo
 from socembed.drift.table import Decision, choose_family, comparison_table, drift_table
 from socembed.drift.whole_texts import anova_table, can_test_texts
 from socembed.drift.word_tests import DriftTests, Question
-from socembed.errors import InputError, as_list, check_choice, check_count, listing
+from socembed.errors import InputError, UnknownNameError, as_list, check_choice, check_count, listing
 from socembed.fitting.training import Parts
-from socembed.fitting.updating import robustness_table, update
+from socembed.fitting.updating import robustness_table, shareable, update
 from socembed.formula.terms import Term
 from socembed.inference.corrections import LABELS, correction_name
 from socembed.models.embedding import Embedding
 from socembed.read.formats import as_pandas
 from socembed.read.word_vectors import write_word2vec
+from socembed.report.captions import captioned
 from socembed.report.facts import FitFacts
 from socembed.report.layout import Summary
+from socembed.report.methods import Paragraph, methods_paragraph
+from socembed.report.pages import Report, build_report
 from socembed.report.summary import build_summary, glance_table
-from socembed.report.table import Table
+from socembed.report.table import Table, titled
 from socembed.senses.inventory import CodedSenses, find_senses
 from socembed.storage.model import check_model_path, write_model
 from socembed.text.corpus import SMALL_CORPUS
@@ -56,6 +60,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@forgiving
 class Results:
     """A fitted model, made by `fit`. It cannot be changed; tests are computed when first asked for.
 
@@ -71,10 +76,10 @@ class Results:
     (60, ['the', 'and'])
     """
 
-    __slots__ = ("_coded", "_parts", "_placebos", "_saved", "_tests")
+    __slots__ = ("_coded", "_parts", "_placebos", "_quiet", "_saved", "_tests")
 
-    def __init__(self, parts: Parts, saved: Mapping[str, CodedSenses] | None = None) -> None:
-        self._parts, self._tests = parts, parts.tests
+    def __init__(self, parts: Parts, saved: Mapping[str, CodedSenses] | None = None, quiet: bool = False) -> None:
+        self._parts, self._tests, self._quiet = parts, parts.tests, quiet
         self._saved = dict(saved or {})  # the coded senses that came from a file
         self._coded = dict(self._saved)  # each word's latest, which `Senses` enters here
         self._placebos: dict[tuple[Any, ...], Placebo] = {}
@@ -148,7 +153,9 @@ class Results:
         """
         named = {"cluster": cluster, "weights": weights, "duplicates": duplicates, "encoder": encoder}
         given = {name: value for name, value in named.items() if value is not ...}
-        updated = Results(update(self._parts, formula, given, device, progress), self._saved)
+        updated = Results(
+            update(self._parts, formula, given, device, progress), self._saved, self._quiet or not progress
+        )
         updated._coded |= self._coded
         return updated
 
@@ -203,7 +210,7 @@ class Results:
         >>> res.glance().loc[0, "method"]
         'bbp'
         """
-        return Table(glance_table(self._trained.facts))
+        return captioned(glance_table(self._trained.facts), "glance")
 
     def summary(
         self,
@@ -229,7 +236,7 @@ class Results:
         top, correction, alpha, skip, exclude, min_change, conf_level, progress
             As in `drift`.
         rows : int
-            How many words to show per term, by `change_low`.
+            How many words to show per term, by `change_low`. If no more than that are significant, they are among them.
         words : list or dict, optional
             As in `drift`. All of them are shown, whatever `rows` and `kinds` say.
         kinds : list of {"word", "phrase", "name", "number", "function"}, or None for all
@@ -254,17 +261,89 @@ class Results:
         targets, family = choose_family(self._tests, words, top, skip, exclude)
         decision, shown_kinds = Decision(correction, alpha, min_change, conf_level), checked_kinds(kinds)
         question = Question.about(self._tests.design, None)
-        is_small = words is None and self._facts.text is not None and self._facts.text.n_tokens < SMALL_CORPUS
-        anova = None
-        if is_small and can_test_texts(self._tests):
+        small, anova = words is None and _is_small(self._facts), None
+        if small and can_test_texts(self._tests):
             anova = anova_table(self._tests, question, conf_level, progress)
         with progress_bar(progress, LONG) as bar:
             drift = drift_table(self._tests, targets, question, decision, bar)
-            shown = leading_rows(drift, shown_kinds, rows, is_small) if words is None else drift
+            shown = leading_rows(drift, shown_kinds, rows, small) if words is None else drift
             shown = with_stories(shown, self._tests, targets, question.terms)
         judged = vars(decision) | {"correction": LABELS[correction_name(correction)], "rows": rows}
         shown_kinds = shown_kinds if words is None else list(KINDS)
         return build_summary(self._facts, drift, shown, shown_kinds, family, judged, anova)
+
+    def report(
+        self,
+        words: Targets | None = None,
+        *,
+        quotations: bool = True,
+        top: int | None = 2000,
+        rows: int = 10,
+        correction: str = "fdr_bh",
+        alpha: float = 0.05,
+        min_change: float = 0,
+        conf_level: float = 0.95,
+        progress: bool = True,
+    ) -> Report:
+        """One page for a co-author: what was fitted, the summary, the evidence on each of its words, and the methods.
+
+        Parameters
+        ----------
+        words : list or dict, optional
+            The words or concepts to test and report on. By default, those of the summary.
+        quotations : bool
+            False leaves out every passage, row label and cluster's name.
+        top, rows, correction, alpha, min_change, conf_level, progress
+            As in `summary`.
+
+        Returns
+        -------
+        Report
+            It shows in a notebook, and `save(path)` writes one HTML file that needs no network.
+
+        Examples
+        --------
+        >>> res.report(["peace"]).save(folder / "report.html")
+        """
+        family = {"top": top, "correction": correction, "alpha": alpha, "min_change": min_change, "words": words}
+        shared = self if quotations else Results(shareable(self._parts))
+        terms = {term.label: term_parts(self._tests.design, term) for term in self._tests.design.terms}
+        with progress_bar(progress, LONG) as bar:
+            return build_report(shared, terms, family, rows, conf_level, quotations, bar)
+
+    def methods(
+        self,
+        words: Targets | None = None,
+        *,
+        top: int | None = 2000,
+        correction: str = "fdr_bh",
+        alpha: float = 0.05,
+        skip: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        min_change: float = 0,
+    ) -> Paragraph:
+        """A methods paragraph for this fit and its `summary`, with references.
+
+        Parameters
+        ----------
+        words, top, correction, alpha, skip, exclude, min_change
+            Those that you gave to `summary` or `drift`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "60 documents" in res.methods()
+        True
+        """
+        Decision(correction, alpha, min_change)  # checks them
+        family = choose_family(self._tests, words, top, skip, exclude)[1]
+        order = self._tests.documents.corpus.order if isinstance(self._tests, DriftTests) else self._tests.order
+        judged = (family, (name := correction_name(correction), LABELS[name]), alpha, min_change)
+        has_anova = words is None and _is_small(self._facts) and can_test_texts(self._tests)
+        return methods_paragraph(self._facts, *judged, has_anova, is_seeded=order.seed is not None)
 
     def anova(
         self,
@@ -302,7 +381,7 @@ class Results:
         ['decade', 'party']
         """
         question = Question.about(self._tests.design, term, between)
-        return Table(anova_table(self._tests, question, conf_level, progress))
+        return captioned(anova_table(self._tests, question, conf_level, progress), "anova", conf_level=conf_level)
 
     def typical(self, term: str, k: int = 5, *, between: Sequence[Any] | None = None, progress: bool = True) -> Table:
         """The documents that stand at each end of a term's difference, and the words that mark them.
@@ -326,7 +405,7 @@ class Results:
         >>> res.typical("party", k=1)["level"].tolist()
         ['Democratic', 'Republican']
         """
-        return Table(typical_table(self._texts, self._term(term), between, k, progress))
+        return captioned(typical_table(self._texts, self._term(term), between, k, progress), "typical", term)
 
     def drift(
         self,
@@ -403,16 +482,23 @@ class Results:
 
         Examples
         --------
-        >>> res.drift("decade", words={"tax": ["tax*"], "peace": ["peace"]}, between=(1970, 2010)).shape
+        >>> res.drift("decade", words=["tax", "peace"]).shape
         (2, 18)
+        >>> res.drift("decade", words={"taxes": ["tax*"]}, between=(1970, 2010))["word"].item()
+        'taxes'
         """
+        if term in self.vocab and term not in self._tests.design.formula.columns:
+            raise UnknownNameError(f"{term!r} is a word, and not a term. Write drift(words=[{term!r}]).")
         targets, _ = choose_family(self._tests, words, top, skip, exclude)
         sort = sort or ("estimate" if test == "paper" else "change")
         decision = Decision(correction, alpha, min_change, conf_level, sort, test)
         question = Question.about(self._tests.design, term, between, at)
         embedding = self._embedding_for(test)
         with progress_bar(progress, LONG) as bar:
-            return Table(drift_table(self._tests, targets, question, decision, bar, embedding))
+            table = drift_table(self._tests, targets, question, decision, bar, embedding)
+        table = captioned(table, "drift" if test == "robust" else "published", conf_level=conf_level)
+        table.attrs["title"] += _contrast(between, at)
+        return table
 
     def tidy(self, term: str | None = None, **options: Any) -> Table:
         """The drift table under broom's name.
@@ -455,7 +541,7 @@ class Results:
         >>> res.matches({"rights": ["human right*", "civil rights"]})["form"].tolist()[:2]
         ['human rights', 'civil rights']
         """
-        return Table(self._tests.finder.match_table(targets))
+        return captioned(self._tests.finder.match_table(targets), "matches")
 
     def influence(self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
         """The word's test without each of the clusters, and the context words, that matter most.
@@ -482,7 +568,8 @@ class Results:
         >>> res.influence("tax", "decade", k=2)["what"].value_counts().tolist()
         [2, 2]
         """
-        return self._each(word, lambda one: influence_table(self._texts, one, self._term(term), between, k))
+        table = self._each(word, lambda one: influence_table(self._texts, one, self._term(term), between, k))
+        return captioned(table, "influence", self._named(word))
 
     def robustness(
         self,
@@ -522,7 +609,8 @@ class Results:
         targets, asked = self._tests.finder.several(words, "words"), {"seed": seeds, "window": windows, "dim": dims}
         question = Question.about(self._tests.design, term, between, at)
         with progress_bar(progress, LONG) as bar:
-            return Table(robustness_table(self._parts, targets, question, asked, conf_level, bar))
+            table = robustness_table(self._parts, targets, question, asked, conf_level, bar)
+        return captioned(table, "robustness", f"{term}{_contrast(between, at)}", conf_level=conf_level)
 
     def placebo(
         self,
@@ -565,7 +653,7 @@ class Results:
         >>> res.placebo("decade", n=3, top=50, progress=False)["nominal"].tolist()
         [0.05, 0.01, 0.001, 0.05]
         """
-        return Table(self._placebo(term, shuffle, n, top, seed, progress).table())
+        return captioned(self._placebo(term, shuffle, n, top, seed, progress).table(), "placebo", term)
 
     def vectors(self, at: At = None) -> Table:
         """The posterior mean of every word's vector.
@@ -613,7 +701,8 @@ class Results:
         >>> res.neighbors("tax", at={"party": "Republican"}, k=3)["rank"].tolist()
         [1, 2, 3]
         """
-        return self._each(word, lambda one: neighbor_table(self._embedding, self._tests.usage, one, at, metric, k))
+        table = self._each(word, lambda one: neighbor_table(self._embedding, self._tests.usage, one, at, metric, k))
+        return captioned(table, "neighbors", self._named(word) + _where(at))
 
     def similarity(
         self,
@@ -652,7 +741,7 @@ class Results:
         ['Democratic', 'Republican']
         """
         table = similarity_table(self._embedding, self._tests, self._facts.settings, a, b, by, at, metric, conf_level)
-        return Table(table).__finalize__(table)  # with the `attrs` that its plot reads
+        return captioned(table, "similarity", self._named(a), self._named(b) + _where(at), conf_level=conf_level)
 
     def compare(self, a: Word, b: Word, *, at: At = None, test: str = "robust", conf_level: float = 0.95) -> Table:
         """Test whether two words have the same vector, given the covariates.
@@ -676,7 +765,8 @@ class Results:
         >>> bool(res.compare("tax", "peace")["p_value"].item() < 0.05)
         True
         """
-        return Table(comparison_table(self._texts, a, b, at, conf_level, self._embedding_for(test)))
+        table = comparison_table(self._texts, a, b, at, conf_level, self._embedding_for(test))
+        return captioned(table, "compare" if test == "robust" else "published", conf_level=conf_level)
 
     def project(
         self,
@@ -721,7 +811,9 @@ class Results:
         >>> res.project(["tax"], (["war"], ["budget", "spending"]), by="party").shape
         (2, 10)
         """
-        return Table(projection_table(self._texts, words, axis, by, at, relative, conf_level))
+        table = projection_table(self._texts, words, axis, by, at, relative, conf_level)
+        poles = [_names(pole, 3) for pole in poles_of(self._texts, axis)]
+        return captioned(table, "project", *poles, conf_level=conf_level)
 
     def curve(
         self,
@@ -771,7 +863,8 @@ class Results:
         ['word', 'year', 'party', 'estimate', 'conf_low', 'conf_high', 'n']
         """
         question = CurveQuestion.of(self._texts, by, group, axis, df)
-        return Table(curve_table(question, self._targets(word), conf_level))
+        table = curve_table(question, self._targets(word), conf_level)
+        return captioned(table, "curve", self._named(word), conf_level=conf_level)
 
     def lead(
         self,
@@ -804,7 +897,8 @@ class Results:
         [['Democratic', 'Republican']]
         """
         question = CurveQuestion.of(self._texts, by, group, axis, df)
-        return Table(lead_table(question, self._targets(word), conf_level))
+        table = lead_table(question, self._targets(word), conf_level)
+        return captioned(table, "lead", self._named(word), conf_level=conf_level)
 
     def rate(self, word: Targets, by: By = None, *, group: By = None, conf_level: float = 0.95) -> Table:
         """How often a word is used: its uses per 10,000 words, at each level.
@@ -832,7 +926,8 @@ class Results:
         >>> bool(abs(row["estimate"] - 10_000 * row["n"] / row["n_words"]) < 1e-9)
         True
         """
-        return Table(rate_table(self._texts, self._targets(word), by, group, conf_level))
+        table = rate_table(self._texts, self._targets(word), by, group, conf_level)
+        return captioned(table, "rate", self._named(word), conf_level=conf_level)
 
     def keywords(
         self,
@@ -876,7 +971,7 @@ class Results:
             Question.about(self._tests.design, term, between),
             Decision(correction, alpha, 0, conf_level),
         )
-        return Table(keyword_table(self._texts, targets, question, decision))
+        return captioned(keyword_table(self._texts, targets, question, decision), "keywords", conf_level=conf_level)
 
     def uses(
         self,
@@ -913,7 +1008,11 @@ class Results:
         >>> res.uses("peace", by="year").columns.tolist()[:6]
         ['word', 'row', 'passage', 'position', 'weight', 'year']
         """
-        return Table(use_table(self._texts, self._targets(word), by, axis, vectors, width, per))
+        return titled(
+            use_table(self._texts, self._targets(word), by, axis, vectors, width, per),
+            f"Uses of {self._named(word)}",
+            [],
+        )
 
     def gap(
         self, word: Targets, term: str, *, by: By, between: Sequence[Any] | None = None, conf_level: float = 0.95
@@ -945,7 +1044,8 @@ class Results:
         >>> res.gap("people", "party", by="decade").columns.tolist()[:5]
         ['decade', 'estimate', 'conf_low', 'conf_high', 'n']
         """
-        return self._each(word, lambda one: gap_table(self._texts, one, self._term(term), by, between, conf_level))
+        table = self._each(word, lambda one: gap_table(self._texts, one, self._term(term), by, between, conf_level))
+        return captioned(table, "gap", term, self._named(word), conf_level=conf_level)
 
     def trajectory(self, word: Targets, by: By, *, baseline: Any = None, conf_level: float = 0.95) -> Table:
         """How far a word has moved from a baseline at each level of `by`. Following the whole corpus is no move.
@@ -975,7 +1075,8 @@ class Results:
         >>> res.trajectory("people", "decade", baseline=1980).set_index("decade").loc[1980, "estimate"].item()
         0.0
         """
-        return self._each(word, lambda one: trajectory_table(self._texts, one, by, baseline, conf_level))
+        table = self._each(word, lambda one: trajectory_table(self._texts, one, by, baseline, conf_level))
+        return captioned(table, "trajectory", self._named(word), conf_level=conf_level)
 
     def change_point(self, word: Targets, by: By, *, conf_level: float = 0.95) -> Table:
         """When a word changed: the split of the values of `by` that parts its uses best.
@@ -1002,7 +1103,8 @@ class Results:
         >>> res.change_point(["people", "tax"], "year").shape
         (2, 11)
         """
-        return Table(change_point_table(self._texts, self._targets(word), by, conf_level))
+        table = change_point_table(self._texts, self._targets(word), by, conf_level)
+        return captioned(table, "change_point", self._named(word), conf_level=conf_level)
 
     def association(
         self,
@@ -1044,7 +1146,9 @@ class Results:
         >>> bool(found["conf_low"].item() > 0)
         True
         """
-        return Table(association_table(self._texts, targets, attributes, by, at, conf_level))
+        table = association_table(self._texts, targets, attributes, by, at, conf_level)
+        sets = [_names(words, 2) for words in four_sets(self._texts, targets, attributes)]
+        return captioned(table, "association", *sets, conf_level=conf_level)
 
     def contrast_neighbors(
         self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 10, conf_level: float = 0.95
@@ -1076,9 +1180,10 @@ class Results:
         >>> res.contrast_neighbors("tax", "party", k=2)["nearer_in"].tolist()
         ['Democratic', 'Democratic', 'Republican', 'Republican']
         """
-        return self._each(
+        table = self._each(
             word, lambda one: neighbor_contrast_table(self._texts, one, self._term(term), between, k, conf_level)
         )
+        return captioned(table, "contrast_neighbors", self._named(word), conf_level=conf_level)
 
     def score_documents(
         self,
@@ -1115,7 +1220,7 @@ class Results:
         True
         """
         word, along = None if around is None else self._target(around), None if term is None else self._term(term)
-        return Table(score_table(self._texts, axis, word, along, between, with_data))
+        return titled(score_table(self._texts, axis, word, along, between, with_data), "Positions of the documents", [])
 
     def explain(self, word: Targets, term: str, *, between: Sequence[Any] | None = None, k: int = 5) -> Table:
         """The context words that do most to set each level apart, given the other terms. It is no test.
@@ -1125,11 +1230,12 @@ class Results:
         word : str, dict or list
             A word, glob, phrase or concept (see `matches`); or a list of them, which a first column then names.
         term : str
-            A term as written in the formula. A trend is cut into ranges.
+            A term as written in the formula. A trend, or over four ordered levels, is cut in two at the word's
+            `change_point`, as "before 1950" and "1950 on".
         between : (a, b), optional
             Two levels or values of the term, in place of all.
         k : int
-            How many words per level. Function words come last.
+            How many words per level, each with uses in several clusters. Function words come last.
 
         Returns
         -------
@@ -1143,19 +1249,25 @@ class Results:
         >>> res.explain("tax", "party", k=3)["level"].unique().tolist()
         ['Democratic', 'Republican']
         """
-        return self._each(word, lambda one: explanation_table(self._texts, one, self._term(term), between, k))
+
+        def explained(one: Target) -> pd.DataFrame:
+            return explanation_table(self._texts, one, found, sides_of(self._texts, found, one, between), k)
+
+        found = self._term(term)
+        return captioned(self._each(word, explained), "explain", self._named(word))
 
     def examples(
         self, word: Targets, *, at: At = None, k: int = 5, width: int = 12, columns: Iterable[Hashable] = ()
     ) -> Table:
-        """The word's most typical passages, from as many different clusters as there are.
+        """The word's most typical passages: distinct ones, from as many documents and clusters as there are.
 
         Parameters
         ----------
         word : str, dict or list
             A word, glob, phrase or concept (see `matches`); or a list of them, which a first column then names.
         at : dict, optional
-            Use only the documents with these covariate values.
+            Use only the documents with these values of any columns: one value, a list, or a range as in the summary,
+            such as "1950 on", "before 1950" or "1900 to 1950".
         k, width : int
             How many passages, and how many words on each side.
         columns : list, optional
@@ -1172,7 +1284,8 @@ class Results:
         >>> set(res.examples("peace", at={"decade": 1970})["decade"])
         {1970}
         """
-        return self._each(word, lambda one: example_table(self._texts, one, at, k, width, as_list(columns)))
+        table = self._each(word, lambda one: example_table(self._texts, one, at, k, width, as_list(columns)))
+        return titled(table, f"Typical uses of {self._named(word)}{_where(at)}", [])
 
     def senses(self, word: Word, *, k: int | None = None, seed: int = 0) -> Senses:
         """Group the uses of a word or concept by their contexts, without looking at any covariate.
@@ -1237,7 +1350,9 @@ class Results:
         3
         """
         dictionary = dictionary if isinstance(dictionary, Mapping) else as_pandas(dictionary)
-        return Table(dictionary_table(self._embedding, self._tests.usage, dictionary, at, metric, top, by_word))
+        return captioned(
+            dictionary_table(self._embedding, self._tests.usage, dictionary, at, metric, top, by_word), "dictionary"
+        )
 
     def graph(
         self,
@@ -1305,7 +1420,9 @@ class Results:
         >>> linear.coef("people").index.tolist()
         ['Intercept', 'party[T.Republican]']
         """
-        return Table(coefficient_table(self._embedding, self._tests.usage, self._target(word)))
+        return captioned(
+            coefficient_table(self._embedding, self._tests.usage, self._target(word)), "coef", self._named(word)
+        )
 
     def coef_norms(self, word: Word) -> Table:
         """conText's summary of `coef`, for `method="alc"`. For tests, use `drift`.
@@ -1332,7 +1449,8 @@ class Results:
         >>> small.coef_norms("tax").columns.tolist()
         ['n', 'squared_norm', 'squared_norm_debiased', 'std_error']
         """
-        return Table(norm_table(self._embedding, self._texts.documents, self._texts.windows, self._target(word)))
+        table = norm_table(self._embedding, self._texts.documents, self._texts.windows, self._target(word))
+        return captioned(table, "coef", self._named(word))
 
     def drift_ranking(
         self, term: str | None = None, *, between: Sequence[Any] | None = None, top: int | None = None
@@ -1359,7 +1477,7 @@ class Results:
         [1, 2, 3]
         """
         ids = np.arange(len(choose_family(self._tests, None, top)[0]))
-        return Table(ranking_table(self._embedding, self._tests.usage, term, between, ids))
+        return captioned(ranking_table(self._embedding, self._tests.usage, term, between, ids), "ranking")
 
     def to_word2vec(self, path: PathLike, *, at: At = None, binary: bool = False, overwrite: bool = False) -> None:
         """Write the vectors in word2vec's format, which gensim loads. Spaces in phrases become underscores.
@@ -1413,7 +1531,8 @@ class Results:
         """
         finder = replace(self._tests.finder, vocabulary=self._embedding.context_vocabulary)
         sides = self._tests.finder.named_or_all(words, "words="), finder.named_or_all(contexts, "contexts=")
-        return Table(cooccurrence_table(self._embedding, conf_level, *sides, at, self._facts.sizes["seed"]))
+        table = cooccurrence_table(self._embedding, conf_level, *sides, at, self._facts.sizes["seed"])
+        return captioned(table, "cooccurrence", conf_level=conf_level)
 
     def log_likelihood(self, pairs: pd.DataFrame, *, at: At = None) -> float:
         """How well the model predicts some word pairs, such as held-out ones.
@@ -1452,7 +1571,7 @@ class Results:
         >>> res.diagnostics().loc[0, ["quantity", "of"]].tolist()
         ['loss', 'epoch 1']
         """
-        return Table(self._embedding.diagnostics.table.copy())
+        return captioned(self._embedding.diagnostics.table.copy(), "diagnostics")
 
     def draws(self, word: Any, *, at: At = None, aligned: bool = True) -> Table:
         """A word's vector in each draw from the posterior.
@@ -1521,7 +1640,7 @@ class Results:
         k : int
             How many words.
         kinds : list, optional
-            As in `summary`.
+            As in `summary`. If no more than `k` words are significant, all of those are shown.
         conf_level, **options
             As in `drift`.
         ax : matplotlib Axes, optional
@@ -1540,9 +1659,9 @@ class Results:
 
         check_count("k", k)
         table = self.drift(self._first_term().label if term is None else term, conf_level=conf_level, **options)
-        shown = table.head(k) if options.get("words") is not None else leading_rows(table, checked_kinds(kinds), k)
-        contrast = "" if options.get("between") is None else ", {} against {}".format(*options["between"])
-        return drift_plot(table, shown, contrast + _where(options.get("at")), conf_level, ax)
+        is_named = options.get("words") is not None
+        shown = table.head(k) if is_named else leading_rows(table, checked_kinds(kinds), k, any_kind=True)
+        return drift_plot(table, shown, _contrast(options.get("between"), options.get("at")), conf_level, ax)
 
     def plot_similarity(
         self,
@@ -1681,7 +1800,10 @@ class Results:
         from socembed.report.plots.paths import projection_plot
 
         table = self.project(words, axis, by=self._covariate(None) if by is None else by, at=at, conf_level=conf_level)
-        return projection_plot(table, [_names(pole, 3) for pole in poles_of(self._texts, axis)], conf_level, ax)
+        compared = set(table.columns[1 : table.columns.get_loc("n")])
+        is_additive = len(compared) > 1 and not any(compared <= term.columns for term in self._tests.design.terms)
+        poles = [_names(pole, 3) for pole in poles_of(self._texts, axis)]
+        return projection_plot(table, poles, is_additive, conf_level, ax)
 
     def plot_curve(
         self,
@@ -1717,6 +1839,30 @@ class Results:
         table = self.curve(word, by, group=group, axis=axis, df=df, conf_level=conf_level)
         poles = None if axis is None else [_names(pole, 3) for pole in poles_of(self._texts, axis)]
         return curve_plot(table, poles, conf_level, ax)
+
+    def plot_change_point(self, word: Word, by: By, *, conf_level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+        """A word's `curve`, with its `change_point` and that date's interval.
+
+        Parameters
+        ----------
+        word, by, conf_level
+            As in `change_point`, for one word or concept.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> res.plot_change_point("people", "year").get_xlabel()
+        'year'
+        """
+        from socembed.report.plots.paths import change_point_plot
+
+        curve, point = (ask(self._target(word), by, conf_level=conf_level) for ask in (self.curve, self.change_point))
+        return change_point_plot(curve, point.iloc[0], conf_level, ax)
 
     def plot_rate(
         self, word: Targets, by: By, *, group: By = None, conf_level: float = 0.95, ax: "Axes | None" = None
@@ -2093,6 +2239,9 @@ class Results:
             table.insert(0, "target" if "word" in table else "word", names)
         return Table(table)
 
+    def _named(self, words: Targets) -> str:
+        return _names(self._targets(words), 4)
+
     def _term(self, name: str) -> Term:
         return self._tests.design.find_term(name)
 
@@ -2104,6 +2253,14 @@ class Results:
     def _covariate(self, name: str | None) -> str:
         """The named covariate, or else the first."""
         return self._first_term().atoms[0].columns[0] if name is None else self._tests.design.find_column(name)
+
+
+def _is_small(facts: FitFacts) -> bool:
+    return facts.text is not None and facts.text.n_tokens < SMALL_CORPUS
+
+
+def _contrast(between: Sequence[Any] | None, at: At) -> str:
+    return ("" if between is None else ", {} against {}".format(*between)) + _where(at)
 
 
 def _where(at: At) -> str:

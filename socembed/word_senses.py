@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from socembed._compute.calls import forgiving
 from socembed._compute.files import PathLike
 from socembed.coding.files import named_sheets
 from socembed.design.levels import By
 from socembed.errors import InputError, as_list
-from socembed.report.layout import Summary, printable
+from socembed.report.captions import captioned
+from socembed.report.cells import printable
+from socembed.report.layout import Summary
 from socembed.report.table import Table, titled
 from socembed.senses import tables
 from socembed.senses.agreement import agreement_table, disagreement_table
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from socembed.coding.widget import Coder
 
 
+@forgiving
 class Senses:
     """The senses of one word or concept, made by `Results.senses`. It cannot be changed. See docs/senses.md.
 
@@ -34,7 +38,7 @@ class Senses:
     """
 
     def __init__(self, inventory: Inventory, latest: dict[str, CodedSenses]) -> None:
-        self._inventory, self._latest = inventory, latest
+        self._inventory, self._latest, self._word = inventory, latest, repr(inventory.uses.target.name)
         if inventory.coded is not None:  # the fit saves each word's latest coding
             latest[inventory.uses.key] = inventory.coded
 
@@ -46,12 +50,14 @@ class Senses:
 
     def _repr_html_(self) -> str:
         table = self.table.assign(share=self.table["share"].map("{:.1%}".format))
-        return Summary(tables=[titled(table, tables.title(self._inventory), tables.notes(self._inventory))]).as_html()
+        return Summary(
+            tables=[titled(table, tables.title(self._inventory), [], advice=tables.notes(self._inventory))]
+        )._repr_html_()
 
     @property
     def table(self) -> Table:
         """A row per sense: its `n` uses, its `share`, the `words` that mark it, and a typical `example`."""
-        return Table(self._table.copy())
+        return captioned(self._table.copy(), "senses", self._word)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -78,7 +84,7 @@ class Senses:
         "accuracy" is the share of labels that are predicted without being seen, and "commonest label" that which a
         constant guess would get.
         """
-        return Table(agreement_table(self._inventory))
+        return captioned(agreement_table(self._inventory), "agreement", self._word)
 
     @property
     def disagreements(self) -> Table:
@@ -103,7 +109,7 @@ class Senses:
         >>> res.senses("power", k=3).examples(2).shape
         (6, 4)
         """
-        return Table(tables.typical_uses(self._inventory, k, width))
+        return titled(tables.typical_uses(self._inventory, k, width), f"Typical uses of {self._word}, by sense", [])
 
     def shares(self, by: By | list[By] = None, *, conf_level: float = 0.95) -> Table:
         """Each sense's share of the uses at each level of a column. No term is held equal.
@@ -127,7 +133,9 @@ class Senses:
         >>> res.senses("power", k=3).shares("party").groupby("party")["estimate"].sum().round(6).tolist()
         [1.0, 1.0]
         """
-        return Table(tables.share_table(self._inventory, by, conf_level))
+        return captioned(
+            tables.share_table(self._inventory, by, conf_level), "shares", self._word, conf_level=conf_level
+        )
 
     def test(self, term: str | None = None, *, conf_level: float = 0.95) -> Table:
         """Test whether the senses' shares depend on a term, given the other terms.
@@ -153,7 +161,9 @@ class Senses:
         >>> res.senses("power", k=2).test("party")["sense"].tolist()
         ['1', '2', '(any)']
         """
-        return Table(tables.term_table(self._inventory, term, conf_level))
+        return captioned(
+            tables.term_table(self._inventory, term, conf_level), "sense_tests", self._word, conf_level=conf_level
+        )
 
     def rename(self, names: Mapping[Any, Any]) -> "Senses":
         """Name or merge senses.
@@ -305,7 +315,7 @@ class Senses:
         for name, words in zip(legend, self.table["words"], strict=True):
             if name.isdigit() and len(self._inventory.outcomes.coded) == 0:  # a number alone tells a reader nothing
                 legend[name] = f"{name}: {', '.join(words.split(', ')[:3])}"
-        title = f"Senses of {self._inventory.uses.target.name!r}"
+        title = f"Senses of {self._word}"
         return share_plot(
             tables.share_table(self._inventory, by, conf_level, for_plot=True), legend, title, conf_level, ax
         )

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import signal
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from mutations import MUTATIONS, ROOT
 
 import socembed as se
 from socembed.report.layout import Summary
+from socembed.report.pages import Report
 
 AXIS = (["law0", "law1", "law2"], ["farm0", "farm1", "farm2"])
 INTERVALS = {
@@ -34,7 +36,7 @@ def public_calls():
         for name in module.__all__:
             if inspect.isfunction(value := getattr(module, name)):
                 yield name, value
-    for kind in (se.Results, se.Senses, se.Table, Summary):
+    for kind in (se.Results, se.Senses, se.Table, Summary, Report):
         for name, value in vars(kind).items():
             if inspect.isfunction(value) and not name.startswith("_"):
                 yield f"{kind.__name__}.{name}", value
@@ -70,3 +72,35 @@ def test_the_formulas_that_make_mutations_breaks_are_still_there():
     for (source, _), faults in MUTATIONS.items():
         for right, _ in faults:
             assert (ROOT / "socembed" / source).read_text("utf-8").count(right) == 1, right
+
+
+@pytest.mark.parametrize(
+    ("slip", "right"),
+    [
+        ('res.drift("cell", "group")', r"res.drift\('decade', words=\["),
+        ('res.drift(word="cell")', "Did you mean 'words'"),
+        ('res.drift("cell")', r"drift\(words=\['cell'\]\)"),
+        ('res.explain("cell")', r"res.explain\('tax', 'party'"),
+        ("res.neighbours", "Did you mean 'neighbors'"),
+        ('res.senses("cell", k=2).label()', r"senses.label\(sheet\)"),
+        ('se.fit(data, "text ~ group")', "formula comes first"),
+        ('se.fit("texts.csv", "text ~ group")', "formula comes first"),
+        ('se.write_csv(res.summary(top=3), "summary.csv")', r"res.drift\(\)"),
+        ('se.fit("text ~ s(year)", data)', r"ns\(year, df=4\)"),
+        ('se.fit("text ~ i(year)", data)', r"factor\(year\)"),
+    ],
+)
+def test_a_slip_names_the_right_call(fitted, topical, slip, right):
+    with pytest.raises(se.SocembedError, match=right):
+        eval(slip, {"se": se, "res": fitted, "data": topical})
+
+
+def test_a_quiet_fit_stays_quiet_and_a_stop_takes_one_line(fitted, capsys, monkeypatch):
+    monkeypatch.setattr("socembed.results.LONG", 0)
+    fitted.summary(top=5)
+    assert capsys.readouterr().err == ""
+    fitted.summary(top=5, progress=True)
+    assert "Testing words" in capsys.readouterr().err
+    with pytest.raises(KeyboardInterrupt) as stop:
+        se.fit("text ~ 1", {"text": ["a b"]}, tokenizer=lambda text: signal.raise_signal(signal.SIGINT), progress=False)
+    assert len(stop.value._render_traceback_()) == 1

@@ -50,6 +50,9 @@ def safely_interrupted() -> Iterator[None]:
     sys.unraisablehook = handle_ignored
     try:
         yield
+    except KeyboardInterrupt as stop:
+        vars(stop)["_render_traceback_"] = lambda: ["Stopped. Earlier results are as they were."]  # for IPython
+        raise stop.with_traceback(None) from None
     finally:
         signal.signal(signal.SIGINT, previous)
         sys.unraisablehook = report_ignored

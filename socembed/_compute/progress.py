@@ -2,15 +2,15 @@
 
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from socembed._compute.interrupts import safely_interrupted
 
 LONG = 2.0  # seconds, after which a call that is often quick shows its bar
-_LINE_EVERY = 25  # percent
+_QUIET = ContextVar("quiet", default=False)
 
 
 class Progress:
@@ -20,7 +20,7 @@ class Progress:
     """
 
     def __init__(self, show: bool = False, delay: float = 0) -> None:
-        self.show, self._opens = show, time.monotonic() + delay
+        self.show, self._opens = show and not _QUIET.get(), time.monotonic() + delay
         self.bar: Any = None
         self._name = ""
         self._start = self._stop = 0.0
@@ -44,6 +44,8 @@ class Progress:
 class _Lines:
     """Stands in for the bar where standard error is a file or a pipe, in which each redrawing would be a line."""
 
+    every = 25  # percent
+
     def __init__(self, name: str) -> None:
         self.n, self._name, self._begun, self._step = 0, name, time.monotonic(), -1
 
@@ -52,21 +54,38 @@ class _Lines:
 
     def update(self, more: int) -> None:
         self.n += more
-        step = 100 if self._name == "Done" else min(self.n, 99) // _LINE_EVERY
+        step = 100 if self._name == "Done" else min(self.n, 99) // self.every
         if step > self._step:
             self._step = step
             minutes, seconds = divmod(int(time.monotonic() - self._begun), 60)
             percent = 100 if self._name == "Done" else self.n
-            bar = "#" * (percent // 10)
-            print(f"{self._name:<18} {percent:3d}%|{bar:<10}| {minutes:02d}:{seconds:02d}", file=sys.stderr, flush=True)
+            self.write(f"{self._name:<18} {percent:3d}%|{'#' * (percent // 10):<10}| {minutes:02d}:{seconds:02d}")
+
+    def write(self, line: str) -> None:
+        print(line, file=sys.stderr, flush=True)
 
     def close(self) -> None:
         pass
 
 
+class _InNotebook(_Lines):
+    """One line of output that is rewritten, and emptied at the end. A widget would be dead in the saved notebook."""
+
+    every, _output = 1, None
+
+    def write(self, line: str) -> None:
+        from IPython.display import DisplayHandle
+
+        self._output, is_new = self._output or DisplayHandle(), self._output is None
+        (self._output.display if is_new else self._output.update)({"text/plain": line}, raw=True)
+
+    def close(self) -> None:
+        self.write("")
+
+
 @contextmanager
 def progress_bar(show: bool, delay: float = 0) -> Iterator[Progress]:
-    """A bar on standard error, or a widget in Jupyter. Long calls are those that users stop, so that is made safe."""
+    """A bar on standard error, or a line in Jupyter. Long calls are those that users stop, so that is made safe."""
     progress = Progress(show, delay)
     try:
         with safely_interrupted():
@@ -79,11 +98,21 @@ def progress_bar(show: bool, delay: float = 0) -> Iterator[Progress]:
             progress.bar.close()
 
 
+@contextmanager
+def quietly(is_quiet: bool = True) -> Iterator[None]:
+    """Within this, no new bar is shown."""
+    before = _QUIET.set(is_quiet or _QUIET.get())
+    try:
+        yield
+    finally:
+        _QUIET.reset(before)
+
+
 def _open_bar(name: str) -> Any:
-    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    if not in_notebook and not (sys.stderr and sys.stderr.isatty()):
+    if type(sys.stderr).__module__.startswith("ipykernel") or "google.colab" in sys.modules:
+        return _InNotebook(name)
+    if not (sys.stderr and sys.stderr.isatty()):
         return _Lines(name)
-    with warnings.catch_warnings(action="ignore"):  # without ipywidgets tqdm warns, and a text bar will do
-        from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     return tqdm(desc=name, total=100, miniters=0, bar_format="{desc:<18} {percentage:3.0f}%|{bar}| {elapsed}")

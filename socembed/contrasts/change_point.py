@@ -25,11 +25,12 @@ from socembed.inference.corrections import adjust
 from socembed.inference.regression import ESTIMATE_COLUMNS, t_quantile
 from socembed.text.targets import Target
 
+_FEW_LEVELS = 4
 STORY_COLUMNS = ["where", "rose", "fell"]
 _LEAST_SHARE = 0.05  # of the weight, on each side of a split
 _LEAST_CLUSTERS = 4  # on each side: with fewer, one author's habits would win the search
 _FAR_BETTER = 1.5  # times the sum of squares
-_COMES_BACK = "neither a step nor a line fits: it turns back, so see curve()"
+_COMES_BACK = "neither a step nor a line fits: it turns back; see curve()"
 _NOTES = {
     "none": "no change was found, so the date means nothing",
     "line": "a line fits better: this is steady drift, and the date only its middle",
@@ -150,12 +151,30 @@ def _story_levels(documents: Documents, term: Term) -> Levels:
     return documents.levels(atom.label if isinstance(documents.design.factors[atom], Categorical) else atom.columns[0])
 
 
+def sides_of(tests: DriftTests, term: Term, target: Target, between: Sequence[Any] | None) -> Levels:
+    """The levels that `explain` compares. Along a scale, those before the word's change point and those after."""
+    levels = term_levels(tests.design, term, between)
+    is_trend = not isinstance(tests.design.factors[term.atoms[0]], Categorical)
+    if (
+        between is None
+        and (is_trend or levels.size > _FEW_LEVELS)
+        and (scale := _story_levels(tests.documents, term)).ordered
+    ):
+        return _split(tests, scale, target) or levels
+    return levels
+
+
+def _split(tests: DriftTests, levels: Levels, target: Target) -> Levels | None:
+    splits = Splits.of(Positions(tests, PositionDesign.over(tests, levels), target), levels)
+    if len(splits.levels) == 0:
+        return None
+    date = shown(levels.values[splits.best])
+    return Levels(
+        levels.column, pd.Index([f"before {date}", f"{date} on"]), (levels.codes >= splits.best).astype(np.int64)
+    )
+
+
 def _story(tests: DriftTests, term: Term, levels: Levels, target: Target) -> tuple[str, str, str]:
     """A drift in brief: where it is, and the context words that rose and fell there."""
-    if levels.ordered:
-        splits = Splits.of(Positions(tests, PositionDesign.over(tests, levels), target), levels)
-        if len(splits.levels) == 0:
-            return "", "", ""
-        names = pd.Index(["", f"{shown(levels.values[splits.best])} on"])
-        levels = Levels(levels.column, names, (levels.codes >= splits.best).astype(np.int64))
-    return most_distinct(tests.for_term(term), term, levels, target)
+    sides = _split(tests, levels, target) if levels.ordered else levels
+    return ("", "", "") if sides is None else most_distinct(tests.for_term(term), term, sides, target)

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from socembed._compute.kernels import crossed
-from socembed.design.cells import Design
+from socembed.design.cells import At, Design
 from socembed.design.columns import is_missing, one_spelling, plain_covariate
 from socembed.design.factors import Categorical
 from socembed.design.ordering import sorted_levels
 from socembed.design.table import InputTable
-from socembed.errors import InputError, UnknownNameError, counted
+from socembed.errors import InputError, UnknownNameError, as_list, counted, listing, suggestion
 from socembed.formula.terms import Node, Term, names_in, parse_atom
 from socembed.formula.vectors import AsFactor, plain_column
 
@@ -24,6 +24,7 @@ MOST_LEVELS = 400  # that a contrast compares
 _MANY_LEVELS = 9
 PLOTTED_PERIODS, PLOTTED_CLUSTERS = 20, 3  # about so many points, each with at least so many clusters
 _COMPUTES = re.compile(r"\w\(.*\)|[<>]|[=!]=|%.*%| [-+*/^] ")
+_SPAN = re.compile("before (?P<before>.+)|(?P<since>.+) on|(?P<first>.+) to (?P<last>.+)")
 _DAYS_PER_YEAR = 365.25
 
 
@@ -276,6 +277,58 @@ def between_values(design: Design, term: Term, between: Any) -> tuple[dict[str, 
     if np.abs(ends[0] - ends[1]).max() < 1e-12:
         raise InputError(f"between={between!r} names the same value of {term.label} twice. Give two.")
     return first, second
+
+
+def term_parts(design: Design, term: Term) -> dict[str, bool]:
+    """For each of the term's variables, what to name in `by=`, and whether it has an order and over two values."""
+    parts = {}
+    for atom in term.atoms:
+        is_factor = isinstance(design.factors[atom], Categorical) and not atom.is_column
+        parts[atom.label if is_factor else atom.columns[0]] = term_levels(design, Term((atom,))).ordered
+    return parts
+
+
+def documents_with(design: Design, table: InputTable, at: At) -> np.ndarray:
+    """(documents,): marks those that have, in each column of `at`, its value, one of its list, or one in its range."""
+    marked = design.documents_at(None if isinstance(at, Mapping) else at)
+    for name, wanted in (at or {}).items():
+        levels = column_levels(design, table, name, "at=")
+        masks = [_documents_at(design, levels, name, value) for value in as_list(wanted)]
+        marked &= np.any([np.zeros_like(marked), *masks], axis=0)
+    return marked
+
+
+def _documents_at(design: Design, levels: Levels, name: Any, value: Any) -> np.ndarray:
+    names = [str(shown(level)) for level in levels.values]
+    span = _SPAN.fullmatch(value) if isinstance(value, str) and value not in names and levels.ordered else None
+    if span is not None:
+        place = np.arange(levels.size)
+        first, last, before = (span["first"] or span["since"], span["last"], span["before"])
+        inside = (
+            place < _place(levels, names, before)
+            if before
+            else (place >= _place(levels, names, first))
+            & (place < (_place(levels, names, last, True) if last else np.inf))
+        )
+        return np.isin(levels.codes, place[inside])
+    if _covariate_levels(design, name) is not None:
+        return design.documents_at({name: value})
+    if str(shown(value)).removesuffix(".0") not in (names := [name.removesuffix(".0") for name in names]):
+        raise UnknownNameError(f"No document has {name} = {value!r}.{suggestion(value, names)}")
+    return np.asarray(levels.codes == names.index(str(shown(value)).removesuffix(".0")))
+
+
+def _place(levels: Levels, names: list[str], end: str, is_last: bool = False) -> int:
+    """How many levels come before one end of a range; or if it `is_last`, up to it."""
+    if end in names:
+        return names.index(end) + is_last
+    try:
+        if levels.values.dtype.kind not in "iufM":
+            raise ValueError
+        value = pd.Timestamp(end) if levels.values.dtype.kind == "M" else float(end)
+    except ValueError:
+        raise UnknownNameError(f"{end!r} is no value of {levels.column!r}, which has {listing(names)}.") from None
+    return int(levels.values.searchsorted(value, "right" if is_last else "left"))
 
 
 def describe_values(values: Mapping[str, Any]) -> str:

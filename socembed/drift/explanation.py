@@ -12,7 +12,7 @@ from socembed._compute.kernels import for_each
 from socembed.contexts.windows import WindowUses
 from socembed.design.cells import At
 from socembed.design.hypotheses import build_hypothesis
-from socembed.design.levels import Levels, term_levels
+from socembed.design.levels import Levels, documents_with, term_levels
 from socembed.drift.intervals import tabulated
 from socembed.drift.robust import FOLLOWING, WordTest, robust_test
 from socembed.drift.units import document_weights
@@ -20,6 +20,7 @@ from socembed.drift.word_tests import DriftTests
 from socembed.errors import InputError, as_list, check_choice, check_count, warn
 from socembed.formula.terms import Term
 from socembed.models.embedding import cosine
+from socembed.text.corpus import Corpus
 from socembed.text.kinds import KINDS
 from socembed.text.places import Places, find_places, passages
 from socembed.text.targets import Target
@@ -28,6 +29,8 @@ _COLUMNS = ["level", "context", "n", "per_1000", "per_1000_elsewhere", "share", 
 _STORY_WORDS, _STORY_USES, _EXAMPLE_USES = 3, 50_000, 20_000
 _SPARE_CANDIDATES = 15
 _ENOUGH_USES = 20
+_SAME = 5  # words on each side, in which two passages that are one agree
+_SEVERAL = (2, 2)
 MARKING = (5, 3)  # the uses and clusters of a word that is said to mark a level
 
 
@@ -102,7 +105,7 @@ class Departures:
         pull = self.contrasts[row, level] / self.sizes[row] * nearness
         return np.bincount(context, pull * alignment[context, side], len(self.uses.table))
 
-    def marking_words(self, tests: DriftTests, level: int, k: int, fewest: tuple[int, int] = (1, 1)) -> pd.DataFrame:
+    def marking_words(self, tests: DriftTests, level: int, k: int, fewest: tuple[int, int]) -> pd.DataFrame:
         """The `k` context words that do most to set a level apart. Function words come only after all others.
 
         They have the `fewest` uses there, in the `fewest` clusters or in all of the level's.
@@ -118,11 +121,11 @@ class Departures:
         n_clusters = np.bincount(pd.unique((cluster * len(parts) + context)[inside]) % len(parts), minlength=len(parts))
         is_common = (here >= fewest[0]) & (n_clusters >= min(fewest[1], len(pd.unique(cluster[inside]))))
         words = np.flatnonzero((rate_here > rate_there) & (parts > 0) & is_common)
-        is_function = np.isin(words, np.flatnonzero(tests.kinds.is_function))
-        words = words[np.lexsort([-parts[words], is_function])[:k]]
+        is_function = np.isin(np.arange(len(parts)), np.flatnonzero(tests.kinds.is_function))
+        words = words[np.lexsort([-parts[words], is_function[words]])[:k]]
         names = pd.Series([tests.finder.vocabulary.types[word] for word in words], dtype=str)
         columns = [names, here[words], rate_here[words], rate_there[words], parts[words] / parts[parts > 0].sum()]
-        return pd.DataFrame(dict(zip(_COLUMNS[1:-1], columns, strict=True)))
+        return pd.DataFrame(dict(zip(_COLUMNS[1:-1], columns, strict=True))).assign(is_function=is_function[words])
 
     @cached_property
     def _tokens(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -131,12 +134,9 @@ class Departures:
         return self.uses.words[use, side, offset], self.row[use], side, self.uses.nearness[offset]
 
 
-def explanation_table(
-    tests: DriftTests, target: Target, term: Term, between: Sequence[Any] | None, k: int
-) -> pd.DataFrame:
+def explanation_table(tests: DriftTests, target: Target, term: Term, levels: Levels, k: int) -> pd.DataFrame:
     """Split each level's departure from the others, in the space of the windows, among the context words."""
     check_count("k", k)
-    levels = term_levels(tests.documents.design, term, between)
     places = tests.documents.places(target, levels.codes >= 0)
     if len(np.unique(levels.codes[places.documents])) < 2:
         warn(
@@ -149,7 +149,7 @@ def explanation_table(
         return pd.DataFrame(columns=_COLUMNS)
     squares = found.separation(found.varying)
     frames = [
-        found.marking_words(tests, level, k).assign(level=levels.values[level], level_share=share)
+        found.marking_words(tests, level, k, _SEVERAL).assign(level=levels.values[level], level_share=share)
         for level, share in zip(found.varying, squares / max(squares.sum(), 1e-300), strict=True)
     ]
     return pd.concat(frames, ignore_index=True)[_COLUMNS]
@@ -165,15 +165,21 @@ def checked_kinds(kinds: Sequence[str] | str | None) -> list[str]:
     return chosen
 
 
-def leading_rows(drift: pd.DataFrame, kinds: list[str], rows: int, is_small: bool = False) -> pd.DataFrame:
+def leading_rows(
+    drift: pd.DataFrame, kinds: list[str], rows: int, is_small: bool = False, any_kind: bool = False
+) -> pd.DataFrame:
     """The first rows of each term that have an estimate, and are of the `kinds` or of none that is known.
 
     Where the corpus `is_small`, chance would put its many rare words first, so those must be significant.
+    If the significant words are no more than the `rows`, all are shown; with `any_kind`, whatever their kind.
     """
     wanted = drift["estimate"].notna() & (drift["kind"].isin(kinds) | drift["kind"].isna())
     if is_small:
         wanted &= (drift["n"] >= _ENOUGH_USES) | drift["significant"]
-    return drift[wanted].groupby("term", sort=False).head(rows)
+    significant = drift["significant"] & (wanted | any_kind)
+    is_first = significant & (significant.groupby(drift["term"]).transform("sum") <= rows)
+    chosen = pd.concat([drift[is_first], drift[wanted & ~is_first]]).groupby("term").head(rows)
+    return drift[drift.index.isin(chosen.index)]
 
 
 def most_distinct(tests: DriftTests, term: Term, levels: Levels, target: Target) -> tuple[str, str, str]:
@@ -184,8 +190,11 @@ def most_distinct(tests: DriftTests, term: Term, levels: Levels, target: Target)
         return "", "", ""
     best = present[1 if len(present) == 2 else int(found.separation(present).argmax())]
     halves = found.merged(np.arange(levels.size) == best)
-    fell, rose = (", ".join(halves.marking_words(tests, side, _STORY_WORDS, MARKING)["context"]) for side in (0, 1))
-    return str(levels.values[best]), rose, fell
+    stories = []
+    for side in (1, 0):
+        words = halves.marking_words(tests, side, _STORY_WORDS, MARKING)
+        stories.append(", ".join(words["context"][~words["is_function"] | words["is_function"].all()]))
+    return str(levels.values[best]), stories[0], stories[1]
 
 
 def influence_table(
@@ -232,6 +241,22 @@ def _omissions(tests: DriftTests, places: Places, found: Departures, n: int) -> 
         yield tests.finder.vocabulary.types[word], "context", "", (found.uses.words == word).any(axis=(1, 2))
 
 
+def _distinct(corpus: Corpus, places: Places, k: int, width: int) -> Places:
+    """The first `k` uses whose passages neither overlap, nor have the same words around the use."""
+    chosen, seen = [], set()
+    taken: set[int] = set()
+    for use, (start, stop) in enumerate(places.token_ranges(corpus).T.tolist()):
+        first, last = corpus.tokens.starts[places.documents[use] + np.arange(2)].tolist()
+        words = tuple(corpus.tokens.ids[max(start - min(width, _SAME), first) : min(stop + min(width, _SAME), last)])
+        if start not in taken and words not in seen:
+            chosen.append(use)
+            seen.add(words)
+            taken.update(range(max(start - width, first), min(stop + width, last)))
+        if len(chosen) == k:
+            break
+    return places[np.array(chosen, int)]
+
+
 def example_table(
     tests: DriftTests, target: Target, at: At, k: int, width: int, columns: Sequence[Hashable]
 ) -> pd.DataFrame:
@@ -244,7 +269,7 @@ def example_table(
         raise InputError("columns= cannot name the texts. Raise width= to see more of them.")
     for name in names:
         tests.table.check_has(name, "columns=")
-    inside, places = design.documents_at(at), find_places(documents.corpus, target)
+    inside, places = documents_with(design, tests.table, at), find_places(documents.corpus, target)
     places = places[inside[places.documents]].in_order(documents.corpus, max(_EXAMPLE_USES, 2 * k))
     if len(places) == 0:
         warn(f"{target.name!r} does not occur in the {int(inside.sum()):,} documents with at={at!r}.")
@@ -254,7 +279,7 @@ def example_table(
     uses = pd.DataFrame({"document": places.documents, "cluster": clusters})
     uses = uses.iloc[np.argsort(-cosine(by_use.means, by_use.overall), kind="stable")]
     turns = [uses.groupby(column).cumcount() for column in ("cluster", "document")]
-    places = places[uses.index[np.lexsort(turns)[:k]].to_numpy()]
+    places = _distinct(documents.corpus, places[uses.index[np.lexsort(turns)].to_numpy()], k, width)
 
     labels = pd.DataFrame({"row": documents.table.frame.index[places.documents].to_flat_index()})
     beside = [frame.iloc[places.documents].reset_index(drop=True) for frame in (design.frame, tests.table.whole(names))]

@@ -4,15 +4,12 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from socembed._compute.kernels import expand_ranges, numbered
 from socembed.design.hypotheses import Hypothesis, build_hypothesis
-from socembed.drift.intervals import tabulated
 from socembed.drift.robust import WordTest, robust_test
 from socembed.drift.word_tests import DriftTests, Question
-from socembed.inference.corrections import adjust
 from socembed.text.places import Places, places_at
 from socembed.text.stream import evenly
 from socembed.text.targets import Target
@@ -22,14 +19,13 @@ _LEARN_FROM, _AT_ONCE = 10_000, 10_000  # passages
 _DIMENSIONS, _PENALTY, _FOLDS, _STRATA = 200, 0.3, 5, 8
 
 
-def topic_table(tests: DriftTests, targets: list[Target], question: Question, conf_level: float) -> pd.DataFrame:
-    """A row per target, for the question's one term, with the targets as the correction's family."""
-    term = question.terms[0]
-    hypothesis = build_hypothesis(tests.design, term, question.between, question.at)
-    topics = _TopicTests(tests.for_term(term, question.at), hypothesis)
-    table = tabulated(map(topics.test, targets), tests.contexts.word_distance, conf_level)
-    adjusted = adjust(table["p_value"].to_numpy())
-    return table.assign(word=[target.name for target in targets], p_adjusted=adjusted, significant=adjusted <= 0.05)
+def topic_tests(tests: DriftTests, targets: list[Target], question: Question) -> list[WordTest]:
+    """Each target's test of the question's one term."""
+    hypothesis = build_hypothesis(tests.design, question.terms[0], question.between, question.at)
+    tests = tests.for_term(question.terms[0], question.at)
+    return list(
+        map(tests.remembered(("topics", hypothesis.fingerprint), lambda: _TopicTests(tests, hypothesis)).test, targets)
+    )
 
 
 class _TopicTests:
@@ -68,7 +64,7 @@ class _TopicTests:
             return WordTest(note="it has no contexts")
         present, numbers = numbered(units.cell)
         stratum, cell = np.divmod(present, len(hypothesis.tested))
-        nuisance = np.hstack([hypothesis.nuisance[cell], np.eye(_STRATA)[stratum]])
+        nuisance = np.hstack([hypothesis.nuisance[cell], np.eye(2 * _STRATA)[stratum]])
         required = {name: marked[cell] for name, marked in hypothesis.required.items()}
         shift = replace(
             tests.builder.shift, means=tests.builder.shift.means[cell], noise=tests.builder.shift.noise_at(cell)
@@ -92,10 +88,12 @@ class _TopicTests:
 
 
 def _strata(scores: np.ndarray) -> np.ndarray:
-    """(uses,): groups of like `scores` (uses, any), numbered from 0."""
+    """(uses,): groups of like `scores` (uses, any), numbered from 0. Scores of several columns need twice as many."""
     from sklearn.cluster import KMeans
 
     in_order = scores[np.lexsort(scores.T)]  # so that the order of the rows does not matter
     with warnings.catch_warnings(action="ignore"):  # that there are fewer different scores than groups
-        model = KMeans(_STRATA, n_init=1, random_state=0).fit(evenly(in_order, _LEARN_FROM))
+        model = KMeans(min(_STRATA * min(scores.shape[1], 2), len(scores)), n_init=1, random_state=0).fit(
+            evenly(in_order, _LEARN_FROM)
+        )
     return np.asarray(np.unique(model.predict(scores), return_inverse=True)[1])

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,23 @@ from socembed.design.cells import Design
 from socembed.design.clusters import AUTO, ClusterRequest, group_by
 from socembed.design.columns import is_missing, plain_factors, required_columns, undefined_rows
 from socembed.design.documents import DUPLICATES, Documents, checked_design, repeats_in, with_notes, with_one_spelling
+from socembed.design.hypotheses import tested_cells
 from socembed.design.table import InputTable, column_key
 from socembed.design.weights import sampling_weights, weight_columns
 from socembed.drift.clustering import with_clusters
-from socembed.drift.table import Decision, drift_table
-from socembed.drift.topics import topic_table
+from socembed.drift.intervals import tabulated
+from socembed.drift.robust import WordTest
+from socembed.drift.topics import topic_tests
 from socembed.drift.word_tests import Question
 from socembed.errors import InputError, UnknownNameError, as_list, check_choice, counted
 from socembed.fitting.provenance import plain_settings
 from socembed.fitting.training import LIMITS, Parts, build_tests, check_size, train_on_documents, with_documents
 from socembed.formula.terms import Formula, has_dot, names_in, parse_formula, respelled, updated_source
-from socembed.formula.vectors import is_factor
+from socembed.formula.vectors import is_factor, kind_of
+from socembed.inference.corrections import adjust
 from socembed.models.embedding import Embedding
 from socembed.models.registry import METHODS
+from socembed.storage.without_texts import cluster_columns, without_names
 from socembed.text.count_vectors import LEAST_TEST_DIM
 from socembed.text.targets import Target
 
@@ -74,6 +79,18 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
     return Parts(facts, vectors, tests)
 
 
+def shareable(parts: Parts) -> Parts:
+    """The same fit, with facts and notes that name no cluster, row or file."""
+    design = parts.tests.design
+    for name in cluster_columns(parts.facts):
+        if name in design.frame and kind_of(design.frame[name]) == "text":
+            raise InputError(
+                f"quotations=False cannot hide the values of {name!r}, since that cluster column is a covariate too. "
+                "Take it out with update(), or replace its values by numbers and fit again."
+            )
+    return replace(parts, facts=without_names(parts.facts, design))
+
+
 def robustness_table(
     parts: Parts,
     targets: list[Target],
@@ -101,22 +118,33 @@ def robustness_table(
             check_size(name, value)
             variants += [(name, {name: value})] if value != settings[name] else []
 
-    tables = []
+    tables, cells = [], tested_cells(tests.design, question.terms[0], question.between, question.at)
     for number, (varied, changed) in enumerate(variants):
         progress.stage("Testing variants", 100 * (number + 1) / len(variants))
         variant = tests.by_windows if varied == "encoder" else tests
         if varied in ("window", "dim"):
-            variant = build_tests(tests.documents, given, settings | changed | {"encoder": None})
-        table = drift_table(variant, targets, question, Decision(conf_level=conf_level), Progress())
+            build = partial(build_tests, tests.documents, given, settings | changed | {"encoder": None})
+            variant = tests.remembered((varied, changed[varied]), build)
+        tested = variant.robust(question, targets)[0]
+        table = _judged(tested, targets, conf_level).assign(
+            n=variant.for_term(question.terms[0], question.at).counts(targets, cells)["n"]
+        )
         encoder = "windows" if variant.by_windows is variant else "as fitted"
         tables.append(
             table.assign(varied=varied, encoder=encoder, **{name: settings[name] for name in _VARIED} | changed)
         )
-    held = topic_table(tests, targets, question, conf_level).drop(columns="n")
-    tables.append(held.merge(tables[0][["word", "term", "n", "encoder", *_VARIED]]).assign(varied="topic"))
-    order = {target.name: place for place, target in enumerate(targets)}
-    table = pd.concat(tables)[_ROBUSTNESS_COLUMNS]
-    return table.sort_values("word", key=lambda words: words.map(order), kind="stable", ignore_index=True)
+    held = _judged(topic_tests(tests, targets, question), targets, conf_level)
+    tables.append(held.assign(**tables[0][["n", "encoder", *_VARIED]], varied="topic"))
+    table = pd.concat(tables).assign(term=question.terms[0].label)[_ROBUSTNESS_COLUMNS]
+    return table.sort_index(kind="stable").reset_index(drop=True)
+
+
+def _judged(results: list[WordTest], targets: list[Target], conf_level: float) -> pd.DataFrame:
+    """A row per target, with the targets as the correction's family."""
+    table = tabulated(results, conf_level=conf_level).assign(word=[target.name for target in targets])
+    table["note"] = table["note"].mask(table["phrase"] != "", table["phrase"].map('rests on the phrase "{}"'.format))
+    adjusted = adjust(table["p_value"].to_numpy())
+    return table.assign(p_adjusted=adjusted, significant=adjusted <= 0.05)
 
 
 def _reweighted(old: Documents, weights: Any) -> Documents:

@@ -27,10 +27,16 @@ _PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _DOTTED_ARGUMENTS = ["Boundary.knots", "na.rm", "length.out", "include.lowest", "dig.lab", "ignore.case"]
 
 
+_ELSEWHERE = dict.fromkeys(["s", "te", "lo", "rcs", "pspline"], "ns(year, df=4) for a smooth curve")
+_ELSEWHERE |= dict.fromkeys(["i", "strata"], "factor(year) for a level per value")
+
+
 def function_named(word: str) -> str:
     """The key in `FUNCTIONS` of the function that a formula calls `word`."""
     name = word.removeprefix("np.").rpartition("::")[2]
     name = (_SYNONYMS | _NUMPY_SYNONYMS).get(name, name)
+    if name in _ELSEWHERE:
+        raise InputError(f"The formula calls {word}(), which is not available. Write {_ELSEWHERE[name]}.")
     if name not in FUNCTIONS:
         raise InputError(
             f"The formula calls {word}(), which is not available.{suggestion(name, FUNCTIONS)} "

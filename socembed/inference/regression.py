@@ -74,14 +74,15 @@ class Regression:
         They are NaN for a contrast that the data do not determine.
         """
         weights = self._root * self._weights * self._basis @ (contrasts @ self._to_basis).T
-        return np.where(self._determines(contrasts), weights, np.nan)
+        return np.where(self.determines(contrasts), weights, np.nan)
 
     def rests_on_several(self, contrasts: np.ndarray) -> np.ndarray:
         """(q,): marks the `contrasts` (q, k) that are still determined without any one cluster of the first column."""
         lone = self._sandwiches[0].fitted_exactly() @ self._basis @ (contrasts @ self._to_basis).T
-        return np.asarray(self._determines(contrasts) & (np.abs(lone) < 1e-6).all(axis=0))
+        return np.asarray(self.determines(contrasts) & (np.abs(lone) < 1e-6).all(axis=0))
 
-    def _determines(self, contrasts: np.ndarray) -> np.ndarray:
+    def determines(self, contrasts: np.ndarray) -> np.ndarray:
+        """(q,): marks the `contrasts` (q, k) that the data can estimate."""
         outside = np.linalg.norm(contrasts - contrasts @ self._axes.T @ self._axes, axis=1)
         return np.asarray(outside <= 1e-6 * np.linalg.norm(contrasts, axis=1))
 

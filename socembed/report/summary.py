@@ -5,26 +5,26 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from socembed.errors import as_list, counted, listing
+from socembed.report.cells import p_value_text
 from socembed.report.facts import FitFacts, TermClusters, TextFacts
-from socembed.report.layout import Summary, p_value_text
+from socembed.report.layout import Summary
 from socembed.report.table import Table, titled
 
 _CODES = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
-_CODES_LEGEND = "Signif. codes, on adjusted p-values:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_CODES_LEGEND = "Signif. codes, on adjusted p-values: *** .001, ** .01, * .05, and a dot .1."
 _CHANGE_LEGEND = "Change: 0 is none of the word's own; 1 is contexts with nothing in common. Intervals are unadjusted."
 _LEGEND = [
     _CHANGE_LEGEND,
+    "Words are ordered by the lower end of their interval.",
     "Rose, fell: for a significant word, the words near it that are more and less common there.",
     "The test sees any change in a word's contexts, including a change in the topics that it is used for.",
-    "Before you report a word, read res.explain(word, term) and res.examples(word, at=...).",
 ]
-_ESTIMATE_LEGEND = [
-    "Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted.",
-    "This file has only its stored table. For `change` and the context words, use load(path, data=...).",
-]
+_ADVICE = "For each word's curve, contexts and quotations, use res.report()."
+_ESTIMATE_LEGEND = ["Estimate: 0 is no drift of the word's own; 1 is as far as another word. Intervals are unadjusted."]
+_ESTIMATE_ADVICE = "This file has only its stored table. For `change` and the context words, use load(path, data=...)."
 _NEXT_STEP = (
-    "No word has uses and clusters enough to be shown. Pool words into a concept, as in summary(words={{'work': "
-    "['work*', 'job*']}}); compare whole texts with anova({term!r}); or see each word's `note` in drift({term!r})."
+    "Pool words into a concept, as in summary(words={{'work': ['work*', 'job*']}}); compare whole texts with "
+    "anova({term!r}); or see each word's `note` in drift({term!r})."
 )
 _KINDS = {
     "phrase": "resting on one phrase",
@@ -86,19 +86,27 @@ def build_summary(
     ]
     notes = [note for term, table in by_term.items() if (note := _untested_note(term, table))]
     legend = [_CODES_LEGEND, *(_LEGEND if has_change else _ESTIMATE_LEGEND)]
+    advice = [_ADVICE if has_change else _ESTIMATE_ADVICE]
     whole_texts = None if anova is None else _anova_table(anova, decision["conf_level"])
-    return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes, whole_texts)
+    return Summary("Conditional word embeddings", lines, tables, legend, facts.notes.all + notes, whole_texts, advice)
 
 
 def _anova_table(anova: pd.DataFrame, conf_level: float) -> Table:
     columns = ["term", "df", "n_clusters", "estimate", "conf_low", "conf_high", "p_value", "p_adjusted", "stars"]
     remarks = [f"{', '.join(terms)}: {note}." for note, terms in anova.groupby("note", sort=False)["term"] if note]
-    if (anova["p_adjusted"] <= 0.05).any():
-        term = anova.loc[anova["p_value"].idxmin(), "term"]
-        remarks.append(f"To read the texts at each end, use res.typical({term!r}).")
+    leading = anova[anova["p_adjusted"] <= 0.05].nsmallest(1, "p_value")["term"]
+    advice = [f"To read the texts at each end, use res.typical({term!r})." for term in leading]
     table = anova.assign(stars=anova["p_adjusted"].map(significance_code))[columns]
-    title = "Whole texts: the share of their variance that each term explains"
-    return titled(table, title, remarks, estimate="share", **_headings(conf_level))
+    title, share = "Whole texts: the share of their variance that each term explains", {"estimate": "share"}
+    return titled(
+        table,
+        title,
+        remarks,
+        advice=advice,
+        conf_level=conf_level,
+        headings=share,
+        as_in_r=_headings(conf_level) | share,
+    )
 
 
 def _headings(conf_level: float) -> dict[str, str]:
@@ -198,22 +206,22 @@ def _term_table(
     if tested.empty and len(estimated := drift[drift["estimate"].notna()]):
         title, columns = f"Drift by {term}: estimates only", columns[:3]
         remarks = [f"It has {estimated['note'].iloc[0]}. Much of a rare word's estimate is noise."]
-    remarks += _set_aside(tested[tested["kind"].notna() & ~tested["kind"].isin(kinds)])
+    set_aside, advice = _set_aside(tested[tested["kind"].notna() & ~tested["kind"].isin(kinds)])
+    remarks += set_aside
     if len(tested) >= _MANY_WORDS and tested["significant"].mean() >= _NEARLY_ALL:
-        remarks.append(
-            "Nearly every word is significant: with this much text, any small difference is. Judge by the size of the "
-            "change, or test for a large one with min_change=0.1."
-        )
+        remarks.append("Nearly every word is significant: with this much text, any small difference is.")
+        advice.append("Judge by the size of the change, or test for a large one with min_change=0.1.")
     if shown.empty and has_rows:
-        remarks.append(_NEXT_STEP.format(term=term))
+        remarks.append("No word has uses and clusters enough to be shown.")
+        advice.append(_NEXT_STEP.format(term=term))
     table = shown.assign(stars=shown["p_adjusted"].map(significance_code))[columns].reset_index(drop=True)
-    return titled(table, title, remarks, **_headings(conf_level))
+    return titled(table, title, remarks, advice=advice, conf_level=conf_level, as_in_r=_headings(conf_level))
 
 
-def _set_aside(others: pd.DataFrame) -> list[str]:
-    """A remark that counts the tested rows of the kinds that are not shown, and names the first significant ones."""
+def _set_aside(others: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """A remark that counts the tested rows of the kinds that are not shown, with the significant ones; and advice."""
     if others.empty:
-        return []
+        return [], []
     counts, significant = others["kind"].value_counts(), others[others["significant"]]
     parts = [
         f"{counts[kind]:,} {label}" if kind == "phrase" else counted(counts[kind], label)
@@ -222,7 +230,7 @@ def _set_aside(others: pd.DataFrame) -> list[str]:
     ]
     remark = f"Tested, but set aside: {', '.join(parts)}."
     if significant.empty:
-        return [f"{remark} None of them is significant."]
+        return [f"{remark} None of them is significant."], []
     words = dict(iter(significant.groupby("kind")["word"]))
     kinds = [kind for kind in _KINDS if kind in words]
     named = "; ".join(f"{listing(words[kind], _NAMED_PER_KIND)} ({_KINDS[kind]})" for kind in kinds)
@@ -230,7 +238,7 @@ def _set_aside(others: pd.DataFrame) -> list[str]:
     last_named = significant.groupby("kind").head(_NAMED_PER_KIND).index[-1]
     rows = others[others["kind"].isin(kinds)].index.get_loc(last_named) + 1
     advice = f"To see those rows, repeat this call with kinds={kinds}, rows={rows}."
-    return [f"{remark} Significant among them: {named}. {advice}"]
+    return [f"{remark} Significant among them: {named}."], [advice]
 
 
 def _untested_note(term: str, drift: pd.DataFrame) -> str:

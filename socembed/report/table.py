@@ -1,5 +1,6 @@
 """The one type of table that users are given, and how tables are written for spreadsheets."""
 
+import html
 import os
 import re
 import tempfile
@@ -12,18 +13,22 @@ import numpy as np
 import pandas as pd
 
 from socembed._compute.files import PathLike, as_path, atomic_write
-from socembed.errors import InputError
+from socembed.errors import InputError, from_extra
+from socembed.report.cells import chief_columns, is_p_value, p_value_text
 from socembed.report.layout import Summary
 
 TABLE = "table"
-_MOST_ROWS = 200  # that show whole
+_MOST_ROWS, _FIRST_ROWS = 200, 10  # that show whole; that show at each end of a longer table
 _NO_FILE = re.compile(r"://|^/dev/(std|null)")
 _OUR_PROSE = ("passage", "example", "words", "measure", "note")
 _SHORTEST_TEXT = 4  # words
 
 
 class Table(pd.DataFrame):
-    """The DataFrame in which every result comes. It shows its passages whole, and exports itself.
+    """The DataFrame in which every result comes. It shows its passages and notes whole, and exports itself.
+
+    For a journal, a result has a title, rounded numbers, each interval in one cell, and its notes beneath. A wide one
+    shows and exports its chief columns, unless you select others.
 
     Its writers keep users' text as text, and destroy no work: they replace only what `socembed.write_csv` would.
     What pandas makes of a `Table`, such as some of its rows, is one too.
@@ -31,8 +36,8 @@ class Table(pd.DataFrame):
     Examples
     --------
     >>> print(Table({"word": ["tax"], "n": [1200], "p_value": [0.00004]}).as_text())
-    word        n    p_value
-    tax     1,200      4e-05
+    word      n  p_value
+    tax   1,200    4e-05
     """
 
     @property
@@ -41,12 +46,14 @@ class Table(pd.DataFrame):
 
     def __repr__(self) -> str:
         with self._uncut():
-            return str(super().__repr__())
+            return "\n".join([repr(self._for_screen()), *self._further_columns()])
 
     def _repr_html_(self) -> str | None:
         with self._uncut():
-            html: str | None = super()._repr_html_()
-        return html
+            shown = self._for_screen()._repr_html_()
+        return shown and shown + "".join(
+            f"<p><small>{html.escape(line)}</small></p>" for line in self._further_columns()
+        )
 
     def as_text(self, title: str | None = None) -> str:
         """All rows as aligned text, with rounded numbers.
@@ -67,7 +74,7 @@ class Table(pd.DataFrame):
         return self._page(title).as_text()
 
     def as_html(self, title: str | None = None) -> str:
-        """All rows as an HTML fragment, with rounded numbers.
+        """An HTML fragment, laid out for a journal.
 
         Parameters
         ----------
@@ -85,7 +92,7 @@ class Table(pd.DataFrame):
         return self._page(title).as_html()
 
     def as_latex(self, title: str | None = None) -> str:
-        """All rows as a LaTeX fragment, with rounded numbers. It needs no package.
+        """A LaTeX fragment, laid out for a journal. It needs no package.
 
         Parameters
         ----------
@@ -103,7 +110,7 @@ class Table(pd.DataFrame):
         return self._page(title).as_latex()
 
     def to_docx(self, path: PathLike, *, title: str | None = None, overwrite: bool = False) -> None:
-        """Write all rows to a Word document, with rounded numbers.
+        """Write a Word document, laid out for a journal.
 
         Parameters
         ----------
@@ -144,12 +151,14 @@ class Table(pd.DataFrame):
             return write(path_or_buf, **options)
         return self._write(path_or_buf, overwrite, lambda target: write(target, **options))
 
-    def to_excel(self, excel_writer: Any, *, overwrite: bool = False, **options: Any) -> None:
+    def to_excel(self, excel_writer: Any, *, title: str | None = None, overwrite: bool = False, **options: Any) -> None:
         """Write a sheet as pandas does, in which text such as "=3+1" stays text.
 
         Parameters
         ----------
         excel_writer : str, Path, buffer or ExcelWriter
+        title : str, optional
+            With a title, and a path, the sheet is laid out for a journal instead.
         overwrite : bool
             As in `to_csv`.
         **options
@@ -159,9 +168,14 @@ class Table(pd.DataFrame):
         --------
         >>> Table({"word": ["=3+1"]}).to_excel(folder / "table.xlsx")
         """
+        if title is not None:
+            self._page(title).to_excel(excel_writer, overwrite=overwrite)
+            return
         if isinstance(excel_writer, pd.ExcelWriter):
             _write_sheet(self, excel_writer, **options)
             return
+        if "engine" not in options and str(excel_writer).endswith(".xlsx"):
+            from_extra("openpyxl", "files", "Writing for Excel")
         opening = {name: options.pop(name, None) for name in ("engine", "engine_kwargs", "storage_options")}
 
         def write(target: Any) -> None:
@@ -181,12 +195,29 @@ class Table(pd.DataFrame):
         return None
 
     def _page(self, title: str | None) -> Summary:
-        return Summary(tables=[self if title is None else titled(self, title, self.attrs.get("remarks", []))])
+        table = self.copy(deep=False)
+        table.attrs |= {} if title is None else {"title": title}
+        return Summary(tables=[table])
+
+    def _for_screen(self) -> pd.DataFrame:
+        """The chief columns, with p-values as in a journal."""
+        shown = pd.DataFrame(chief_columns(self)).copy(deep=False)
+        for place, (name, values) in enumerate(shown.items()):
+            if is_p_value(name) and values.dtype.kind == "f":
+                shown.isetitem(place, values.map(lambda value: p_value_text(value) or "NaN"))
+        return shown
+
+    def _further_columns(self) -> list[str]:
+        further = self.columns.difference(chief_columns(self).columns, sort=False)
+        return [f"Further columns: {', '.join(further)}"] if len(further) else []
 
     def _uncut(self) -> AbstractContextManager[None]:
         """pandas would cut a passage off before the word in its middle, and take a $ for the start of a formula."""
-        options = {"max_colwidth": None, "max_rows": _MOST_ROWS, "html.use_mathjax": False}
-        if "passage" in self or "example" in self:
+        options: dict[str, Any] = {"max_colwidth": None, "max_rows": _MOST_ROWS, "html.use_mathjax": False}
+        options["min_rows"] = 2 * _FIRST_ROWS
+        if pd.get_option("display.float_format") is None and pd.get_option("display.precision") == 6:
+            options["float_format"] = lambda value: f"{value:.1e}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
+        if "passage" in self or "example" in self or "chief" in self.attrs:
             options |= {"max_columns": None, "expand_frame_repr": False}
         context: AbstractContextManager[None] = pd.option_context(
             *(item for name, value in options.items() for item in (f"display.{name}", value))
@@ -194,10 +225,10 @@ class Table(pd.DataFrame):
         return context
 
 
-def titled(table: pd.DataFrame, title: str, remarks: list[str], **headings: str) -> Table:
-    """The table with what stands above and under it when it is laid out, and with other `headings` for some columns."""
+def titled(table: pd.DataFrame, title: str, remarks: list[str], **attrs: Any) -> Table:
+    """The table with what stands above and under it when it is laid out. `cells.py` names the other `attrs`."""
     result = Table(table)
-    result.attrs = {"title": title, "remarks": remarks, "headings": table.attrs.get("headings", {}) | headings}
+    result.attrs = table.attrs | {"title": title, "remarks": remarks} | attrs
     return result
 
 
@@ -283,6 +314,11 @@ def write_csv(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False) -
     >>> (folder / "drift.csv").read_text("utf-8-sig").split()
     ['word,estimate', "'=sum,-0.5"]
     """
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(
+            f"write_csv(table, path) takes one table, not a {type(table).__name__}. For all rows of a summary, give it "
+            "res.drift(); for a paper, use the summary's to_docx() or to_excel()."
+        )
     with atomic_write(path, held_by(table), overwrite) as file:
         file.write(csv_text(table).encode("utf-8-sig", errors="backslashreplace"))
 

@@ -30,20 +30,21 @@ def dissimilarity(
     row, firsts = crossed(cells, *ways)
     sizes, x = np.bincount(row, outcomes.sizes), np.hstack([hypothesis.nuisance, hypothesis.tested])[cells[firsts]]
     y, row_ways = sum_by(row, outcomes.totals(levels)) / sizes[:, None], [codes[firsts] for codes in ways]
-    contrasts, weights = _deviations(hypothesis, lower_order, cells[firsts], sizes)
     regression = Regression(x, sizes, row_ways)
+    contrasts, weights = _deviations(regression, hypothesis, lower_order, cells[firsts], sizes)
     row_weights = regression.row_weights(contrasts)
-    found = regression.weighted_sums(y, row_weights)
-    if len(contrasts) < 2 or np.isnan(found.estimate).any():
+    if len(contrasts) < 2 or np.isnan(row_weights).any():
         return np.nan, np.nan, np.nan
+    found = regression.weighted_sums(y, row_weights)
 
     def index(deviations: np.ndarray) -> np.ndarray:
         return np.asarray(np.abs(deviations).sum(axis=-1) @ weights)
 
-    if np.isnan(found.error).any():  # one cluster carries a contrast
+    if np.isnan(found.error).all():  # one cluster carries each contrast
         return min(float(index(found.estimate)), 1), np.nan, np.nan
+    errors = np.where(np.isnan(found.error), np.nanmax(found.error, axis=0), found.error)
     rng = np.random.default_rng(0)
-    noise = found.error * _standard_draws(row_weights, y - x @ _coefficients(x, y, sizes), row_ways[0], rng)
+    noise = errors * _standard_draws(row_weights, y - x @ _coefficients(x, y, sizes), row_ways[0], rng)
     estimate = _matching(found.estimate, noise, index, 0.5)
 
     # How far one label moves each contrast gives the error that the sample may not show, and the degrees of freedom.
@@ -71,20 +72,26 @@ def _uncorrected(outcomes: Outcomes, levels: np.ndarray) -> float:
 
 
 def _deviations(
-    hypothesis: Hypothesis, lower_order: np.ndarray, cells: np.ndarray, sizes: np.ndarray
+    regression: Regression, hypothesis: Hypothesis, lower_order: np.ndarray, cells: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each value of the term: the contrast (values, columns) of its shares with the mean, and its weight."""
+    """For each value of the term: the contrast (values, columns) of its shares with the mean, and its weight.
+
+    Values that the other terms keep from being compared with the commonest are left out.
+    """
     effect = hypothesis.tested[cells] - lower_order[cells] @ _coefficients(
         lower_order[cells], hypothesis.tested[cells], sizes
     )
     _, firsts, value = np.unique(effect.round(9), axis=0, return_index=True, return_inverse=True)
-    shares = np.bincount(value.ravel(), sizes) / sizes.sum()
-    weights = shares / 2 / max(1 - shares @ shares, 1e-12)
-    if len(firsts) > _MOST_VALUES:  # as along a trend: some quantiles stand for all
-        chosen = np.searchsorted(shares.cumsum(), (np.arange(_MOST_VALUES) + 0.5) / _MOST_VALUES)
-        chosen, counts = np.unique(chosen, return_counts=True)
-        firsts, weights = firsts[chosen], weights.sum() * counts / _MOST_VALUES
-    return np.hstack([np.zeros((len(firsts), hypothesis.nuisance.shape[1])), effect[firsts]]), weights
+    shares = np.bincount(value.ravel(), sizes)
+    contrasts = np.hstack([np.zeros((len(firsts), hypothesis.nuisance.shape[1])), effect[firsts]])
+    kept = regression.determines(contrasts - contrasts[shares.argmax()])
+    shares = shares[kept] / shares[kept].sum()
+    contrasts, weights = contrasts[kept] - shares @ contrasts[kept], shares / 2 / max(1 - shares @ shares, 1e-12)
+    if len(shares) <= _MOST_VALUES:
+        return contrasts, weights
+    quantiles = np.searchsorted(shares.cumsum(), (np.arange(_MOST_VALUES) + 0.5) / _MOST_VALUES)  # as along a trend
+    chosen, counts = np.unique(quantiles, return_counts=True)
+    return contrasts[chosen], weights.sum() * counts / _MOST_VALUES
 
 
 def _coefficients(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

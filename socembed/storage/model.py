@@ -85,7 +85,7 @@ def write_model(
     if not with_texts or (facts.text and not has_texts):
         tests = without_texts(tests, embedding) if isinstance(tests, DriftTests) else tests
         warn_of_ids_kept(facts, embedding.design, tests.table.frame)
-        facts = without_names(facts, embedding)
+        facts = without_names(facts, embedding.design, embedding.diagnostics.problem)
         named["doubts"] = []  # they quote cells and files, and load(data=) finds them again
     content = {
         "facts": _pack_facts(facts),

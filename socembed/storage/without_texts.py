@@ -127,27 +127,27 @@ def for_pairs(embedding: Embedding) -> StoredTests:
     return StoredTests(why, embedding.vocabulary, InputTable(pd.DataFrame()), usage, {}, [], Order(np.arange(0)))
 
 
-def without_names(facts: FitFacts, embedding: Embedding) -> FitFacts:
-    """The facts, with only what may be shared."""
-    columns = [*embedding.design.formula.columns, *_cluster_columns(facts)]
+def without_names(facts: FitFacts, design: Design, problem: str | None = None) -> FitFacts:
+    """The facts, with only what may be shared. That includes the `problem` that the diagnostics hold anyway."""
+    columns = [*design.formula.columns, *cluster_columns(facts)]
 
     def shared(note: str, stage: str) -> str:
         note = note if isinstance(note, Note) else Note(note)
-        if not note.quotes_user or note == embedding.diagnostics.problem:  # which the diagnostics hold anyway
+        if not note.quotes_user or note == problem:
             return note
         details = [repr(name) for name in note.columns if name in columns] + ([note.amount] if note.amount else [])
-        gist = f"Not saved, as it may name files or clusters: a note on {note.topic or _STAGES[stage]}"
+        gist = f"Withheld, as it may name files or clusters: a note on {note.topic or _STAGES[stage]}"
         return Note(f"{gist} ({', '.join(details)})." if details else f"{gist}.", quotes_user=False)
 
     notes = Notes(**{stage: [shared(note, stage) for note in said] for stage, said in facts.notes._asdict().items()})
-    lines = [(name, "not saved" if _FILE_NAME.search(line) else line) for name, line in facts.lines]
+    lines = [(name, "withheld" if _FILE_NAME.search(line) else line) for name, line in facts.lines]
     settings = {name: "<file>" if _names_a_file(name, value) else value for name, value in facts.settings.items()}
     return replace(facts, notes=notes, lines=lines, settings=settings)
 
 
 def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> None:
     """Warn where clusters' names are among what a model cannot do without. Years and other numbers name nobody."""
-    for name in _cluster_columns(facts):
+    for name in cluster_columns(facts):
         if name not in columns or kind_of(columns[name]) != "text":
             continue
         listed = {word.casefold() for setting in ("stopwords", "phrases") for word in facts.settings[setting]}
@@ -163,7 +163,7 @@ def warn_of_ids_kept(facts: FitFacts, design: Design, columns: pd.DataFrame) -> 
             )
 
 
-def _cluster_columns(facts: FitFacts) -> list[Any]:
+def cluster_columns(facts: FitFacts) -> list[Any]:
     if facts.text is None:
         return []
     chosen = [name for clusters in (facts.text.chosen or {}).values() for name, _ in clusters.columns]

@@ -191,3 +191,27 @@ def test_outside_a_terminal_a_bar_is_a_few_lines_and_a_quick_call_has_none(monke
         for done in range(1000):
             bar.advance(done / 1000)
     assert len(sys.stderr.getvalue().splitlines()) == lines
+
+
+def test_explain_and_examples_take_the_summarys_sides(recent):
+    table = recent.explain("care", "decade")
+    date = recent.change_point("care", "decade")["estimate"].item()
+    assert table["level"].unique().tolist() == [f"before {date}", f"{date} on"]
+    assert len(table) <= 10
+    assert table["n"].min() >= 2
+    for at, low, high in [
+        ({"decade": "1990 on"}, 1990, 2030),
+        ({"decade": "before 1985"}, 0, 1989),
+        ({"decade": [1970, 1980]}, 1970, 1989),
+        ({"year": "1975 to 1981", "party": "Democratic"}, 1977, 1981),
+        ({"year": 1995}, 1995, 1995),
+    ]:
+        found = recent.examples("people", at=at, k=4, columns=["year"])
+        assert found["year"].between(low, high).all()
+        assert found["passage"].nunique() == 4
+
+
+def test_examples_never_repeat_a_passage(few_words):
+    texts = "ship sea0 sea1 ship sea2 sea3 sea0 sea1 sea2 " + few_words["text"].str.replace("ship", "sea0")
+    res = quick_fit("text ~ group", few_words.assign(text=texts), epochs=1, duplicates="keep")
+    assert len(res.examples("ship", width=4)) <= 2

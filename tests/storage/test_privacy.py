@@ -61,7 +61,7 @@ def test_a_note_is_saved_whole_or_as_its_topic_count_and_the_models_columns(res,
     facts = replace(res._facts, notes=Notes([quoting], [harmless], []))
     se.Results(Parts(facts, res._embedding, res._tests)).save(path := tmp_path / "model", corpus=True)
     se.load(path).save(path, overwrite=True)
-    gist = "Not saved, as it may name files or clusters: a note on dates ('female', 3 rows)."
+    gist = "Withheld, as it may name files or clusters: a note on dates ('female', 3 rows)."
     assert se.load(path)._facts.notes.all == [gist, harmless]
 
 

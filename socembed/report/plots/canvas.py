@@ -1,7 +1,8 @@
 """What all plots share: colours, plain-text labels, and room for them."""
 
+import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,11 +12,12 @@ import numpy as np
 import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
 from socembed.errors import InputError, listing, warn
-from socembed.report.layout import printable
+from socembed.report.cells import printable
 
 # From seaborn's palette for colour-blind readers, ordered so that neighbours differ in grey too.
 COLOURS = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 4, 3, 9, 5, 7, 6, 8)]
@@ -137,3 +139,12 @@ def _family_with(character: str) -> str | None:
     ]
     fonts.sort(key=lambda font: ("Sans" not in font.name, font.name))
     return next((font.name for font in fonts if character in _characters(font.fname)), None)
+
+
+def as_svg(draw: Callable[[Axes], Any]) -> bytes:
+    """What `draw` puts on new axes. Labels stay text, so that a browser sets them in any script."""
+    figure, file = Figure((WIDTH, 1.1 * HEIGHT), layout="constrained"), io.BytesIO()
+    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "socembed"}):
+        draw(figure.subplots())
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return file.getvalue()

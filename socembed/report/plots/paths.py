@@ -1,5 +1,7 @@
 """Estimates along levels or through time, with their intervals."""
 
+import re
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from socembed.errors import InputError, listing, warn
+from socembed.report.cells import p_text, without_cut
 from socembed.report.plots import canvas
 from socembed.report.plots.canvas import (
     COLOURS,
@@ -49,6 +52,31 @@ def curve_plot(table: pd.DataFrame, poles: list[str] | None, conf_level: float, 
         ax.text(0.015, height, plain(f"{arrow} {names}", 60), transform=ax.transAxes, va=side, color="0.25", size=9)
     canvas.cover_scripts(ax)
     return ax
+
+
+def change_point_plot(curve: pd.DataFrame, point: pd.Series, conf_level: float, ax: Axes | None) -> Axes:
+    """A word's curve, with a line at the first level after its change, in a band. A word that stood still has none."""
+    ax = curve_plot(curve, None, conf_level, ax)
+    if point["shape"] in ("none", ""):
+        return ax
+    levels, dates = pd.Index(curve.iloc[:, 1]), list(point[["estimate", "conf_low", "conf_high"]])
+    date, low, high = dates if levels.dtype.kind in "iufM" else levels.get_indexer(dates)
+    ax.axvline(date, color="0.2", linewidth=1, linestyle="--")
+    ax.axvspan(low, high, color=GREY, alpha=0.15, linewidth=0)
+    date, low, high = (_label(value) for value in dates)
+    doubt = "" if point["shape"] == "step" else ", if it was a step"
+    return finish(
+        ax,
+        f"{point['word']!r} changed in {date} ({low} to {high}){doubt}",
+        ax.get_xlabel(),
+        ax.get_ylabel().replace("\n", " "),
+    )
+
+
+def _label(level: Any) -> str:
+    """A level as it stands on an axis. R's (1800,1850] is a range."""
+    text = str(level.date() if isinstance(level, pd.Timestamp) else level)
+    return re.sub(r"^[(\[]([-\d.]+), ?([-\d.]+)[)\]]$", "\\1\u2013\\2", text)
 
 
 def rate_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
@@ -106,9 +134,13 @@ def similarity_plot(
     return level_plot(table, (title, table.columns[0], measure), ax, ranks)
 
 
-def projection_plot(table: pd.DataFrame, poles: list[str], conf_level: float, ax: Axes | None) -> Axes:
+def projection_plot(
+    table: pd.DataFrame, poles: list[str], is_additive: bool, conf_level: float, ax: Axes | None
+) -> Axes:
     """A plot of words' positions on an axis, by level. The table's first columns have the words and the levels."""
-    labels = ("From {} (-1) to {} (+1)".format(*poles), table.columns[1], f"Position{interval_text(conf_level)}")
+    title = "From {} (-1) to {} (+1)".format(*poles)
+    title += ". The model has no interaction, so it forces parallel lines" if is_additive else ""
+    labels = (title, table.columns[1], f"Position{interval_text(conf_level)}")
     return level_plot(_as_series(table), labels, ax)
 
 
@@ -127,15 +159,11 @@ def gap_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
     )
 
 
-def p_text(p_value: float) -> str:
-    return "< .001" if p_value < 0.001 else f"= {p_value:.3f}".replace("0.", ".")
-
-
 def trajectory_plot(table: pd.DataFrame, conf_level: float, ax: Axes | None) -> Axes:
     """A plot of `trajectory`'s table for a list of words. A period of pooled levels stands at its middle one."""
     table, baselines = _as_series(table), table[table["note"] == "the baseline"]
     names = baselines["pooled"].mask(baselines["pooled"] == "", baselines.iloc[:, 1].astype(str))
-    spans = {", ".join(rows.unique()) for _, rows in names.groupby(baselines["word"])}
+    spans = {" and ".join(map(_label, rows.unique())) for _, rows in names.groupby(baselines["word"])}
     title = f"Change from {spans.pop()}" if len(spans) == 1 else "Change from each word's first period"
     periods = table.groupby(["series", "pooled"], sort=False)
     is_middle = (table["pooled"] == "") | (periods.cumcount() == periods["n"].transform("size") // 2)
@@ -203,7 +231,7 @@ def level_plot(
         ax.yaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.set_ylim(top=max(ax.get_ylim()[1], 0.8))
-    finish(ax, *labels)
+    finish(ax, labels[0], without_cut(labels[1]), labels[2])
     if levels.dtype.kind in "iuf" and len(levels) <= 6 and (levels % 1 == 0).all():
         ax.set_xticks(levels)
     elif levels.dtype.kind in "iuf" and np.ptp(levels) >= 3:
@@ -211,10 +239,33 @@ def level_plot(
     elif levels.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     elif not is_number:
-        turned = sum(len(str(level)) for level in levels) > 44
-        ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], rotation=90 if turned else 0)
+        room = max(int(15 * ax.get_window_extent().width / ax.figure.dpi / len(levels)), 1)  # characters
+        names = [plain(_label(level), 24) for level in levels]
+        lines = [
+            textwrap.wrap(name.replace("\u2013", "\u2013 ") if len(name) > room else name, room, break_long_words=False)
+            for name in names
+        ]
+        turned = any(len(own) > 3 or max(map(len, own), default=0) > room for own in lines)
+        ax.set_xticks(
+            range(len(levels)), names if turned else list(map("\n".join, lines)), rotation=90 if turned else 0
+        )
         ax.set_xlim(-0.5, len(levels) - 0.5)
         shrink(ax, ax.get_xticklabels(), len(levels), 1)
+    if len(levels) <= _MARKED and not smooth:
+        for level in levels[~levels.isin(table.loc[table["estimate"].notna(), "level"])]:
+            x = level if is_number else levels.get_loc(level)
+            ax.annotate(
+                "no estimate",
+                (x, 0.5),
+                xycoords=("data", "axes fraction"),
+                rotation=90,
+                ha="center",
+                va="center",
+                color=GREY,
+                size=8,
+            )
+        ax.update_datalim([(x, 0) for x in ax.convert_xunits(levels.to_numpy())] if is_number else [], updatey=False)
+        ax.autoscale_view(scaley=False)
     if len(series) > 1 or str(series[0]) not in labels[0]:
         legend(ax, handles, list(series))
     return ax

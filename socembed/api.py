@@ -112,9 +112,10 @@ def fit(
         number has no effect, unless negative_reduction="sum".
     min_count, max_vocab : int
         The vocabulary has the `max_vocab` most frequent words that occur at least `min_count` times.
-    tokenizer : "social" or callable, optional
+    tokenizer : "social", "icu" or callable, optional
         The default lowers the case, keeps words and numbers, and drops links. "social" also keeps hashtags,
-        handles and emoji. A function goes from a string to its tokens.
+        handles and emoji. Both cut Chinese, Japanese and Thai into words, with the extra `segmenter`, if much text
+        has no spaces; "icu" always does. A function goes from a string to its tokens. See docs/languages.md.
     repair : bool
         Whether to undo the damage of scraping, such as "&amp;" and wrong encodings, before a built-in tokeniser
         reads the texts. The summary counts it; see docs/texts.md.
@@ -127,7 +128,7 @@ def fit(
     seed : int
         The same seed gives the same vectors on the same machine. The default test does not depend on it.
     device : {"auto", "cpu", "cuda"}
-        Where to train. "auto" is CUDA if there is one that works, and else the CPU.
+        Where to train, and to run an encoder. "auto" is CUDA if there is one that works, and else the CPU.
     progress : bool
         Whether to show a progress bar. With False, the result's calls show one only if they are given progress=True.
     **options
@@ -157,7 +158,7 @@ def fit(
     chosen = build_method(method, options, inspect.signature(fit).parameters)
     if negatives is _NEGATIVES:
         negatives = chosen.usual_negatives or int(negatives)
-    encoder = chosen_encoder(encoder)
+    encoder = chosen_encoder(encoder, device)
     sizes = {"dim": dim, "window": window, "negatives": negatives, "seed": seed}
     for name, value in sizes.items():
         check_size(name, value)
@@ -179,7 +180,7 @@ def fit(
         given = look_up = None
         if chosen.takes_vectors:
             bar.stage("Reading vectors", 18)
-            look_up = GivenVectors.of(options.get("vectors"), documents.corpus.vocabulary)
+            look_up = GivenVectors.of(options.get("vectors"), documents.corpus.vocabulary, device)
             given = look_up.of_corpus()
         elif (n_words := documents.corpus.vocabulary.size) < dim and not isinstance(encoder, Encoder):
             warn(
@@ -190,7 +191,7 @@ def fit(
         tests = build_tests(documents, given, settings, encoded_contexts(encoder, documents.corpus), look_up)
         bar.stage("Choosing clusters", 20)
         tests = with_clusters(tests, rows.clusters.is_auto)
-        return Results(train_on_documents(chosen, tests, settings, device, bar), quiet=not progress)
+        return Results(train_on_documents(chosen, tests, settings, device, bar), quiet=not progress, device=device)
 
 
 @safely_interrupted()
@@ -254,7 +255,7 @@ def read_corpus(
     encoding: str | None = None,
     sep: str | None = None,
     quoted: bool | None = None,
-    header: int | None = None,
+    header: int | bool | None = None,
     fill: bool = False,
     sheet: str | int | None = None,
     decimal: str | None = None,
@@ -264,6 +265,7 @@ def read_corpus(
     types: Mapping[str, str] | None = None,
     skip: int | Collection[int] | None = None,
     metadata: PathLike | pd.DataFrame | None = None,
+    on: str | Mapping[str, str] | None = None,
     pattern: str | None = None,
 ) -> pd.DataFrame:
     """Read a table of texts, or a folder of them. Every argument overrides a guess; see docs/files.md.
@@ -278,8 +280,8 @@ def read_corpus(
         Such as "cp1250" and ";".
     quoted : bool, optional
         False if quote marks are just text.
-    header : int, optional
-        The line that names the columns, counted from 1.
+    header : int or False, optional
+        The line that names the columns, counted from 1. With False, they are named column_1 and so on.
     fill : bool
         Take cells that are absent from the end of a row as empty.
     sheet : str or int, optional
@@ -297,7 +299,11 @@ def read_corpus(
         How many rows under the header are no data, or the lines on which such rows begin, counted from 1. If just
         so many lines stand above the header, it means those, as in R.
     metadata : str, Path or DataFrame, optional
-        For a folder: a table in which one column names the files. By default, the folder's only table.
+        For a folder: a table in which one column names the files. By default, the folder's only table. With `on`, any
+        table of covariates, or a folder of them.
+    on : str or dict, optional
+        The column of ids by which to join `metadata` to a table of texts, or to a folder of such tables; or its two
+        names, as in {"id": "ID"}. In texts without a header it is the first. Rows without a partner are counted.
     pattern : str, optional
         For a folder: the fields in the files' names, as in "{year}_{party}.txt", or a regular expression with
         named groups.
@@ -314,8 +320,10 @@ def read_corpus(
     [{'text': 'Peace, at last', 'share': 0.5, 'region': 'NA'}]
     """
     cells = (decimal, dayfirst, date_format, na_values, types or {})
-    options = ReadOptions(format, encoding, sep, quoted, header, fill, sheet, *cells, skip=skip)
-    return as_frame(read_path(path, options, metadata, pattern))
+    options = ReadOptions(
+        format, encoding, sep, quoted, None if header is True else header, fill, sheet, *cells, skip=skip
+    )
+    return as_frame(read_path(path, options, metadata, pattern, on))
 
 
 def load(

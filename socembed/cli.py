@@ -15,9 +15,16 @@ from socembed.errors import InputError
 
 _EXIT_CODES = "Exit codes: 0 done; 1 a problem with the data or a file; 2 a wrong command line; 130 interrupted."
 _SIZES = ["dim", "window", "negatives", "min_count", "max_vocab", "seed", "epochs", "draws", "chains", "devices"]
-_NAMES = {"weights": "COLUMN", "duplicates": "once|keep", "encoder": "MODEL", "method": "NAME", "device": "NAME"}
+_NAMES = {
+    "weights": "COLUMN",
+    "duplicates": "once|keep",
+    "encoder": "MODEL",
+    "method": "NAME",
+    "device": "NAME",
+    "tokenizer": "social|icu",
+}
 _NAMES |= {"checkpoint": "FILE", "vectors": "FILE|MODEL"}
-_READING = ["encoding", "sep", "sheet", "decimal", "date_format", "metadata", "pattern"]
+_READING = ["encoding", "sep", "sheet", "decimal", "date_format", "metadata", "on", "pattern"]
 _SPELLING = (
     "(Errors name arguments as Python does. Here, data= is --data FILE, overwrite=True is --overwrite, and so on.)"
 )
@@ -133,6 +140,9 @@ def _reading_arguments(command: argparse.ArgumentParser, prefix: str) -> None:
         reading.add_argument(f"--{name.replace('_', '-')}", metavar="VALUE")
     reading.add_argument("--header", type=int, metavar="LINE")
     reading.add_argument(
+        "--no-header", dest="header", action="store_const", const=False, help="name them column_1, ..."
+    )
+    reading.add_argument(
         f"{prefix}skip",
         dest="data_skip",
         type=count_or_lines,
@@ -188,17 +198,18 @@ def _write_report(report: Any, parsed: argparse.Namespace) -> None:
     print(f"The report is in {as_path(parsed.output).absolute()}")
 
 
-def _read(parsed: argparse.Namespace, path: str, formula: str, keep_errors: bool = False) -> Any:
+def _read(parsed: argparse.Namespace, path: str, formula: str, rules: Any = None) -> Any:
     """The table at `path`, read with the command's reading options."""
     from socembed.read.options import ReadOptions
-    from socembed.read.sources import read_path
+    from socembed.read.sources import as_fitted, read_path
 
     reading = _given(parsed, [*_READING, "header", "dayfirst", "quoted", "fill", "na_values"])
     reading |= {"format": parsed.data_format, "skip": parsed.data_skip}
     reading |= {"sep": "\t"} if parsed.sep in ("\\t", "tab") else {}
-    folder = {name: reading.pop(name, None) for name in ("metadata", "pattern")}
+    folder = {name: reading.pop(name, None) for name in ("metadata", "pattern", "on")}
+    reading |= {} if rules is None else as_fitted(rules)
     types = dict(item.rpartition("=")[::2] for item in parsed.types)
-    return read_path(path, ReadOptions.streaming(formula, **reading, types=types, keep_errors=keep_errors), **folder)
+    return read_path(path, ReadOptions.streaming(formula, **reading, types=types), **folder)
 
 
 def _fit(parsed: argparse.Namespace) -> None:
@@ -231,7 +242,7 @@ def _load(parsed: argparse.Namespace) -> "se.Results":
     res = se.load(parsed.model)
     if parsed.data is None:
         return res
-    data = _read(parsed, parsed.data, res.settings.get("formula", ""), not res._embedding.vocabulary.rules.tidies_cells)
+    data = _read(parsed, parsed.data, res.settings.get("formula", ""), res._embedding.vocabulary.rules)
     return se.load(parsed.model, data=data, vectors=parsed.vectors)
 
 

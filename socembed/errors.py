@@ -7,9 +7,10 @@ import math
 import numbers
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Collection, Iterable
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 # What some programs write for a missing value, in lower case. None of them is missing for certain.
@@ -69,12 +70,11 @@ class SocembedWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Issue a warning that points at the user's own line."""
-    ours = (os.path.dirname(__file__) + os.sep, contextlib.__file__)  # the latter runs our decorators
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(ours):
-        frame, level = frame.f_back, level + 1
+    """Issue a warning that points at the user's own line, even from within a library that we called."""
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+    level = max(place for place, file in enumerate(files, 2) if file.startswith(os.path.dirname(__file__) + os.sep))
+    while level <= len(files) and files[level - 1] == contextlib.__file__:  # which runs our decorators
+        level += 1
     warnings.warn(message, SocembedWarning, stacklevel=level)
 
 

@@ -76,10 +76,17 @@ class Results:
     (60, ['the', 'and'])
     """
 
-    __slots__ = ("_coded", "_parts", "_placebos", "_quiet", "_saved", "_tests")
+    __slots__ = ("_coded", "_device", "_parts", "_placebos", "_quiet", "_saved", "_tests")
 
-    def __init__(self, parts: Parts, saved: Mapping[str, CodedSenses] | None = None, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        saved: Mapping[str, CodedSenses] | None = None,
+        quiet: bool = False,
+        device: str | None = None,
+    ) -> None:
         self._parts, self._tests, self._quiet = parts, parts.tests, quiet
+        self._device = device  # as the user asked for it. That is the machine's affair, so a loaded model has none
         self._saved = dict(saved or {})  # the coded senses that came from a file
         self._coded = dict(self._saved)  # each word's latest, which `Senses` enters here
         self._placebos: dict[tuple[Any, ...], Placebo] = {}
@@ -139,7 +146,7 @@ class Results:
             As in `fit`; if left out, as before. Any column of `data` can be the cluster, "auto" chooses anew, and
             None makes each document one. A new column must have no missing values, since the documents stay the same.
         device, progress
-            As in `fit`, for new terms. By default it trains where the fit did.
+            As in `fit`, for new terms. By default the fit's; for a loaded model "auto", unless it had the CPU.
 
         Returns
         -------
@@ -153,9 +160,8 @@ class Results:
         """
         named = {"cluster": cluster, "weights": weights, "duplicates": duplicates, "encoder": encoder}
         given = {name: value for name, value in named.items() if value is not ...}
-        updated = Results(
-            update(self._parts, formula, given, device, progress), self._saved, self._quiet or not progress
-        )
+        parts = update(self._parts, formula, given, device or self._device, progress)
+        updated = Results(parts, self._saved, self._quiet or not progress, device or self._device)
         updated._coded |= self._coded
         return updated
 

@@ -61,7 +61,7 @@ def in_jupyter(tmp_path_factory):
 
 def test_jupyter_gets_one_bar_and_an_html_summary(in_jupyter):
     (bar,), (summary,) = in_jupyter["fit"], in_jupyter["summary"]
-    assert "application/vnd.jupyter.widget-view+json" in bar["data"]
+    assert bar["data"] == {"text/plain": ""}  # emptied at the end, with no widget that would die with the kernel
     assert "<table" in summary["data"]["text/html"]
     assert "Drift by group" in summary["data"]["text/plain"]
 
@@ -117,7 +117,7 @@ def test_a_kernel_fits_again_after_stop_is_pressed_at_any_stage(stopped):
 
 def test_a_notebook_forks_workers_after_threaded_work(in_jupyter):
     bar, shape = in_jupyter["forked fit"]
-    assert "application/vnd.jupyter.widget-view+json" in bar["data"]
+    assert bar["data"] == {"text/plain": ""}  # emptied at the end, with no widget that would die with the kernel
     assert shape["data"]["text/plain"] == "(74, 8)"
 
 

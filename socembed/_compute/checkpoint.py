@@ -8,7 +8,7 @@ import numpy as np
 
 from socembed._compute.archive import read_archive, write_archive
 from socembed._compute.files import as_path
-from socembed.errors import InputError, listing
+from socembed.errors import FileError, InputError, listing, warn
 
 CHECKPOINT = "socembed checkpoint"
 _VERSION = 1
@@ -54,7 +54,12 @@ class Checkpoint:
         """Write `state`, and set when the next save is due."""
         start = time.monotonic()
         content = {"identity": self._identity, "rules": self._rules, "state": state}
-        write_archive(self._path, CHECKPOINT, _VERSION, content)
+        try:
+            write_archive(self._path, CHECKPOINT, _VERSION, content)
+        except FileError as error:  # as when a virus scanner or a backup has it open
+            if state is None or not isinstance(error.__cause__, PermissionError):
+                raise
+            warn(f"The fit goes on, though its checkpoint could not be renewed this time. {error}")
         self._next = start if state is None else start + (time.monotonic() - start) * _WORK_PER_SAVE
 
 

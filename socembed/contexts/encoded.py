@@ -164,8 +164,11 @@ class EncodedContexts(Contexts):
 
 
 @safely_interrupted()
-def chosen_encoder(given: Any) -> str | Encoder | None:
-    """The argument `encoder=` as "windows" or an `Encoder`. A model is looked up now, so a wrong name costs no fit."""
+def chosen_encoder(given: Any, device: Any = "auto") -> str | Encoder | None:
+    """The argument `encoder=` as "windows" or an `Encoder`. A model is looked up now, so a wrong name costs no fit.
+
+    It runs on the fit's `device`, unless it names its own.
+    """
     if given is None or (isinstance(given, str) and given == "windows"):
         return given
     encoder = given if isinstance(given, Encoder) else Encoder(given)
@@ -175,7 +178,7 @@ def chosen_encoder(given: Any) -> str | Encoder | None:
         raise InputError(f"{model_name(encoder)} is only the name of a function. Pass the function itself.")
     from socembed.contexts.transformer import resolved
 
-    return resolved(encoder)
+    return resolved(replace(encoder, device=device) if encoder.device == "auto" else encoder)
 
 
 def encoded_contexts(encoder: Any, corpus: Corpus, old: Contexts | None = None) -> EncodedContexts | None:

@@ -26,14 +26,14 @@ class Encoder:
         list of (start, end), such that `passage[start:end]` is the use, and returns an array (uses, dim).
     layers : int or list of int, optional
         The layers whose vectors are averaged: 0 is the input, and -1 the last. By default those from a half to
-        three quarters of the way up, or with `marks` the last. None above them is computed.
+        three quarters of the way up, or with `marks` the last. A BERT computes none above them.
     max_uses : int or None
         The most uses of a word that are encoded and tested. They are drawn at random, and small cells keep theirs.
     window : int
         The least number of words on each side of a use, where its document has them. A passage has three times this.
     marks : (str, str), optional
         For a sentence model that takes its target between two marks and averages the whole passage. A model with
-        "xl-lexeme" in its name gets ("<t>", "</t>").
+        "xl-lexeme" in its own name, or with these marks as tokens, gets ("<t>", "</t>").
     corpus_sample : int
         How many random passages stand for the whole corpus, to standardise the vectors and to find its own shift.
     revision : str, optional

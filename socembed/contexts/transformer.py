@@ -26,6 +26,10 @@ _BATCH_PIECES = {"cpu": 1024, "gpu": 16_384}
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
 _UNUSED_PARTS = ("pooler", "decoder", "lm_head")
 _LONGEST = 512  # pieces
+# Most others norm their last layer, or have settings for each, so that fewer layers would give other vectors.
+_CAN_BE_CUT = ("bert", "camembert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta")
+_MARKS = ("<t>", "</t>")  # XL-LEXEME's
+_MOST_UNKNOWN, _JUDGED_FROM = 0.4, 200  # a share of the letters; a number of them
 
 
 def resolved(encoder: Encoder) -> Encoder:
@@ -40,15 +44,33 @@ def resolved(encoder: Encoder) -> Encoder:
             description = transformers.utils.cached_file(name, "config.json", revision=encoder.revision)
             revision = Path(str(description)).parent.name  # the cache has a folder for each commit
         config = transformers.AutoConfig.from_pretrained(_source(name), revision=revision, trust_remote_code=False)
+        tokenizer = _tokenizer(name, revision) if hasattr(config, "vocab_size") else None
     depth = getattr(config, "num_hidden_layers", None)
-    if not isinstance(depth, int) or not hasattr(config, "vocab_size"):
+    if not isinstance(depth, int) or tokenizer is None:
         raise InputError(f"{name!r} is no model of text alone. Use one such as 'google-bert/bert-base-uncased'.")
-    marks = encoder.marks or (("<t>", "</t>") if "xl-lexeme" in name.lower() else None)
+    if config.model_type == "xlnet":
+        raise InputError(
+            f"{name!r} is an XLNet, which needs inputs of its own. Wrap it in a function(passages, spans)."
+        )
+    is_marking = "xl-lexeme" in Path(name).name.lower() or set(_MARKS) <= set(tokenizer.get_added_vocab())
+    marks = encoder.marks or (_MARKS if is_marking else None)
     layers = as_list(encoder.layers) or ([depth] if marks else _default_layers(depth))
     if outside := [layer for layer in layers if not -depth - 1 <= layer <= depth]:
         raise InputError(f"{name!r} has the layers 0 to {depth}, so layers= cannot have {listing(outside)}.")
     layers = [layer % (depth + 1) for layer in layers]
     return replace(encoder, revision=revision, marks=marks, layers=layers, space=encoder.space or "plain")
+
+
+@lru_cache(maxsize=1)
+def _tokenizer(name: str, revision: str | None) -> Any:
+    """transformers would go on with one that knows no word."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(_source(name), revision=revision, trust_remote_code=False)
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(
+            f"{name!r} has no fast tokeniser, which says where each piece stands in the text. Save one with the model, "
+            "or wrap the model in a function(passages, spans)."
+        )
+    return tokenizer
 
 
 def _default_layers(depth: int) -> list[int]:
@@ -65,7 +87,7 @@ class _Sequence(NamedTuple):
 
 
 class Transformer:
-    """A `resolved` encoder's model, without the layers above those that it uses.
+    """A `resolved` encoder's model; of BERT's kin, without the layers above those that it uses.
 
     `for_texts`, a sentence model is used as it was trained: with its last layer, its pooling and its greatest length.
     """
@@ -80,20 +102,16 @@ class Transformer:
             config = transformers.AutoConfig.from_pretrained(_source(name), **options)
             self._pooling, trained_length = _sentence_settings(encoder) if for_texts else ("", _LONGEST)
             self._layers = [config.num_hidden_layers] if self._pooling else self._layers
-            config.num_hidden_layers, config.use_cache = max(*self._layers, 1), False
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(_source(name), **options)
+            if config.model_type in _CAN_BE_CUT:
+                config.num_hidden_layers = max(*self._layers, 1)
+            self._tokenizer, config.use_cache = _tokenizer(name, encoder.revision), False
             dtype = torch.float32 if self._device.type == "cpu" else torch.float16
             model, report = transformers.AutoModel.from_pretrained(
                 _source(name), config=config, dtype=dtype, output_loading_info=True, **options
             )
-        # transformers would go on with random weights, or with a tokeniser that knows no word.
+        # transformers would go on with random weights.
         if absent := sorted(key for key in report["missing_keys"] if not key.startswith(_UNUSED_PARTS)):
             raise InputError(f"{name!r} lacks the weights {listing(absent, 3)}. Check that the model is whole.")
-        if not self._tokenizer.is_fast or len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
-            raise InputError(
-                f"{name!r} has no tokeniser that says where each piece stands in the text. Save one with the model, "
-                "or wrap the model in a function(passages, spans)."
-            )
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(self._device).eval()
         positions = getattr(config, "max_position_embeddings", None) or _LONGEST
         self._longest = min(self._tokenizer.model_max_length, positions - 2, trained_length)  # RoBERTa reserves two
@@ -127,7 +145,16 @@ class Transformer:
 
     def _tokenized(self, texts: Iterable[str]) -> Any:
         texts = [text.encode(errors="replace").decode() for text in texts]  # half a surrogate pair becomes "?"
-        return self._tokenizer(texts, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
+        pieces = self._tokenizer(texts, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
+        ids = np.concatenate([[], *pieces["input_ids"]])
+        letters = np.array([end - start for offsets in pieces["offset_mapping"] for start, end in offsets])
+        unknown = letters @ (ids == self._tokenizer.unk_token_id)
+        if letters.sum() >= _JUDGED_FROM and unknown > _MOST_UNKNOWN * letters.sum():
+            raise InputError(
+                f"The model reads {unknown / letters.sum():.0%} of the text as {self._tokenizer.unk_token}, its "
+                "unknown word. Use one for the texts' language, such as 'google-bert/bert-base-multilingual-cased'."
+            )
+        return pieces
 
     def _run(self, unsorted: Iterable[_Sequence]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         sequences = sorted(unsorted, key=lambda sequence: -len(sequence.ids))

@@ -107,6 +107,8 @@ class Windows(Contexts):
     def _text(self) -> np.ndarray:
         """(tokens,): the word as which each is read, or -1 if the gap closes, or `_END` in a repeated passage."""
         words = looked_up(self.corpus.window_ids, self.corpus.tokens.ids)
+        starts, whole = self.corpus.written_apart
+        words[starts], words[starts + 1] = self.corpus.window_ids[whole], -1
         words[np.flatnonzero(self.repeated)] = _END
         return words
 

@@ -90,14 +90,16 @@ class Documents:
     def places(self, target: Target, marked: np.ndarray | None = None) -> Places:
         """The target's uses within the documents that are tested and `marked`, and outside repeated passages."""
         places = find_places(self.corpus, target)
-        if marked is None and not self.has_copies and not len(self.repeated):
+        if marked is None and not self.has_copies and not len(self.repeated) and not len(self.corpus.written_apart[0]):
             return places
         return places[self.is_tested(places) & (True if marked is None else marked[places.documents])]
 
     def is_tested(self, places: Places) -> np.ndarray:
-        """(uses,): marks those that are neither in a further copy nor in a repeated passage."""
-        tested = self.tested[places.documents]
-        return tested & ~self.repeated[places.token_ranges(self.corpus)[0]] if len(self.repeated) else tested
+        """(uses,): marks those that are neither in a further copy, nor in a repeated passage, nor half of a word."""
+        tested, (starts, stops) = self.tested[places.documents], places.token_ranges(self.corpus)
+        if len(halves := self.corpus.written_apart[0]):
+            tested &= (stops - starts > 1) | ~np.isin(starts, np.append(halves, halves + 1))
+        return np.asarray(tested & ~self.repeated[starts] if len(self.repeated) else tested)
 
     def count_clusters(self, places: Places) -> int:
         """The number of clusters that have one of these uses; of two columns, the lesser count."""
@@ -225,11 +227,19 @@ def _damage_notes(documents: Documents) -> Iterator[str]:
             f"{counted(n_documents, 'document')}, which stand in runs of {RUN} words that {MIN_DOCUMENTS} or more "
             "documents share. To use them, pass duplicates='keep'."
         )
-    if n := int(tokens.counts[documents.corpus.misspellings[0]].sum()):
+    if n := int(tokens.counts[documents.corpus.respellings.misspelled[0]].sum()):
         yield (
             f"Misspellings: some documents have far more than others. Beside a tested word, {counted(n, 'token')} "
             f"({n / len(tokens.ids):.1%}) are read as a much commoner word one letter away. To stop that, pass "
             "repair=False."
+        )
+    _, split, joined = documents.corpus.respellings
+    if n := int(tokens.counts[split[0]].sum()) + len(documents.corpus.written_apart[0]):
+        n_words = len(np.union1d(split[1], joined[2]))
+        yield (
+            f"Spellings: for {counted(n_words, 'word')}, two spellings split by "
+            f"group or period, as 'to-day' and 'today' do. Beside a tested word, {counted(n, 'token')} are read in the "
+            "other way. To stop that, pass repair=False."
         )
     if too_short := int((np.diff(documents.corpus.modelled.starts) < 2).sum()):
         yield f"Too short to give a word pair: {counted(too_short, 'document')} of those used."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from socembed.errors import InputError, UnknownNameError, warn
+from socembed.errors import InputError, Note, UnknownNameError, warn
 from socembed.formula.terms import check_column
 from socembed.text.originals import Originals, Shelf
 
@@ -22,7 +22,7 @@ class Doubt(NamedTuple):
     """A reader's guess about a column, or if `fatal` its refusal to guess. It matters once the column is used."""
 
     column: Hashable
-    message: str
+    message: Note
     fatal: bool = False
 
 
@@ -91,7 +91,9 @@ class InputTable:
         return frame
 
     def texts(self, column: str) -> Originals:
-        return Originals(self.frame[column], self.shelf)
+        texts = Originals(self.frame[column], self.shelf)
+        are_wrapped = all(not isinstance(text, str) and len(text) <= 1 for text in texts)
+        return replace(texts, are_wrapped=are_wrapped)
 
     def rows(self, marked: np.ndarray) -> "InputTable":
         repeated = self.had_repeated_index or not self.frame.index.is_unique

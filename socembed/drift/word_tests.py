@@ -1,7 +1,7 @@
 """Each word's test, computed from the documents on demand, or stored in a file that was saved without them."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from socembed.formula.terms import Term
 from socembed.text.corpus import Order
 from socembed.text.kinds import WordKinds
 from socembed.text.places import Places
+from socembed.text.spellings import Respellings
 from socembed.text.targets import Form, Target, TargetFinder, spelled
 from socembed.text.vocabulary import Vocabulary
 
@@ -211,6 +212,7 @@ class StoredTests:
     digest: str | None = None
     encoding: StoredEncoding | None = None
     whole_texts: pd.DataFrame | None = None
+    respellings: Respellings = field(default_factory=Respellings)
 
     def with_texts(self) -> DriftTests:
         raise InputError(f"This needs the texts, and {self.why}")

@@ -34,8 +34,8 @@ from socembed.report.facts import TextFacts
 from socembed.storage.without_texts import digest_of, first_statistics
 from socembed.text.corpus import Corpus, TextOptions, build_corpus
 from socembed.text.count_vectors import count_and_factorize
-from socembed.text.damage import find_misspellings
 from socembed.text.originals import Originals
+from socembed.text.spellings import find_respellings
 
 
 def restore(saved: Parts, data: Any, tokenizer: Any, vectors: Any) -> Parts:
@@ -115,9 +115,11 @@ def _same_corpus(texts: Originals, saved: Parts, text: TextFacts, tokenizer: Any
         used = np.isin(checksums, kept.checksums)
         if np.array_equal(checksums[used], kept.checksums):
             repair = settings["repair"] and vocabulary.normalized
-            return replace(kept, at_hand=Originals(texts.column[used], texts.shelf, repair, vocabulary.rules)), used
-    if settings["tokenizer"] == "social":
-        tokenizer = "social"
+            return replace(
+                kept, at_hand=replace(texts, column=texts.column[used], repaired=repair, rules=vocabulary.rules)
+            ), used
+    if settings["tokenizer"] in ("social", "icu"):
+        tokenizer = settings["tokenizer"]
     if settings["tokenizer"] is not None and tokenizer is None:
         raise InputError(
             "To check that data= is this model's corpus, its texts must be tokenised again, and a file holds no "
@@ -166,7 +168,7 @@ def _with_tokens(
         if way.column in table.frame:
             readings = [pd.factorize(grouping.codes)[0].tolist() for grouping in _groupings(table, way.column)]
             _require(pd.factorize(way.codes)[0].tolist() in readings, f"its column {way.column!r} differs")
-    corpus = replace(corpus, order=then.corpus.order, misspellings=then.corpus.misspellings)
+    corpus = replace(corpus, order=then.corpus.order, respellings=then.corpus.respellings)
     documents = with_groupings(replace(then, corpus=corpus, table=table), then.groupings)
     encoded = None
     if isinstance(old.contexts, EncodedContexts):
@@ -184,8 +186,9 @@ def _without_tokens(
     assert isinstance(stored, StoredTests)
     assert text is not None
     corpus = replace(corpus, order=stored.order)
-    if stored.order.seed is None and settings["repair"]:
-        corpus = replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary))
+    if stored.order.seed is None and settings["repair"]:  # the split ones are saved, as they depend on the columns
+        misspelled = find_respellings(corpus.tokens, corpus.vocabulary, pd.DataFrame()).misspelled
+        corpus = replace(corpus, respellings=stored.respellings._replace(misspelled=misspelled))
     clusters = group_by(table.frame, text.cluster_columns, known=named)
     repeats = repeats_in(corpus, settings["duplicates"])
     weights = (sampling_weights(table, settings.get("weights")), settings.get("weights"))

@@ -46,7 +46,7 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
     tests, kind = old.tests.with_texts(), METHODS[old.facts.method]
     documents, contexts = tests.documents, tests.contexts
     if "encoder" in arguments:
-        arguments = arguments | {"encoder": chosen_encoder(arguments["encoder"])}
+        arguments = arguments | {"encoder": chosen_encoder(arguments["encoder"], device or "auto")}
         contexts = encoded_contexts(arguments["encoder"], documents.corpus, contexts) or tests.windows
     if "duplicates" in arguments:
         check_choice("duplicates", arguments["duplicates"], DUPLICATES)
@@ -73,7 +73,9 @@ def update(old: Parts, change: str | None, arguments: dict[str, Any], device: st
         method = kind.as_before(settings, old.embedding.transform if kind.takes_vectors else None)
         settings |= {"checkpoint": None} if "checkpoint" in settings else {}
         with progress_bar(progress) as bar, running_out_explained():
-            return train_on_documents(method, tests, settings, device or old.facts.device, bar)
+            return train_on_documents(
+                method, tests, settings, device or ("cpu" if old.facts.device == "cpu" else "auto"), bar
+            )
     facts = with_documents(replace(old.facts, settings=settings), tests.documents)
     vectors = replace(old.vectors, design=documents.design) if isinstance(old.vectors, Embedding) else old.vectors
     return Parts(facts, vectors, tests)

@@ -80,6 +80,7 @@ def with_cluster_notes(documents: Documents, advised: dict[str, Clusters]) -> Do
     columns = {name for choice in (documents.clusters, *(documents.chosen or {}).values()) for name in choice.columns}
     for name, values in documents.table.frame.items():
         notes += spelling_notes(values) if name in columns else []
+    notes += [doubt.message for doubt in documents.table.doubts if doubt.column in columns and not doubt.fatal]
     for term in documents.design.terms:
         notes += (
             Note(text, quotes_user=False) for text in _cautions(documents.design, term, documents.clusters_of(term))

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import threading
@@ -75,6 +76,8 @@ class Hardware:
 def find_hardware(device: Any, devices: int = 1, num_nodes: int = 1) -> Hardware:
     """Return the hardware asked for. Raise InputError if some process could not start, as the others would wait."""
     hardware = Hardware(choose_device(device, devices, will_fork=devices * num_nodes > 1), int(devices), int(num_nodes))
+    if hardware.launched and "LOCAL_RANK" not in os.environ:
+        _check_slurm(hardware)
     started = os.environ.get("WORLD_SIZE", str(hardware.world_size))
     if hardware.launched and started != str(hardware.world_size):
         raise InputError(
@@ -90,6 +93,17 @@ def find_hardware(device: Any, devices: int = 1, num_nodes: int = 1) -> Hardware
     elif hardware.world_size > 1 and _is_interactive() and not hardware.forks:
         raise InputError("This system cannot start workers from a notebook. Run a script, or use devices=1.")
     return hardware
+
+
+def _check_slurm(hardware: Hardware) -> None:
+    """Lightning wants a task for each device, and would wait half an hour for tasks that nobody started."""
+    wanted = f"#SBATCH --nodes={hardware.num_nodes} --ntasks-per-node={hardware.devices}"
+    if "SLURM_STEP_ID" not in os.environ:
+        raise InputError(
+            f"SLURM has started one of the job's {hardware.world_size} tasks. Use `srun python ...`, with {wanted}."
+        )
+    if os.environ.get("SLURM_NTASKS_PER_NODE") != str(hardware.devices):
+        raise InputError(f"The SLURM job must have a task for each device. In place of --ntasks, write {wanted}.")
 
 
 def _is_interactive() -> bool:
@@ -237,6 +251,11 @@ def _workers_watched(trainer: pl.Trainer, hardware: Hardware) -> Iterator[None]:
     except (RuntimeError, ProcessExitedException, ProcessRaisedException) as error:
         if hardware.world_size == 1:
             raise
+        if hardware.forks and re.search("autograd's threading|CUDA is already init|re-initialize CUDA", str(error)):
+            raise WorkerError(
+                "Workers cannot be forked on a machine with a GPU once this process has trained or used CUDA. Make "
+                "this the first fit after a restart, start the script with torchrun, or use devices=1."
+            ) from error
         raise WorkerError(
             f"A worker process failed ({str(error).strip().splitlines()[-1][:300]}). If memory was short, use "
             "fewer devices. With checkpoint=, the same call resumes the fit."

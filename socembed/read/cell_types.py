@@ -5,19 +5,21 @@ A date is the one that was written: its time zone is dropped, not applied.
 
 import datetime
 import re
-import warnings
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import regex
 from pandas.api.types import infer_dtype, is_scalar
 
 from socembed.design.table import column_key
 from socembed.errors import NA_SPELLINGS, InputError, UnknownNameError, counted, listing
 from socembed.read.options import ReadOptions
 
-_LONGEST_VALUE = 60
+_LONGEST_VALUE, _LONGEST_SIGN = 60, 5
+_PLACEHOLDER, _DASH = regex.compile(r"\s*[\p{Pd}.?\u2026]+\s*"), regex.compile(r"\p{Pd}")
 _MOSTLY = 0.8
 _PROBED = 20  # distinct values, of which one must be of a kind for the others to be tried
 _LONG_ID = 10**15  # a spreadsheet keeps 15 digits, and a float not always 16
@@ -162,9 +164,9 @@ def _follows_format(name: str, values: pd.Series, form: str, options: ReadOption
         return False
     if options.kind(name) == "date" or not _decimal_marks(real):
         return True
-    numbers = pd.Series(real)
-    dates = pd.to_datetime(numbers, format=form, errors="coerce")
-    odd = numbers[~dates.dt.year.between(*_LIKELY_YEARS) | (dates.dt.strftime(form) != numbers)].tolist()
+    dates = {number: _formatted(form, number) for number in real if _has_format(form, number)}
+    likely = {date.strftime(form) for date in dates.values() if _LIKELY_YEARS[0] <= date.year <= _LIKELY_YEARS[1]}
+    odd = [number for number in real if number not in likely]
     if 0 < len(odd) <= len(real) / 2:
         doubt = f"Column {name!r} mostly fits date_format={form!r}, but has no dates because of {listing(odd, 4)}."
         options.doubt(name, f"{doubt} {_IF_MISSING}", "dates")
@@ -183,13 +185,29 @@ def without_errors(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
 
 
 def _error_cells(name: Hashable, values: pd.Series, options: ReadOptions) -> pd.Series:
-    """Marks the cells that hold a spreadsheet's error, such as #N/A. Their count goes to `options.doubts`."""
+    """Marks the cells with a spreadsheet's error, such as #N/A, or a mere dash. `options.doubts` gets the count."""
     failed = values.isin([] if options.keep_errors else _SPREADSHEET_ERRORS)
     if failed.any():
         rows = counted(int(failed.sum()), "row")
         found = f"Took {listing(values[failed].unique(), 4)} as missing in {rows} of {name!r}."
         options.doubt(name, f"{found} A spreadsheet writes that where a formula fails.", MISSING, rows)
-    return failed
+    is_text = options.kind(name) == "text" or column_key(name) == options.text
+    if options.keep_errors or options.keep_dashes or is_text or not (signs := _placeholders(values)):
+        return failed
+    rows = counted(int(values.isin(signs).sum()), "row")
+    found = f"Took {listing(signs, 4)} as missing in {rows} of {name!r}."
+    options.doubt(name, f"{found} If it is a value, rename it, or give the column as 'text' in types=.", MISSING, rows)
+    return failed | values.isin(signs)
+
+
+def _placeholders(values: pd.Series) -> list[str]:
+    """The dashes, dots and question marks that stand for no value. Beside other signs, such as +, they are values."""
+    short = {cell for cell in values.tolist() if isinstance(cell, str) and len(cell) <= _LONGEST_SIGN}
+    signs = {cell for cell in short if cell.strip() and not any(map(str.isalnum, cell))}
+    found = sorted(sign for sign in signs if _PLACEHOLDER.fullmatch(sign))
+    if not found or any("+" not in sign for sign in signs - set(found)):
+        return []
+    return [sign for sign in found if len(found) == len(signs) or not _DASH.search(sign)]
 
 
 def _check_long_ids(name: str, values: pd.Series, options: ReadOptions) -> None:
@@ -278,15 +296,22 @@ def _usual_dates(name: str, dayfirst: bool | None, values: list[str]) -> pd.Seri
             "all are from 1969 to 2068, pass a date_format= such as '%d/%m/%y' to read_corpus()."
         )
     dayfirst = _day_first(name, [match for match in found if match["first"]], dayfirst)
-    plain = pd.Series([_unambiguous(match, dayfirst) for match in found])
-    with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(plain, format="mixed", errors="coerce")
+    plain = [_unambiguous(match, dayfirst) for match in found]
+    dates = pd.Series([_timestamp(text) for text in plain], dtype="datetime64[us]")
     if dates.isna().any():
         raise _AmbiguousError(
             f"Column {name!r} has impossible dates, such as {listing(pd.Series(values)[dates.isna()], 3)}. "
             "Mend them, or pass dayfirst=, date_format= or na_values= to read_corpus()."
         )
-    return dates.dt.as_unit("us")
+    return dates
+
+
+def _timestamp(text: str) -> np.datetime64:
+    """Or NaT. `pd.to_datetime` would do, but before pandas 3 it knows no year before 1678."""
+    try:
+        return np.datetime64(pd.Timestamp(text).to_datetime64(), "us")
+    except ValueError:
+        return np.datetime64("NaT", "us")
 
 
 def _unambiguous(date: re.Match[str], dayfirst: bool) -> str:
@@ -318,14 +343,16 @@ def _day_first(name: str, dates: list[re.Match[str]], given: bool | None) -> boo
 
 def _has_format(form: str, value: str) -> bool:
     try:
-        return not pd.isna(pd.to_datetime(value, format=form))
+        return not pd.isna(_formatted(form, value))
     except (ValueError, re.error):
         return False
 
 
+def _formatted(form: str, value: str) -> Any:
+    if "%" in form:
+        return datetime.datetime.strptime(value, form).replace(tzinfo=None)
+    return pd.to_datetime(value, format=form).tz_localize(None)  # pandas' own, such as "ISO8601"
+
+
 def _formatted_dates(form: str, values: list[str]) -> pd.Series:
-    """The timestamps of values that have the format."""
-    if "%" in form and "%z" not in form.lower():
-        return pd.to_datetime(pd.Series(values), format=form).dt.as_unit("us")
-    # pandas would bring several zones to one.
-    return pd.Series([pd.to_datetime(value, format=form).tz_localize(None) for value in values]).dt.as_unit("us")
+    return pd.Series(np.array([_formatted(form, value) for value in values], "datetime64[us]"))

@@ -4,6 +4,7 @@ Workbooks, Arrow's formats and JSON are read here. JSON comes in the layouts tha
 """
 
 import io
+import itertools
 import json
 import re
 import zipfile
@@ -18,6 +19,7 @@ import pyarrow as pa
 from socembed.design.table import column_key
 from socembed.errors import InputError, listing
 from socembed.read.cell_types import cell_text, convert_columns
+from socembed.read.markup import check_is_plain, word_text
 from socembed.read.opening import TextFile, guessed_encoding, inner_suffix, read_as, unpacked
 from socembed.read.options import FORMATS, ReadOptions
 from socembed.read.rows import Row, note_skipped, split_rows, string_table
@@ -49,6 +51,7 @@ _REMEDIES = {
     **dict.fromkeys([".tar", ".tgz", ".7z", ".rar"], "Unpack it, and name the table or the folder."),
 }
 _PARQUET_ROWS = 256
+_SNIFFED = 300_000  # characters
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _DATE_NAME = re.compile(r"(^|[ _.])(date|datetime|time|timestamp|modified)($|[ _.])|_at$", re.IGNORECASE)
 _DAY_MILLISECONDS = 86_400_000
@@ -56,11 +59,19 @@ _RESULTS = ("data", "results", "records", "items", "hits")  # where web services
 
 
 def read_file(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """The file's table, with typed columns.
+    """The file's table, with typed columns."""
+    table, typed, sep = stored_table(path, options)
+    return convert_columns(table, options, typed, sep)
+
+
+def stored_table(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, bool, str]:
+    """The file's cells, whether its format has types, and any separator.
 
     The format is that in `options`, or else what its first bytes or its suffix say.
     """
     suffix, name = inner_suffix(path), path.name
+    if suffix == ".docx" and options.format is None:
+        check_is_plain(word_text(path, name), name)
     if suffix in _REMEDIES and options.format is None:
         raise InputError(f"Cannot read {name!r}, a {suffix} file, as a table. {_REMEDIES[suffix]}")
     with unpacked(path) as file:
@@ -73,19 +84,22 @@ def read_file(path: Path, options: ReadOptions) -> pd.DataFrame:
         with unpacked(path) as packed, read_as(kind, name):
             file = packed if isinstance(packed, io.BufferedReader) else io.BytesIO(packed.read())  # readers jump about
             table = _BINARY_READERS[kind](file, name, options)
-        return convert_columns(clean_names(table, name), options, typed=kind != "excel")
+        return clean_names(table, name), kind != "excel", ""
     lines = TextFile(path, name, options.encoding)
     if lines.guessed:
         options.notice(guessed_encoding(repr(name)), "the encoding")
     if kind == "json":
         with read_as(kind, name):
             table = _json_table("".join(lines), name, options)
-        return convert_columns(clean_names(table, name), options, typed=False)
+        return clean_names(table, name), False, ""
+    if options.format is None and options.sep is None:
+        start = itertools.islice(itertools.chain.from_iterable(lines), _SNIFFED)
+        check_is_plain("".join(start), name, as_table=suffix in SUFFIXES)
     rows, sep = split_rows(lines, name, options)
     table = string_table(rows, name, options)
     if options.shelf is not None:  # long cells were shelved before the header was known
         table = table.rename(columns=options.shelf.get)
-    return convert_columns(clean_names(table, name), options, typed=False, sep=sep)
+    return clean_names(table, name), False, sep
 
 
 def clean_names(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -123,6 +137,11 @@ def as_pandas(data: Any) -> Any:
 def _from_arrow_stream(data: Any) -> pd.DataFrame:
     table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)  # polars' own lists are of another type
     _check_distinct(table.column_names, "The table")
+    for place, field in enumerate(table.schema):  # pyarrow 18 cannot convert the unsigned codes of polars' categories
+        if pa.types.is_dictionary(field.type):
+            values = pa.large_string() if "string" in str(field.type.value_type) else field.type.value_type
+            signed = pa.dictionary(pa.int64(), values, field.type.ordered)
+            table = table.set_column(place, field.name, table[place].cast(signed))
     frame = _arrow_frame(table)
     if not isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
         # polars keeps categories in the order in which it met them, which must not choose the reference level.

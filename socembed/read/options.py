@@ -19,6 +19,7 @@ class ReadOptions:
 
     For a fit, long cells go to the `shelf`, and `text` is the key of the column of texts. With `keep_errors`, a
     spreadsheet's errors are empty cells in a workbook, and elsewhere text: for labels, and where `Rules` say so.
+    With `keep_dashes`, a cell that has only a dash, dot or question mark is text. A `header` of False means none.
     """
 
     format: str | None = None
@@ -35,6 +36,7 @@ class ReadOptions:
     types: Mapping[str, Any] = field(default_factory=dict)
     skip: int | Collection[int] | None = None
     keep_errors: bool = False
+    keep_dashes: bool = False
     text: str | None = None
     shelf: Shelf | None = None
     notes: list[str] = field(default_factory=list)
@@ -54,7 +56,7 @@ class ReadOptions:
             raise InputError(f"encoding={self.encoding!r} is not known. Try 'utf-8', 'cp1252' or 'utf-16'.") from error
         if self.decimal is not None:
             check_choice("decimal", self.decimal, [".", ","])
-        if self.header is not None:
+        if self.header is not None and self.header is not False:
             check_count("header", self.header)
         for number in as_list(self.skip):
             check_count("skip", number, 0)

@@ -13,8 +13,9 @@ import pandas as pd
 from socembed.errors import NA_SPELLINGS, InputError, counted, listing
 from socembed.read.options import ReadOptions
 from socembed.text.originals import EXCEL_CELL, Shelf
+from socembed.text.tokenizer import is_whole_phrase
 
-_TITLE_ROWS = 30
+_TITLE_ROWS, _PROSE_WORDS = 30, 3
 _SAMPLE_ROWS = 300
 _LETTER = re.compile(r"[^\W\d]")
 _QUALTRICS_ID = re.compile(r'\{\s*"?ImportId"?\s*:')
@@ -59,10 +60,10 @@ def string_table(rows: list[Row], name: str, options: ReadOptions) -> pd.DataFra
             remedy = "pass fill=True if cells are missing at its end"
             if len(row.cells) > width:
                 remedy = "quote texts that hold the separator"
+            first = f"the header (line {header.line})" if header.line else "the first"
             raise InputError(
-                f"Line {row.line:,} of {name!r} has {counted(len(row.cells), 'cell')}, and the header (line "
-                f"{header.line}) has {width}. Mend that line, or {remedy}. In read_corpus(), sep= and header= "
-                "override the guesses."
+                f"Line {row.line:,} of {name!r} has {counted(len(row.cells), 'cell')}, and {first} has {width}. "
+                f"Mend that line, or {remedy}. In read_corpus(), sep= and header= override the guesses."
             )
     repeats = sum(row.cells == header.cells for row in body)
     note_skipped(repeats, f"of {name!r} that repeated the header.", options.notice)
@@ -91,10 +92,15 @@ def _header_and_body(rows: list[Row], name: str, options: ReadOptions) -> tuple[
         raise InputError(f"skip= has {listing(absent)}, where no row of {name!r} begins. Count lines from 1.")
     rows = [row for row in rows if row.line not in skipped]
     note_skipped(len(skipped), f"of {name!r}, as skip= asks.", options.note)
+    if options.header is False or (options.header is None and len(rows) > 1 and _lacks_header(rows, name, options)):
+        n_skipped = options.skip if isinstance(options.skip, int) else 0
+        note_skipped(len(rows[:n_skipped]), f"of {name!r}, as skip= asks.", options.note)
+        width = max((len(row.cells) for row in rows[n_skipped:][:1]), default=0)
+        return Row(0, [f"column_{i + 1}" for i in range(width)]), rows[n_skipped:]
     if options.header is not None and options.header not in {row.line for row in rows}:
         raise InputError(f"header={options.header} is not a line of {name!r} on which a row begins. Count from 1.")
     if len(rows) < 2:
-        raise InputError(f"{name!r} has no rows under a header. Check that it is the right file.")
+        raise InputError(f"{name!r} has no rows under a header. Check the file; if it has none, pass header=False.")
     position = _find_header(rows) if options.header is None else [row.line for row in rows].index(options.header)
     header, body = rows[position], rows[position + 1 :]
     is_guess = position > 0 and options.header is None
@@ -115,6 +121,35 @@ def _header_and_body(rows: list[Row], name: str, options: ReadOptions) -> tuple[
         found = f"Took line {header.line} of {name!r} as the header, and skipped {above} above it."
         options.notice(f"{found} If that is wrong, pass header= to read_corpus().", "the header", above)
     return header, body
+
+
+def _lacks_header(rows: list[Row], name: str, options: ReadOptions) -> bool:
+    """Whether the first row is a document: it has prose above prose, and an id or a value like those under it.
+
+    With prose alone it may be a survey's question, so that gives only a warning.
+    """
+    columns = _cells_under(rows, 0)
+    prose = [cell for cell, under in columns if _is_prose(cell) and 2 * sum(map(_is_prose, under)) > len(under)]
+    if options.skip or len(rows[0].cells) != len(rows[1].cells) or not prose:
+        return False
+    if (header := _find_header(rows)) > 0 and _heads_columns(rows, header):  # the first row is a title
+        return False
+    if any(_shape(cell) in map(_shape, under) for cell, under in columns if cell not in prose):
+        found = f"{name!r} has no header, so its first line is a document, and its columns are column_1 and so on."
+        options.notice(f"{found} If that is wrong, pass header=1 to read_corpus().", "the header")
+        return True
+    if not _heads_columns(rows, 0) and not any(cell.endswith(("?", ":")) for cell in prose):
+        found = f"Took the first line of {name!r} as the header, though it reads like a text."
+        options.notice(f"{found} If it is one, pass header=False to read_corpus(); or else header=1.", "the header")
+    return False
+
+
+def _is_prose(cell: str) -> bool:
+    return len(cell.split()) >= _PROSE_WORDS or is_whole_phrase(cell)
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell[:100])
 
 
 def _without_survey_headers(body: list[Row], name: str, options: ReadOptions) -> list[Row]:
@@ -183,12 +218,8 @@ def _cells_under(rows: list[Row], index: int) -> list[tuple[str, list[str]]]:
 
 def _is_like_others(rows: list[Row], index: int) -> bool:
     """Whether the row has a cell that is no name: 'NA', or one that comes again in its column, as R1 does in R2."""
-
-    def shape(cell: str) -> str:
-        return re.sub(r"\d+", "0", cell[:100])
-
     return any(
-        cell.casefold() in NA_SPELLINGS or shape(cell) in map(shape, column)
+        cell.casefold() in NA_SPELLINGS or _shape(cell) in map(_shape, column)
         for cell, column in _cells_under(rows, index)
     )
 

@@ -18,28 +18,29 @@ from socembed.design.table import InputTable
 from socembed.errors import InputError, counted, from_extra, listing
 from socembed.read.cell_types import MISSING, convert_columns, without_errors
 from socembed.read.formats import SUFFIXES, as_pandas, clean_names, parquet_table, read_file
+from socembed.read.joining import ABOUT, joined_tables, side_by_side
+from socembed.read.markup import CONLLU, IF_LOCKED, XML, check_is_plain, word_text
 from socembed.read.opening import TextFile, files_in, guessed_encoding, read_as, unpacked, zip_members
 from socembed.read.options import ReadOptions
 from socembed.text.tokenizer import DEFAULT, Rules
 
 _NOTES = "socembed_notes"  # in `DataFrame.attrs`, the only place that the result of `read_corpus` has for them
+_RECIPES = {".xml": XML, ".tei": XML, ".conllu": CONLLU, ".conll": CONLLU}
 _EXAMPLE = "{year}_{party}.txt"
 _PLAIN = re.compile(r"\.(txt|text|md)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _TEXT = re.compile(rf"{_PLAIN.pattern}|\.(docx|pdf)$", re.IGNORECASE)
 _UNREAD = re.compile(r"\.(doc|rtf|odt|html?)$", re.IGNORECASE)  # documents, though no library here reads them
-_ABOUT = re.compile(r"(^|/)(read_?me|licen[cs]e|codebook)[^/]*$", re.IGNORECASE)
 _BOOKKEEPING = re.compile(r"(^|/)_")  # as Spark's _SUCCESS and _temporary, beside Parquet parts
 _JOIN = "files and their metadata"  # the topic of a note
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_IF_LOCKED = "If it has a password, save it without one. Or else take it out of the folder."
-_NOT_BODY = "not(ancestor::w:txbxContent or ancestor::w:moveFrom)"
 
 
 def as_table(data: Any, formula: Any, rules: Rules = DEFAULT) -> InputTable:
     """From a path, the texts that the formula names go to a shelf as they are read."""
-    options = ReadOptions(keep_errors=not rules.tidies_cells)
+    options = ReadOptions.streaming(formula, **as_fitted(rules))
     if isinstance(data, str | os.PathLike):
-        return read_path(data, ReadOptions.streaming(formula, keep_errors=options.keep_errors))
+        return read_path(data, options)
+    options = replace(options, shelf=None)
     if isinstance(data, pd.DataFrame):
         frame = without_errors(data, options)
         return InputTable(frame, list(data.attrs.get(_NOTES, [])), options.doubts, from_file=_NOTES in data.attrs)
@@ -53,6 +54,11 @@ def as_table(data: Any, formula: Any, rules: Rules = DEFAULT) -> InputTable:
     return InputTable(convert_columns(frame, options, typed=True), options.notes, options.doubts)
 
 
+def as_fitted(rules: Rules) -> dict[str, Any]:
+    """The `ReadOptions` that give the cells as a model with these rules read them."""
+    return {"keep_errors": not rules.tidies_cells, "keep_dashes": not rules.folds}
+
+
 def as_frame(table: InputTable) -> pd.DataFrame:
     """The whole table for the user, with notes that `as_table` finds again."""
     table = table.using(table.frame.columns)
@@ -60,19 +66,26 @@ def as_frame(table: InputTable) -> pd.DataFrame:
     return table.frame
 
 
-def read_path(path: PathLike, options: ReadOptions, metadata: Any = None, pattern: str | None = None) -> InputTable:
-    """The table of a file, a folder or a zip file. `metadata` and `pattern` are those of `read_corpus`."""
+def read_path(
+    path: PathLike, options: ReadOptions, metadata: Any = None, pattern: str | None = None, on: Any = None
+) -> InputTable:
+    """The table of a file, a folder or a zip file. `metadata`, `pattern` and `on` are those of `read_corpus`."""
     path = existing(path)
     wants_folder = metadata is not None or pattern is not None
     members = [] if path.is_dir() else list(zip_members(path))
     has_documents = any(wants_folder or name.lower().endswith((".docx", ".pdf")) for name in members)
-    if path.is_dir() or len(members) > 1 or has_documents:
+    is_folder = path.is_dir() or len(members) > 1 or has_documents
+    if on is not None:
+        frame = joined_tables(path, metadata, on, options)
+    elif is_folder:
         if isinstance(metadata, str) and path.is_dir() and (path / metadata).exists():
             metadata = path / metadata
         with files_in(path) as paths:
             frame = _read_folder(paths, path.resolve().name, metadata, pattern, options)
     elif wants_folder:
-        raise InputError(f"metadata= and pattern= are for a folder of texts, and {path.name!r} is a file. Drop them.")
+        raise InputError(
+            f"{path.name!r} is a table, so metadata= needs on=, the column of ids; and pattern= is for a folder."
+        )
     else:
         frame = read_file(path, options)
     if options.date_format is not None and not any(dtype.kind == "M" for dtype in frame.dtypes):
@@ -90,22 +103,28 @@ def _read_folder(
     """
     tables = [name for name in paths if PurePosixPath(name).suffix.lower() in SUFFIXES]
     if metadata is None and pattern is None and tables:
-        if all(_ABOUT.search(name) for name in paths if _TEXT.search(name) or _UNREAD.search(name)):
+        if all(ABOUT.search(name) for name in paths if _TEXT.search(name) or _UNREAD.search(name)):
             return _only_table(paths, tables, title, options)
         # An R workspace or another export may lie beside the table that was always meant.
         tables = [name for name in tables if _format(name) not in ("r", "spss", "feather")] or tables
         if len(tables) > 1:
-            shown = listing(tables, 5)
-            raise InputError(f"{title!r} holds the tables {shown}. Name one with metadata= in read_corpus().")
+            raise InputError(
+                f"{title!r} holds the tables {listing(tables, 5)}. Name one with metadata= in read_corpus(). If its "
+                "texts are tables too, as ParlaMint's are, give the folder as metadata=, and the column of ids as on=."
+            )
         metadata = paths[tables[0]]
     if metadata is not None and not isinstance(metadata := as_pandas(metadata), pd.DataFrame):
+        if isinstance(metadata, str | os.PathLike) and os.path.isdir(metadata):
+            raise InputError("metadata= is a folder of tables, so name the column of ids in on=.")
         source = paths[metadata] if isinstance(metadata, str) and metadata in paths else existing(metadata)
         paths = {name: path for name, path in paths.items() if not path.samefile(source)}
         metadata = read_file(source, replace(options, shelf=None))
     names = _documents(list(paths), metadata, pattern)
     if not names:
         found = f", only {listing(paths, 3)}" if paths else ""
-        raise InputError(f"{title!r} has no .txt files, nor .docx or .pdf{found}. Name a folder of texts, or a table.")
+        recipes = (_RECIPES[suffix] for name in paths if (suffix := PurePosixPath(name).suffix.lower()) in _RECIPES)
+        remedy = next(recipes, "Name a folder of texts, or a table.")
+        raise InputError(f"{title!r} has no .txt files, nor .docx or .pdf{found}. {remedy}")
     if others := sorted(paths.keys() - set(names)):
         files = counted(len(others), "file")
         found = f"Skipped {files} that are not .txt, .docx or .pdf, or that only accompany the texts"
@@ -114,7 +133,7 @@ def _read_folder(
     table = pd.DataFrame({"file": names, "text": _texts(names, paths, options)})
     if pattern is not None:
         for_fields = options if metadata is None else replace(options, types={}, na_values=())
-        table = _joined(table, convert_columns(_fields(names, pattern), for_fields, typed=False))
+        table = side_by_side(table, convert_columns(_fields(names, pattern), for_fields, typed=False))
     return table if metadata is None else _with_metadata(table, metadata, options)
 
 
@@ -166,7 +185,7 @@ def _documents(names: list[str], metadata: pd.DataFrame | None, pattern: str | N
     """
     chosen = {name for name in names if _PLAIN.search(name)}
     others = [name for name in names if _TEXT.search(name) and name not in chosen]
-    if others and any(not _ABOUT.search(name) for name in chosen):
+    if others and any(not ABOUT.search(name) for name in chosen):
         if pattern is not None:
             others = [name for name in others if _match(_expression(pattern), name)]
         if metadata is not None:
@@ -192,7 +211,7 @@ def _texts(names: list[str], paths: dict[str, Path], options: ReadOptions) -> li
     for name in names:
         text: str | None
         if name.lower().endswith(".docx"):
-            text = _word_text(paths[name], name)
+            text = word_text(paths[name], name)
         elif name.lower().endswith(".pdf"):
             text, scanned_pages[name] = _pdf_text(paths[name], name)
             text = text or None
@@ -200,6 +219,7 @@ def _texts(names: list[str], paths: dict[str, Path], options: ReadOptions) -> li
             file = TextFile(paths[name], name, options.encoding)
             text = "".join(file)
             guessed += [name] if file.guessed else []
+        check_is_plain(text or "", name)
         texts.append(text if options.shelf is None else options.shelf.put(text))
     if guessed:
         options.notice(guessed_encoding(listing(guessed, 3)), "the encoding")
@@ -217,23 +237,10 @@ def _texts(names: list[str], paths: dict[str, Path], options: ReadOptions) -> li
     return texts
 
 
-def _word_text(path: Path, name: str) -> str:
-    """The paragraphs of the body and its tables, with tracked changes accepted."""
-    import docx
-
-    with read_as("a Word document", name, _IF_LOCKED), open(path, "rb") as file:
-        body = docx.Document(file).element.body
-        for page_or_column in body.xpath(".//w:br[@w:type]"):
-            page_or_column.attrib.clear()  # now a line break, the only kind that python-docx gives a character
-        # `paragraphs` would leave out tables, and `Paragraph.text` tracked insertions and form fields.
-        paragraphs = (paragraph.xpath(f".//w:r[{_NOT_BODY}]") for paragraph in body.xpath(f".//w:p[{_NOT_BODY}]"))
-        return "\n".join("".join(run.text for run in runs) for runs in paragraphs)
-
-
 def _pdf_text(path: Path, name: str) -> tuple[str, int]:
     """The text, and the number of pages that have an image and no text, as a scan does."""
     pypdf = from_extra("pypdf", "files", f"Reading {name!r}")
-    with read_as("a PDF", name, _IF_LOCKED):
+    with read_as("a PDF", name, IF_LOCKED):
         pages = pypdf.PdfReader(path).pages
         texts = [page.extract_text().strip() for page in pages]
         scanned = sum(not text and len(page.images) > 0 for text, page in zip(texts, pages, strict=True))
@@ -291,16 +298,9 @@ def _with_metadata(table: pd.DataFrame, metadata: pd.DataFrame, options: ReadOpt
         ids = [name for name, values in metadata.items() if values.dtype.kind in "iu" and values.abs().max() > 2**53]
         metadata = metadata.astype(dict.fromkeys(ids, str))
     rows = metadata.set_axis(listed)[listed.notna().to_numpy()].reindex(keys).reset_index(drop=True)
-    return _joined(table, rows.drop(columns="file") if column == "file" else rows)
+    return side_by_side(table, rows.drop(columns="file") if column == "file" else rows)
 
 
 def _key(name: str) -> str:
     """A file's name in a form for matching: no suffix, case or difference of slashes."""
     return _TEXT.sub("", unicodedata.normalize("NFC", name).strip().replace("\\", "/").removeprefix("./")).casefold()
-
-
-def _joined(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
-    """The two tables side by side. They must share no column name."""
-    if shared := [name for name in more if name in table]:
-        raise InputError(f"{listing(shared)} would be in the table twice, beside {listing(table)}. Rename it.")
-    return table.join(more)

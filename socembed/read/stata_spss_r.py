@@ -87,7 +87,9 @@ def r_table(file: IO[bytes], name: str, options: ReadOptions) -> pd.DataFrame:
         if frames:
             content = frames[options.chosen(list(frames), list(frames), name, "data frames")]
     if not isinstance(content, _RFrame):
-        raise InputError(f"{name!r} holds no data frame. In R, save one with a row per document, using saveRDS().")
+        raise InputError(
+            f"{name!r} holds no data frame, corpus or tokens. In R, save one with a row per document, using saveRDS()."
+        )
     columns = {str(column): values for column, values in content.columns.items()}
     labels = {column: values.labels for column, values in columns.items() if isinstance(values, _RLabelled)}
     if content.row_names.dtype == object:
@@ -156,12 +158,15 @@ def _r_content(file: IO[bytes], name: str, encoding: str | None) -> Any:
                 about = rdata.conversion.convert_attrs(data, self._convert_next)
                 declared = list(about.get("na_values", []))  # haven's, from SPSS
                 strings = map(self._convert_next, data.value)
-                return np.array([None if string in declared else string for string in strings], object)
+                found = np.array([None if string in declared else string for string in strings], object)
+                return _quanteda(found, about) if "docvars" in about else found
             return super()._convert_next(data)
 
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
         "data.frame": lambda columns, about: _RFrame(columns, about["row.names"]),
+        "tokens": lambda lists, about: _quanteda(_quanteda_tokens(lists, about), about),
+        "corpus": lambda parts, about: parts["documents"],  # as quanteda 1 stored it
         "Date": lambda days, about: _times(_floats(days) * 86_400, "UTC"),
         "POSIXct": lambda seconds, about: _times(_floats(seconds), about.get("tzone", [""])[0]),
         "integer64": lambda bits, about: np.ma.masked_equal(np.asarray(bits, float).view(np.int64), -(2**63)),
@@ -170,6 +175,27 @@ def _r_content(file: IO[bytes], name: str, encoding: str | None) -> Any:
     with warnings.catch_warnings(action="ignore"):  # about each class that it does not know, such as a tibble's
         parsed = rdata.parser.parse_file(io.BytesIO(file.read()))
         return Converter(classes, default_encoding=encoding or parsed.extra.encoding or "utf-8").convert(parsed)
+
+
+def _quanteda(texts: Any, about: Mapping[str, Any]) -> _RFrame:
+    """The `texts` of a corpus or tokens object, beside its document variables."""
+    variables = dict(about["docvars"].columns)
+    names = variables.pop("docname_", about.get("names"))
+    variables = {
+        "text_docvar" if name == "text" else name: values
+        for name, values in variables.items()
+        if name not in ("docid_", "segid_")
+    }
+    return _RFrame({"doc_id": names, "text": texts, **variables}, np.arange(len(texts)))
+
+
+def _quanteda_tokens(lists: Any, about: Mapping[str, Any]) -> list[list[str]]:
+    """Each document has its tokens as numbers from 1, and 0 for padding."""
+    types = np.array(["", *about["types"]], object)
+    return [
+        types[np.asarray(numbers, int)].tolist()
+        for numbers in (lists.values() if isinstance(lists, Mapping) else lists)
+    ]
 
 
 def _floats(values: Any) -> np.ndarray:

@@ -23,6 +23,7 @@ from socembed.text.vocabulary import Vocabulary
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _MODEL_NAME, _SUFFIX = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?"), re.compile(r"\.[A-Za-z][A-Za-z0-9]*$")
+_TAGGED = re.compile(r"(.+)[_|/]([A-Z][A-Z0-9$]{0,5})")
 _LEAST_COVERAGE = 0.2  # of the tokens. Another language's vectors cover about a tenth
 
 
@@ -32,13 +33,14 @@ class GivenVectors:
 
     source: Any
     vocabulary: Vocabulary
+    device: str = "auto"
 
     @classmethod
-    def of(cls, source: Any, vocabulary: Vocabulary) -> "GivenVectors":
+    def of(cls, source: Any, vocabulary: Vocabulary, device: str = "auto") -> "GivenVectors":
         """A file becomes a `Path`, so a string that remains is a model's name or folder."""
         if isinstance(source, str | os.PathLike):
             source = os.fspath(source) if is_model(source) else existing(source).absolute()
-        return cls(source, vocabulary)
+        return cls(source, vocabulary, device)
 
     def of_corpus(self) -> np.ndarray:
         """(types, dim). Vectors that cover hardly any of the text are refused."""
@@ -60,17 +62,27 @@ class GivenVectors:
         A word that lacks a vector under its own spelling takes the first that the tokeniser would spell alike.
         """
         if isinstance(self.source, str):
-            return _from_model(self.source, words)
+            return _from_model(Encoder(self.source, device=self.device), words)
         positions, vocabulary = {word: place for place, word in enumerate(dict.fromkeys(words))}, self.vocabulary
 
+        tagged: list[str] = []
+
         def spelled(word: str) -> str:
-            return (normalize(word, vocabulary.rules) if vocabulary.normalized else word).replace("_", " ")
+            word = normalize(word, vocabulary.rules) if vocabulary.normalized else word
+            return word if word in positions else word.replace("_", " ")
 
         def wanted(word: str) -> bool:
+            if (match := _TAGGED.fullmatch(word)) and spelled(word) not in positions and spelled(match[1]) in positions:
+                tagged.append(word)
             return word in positions or spelled(word) in positions
 
         given = _as_frame(read_vectors(self.source, wanted) if isinstance(self.source, Path) else self.source)
         given = given[np.array([isinstance(word, str) and wanted(word) for word in given.index], bool)]
+        if len(set(tagged)) > len(given):
+            raise InputError(
+                f"vectors= has a word class after each word, as in {listing(tagged, 2)}, and the texts have none. Give "
+                "texts that are tagged alike; or read the vectors with gensim, and keep one for each bare word."
+            )
         if len(twice := given.index[given.index.duplicated()].unique()):
             warn(f"vectors= repeats {counted(len(twice), 'word')} ({listing(twice, 3)}). The first of each is used.")
         values = given.to_numpy(np.float32, na_value=np.nan)
@@ -91,10 +103,10 @@ def is_model(source: PathLike) -> bool:
     return isinstance(source, str) and bool(_MODEL_NAME.fullmatch(source)) and not _SUFFIX.search(source)
 
 
-def _from_model(name: str, words: list[str]) -> np.ndarray:
+def _from_model(encoder: Encoder, words: list[str]) -> np.ndarray:
     from socembed.contexts.transformer import resolved, word_vectors
 
-    return word_vectors(resolved(Encoder(name)), words)
+    return word_vectors(resolved(encoder), words)
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
@@ -169,6 +181,11 @@ def _text_rows(lines: Iterator[str], wanted: Callable[[str], bool], path: Path) 
                 f"Line {number} of {path.name!r} is not a word and its vector, with spaces between: {error}. Give a "
                 "GloVe or word2vec file, or read the table with pandas and pass a DataFrame indexed by word."
             ) from error
+    if promised is not None and 0 < seen < promised:
+        raise InputError(
+            f"{path.name!r} is cut short: its first line promises {promised:,} vectors, and it has {seen:,}. If you "
+            f"cut it on purpose, as with head, change that line to '{seen} {dim}'. If not, copy the file again."
+        )
     if seen == 0 or promised not in (None, seen):
         raise InputError(f"{path.name!r} has {seen:,} vectors, not {promised or 'one or more'}. Copy the file again.")
 

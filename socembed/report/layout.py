@@ -17,7 +17,7 @@ from socembed.report.cells import LONG_WORD, Shown, printable, width_of, without
 
 _WIDTH = 100
 _WORD_SIZES, _WORD_PADDING = {10: 92, 8: 115}, 3  # by a font's points, the characters to a line; to a cell's margins
-_LATEX_SIZES, _LATEX_ROWS = {"small": 68, "scriptsize": 84}, 20  # the same in an article; the rows of a tabular
+_LATEX_SIZES, _LATEX_LINES = {"small": 68, "scriptsize": 84}, 30  # the same in an article; the lines of a tabular
 _FOR_METHODS = ("Tokens", "Vocabulary", "Term", "Method", "Convergence", "Test")  # and not for a table's note
 _PLAIN_WORD = re.compile("[A-Za-z]+,?")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"}
@@ -238,7 +238,7 @@ def _latex_table(table: Shown) -> Iterator[str]:
     """A float with a caption. A table that is too long for a page stands in the text, in several tabulars."""
     size, room = _size(table, _LATEX_SIZES, 1)
     tabulars = [tabular for part in table.in_parts(room, 1) for tabular in _latex_tabulars(part, room)]
-    floats = len(tabulars) <= 2 and sum(map(len, tabulars)) < 8000
+    floats = len(tabulars) == 1
     yield r"\begin{table}[htbp]" if floats else r"\begingroup\medskip"
     if table.title:
         yield (
@@ -267,8 +267,10 @@ def _latex_tabulars(table: Shown, room: int) -> Iterator[str]:
 
     escaped, sides = table.escaped(cell), "".join("r" if is_number else "l" for is_number in table.is_number)
     header, *rows = (" & ".join(row) + r" \\" for row in [escaped.header, *escaped.rows])
-    for first in range(0, len(rows), _LATEX_ROWS):
-        body = [r"\hline", header, r"\hline", *rows[first : first + _LATEX_ROWS], r"\hline"]
+    lines = [max(-(-width_of(text) // width) for text, width in zip(row, widths, strict=True)) for row in table.rows]
+    pages = [total // _LATEX_LINES for total in itertools.accumulate(lines)]
+    for _, page in itertools.groupby(zip(pages, rows, strict=True), lambda pair: pair[0]):
+        body = [r"\hline", header, r"\hline", *(row for _, row in page), r"\hline"]
         yield "\n".join([rf"\begin{{tabular}}{{{sides}}}", *body, r"\end{tabular}"])
 
 

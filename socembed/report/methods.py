@@ -69,7 +69,7 @@ def _data(facts: FitFacts, text: TextFacts, software: str) -> list[str]:
     if text.dropped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in text.dropped.items())
         sentences.append(f"We dropped {counted(sum(text.dropped.values()), 'further row')} ({reasons}).")
-    if settings.get("tokenizer") not in (None, "social"):
+    if settings.get("tokenizer") not in (None, "social", "icu"):
         sentences.append("The texts were split into words by our own tokeniser.")
     if stopwords := as_list(settings.get("stopwords")):
         sentences.append(f"We removed the words of a list of {counted(len(stopwords), 'stop word')}.")

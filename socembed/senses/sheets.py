@@ -108,7 +108,7 @@ def read_coding(uses: WordUses, sheets: Mapping[str, pd.DataFrame]) -> Coding:
     in_stratum = drawn.groupby(["design", "stratum"])["size"].transform("size")
     weights = drawn["size"] / in_stratum * drawn.groupby("design")["size"].transform("size") / len(drawn)
     covered = drawn.drop_duplicates(["design", "stratum"]).groupby("design")["size"].sum().min()
-    if covered < len(uses.tested):
+    if covered < 0.99 * len(uses.tested):
         notes += noted(
             f"The sample was drawn by=, and levels with {counted(len(uses.tested) - covered, 'use')} have no label, "
             "so nothing corrects their predictions. Code the rows of sample() in the order in which it gives them."

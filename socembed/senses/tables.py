@@ -219,7 +219,7 @@ def notes(inventory: Inventory) -> list[str]:
     if n < len(uses.tested):
         found.append(f"`n` counts a random {n:,} of the uses. Shares and tests weigh them to stand for all.")
     if copies := len(uses.places) - len(uses.tested):
-        found.append(f"Left out: {counted(copies, 'further use')} in copies or repeated passages.")
+        found.append(f"Left out: {counted(copies, 'further use')} in copies, repeated passages or longer words.")
     if len(inventory.outcomes.coded):
         found.append("`n` counts coded and predicted labels. `share` is corrected for the predictions' errors.")
     else:

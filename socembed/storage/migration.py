@@ -24,13 +24,16 @@ from socembed.formula.vectors import is_factor, kind_of
 from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules
 
 Packed = dict[str, Any]
-_EARLIER_SOCIAL = Rules("social", social=True, thorough=False, tidies_cells=False)
+_UNFOLDED, _UNFOLDED_SOCIAL = Rules("default 2", folds=False), Rules("social 2", social=True, folds=False)
+_EARLIER_SOCIAL = _UNFOLDED_SOCIAL._replace(name="social", thorough=False, tidies_cells=False)
 _EARLIER = _EARLIER_SOCIAL._replace(name="default", social=False, drops_links=False)
 _FIRST = _EARLIER._replace(name="0.1.0", inner_marks=False, reads_lists=False)
-RULES = {rules.name: rules for rules in (DEFAULT, SOCIAL, _EARLIER, _EARLIER_SOCIAL, _FIRST)}
+RULES = {
+    rules.name: rules for rules in (DEFAULT, SOCIAL, _UNFOLDED, _UNFOLDED_SOCIAL, _EARLIER, _EARLIER_SOCIAL, _FIRST)
+}
 _READ_AS_EARLIER = (
-    "The checkpoint was begun by socembed 0.1, so the data were read as it read them: with fewer repairs, and with "
-    "#N/A and each spelling of a level as levels of their own. For today's reading, name a new checkpoint."
+    "The checkpoint was begun by an earlier socembed, so the data were read as it read them: with fewer repairs, and "
+    "with fewer spellings of a word or a level taken as one. For today's reading, name a new checkpoint."
 )
 # The first files have their notes in one list, and only the wording tells the stage.
 _READING_NOTE = re.compile(r"(Read|Took|Skipped|Column|No metadata|No file) |.* where Excel cuts texts off\.$")
@@ -47,8 +50,9 @@ def migrated(content: Packed) -> Packed:
         encoder.setdefault("space", "plain")
     return content | {
         "senses": content.get("senses", {}),
-        "texts": content["texts"] and {"weights": None} | content["texts"],
-        "kept": content["kept"] and {"whole_texts": None} | content["kept"],
+        **{name: content[name] and {"adapted": {}} | content[name] for name in ("vocabulary", "contexts")},
+        "texts": content["texts"] and {"weights": None, "spellings": []} | content["texts"],
+        "kept": content["kept"] and {"whole_texts": None, "spellings": []} | content["kept"],
     }
 
 
@@ -75,8 +79,9 @@ def checkpoint_rules(path: Any, current: Rules) -> tuple[Rules, list[str]]:
     """The rules by which the fit with this checkpoint reads its data, and a note if they are not the `current` ones."""
     manifest = {} if path is None else manifest_at(path)
     earlier = _EARLIER_SOCIAL if current.social else _EARLIER
-    if manifest.get("format") == CHECKPOINT and manifest.get("rules", earlier.name) == earlier.name:
-        return earlier, [Note(_READ_AS_EARLIER, quotes_user=False)]
+    begun = RULES.get(manifest.get("rules", earlier.name), current) if manifest.get("format") == CHECKPOINT else current
+    if begun.social == current.social and begun != current:
+        return begun, [Note(_READ_AS_EARLIER, quotes_user=False)]
     return current, []
 
 

@@ -42,6 +42,7 @@ from socembed.senses.sheets import Coding
 from socembed.storage.migration import RULES, migrated
 from socembed.storage.without_texts import TEXTS_LEFT_OUT, for_pairs, warn_of_ids_kept, without_names, without_texts
 from socembed.text.corpus import Corpus, Order
+from socembed.text.spellings import Respellings
 from socembed.text.stream import TokenStream
 from socembed.text.vocabulary import Vocabulary
 
@@ -165,6 +166,7 @@ def _pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> Packed:
     parts = {part for word in vocabulary.types[kept] for part in str(word).split(" ")}
     return _attributes(vocabulary, ["size", "min_count", "normalized"]) | {
         "rules": vocabulary.rules.name,
+        "adapted": _attributes(vocabulary.rules, ["letters", "segments"]),
         "types": vocabulary.types[kept],
         "type_counts": vocabulary.type_counts[kept],
         "stopwords": sorted(vocabulary.stopwords),
@@ -175,7 +177,7 @@ def _pack_vocabulary(vocabulary: Vocabulary, rare_words: bool) -> Packed:
 
 def _unpack_vocabulary(packed: Packed) -> Vocabulary:
     _require(packed["rules"] in RULES, "tokeniser and the known ones")
-    packed["rules"] = RULES[packed["rules"]]
+    packed["rules"] = RULES[packed["rules"]]._replace(**packed.pop("adapted"))
     return Vocabulary(stopwords=frozenset(packed.pop("stopwords")), names=frozenset(packed.pop("names")), **packed)
 
 
@@ -246,7 +248,8 @@ def _pack_texts(tests: DriftTests) -> Packed:
     return _attributes(corpus.tokens, ["ids", "starts", "pads"]) | {
         "keep_places": corpus.keep_places,
         "checksums": corpus.checksums if corpus.at_hand is None else corpus.at_hand.checksums(),
-        "misspellings": corpus.misspellings,
+        "misspellings": corpus.respellings.misspelled,
+        "spellings": list(corpus.respellings[1:]),
         "row_labels": documents.table.frame.index.to_flat_index(),
         "clusters": np.array([way.codes for way in documents.named_clusters.named]),
         "groupings": [[each.column, each.codes, each.years, each.n_unknown] for each in groupings],
@@ -262,7 +265,7 @@ def _unpack_texts(packed: Packed, facts: FitFacts, embedding: Embedding, table: 
     assert facts.text is not None
     tokens = _unpack_tokens(packed, embedding.vocabulary, facts.nobs)
     corpus = Corpus(embedding.vocabulary, tokens, order, packed["keep_places"], checksums=packed["checksums"])
-    corpus = replace(corpus, misspellings=packed["misspellings"])
+    corpus = replace(corpus, respellings=Respellings(packed["misspellings"], *packed["spellings"]))
     repeated = np.unpackbits(packed["repeated"])[: len(tokens.ids)].astype(bool)
     _require(len(repeated) in (0, len(tokens.ids)), "passages and tokens")
     windows = Windows(corpus, packed["neutral_contexts"], facts.sizes["window"], repeated)
@@ -335,6 +338,7 @@ def _pack_stored(tests: StoredTests) -> Packed:
         "spreads": {name: np.array([getattr(one, name) for one in tests.design_effects]) for name in _DESIGN_EFFECT},
         "encoding": tests.encoding and _attributes(tests.encoding, ["forms", "by_windows"]),
         "whole_texts": tests.whole_texts,
+        "spellings": list(tests.respellings[1:]),
     }
 
 
@@ -348,5 +352,6 @@ def _unpack_stored(packed: Packed, embedding: Embedding, table: InputTable, orde
         for label, rows in drift.items():
             _require(len(rows) == len(encoding.forms) and label in encoding.by_windows, "tests and words")
     effects = list(map(DesignEffect, *(packed["spreads"][name] for name in _DESIGN_EFFECT)))
-    known = (drift, effects, order, packed["digest"], encoding, packed["whole_texts"])
+    respellings = Respellings(Respellings().misspelled, *packed["spellings"])
+    known = (drift, effects, order, packed["digest"], encoding, packed["whole_texts"], respellings)
     return StoredTests(TEXTS_LEFT_OUT, embedding.vocabulary, table, usage, *known)

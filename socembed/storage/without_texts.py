@@ -67,6 +67,7 @@ def without_texts(tests: DriftTests, embedding: Embedding) -> StoredTests:
     order = tests.documents.corpus.order
     digest = digest_of(tests.documents)
     stored = StoredTests(TEXTS_LEFT_OUT, vocabulary, tests.table, tests.usage, tables, effects, order, digest, encoding)
+    stored = replace(stored, respellings=tests.documents.corpus.respellings)
     is_wanted = len(tests.documents.corpus.tokens.ids) < SMALL_CORPUS
     if isinstance(tests.contexts, EncodedContexts):
         is_wanted = tests.contexts.has_text_vectors

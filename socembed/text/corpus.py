@@ -1,5 +1,6 @@
 """A corpus ready for counting: its vocabulary, its tokens as ids, its order, and the way back to its texts."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,15 +11,16 @@ import pandas as pd
 from socembed._compute.kernels import kernel, offsets
 from socembed._compute.large import looked_up, tally
 from socembed._compute.progress import Progress
-from socembed.errors import InputError, Note, check_count, counted, listing, noted, warn
-from socembed.text.damage import find_misspellings
+from socembed.errors import InputError, Note, SocembedWarning, check_count, counted, listing, noted, warn
 from socembed.text.numbering import NumberedTexts, Tokenizer, number_texts
 from socembed.text.originals import Originals
+from socembed.text.spellings import Respellings, find_respellings, runs_in
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import DEFAULT, SOCIAL, Rules, normalize
 from socembed.text.vocabulary import Vocabulary
 
 SMALL_CORPUS = 200_000  # tokens: with fewer, vectors are poor, and few words have uses enough for a test
+_SEGMENTED = Note("Text without spaces was cut into words by the dictionaries of ICU.", quotes_user=False)
 _HASH_BASE = np.uint64(0x9E3779B97F4A7C15)  # any large odd number
 
 
@@ -37,10 +39,10 @@ class TextOptions:
         check_count("min_count", self.min_count)
         if self.max_vocab is not None:
             check_count("max_vocab", self.max_vocab, 2)
-        is_social = isinstance(self.tokenizer, str) and self.tokenizer == "social"
-        if not (self.tokenizer is None or is_social or callable(self.tokenizer)):
+        is_built_in = isinstance(self.tokenizer, str) and self.tokenizer in ("social", "icu")
+        if not (self.tokenizer is None or is_built_in or callable(self.tokenizer)):
             raise InputError(
-                f"tokenizer= takes 'social', or a function from a string to its tokens, not {self.tokenizer!r}."
+                f"tokenizer= takes 'social', 'icu' or a function from a string to its tokens, not {self.tokenizer!r}."
             )
         if not isinstance(self.repair, bool | np.bool_):
             raise InputError(f"repair={self.repair!r} must be True or False.")
@@ -80,8 +82,8 @@ class Corpus:
     """`tokens` has every token, as an id into `vocabulary.types`.
 
     With `keep_places`, a word outside the vocabulary keeps its place in a window. A corpus from a saved model has no
-    texts `at_hand`, and may have their `checksums`. `notes` say what reading the texts found. `misspellings` (2, any)
-    has the ids of words that the tests' windows read as others, and below them the ids of those.
+    texts `at_hand`, and may have their `checksums`. `notes` say what reading the texts found. `respellings` are
+    for the tests' windows alone.
     """
 
     vocabulary: Vocabulary
@@ -91,7 +93,7 @@ class Corpus:
     at_hand: Originals | None = None
     checksums: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
-    misspellings: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.int64))
+    respellings: Respellings = field(default_factory=Respellings)
 
     @property
     def originals(self) -> Originals:
@@ -119,8 +121,16 @@ class Corpus:
     def window_ids(self) -> np.ndarray:
         """(types,): the word of `stream` as which each is read in a test's window, or -1 if the gap closes."""
         ids = np.arange(len(self.vocabulary.types), dtype=np.int32)
-        ids[self.misspellings[0]] = self.misspellings[1]
-        return np.where(self._types_in_stream()[ids], ids, -1)
+        ids[self.respellings.misspelled[0]] = self.respellings.misspelled[1]
+        commonest = np.arange(len(ids), dtype=np.int32)
+        commonest[self.respellings.split[0]] = self.respellings.split[1]
+        return np.where(self._types_in_stream()[commonest[ids]], commonest[ids], -1)
+
+    @cached_property
+    def written_apart(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where two tokens begin that the windows read as one word, and that word."""
+        starts, which = runs_in(self.tokens, self.respellings.joined)
+        return starts, self.respellings.joined[2, which]
 
     def _in_stream(self) -> np.ndarray:
         return looked_up(self._types_in_stream(), self.tokens.ids)
@@ -149,7 +159,14 @@ def build_corpus(
     `rules` are those of a saved model.
     """
     rules = rules or (SOCIAL if options.tokenizer == "social" else DEFAULT)
+    rules = rules._replace(segments=rules.segments or options.tokenizer == "icu")
     numbered = number_texts(texts, options.function, progress, rules, options.repair)
+    first, rules = rules, numbered.adapted_rules()
+    has_twins = set(rules.letters[::2]) & set("".join(numbered.types))
+    if has_twins or "I" in rules.letters.removeprefix(first.letters) or rules.segments != first.segments:
+        with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # they have been given
+            numbered = number_texts(texts, options.function, Progress(), rules, options.repair)
+    numbered = replace(numbered, rules=rules, notes=numbered.notes + [_SEGMENTED] * rules.segments)
     numbered = _join_phrases(numbered, options.phrases, options.function)
     stream = TokenStream(numbered.ids, numbered.starts, len(numbered.types))
     notes = list(numbered.notes)
@@ -168,7 +185,9 @@ def build_corpus(
         notes += stop_notes
     vocabulary, new_ids = build_vocabulary(numbered, options.min_count, options.max_vocab, stops)
     tokens = TokenStream(looked_up(new_ids, numbered.ids), numbered.starts, len(vocabulary.types), stream.pads)
-    originals = Originals(texts.column[has_words], texts.shelf, options.repair and numbered.normalized, rules)
+    originals = replace(
+        texts, column=texts.column[has_words], repaired=options.repair and numbered.normalized, rules=rules
+    )
     by_rows = Order(np.arange(tokens.n_documents))
     return Corpus(vocabulary, tokens, by_rows, keep_places, originals, notes=notes), has_words
 
@@ -276,9 +295,11 @@ def build_vocabulary(
 
 
 def ready_for_tests(corpus: Corpus, columns: pd.DataFrame, repair: bool) -> Corpus:
-    """The corpus with its order and, if it is to be repaired, its misspellings. `columns` are the table's others."""
+    """The corpus with its order and, if it is to be repaired, its respellings. `columns` are the table's others."""
     corpus = replace(corpus, order=_order_by_content(corpus.tokens, columns))
-    return replace(corpus, misspellings=find_misspellings(corpus.tokens, corpus.vocabulary)) if repair else corpus
+    if not repair:
+        return corpus
+    return replace(corpus, respellings=find_respellings(corpus.tokens, corpus.vocabulary, columns))
 
 
 def _order_by_content(tokens: TokenStream, columns: pd.DataFrame) -> Order:

@@ -1,7 +1,4 @@
-"""Find damage in a corpus: the signs that the summary counts, and the misspellings of a source such as OCR.
-
-No note quotes a text.
-"""
+"""Find the signs of damage in a corpus, which the summary counts. No note quotes a text."""
 
 import enum
 import re
@@ -10,17 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import regex
-from scipy import sparse, special
 
 from socembed._compute.large import looked_up
 from socembed.errors import InputError, Note, counted, noted
-from socembed.text.count_vectors import count_pairs
 from socembed.text.repairs import REPAIRS, ends_in_hyphen, repair
 from socembed.text.stream import TokenStream
 from socembed.text.tokenizer import EMOJI, HANDLE, HASHTAG, LINK, is_unspaced
-from socembed.text.vocabulary import Vocabulary
 
 _COMMON, _STRAY = 0.05, 0.001  # shares of the documents; up to the latter, a sign is only counted
 _MOST_BROKEN = 1 / 500  # the share of the words that may have lost a letter
@@ -81,7 +74,7 @@ _BROKEN_WORD = regex.compile(r"\p{Ll}\ufffd+\p{Ll}\S*|\ufffd{4}\S*")
 _WORTH_A_LOOK = re.compile(
     r"""[&\\<\#@=\x1b] | _x | b['"] | :// | \.[a-zA-Z]{2,3}/ | [wW]{3}\. | -$
     | [^\0-\x7f]{2}                                  # two characters beyond ASCII
-    | [\x80-\x9f\xac\xad\u2010\u2011\xc2\xc3\xe2]    # control codes, hyphens, and what mojibake begins with
+    | [\x80-\x9f\xac\xad\u058a\u2010\u2011\xc2\xc3\xe2]  # control codes, hyphens, and what mojibake begins with
     | [\u203c\u2040-\u3fff\uf000-\U0003ffff]         # symbols, but not the usual dashes and quotes""",
     re.VERBOSE,
 )
@@ -94,14 +87,6 @@ _PRINTED = re.compile(
     re.VERBOSE,
 )
 _PROBED_TOKENS, _SENTENCE_WORDS = 10, 4
-
-_TIMES_RARER = 10  # a misspelling, than its word
-_MOST_CANDIDATES = 5  # for one word
-_LONGEST = 30  # letters
-_NEIGHBOURS = 200  # the most frequent words, which are told apart as neighbours; all others count as one
-_PRIOR_NEIGHBOURS = 40  # the weight of the Dirichlet prior, which is centred on the corpus's own shares
-_LEAST_SD = 0.01  # of the documents' shares of suspects
-_LOG_PRIOR_ODDS = 3  # in a damaged corpus, that a rare word near a frequent one is that word
 
 
 def signs_in(chunk: str) -> int:
@@ -209,106 +194,3 @@ class Survey:
 def _is_no_word(character: str) -> bool:
     """A digit may be a word, and so may a Chinese character or a Korean syllable."""
     return not (character.isdigit() or is_unspaced(character) or "\uac00" <= character <= "\ud7a3")
-
-
-def find_misspellings(tokens: TokenStream, vocabulary: Vocabulary) -> np.ndarray:
-    """(2, misspellings): the id of each, and that of the word that it stands for. No covariate is looked at.
-
-    A suspect is one letter away from a word that is ten times as frequent, and stands beside the same words. Clean text
-    has some, such as "towards", spread evenly. Only where some documents have far more than others are any returned.
-    """
-    pairs = _one_letter_apart(vocabulary)
-    if pairs.size == 0:
-        return pairs
-    evidence = _log_bayes_factors(tokens, pairs)
-    likeliest_first = np.argsort(-evidence - np.log(vocabulary.type_counts[pairs[1]]), kind="stable")
-    best = likeliest_first[np.unique(pairs[0, likeliest_first], return_index=True)[1]]
-    pairs, evidence = pairs[:, best], evidence[best]
-    if not _is_uneven(tokens, pairs[0, evidence > 0]):
-        return pairs[:, :0]
-    pairs = pairs[:, evidence + _LOG_PRIOR_ODDS > 0]
-    reads_as = np.arange(tokens.n_words)
-    reads_as[pairs[0]] = pairs[1]
-    return np.array([pairs[0], reads_as[pairs[1]]])  # a misspelling of a misspelling has two wrong letters
-
-
-def _one_letter_apart(vocabulary: Vocabulary) -> np.ndarray:
-    """(2, pairs): the ids of a word and of a much more frequent one that has a letter more, less or changed."""
-    types, counts = vocabulary.types, vocabulary.type_counts
-    can_be_right = np.array([word.isalpha() and not is_unspaced(word) for word in types]) & (counts >= _TIMES_RARER)
-    can_be_wrong = np.array([not word.isdigit() and word not in vocabulary.stopwords for word in types])
-    patterns = _patterns(types)
-    pairs = patterns[can_be_wrong[patterns["word"]]].merge(patterns[can_be_right[patterns["word"]]], on="pattern")
-    pairs = pairs[counts[pairs["word_y"]] >= _TIMES_RARER * counts[pairs["word_x"]]]
-    pairs = pairs[["word_x", "word_y"]].drop_duplicates().assign(rarity=lambda pairs: -counts[pairs["word_y"]])
-    pairs = pairs.sort_values(["word_x", "rarity", "word_y"]).groupby("word_x").head(_MOST_CANDIDATES)
-    return np.array([pairs["word_x"], pairs["word_y"]], np.int64)
-
-
-def _patterns(types: list[str]) -> pd.DataFrame:
-    """A hash of each `word` with a blank in place of each letter, and with one put in at each place: its `pattern`s.
-
-    The hash is a weighted sum of the letters' codes, modulo 2**64, in which a blank is 0.
-    """
-    lengths = np.fromiter(map(len, types), np.int64)
-    letters = np.array(types, f"U{_LONGEST + 1}").view(np.uint32).reshape(len(types), -1)
-    weights = np.random.default_rng(0).integers(2**64, size=_LONGEST + 2, dtype=np.uint64)
-    whole = letters @ weights[:-1]
-    inserted = letters @ weights[1:]  # with the blank before the first letter
-    words, patterns = [], []
-    for place in range(_LONGEST + 1):
-        here = np.flatnonzero((place <= lengths) & (lengths <= _LONGEST))
-        letter = letters[here, place]
-        words += [here, here]
-        patterns += [inserted[here], whole[here] - letter * weights[place]]
-        inserted[here] += letter * weights[place] - letter * weights[place + 1]  # the blank moves past the letter
-    return pd.DataFrame({"word": np.concatenate(words), "pattern": np.concatenate(patterns)})
-
-
-def _log_bayes_factors(tokens: TokenStream, pairs: np.ndarray) -> np.ndarray:
-    """(pairs,): the evidence that the two words' neighbours come from one multinomial distribution, and not two."""
-    beside = _neighbour_counts(tokens)
-    prior = _PRIOR_NEIGHBOURS * (beside.sum(axis=0) + 1) / (beside.sum() + beside.shape[1])
-    totals = beside.sum(axis=1)[pairs]
-    rare = beside[pairs[0]].tocoo()
-    frequent, row = np.unique(pairs[1], return_inverse=True)
-    seen_before = beside[frequent].toarray()[row[rare.row], rare.col]
-
-    def log_probability(by_kind: np.ndarray, in_all: np.ndarray) -> np.ndarray:
-        """Of the rare word's neighbours, under a Dirichlet distribution with these parameters and their sum."""
-        gains = special.gammaln(by_kind + rare.data) - special.gammaln(by_kind)
-        return np.bincount(rare.row, gains, len(row)) - special.gammaln(in_all + totals[0]) + special.gammaln(in_all)
-
-    as_one = log_probability(prior[rare.col] + seen_before, _PRIOR_NEIGHBOURS + totals[1])
-    return np.asarray(as_one - log_probability(prior[rare.col], np.array(_PRIOR_NEIGHBOURS)))
-
-
-def _neighbour_counts(tokens: TokenStream) -> sparse.csr_array:
-    """(words, twice the kinds of neighbour): how often each kind stands just before each word, and just after it."""
-    kind = np.full(tokens.n_words, _NEIGHBOURS)
-    commonest = np.argsort(-tokens.counts, kind="stable")[:_NEIGHBOURS]
-    kind[commonest] = np.arange(len(commonest))
-    by_kind = sparse.eye_array(_NEIGHBOURS + 1, format="csr")[kind]
-    unpadded = TokenStream(tokens.ids, tokens.starts, tokens.n_words) if len(tokens.pads) else tokens
-    pairs = count_pairs(unpadded, 1, before=False)
-    followed_by = sparse.csr_array((pairs.count, pairs.context, pairs.indptr[pairs.word_starts]), (len(kind),) * 2)
-    return sparse.hstack([followed_by.T @ by_kind, followed_by @ by_kind], format="csr")
-
-
-def _is_uneven(tokens: TokenStream, suspects: np.ndarray) -> bool:
-    """Whether the documents' shares of suspects vary by `_LEAST_SD`, and by five standard errors more than chance.
-
-    That variance is the mean product of two different words' deviations within a document, so a topic that repeats
-    one rare word adds nothing to it.
-    """
-    is_suspect = np.zeros(tokens.n_words)
-    is_suspect[suspects] = 1
-    share = tokens.counts @ is_suspect / len(tokens.ids)
-    deviations = is_suspect - share
-    products = np.zeros(tokens.n_documents)
-    for documents, bag in tokens.bags():
-        same_word = sparse.csr_array(bag[:, suspects].tocoo()).power(2).sum(axis=1)  # the conversion adds up repeats
-        products[documents] = (bag @ deviations) ** 2 - bag @ (deviations**2 - is_suspect) - same_word
-    variance = (products / (tokens.lengths - 1).clip(min=1)).sum() / len(tokens.ids)
-    error = share * np.sqrt(2 * tokens.n_documents) / len(tokens.ids)
-    return bool(variance > max(_LEAST_SD**2, 5 * error))

@@ -16,19 +16,21 @@ from pyarrow import compute
 
 from socembed._compute.interrupts import collector_paused
 from socembed._compute.kernels import kernel, offsets, one_ahead
-from socembed._compute.large import read_back, scratch_errors, scratch_file
+from socembed._compute.large import read_back, scratch_errors, scratch_file, tally
 from socembed._compute.progress import Progress
 from socembed.errors import InputError
 from socembed.text import repairs
 from socembed.text.damage import Sign, Survey, by_document, signs_of
+from socembed.text.folding import letters_of
 from socembed.text.kinds import NameFinder
 from socembed.text.originals import Originals
 from socembed.text.stream import TokenStream
-from socembed.text.tokenizer import DEFAULT, Rules, is_unspaced, misreading, tokenize, tokenize_chunks
+from socembed.text.tokenizer import DEFAULT, Rules, is_whole_phrase, misreading, tokenize, tokenize_chunks
 
 Tokenizer = Callable[[str], Iterable[str]]
 Split = tuple[list[bytes], TokenStream]  # the distinct chunks of some texts, and the texts as a stream of those
 _BATCH_CHARACTERS, _TOKEN_CHARACTERS = 2**23, 6
+_UNSEGMENTED = 0.03  # of the tokens
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,18 @@ class NumberedTexts:
         """A message if `split` would make another word of it, or ''."""
         is_checked = self.normalized and self.rules.thorough
         return misreading(text, tokenize(text, self.rules), self.rules) if is_checked else ""
+
+    def adapted_rules(self) -> Rules:
+        """The rules with what these tokens show: which letters the corpus writes, and whether it lacks spaces."""
+        if not (self.normalized and self.rules.folds):
+            return self.rules
+        counts = zip(self.types, tally(self.ids, len(self.types)).tolist(), strict=True)
+        beyond_ascii = {word: count for word, count in counts if not word.isascii()}
+        n_phrases = sum(count for word, count in beyond_ascii.items() if is_whole_phrase(word))
+        letters = self.rules.letters or letters_of(beyond_ascii, len(self.ids))
+        return self.rules._replace(
+            letters=letters, segments=self.rules.segments or n_phrases > _UNSEGMENTED * len(self.ids)
+        )
 
     def select(self, keep: np.ndarray) -> "NumberedTexts":
         """Only the tokens marked in `keep`, (tokens,)."""
@@ -119,13 +133,6 @@ def _damage_notes(
 ) -> list[str]:
     """The notes on damage. With `repair`, what cannot be mended is refused, unless a saved model was fitted to it."""
     strict = repair and rules.thorough
-    # Text that was segmented beforehand has short tokens; long ones are whole phrases.
-    unspaced = np.array([len(token) > 6 and is_unspaced(token) for token in types], bool)
-    if strict and normalized and unspaced.any() and stream.counts @ unspaced > 0.1 * len(stream.ids):
-        raise InputError(
-            "Much of the text is in a script without spaces between words, so whole phrases would count as words. "
-            "Pass a word segmenter as tokenizer=, or give lists of tokens. To fit it as it is, pass repair=False."
-        )
     survey.count_odd_tokens(types, stream)
     notes = survey.repair_notes(repaired=repair and normalized, wanted=repair)
     ignored = Sign(0) if normalized else Sign.SOCIAL | Sign.LINKS
@@ -207,7 +214,7 @@ class _StringReader:
             signs = by_document(self._signs, chunks)
         self.survey.count_strings(texts, signs)
         hyphenated = np.flatnonzero(signs & Sign.HYPHEN.value).tolist() if self._repair else []
-        cuts = repairs.cut_at_hyphens({place: texts[place] for place in hyphenated}, n_chunks)
+        cuts = repairs.cut_at_hyphens({place: texts[place] for place in hyphenated}, n_chunks, self._rules)
         all_cuts = [cuts.get(place, ([text], [])) for place, text in enumerate(texts)]
         if cuts:
             chunks = self._numbered(split_texts([part for parts, _ in all_cuts for part in parts]))

@@ -73,6 +73,7 @@ class Originals:
     shelf: Shelf | None = None
     repaired: bool = False
     rules: Rules = DEFAULT
+    are_wrapped: bool = False  # each string in a list of its own
 
     def __len__(self) -> int:
         return len(self.column)
@@ -91,4 +92,5 @@ class Originals:
 
     def _fetch(self, cell: Any) -> Any:
         text = cell if self.shelf is None else self.shelf.get(cell)
+        text = text[0] if self.are_wrapped and len(text) else text
         return repair(text, self.rules)[0] if self.repaired and isinstance(text, str) else text

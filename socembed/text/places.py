@@ -10,9 +10,10 @@ import numpy as np
 import regex
 
 from socembed.text.corpus import Corpus
+from socembed.text.folding import without_footnotes
 from socembed.text.stream import TokenStream, evenly
 from socembed.text.targets import Target, find_forms
-from socembed.text.tokenizer import Rules, normalize, token_spans
+from socembed.text.tokenizer import Rules, as_token, normalize, token_spans
 
 _EDGE = 8  # the most characters of punctuation that a passage takes in at each end
 
@@ -149,8 +150,9 @@ def locate(corpus: Corpus, document: int) -> tuple[str, np.ndarray]:
 def _folded(text: str, rules: Rules) -> tuple[str, np.ndarray]:
     """The text as the tokeniser normalises it, and (characters + 1, 2): the range in `text` that each came from."""
     if text.isascii():
-        return normalize(text), np.arange(len(text) + 1)[:, None] + [0, 1]
-    pieces = regex.findall(r"\X", text, concurrent=False)  # a letter with its accents
+        return normalize(text, rules), np.arange(len(text) + 1)[:, None] + [0, 1]
+    unmarked = without_footnotes(text) if rules.folds else text
+    pieces = regex.findall(r"\X(?:\u0640\p{M}*)*", unmarked, concurrent=False)  # a letter with its marks and stretches
     forms = {piece: normalize(piece, rules) for piece in set(pieces)}
     ends = np.cumsum([len(piece) for piece in pieces])
     ranges = np.repeat(np.column_stack([np.append(0, ends[:-1]), ends]), [len(forms[p]) for p in pieces], axis=0)
@@ -160,7 +162,7 @@ def _folded(text: str, rules: Rules) -> tuple[str, np.ndarray]:
 def _aligned(folded: str, words: list[str], rules: Rules) -> np.ndarray:
     """(words, 2): each word's range. A user's tokeniser may have dropped, split, joined or stemmed words."""
     written = token_spans(folded, rules)
-    built_in = [folded[start:end] for start, end in written]
+    built_in = [as_token(folded, start, end, rules) for start, end in written]
     if built_in == words:
         return np.array(written)
     spans = []

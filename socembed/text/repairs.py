@@ -81,7 +81,8 @@ _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _LONE_NKO = re.compile("[\u07c0-\u07ff](?<![\u07c0-\u07ff].)(?![\u07c0-\u07ff])")
 
 _HYPHENS = "-\u2010\u2011\u00ad\u00ac"  # with the soft hyphen, and the sign that OCR programs write for it
-_BREAK = re.compile(rf"[{_HYPHENS}](?<=[^\W\d_].)(?:(?P<line>[ \t]*[\r\n\f]\s*)|[ \t])(?=[^\W\d_])")
+_OTHER_HYPHENS = "\u2e17\u2e40\u058a\ufe63\uff0d"  # of Fraktur, Armenian and East Asian print
+_BREAK = re.compile(rf"[{_HYPHENS}{_OTHER_HYPHENS}](?<=[^\W\d_].)(?:(?P<line>[ \t]*[\r\n\f]\s*)|[ \t])(?=[^\W\d_])")
 # Shares of the tokens. Clean corpora have a stray break or two, and keep their tokens.
 _COMMON_BREAKS, _STRAY_BREAKS = 1 / 2000, 1 / 20_000
 
@@ -241,10 +242,10 @@ def repair(text: str, rules: Rules = DEFAULT) -> tuple[str, set[str]]:
 
 
 def ends_in_hyphen(chunk: str) -> bool:
-    return len(chunk) > 1 and chunk[-1] in _HYPHENS and chunk[-2].isalpha()
+    return len(chunk) > 1 and chunk[-1] in _HYPHENS + _OTHER_HYPHENS and chunk[-2].isalpha()
 
 
-def cut_at_hyphens(texts: dict[int, str], n_chunks: int) -> dict[int, tuple[list[str], list[bool]]]:
+def cut_at_hyphens(texts: dict[int, str], n_chunks: int, rules: Rules) -> dict[int, tuple[list[str], list[bool]]]:
     """Cut texts where a hyphen and white space stand between letters. They are some of a batch of `n_chunks` chunks.
 
     Returns each text's parts, and for each cut whether it ends a line. Where cuts are rare, a text without one at
@@ -253,6 +254,7 @@ def cut_at_hyphens(texts: dict[int, str], n_chunks: int) -> dict[int, tuple[list
     cuts = {}
     for number, text in texts.items():
         breaks = [match for match in _BREAK.finditer(text) if match["line"] or text[match.end()].islower()]
+        breaks = [match for match in breaks if rules.folds or match[0][0] in _HYPHENS]
         bounds = [0, *(match.end() for match in breaks), len(text)]
         parts = [text[start:stop] for start, stop in itertools.pairwise(bounds)]
         cuts[number] = parts, [bool(match["line"]) for match in breaks]

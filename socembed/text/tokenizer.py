@@ -1,12 +1,14 @@
-"""The built-in tokenisers. docs/texts.md describes them."""
+"""The built-in tokenisers. docs/languages.md describes them."""
 
 import string
 import unicodedata
+from functools import cache
 from typing import Any, NamedTuple
 
 import regex
 
-from socembed.errors import listing
+from socembed.errors import from_extra, listing
+from socembed.text.folding import fold
 
 
 class Rules(NamedTuple):
@@ -19,9 +21,12 @@ class Rules(NamedTuple):
     reads_lists: bool = True  # stop words go through the tokeniser, and an empty token is padding
     thorough: bool = True  # all repairs are made, and what cannot be mended is refused
     tidies_cells: bool = True  # a spreadsheet's errors are missing, and a level's spellings are one
+    folds: bool = True  # as `folding.py` and `spellings.py` do; gender forms are whole; a dash for a value is missing
+    letters: str = ""  # those of `fold`, which the corpus decides
+    segments: bool = False  # scripts without spaces are cut into words
 
 
-DEFAULT, SOCIAL = Rules("default 2"), Rules("social 2", social=True)
+DEFAULT, SOCIAL = Rules("default 3"), Rules("social 3", social=True)
 
 _APOSTROPHES = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u00b4`"), "'")
 # Soft hyphens, word joiners, byte-order marks and direction marks: typesetting, not spelling.
@@ -48,6 +53,19 @@ _INSIDE = rf"""{_INSIDE_PLAIN}
 """
 _START = r"[\p{L}\p{N}]"
 _WORD = rf"{_ELISION} | {_START}(?:{_INSIDE})*"
+_DOTS, _FEMININE = "\u00b7\u2022\u2027\u2219\u22c5", "(?:[lnt]?e|rice|euse)"
+# The sign in a form for all genders: Wähler:innen, étudiant·es. One that also parts words needs a sure ending.
+_GENDER_SIGN = regex.compile(
+    rf"""(?<=\p{{Latin}}{{2}}) (?:
+        [{_DOTS}] (?=\p{{Latin}})
+        | [:*_] (?=innen | (?:in|e[nrs]?|[mnrs])\b)
+        | (?:/-?|[(.-]) (?=innen\b) | (?:/-?|\() (?=in\b)
+        | (?<=\p{{Latin}}{{3}}) (?: \( (?={_FEMININE}s?\)) | [.-] (?={_FEMININE}[.-]s\b) | \.(?=es?\b(?![.-])) )
+    )
+    | (?<=\p{{Latin}}[(.{_DOTS}-]{_FEMININE}) [).{_DOTS}-] (?=s\b)""",
+    regex.VERBOSE,
+)
+_WHOLE_WORD = rf"{_ELISION} | {_START}(?:{_INSIDE} | _(?={_START}) | {_GENDER_SIGN.pattern})*"
 
 HASHTAG = r"\#[\d_]*\p{L}\w*"
 HANDLE = r"(?<!\w)@\w+(?:@[\w-]+(?:\.[\w-]+)+|(?:\.[\w-]+)*\.social\b)?"  # with a Mastodon or Bluesky server
@@ -59,28 +77,31 @@ LINK = (
 )
 _LINK, _MARK = regex.compile(LINK), regex.compile("[#@]")
 
-_WORDS = regex.compile(_WORD, regex.VERBOSE)
-_SOCIAL_TOKENS = regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {_WORD}", regex.VERBOSE)
-_WORDS_WITHOUT_MARKS = regex.compile(f"{_ELISION} | {_START}(?:{_INSIDE_PLAIN})*", regex.VERBOSE)
 # Unlike the punctuation in "anti-war" or "U.S.", these signs make another word: C++, $100, #metoo, .NET, -5.
 _SIGN = regex.compile(r"[\p{S}#@%§‰]|(?<!\S)[.-](?=\w)")
+_IDEOGRAPHIC = regex.compile(r"[\p{Han}\p{Hiragana}]")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
 def normalize(text: str, rules: Rules = DEFAULT) -> str:
     """The text in lower case, without differences of Unicode form and typesetting."""
-    if text.isascii():
+    if text.isascii() and "I" not in rules.letters:
         return text.lower().replace("`", "'")
+    text = fold(text, rules.letters) if rules.folds else _unfolded(text, rules)
+    if rules.inner_marks and ('"' in text or "''" in text or "\u201c" in text or "\u201d" in text):
+        text = _TYPED_GERSHAYIM.sub(_GERSHAYIM, text, concurrent=False)
+    return text
+
+
+def _unfolded(text: str, rules: Rules) -> str:
+    """What a saved model whose rules do not fold makes of a text."""
     lowered = unicodedata.normalize("NFKC", text.translate(_TYPESETTING)).lower()
     if not rules.inner_marks:
         return unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING)
     lowered = lowered.replace("i\u0307", "i")  # Python lowers the Turkish capital to an i with a second dot
     if rules.social:
         lowered = lowered.replace("\ufe0e", "").replace("\ufe0f", "")  # these only say how to draw an emoji
-    text = unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING).replace(_GERESH, "'")
-    if '"' in text or "''" in text or "\u201c" in text or "\u201d" in text:
-        text = _TYPED_GERSHAYIM.sub(_GERSHAYIM, text, concurrent=False)
-    return text
+    return unicodedata.normalize("NFKC", lowered).translate(_TYPESETTING).replace(_GERESH, "'")
 
 
 def tokenize(text: str, rules: Rules = DEFAULT) -> list[str]:
@@ -95,7 +116,17 @@ def tokenize(text: str, rules: Rules = DEFAULT) -> list[str]:
     >>> tokenize("@Ann: #MeToo https://example.org/a", SOCIAL)
     ['@ann', '#metoo']
     """
-    return list(_pattern(rules).findall(_without_links(normalize(text, rules), rules), concurrent=False))
+    normalized = normalize(text, rules)
+    return [as_token(normalized, *span, rules) for span in token_spans(normalized, rules)]
+
+
+def as_token(normalized: str, start: int, end: int, rules: Rules) -> str:
+    """The token at one of the `token_spans`. A form for all genders has one raised dot, whatever its signs were."""
+    token = normalized[start:end]
+    if token.isalnum() or not rules.folds or token[0] in "#@":
+        return token
+    stem, *endings = _GENDER_SIGN.split(token + ")" * normalized.startswith(")", end), concurrent=False)
+    return f"{stem}\u00b7{''.join(endings)}".removesuffix(")") if endings else token
 
 
 def misreading(entry: str, parts: list[str], rules: Rules) -> str:
@@ -113,11 +144,24 @@ def misreading(entry: str, parts: list[str], rules: Rules) -> str:
 
 def token_spans(normalized: str, rules: Rules = DEFAULT) -> list[tuple[int, int]]:
     """Where the tokens of a normalised text start and end."""
-    return [match.span() for match in _pattern(rules).finditer(_without_links(normalized, rules), concurrent=False)]
+    matches = _pattern(rules).finditer(_without_links(normalized, rules), concurrent=False)
+    return [span for match in matches for span in (_segments(match) if rules.segments else [match.span()])]
 
 
+def _segments(match: Any) -> list[tuple[int, int]]:
+    """The words in a run of letters, by ICU's dictionaries."""
+    if not is_unspaced(match[0]):
+        return [match.span()]
+    breakers = from_extra("icu4py.breakers", "segmenter", "A script without spaces between words, such as Chinese,")
+    return [
+        (match.start() + start, match.start() + end) for start, end in breakers.WordBreaker(match[0], "en").segments()
+    ]
+
+
+@cache
 def _pattern(rules: Rules) -> Any:
-    return _SOCIAL_TOKENS if rules.social else _WORDS if rules.inner_marks else _WORDS_WITHOUT_MARKS
+    word = _WHOLE_WORD if rules.folds else _WORD if rules.inner_marks else f"{_ELISION} | {_START}(?:{_INSIDE_PLAIN})*"
+    return regex.compile(f"{HASHTAG} | {HANDLE} | {EMOJI} | {word}" if rules.social else word, regex.VERBOSE)
 
 
 def _without_links(normalized: str, rules: Rules) -> str:
@@ -141,10 +185,17 @@ def tokenize_chunks(chunks: list[str], rules: Rules) -> list[tuple[str, ...]]:
     words = list(map(plain_word, chunks))
     if rules.social:
         words = ["" if _MARK.search(chunk) else word for chunk, word in zip(chunks, words, strict=True)]
+    if "I" in rules.letters:
+        words = ["" if "I" in word else word for word in words]
     # Tuples, which the garbage collector need not visit.
     return [
         (word.lower(),) if word else tuple(tokenize(chunk, rules)) for chunk, word in zip(chunks, words, strict=True)
     ]
+
+
+def is_whole_phrase(token: str) -> bool:
+    """Whether it is too long for a word of a script without spaces. A Chinese character counts for more."""
+    return len(token) > (6 if _IDEOGRAPHIC.search(token) else 15) and is_unspaced(token)
 
 
 def is_unspaced(token: str) -> bool:

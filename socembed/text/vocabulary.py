@@ -50,8 +50,10 @@ class Vocabulary:
             raise InputError(f"A word must be a string, not {word!r}.")
         word = str(word)
         spelling = normalize(word, self.rules).strip() if self.normalized else word
-        phrase = " ".join(self.split(word) if self.normalized else word.split("_"))
-        return phrase if " " in phrase and phrase in self._positions else spelling
+        if self.normalized and self.rules.folds and "\u00b7" in "".join(parts := self.split(word)) and len(parts) == 1:
+            spelling = parts[0]  # a form for all genders
+        phrase = " ".join(self.split(word.replace("_", " ")) if self.normalized else word.split("_"))
+        return phrase if " " in phrase and phrase in self._positions and spelling not in self._positions else spelling
 
     def split(self, text: str) -> list[str]:
         """A phrase's words, as the tokeniser would write them."""

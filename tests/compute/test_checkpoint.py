@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -64,6 +65,21 @@ quick_fit("text ~ group", topical_corpus(), epochs=6, checkpoint="state")
     assert Checkpoint(tmp_path / "state").state["losses"]
     resumed = quick_fit("text ~ group", topical, epochs=6, checkpoint=tmp_path / "state")
     assert resumed.vectors().equals(quick_fit("text ~ group", topical, epochs=6).vectors())
+
+
+def test_training_goes_on_while_the_checkpoint_is_locked(topical, tmp_path, monkeypatch):
+    calls = []
+
+    def locked_once(*paths, replace=os.replace):
+        calls.append(Path(paths[1]).name)
+        if calls[-1] == "state" and calls.count("state") == 2:
+            raise PermissionError(13, "Access is denied")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", locked_once)
+    with pytest.warns(se.SocembedWarning, match="checkpoint could not be renewed"):
+        res = quick_fit("text ~ group", topical, epochs=6, checkpoint=tmp_path / "state")
+    assert res.vectors().equals(quick_fit("text ~ group", topical, epochs=6).vectors())
 
 
 def test_another_fits_checkpoint_or_another_file_is_refused_and_kept(topical, tmp_path):

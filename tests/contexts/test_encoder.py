@@ -92,7 +92,7 @@ def test_the_bar_shows_unless_it_is_turned_off(plain, monkeypatch, capsys):
     monkeypatch.setattr(encoding, "LONG", 0)
     plain.update(encoder=neighbours).drift(words=["bank"], progress=False)
     assert capsys.readouterr().err == ""
-    plain.update(encoder=neighbours).drift(words=["bank"])
+    plain.update(encoder=neighbours).drift(words=["bank"], progress=True)
     assert "Encoding" in capsys.readouterr().err
 
 

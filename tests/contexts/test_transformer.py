@@ -88,6 +88,58 @@ def test_a_sentence_model_gets_marks_and_is_averaged(transformers, tiny, tmp_pat
         np.testing.assert_allclose(vectors_of(encoder, [Passage("river bank, w3", 6, 10)])[0], expected, atol=1e-5)
 
 
+def test_only_the_models_own_name_makes_it_xl_lexeme(tiny, tmp_path):
+    assert chosen_encoder(shutil.copytree(tiny, tmp_path / "xl-lexeme-replication" / "bert")).marks is None
+
+
+def other_model(transformers, tiny, folder, kind, **options):
+    """A folder with the tokeniser of `tiny`, and another architecture."""
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 4, "pad_token_id": 0}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(PIECES), **sizes, **options)
+    shutil.copytree(tiny, folder, ignore=shutil.ignore_patterns("config.json", "model.*"))
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("modernbert", {"intermediate_size": 16}),
+        ("qwen3", {"intermediate_size": 16, "num_key_value_heads": 2, "head_dim": 8}),
+        ("t5", {"d_ff": 16, "d_kv": 8}),
+        ("longformer", {"intermediate_size": 16, "attention_window": [4] * 4}),
+    ],
+)
+def test_other_architectures_give_the_whole_models_layers(transformers, tiny, tmp_path, kind, options):
+    folder, text = other_model(transformers, tiny, tmp_path / kind, kind, **options), "w12 River bank, w3."
+    ids = transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")["input_ids"]
+    whole = transformers.AutoModel.from_pretrained(folder)
+    states = (whole.encoder if kind == "t5" else whole)(ids, output_hidden_states=True).hidden_states
+    expected = ((states[1] + states[2]) / 2)[0, 4:6].mean(axis=0).detach()
+    found = vectors_of(se.Encoder(folder, layers=[1, 2]), [Passage(text, 4, 14), Passage("bank " * 30, 0, 4)])
+    np.testing.assert_allclose(found[0], expected, atol=1e-4)
+
+
+def test_models_that_cannot_be_used_are_named_before_the_fit(transformers, tiny, tmp_path):
+    xlnet = other_model(transformers, tiny, tmp_path / "xlnet", "xlnet", d_inner=16, d_head=8, d_model=16, n_head=2)
+    slow = shutil.copytree(tiny, tmp_path / "slow", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
+    transformers.ByT5Tokenizer().save_pretrained(slow)
+    for folder, message in ((xlnet, "XLNet"), (slow, "no fast tokeniser")):
+        with pytest.raises(se.SocembedError, match=message):
+            se.fit("text ~ group", "never-read.csv", encoder=folder)
+
+
+def test_a_text_of_unknown_pieces_is_named(tiny):
+    with pytest.raises(se.SocembedError, match=r"reads 100% of the text as \[UNK\]"):
+        vectors_of(tiny, [Passage("свобода слова " * 20, 0, 7)])
+
+
+def test_an_encoder_runs_on_the_fits_device_unless_it_names_one(tiny, texts):
+    for encoder, device in ((tiny, "cpu"), (se.Encoder(tiny, device="cpu:0"), "cpu:0")):
+        res = se.fit("text ~ group", texts, encoder=encoder, device="cpu", dim=4, progress=False)
+        assert res._tests.contexts.encoder.device == device
+
+
 @pytest.mark.parametrize(("before", "after", "kept"), [(90, 90, 21), (90, 0, 43), (2, 90, 2)])
 def test_a_passage_that_is_too_long_is_cut_around_its_use(tiny, before, after, kept):
     passages = [Passage(f"{'.' * a}bank{',' * b}", a, a + 4) for a, b in [(before, after), (kept, 43 - kept)]]
@@ -227,7 +279,7 @@ def test_the_space_of_senses_projects_the_centred_vectors(tiny, few_words, tmp_p
     assert np.load(PROJECTIONS["google-bert/bert-base-uncased"]).shape == (768, 64)
     np.save(tmp_path / "three.npy", matrix := np.random.default_rng(0).normal(size=(16, 3)))
     monkeypatch.setitem(PROJECTIONS, str(tiny), tmp_path / "three.npy")
-    data = few_words.head(20).assign(text=few_words["text"].str.replace("law", "w"))
+    data = few_words.head(20).assign(text=few_words["text"].str.replace("law|farm|sea|war|art", "w", regex=True))
     res = quick_fit("text ~ group", data, encoder=se.Encoder(tiny, space="senses", corpus_sample=50), cluster=None)
     found, contexts = res.uses("cell", vectors=True).filter(like="dim_"), res._tests.contexts
     raw = contexts.store.get(contexts._keys(res._tests.documents.places(res._target("cell"))))

@@ -168,7 +168,7 @@ def test_specifications_stand_side_by_side_and_names_stay_text(res, tmp_path):
     row = fits["By speaker"].drift("bloc", words=["apart0"]).iloc[0]
     assert table.tables[0].iloc[1, 2] == f"[{row['change_low']:.2f}, {row['change_high']:.2f}]"
     table.to_docx(tmp_path / "table.docx")
-    written = [[cell.text for cell in row.cells] for row in docx.Document(tmp_path / "table.docx").tables[1].rows]
+    written = [[cell.text for cell in row.cells] for row in docx.Document(tmp_path / "table.docx").tables[-1].rows]
     assert written == [["", "<w:b/> & {x}\\x07", "By speaker"], *table.tables[0].to_numpy().tolist()]
     assert "<w:b/>" not in table.as_html()
     assert r"\& \{x\}" in table.as_latex()

@@ -66,4 +66,4 @@ def test_misread_letters_in_one_group_are_read_as_the_common_word(sotu, systemat
 
 
 def test_nothing_is_respelled_in_clean_text(recent):
-    assert recent._tests.documents.corpus.misspellings.size == 0
+    assert recent._tests.documents.corpus.respellings.misspelled.size == 0

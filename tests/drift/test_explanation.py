@@ -17,11 +17,12 @@ def test_explain_names_each_groups_topic_with_true_counts(fitted, topical):
     assert first["per_1000"] > first["per_1000_elsewhere"] == 0
 
 
-def test_explain_cuts_a_trend_into_ranges(topical):
+def test_explain_cuts_a_trend_at_its_change_point(topical):
     res = quick_fit("text ~ year", topical.assign(year=topical["year"] + 100 * (topical["group"] == "b")))
     early, late = res.explain("cell", "year", k=1).to_dict("records")
-    assert (early["level"][:2], early["context"][:3]) == ("19", "law")
-    assert (late["level"][:2], late["context"][:4]) == ("20", "farm")
+    date = res.data.query("group == 'b'")["year"].min()
+    assert (early["level"], early["context"][:3]) == (f"before {date}", "law")
+    assert (late["level"], late["context"][:4]) == (f"{date} on", "farm")
 
 
 def test_examples_are_real_passages_from_the_group_alone(topical):

@@ -111,7 +111,7 @@ def test_every_source_of_vectors_gives_one_result(topical, fitted, vectors, tmp_
         (b"ship 1 2 3\ncell 0.1 0.2 0.3 0.4\n", "Line 2"),
         (b"ship 1,5 2,5\n", "Line 1"),
         (b"word,d1,d2\nship,1,2\n", "DataFrame indexed by word"),
-        (b"3 2\nship 1 2\n", "has 1 vectors, not 3"),
+        (b"3 2\nship 1 2\n", "promises 3 vectors, and it has 1"),
         (b"2 2\nship " + bytes(8) + b"cell \0", "ends before"),
         (b"", "has 0 vectors"),
         (b"boat 1 2\n", "none of the texts' words"),

@@ -42,6 +42,24 @@ def old_driver(monkeypatch):
     return asked
 
 
+def test_a_model_from_a_gpu_is_updated_on_a_machine_without_one(few_words, monkeypatch):
+    res = fit(few_words)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    moved = se.Results(replace(res._parts, facts=replace(res._facts, device="cuda:0")))
+    assert moved.update(". ~ . + era", progress=False).glance()["device"].item() == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [({"SLURM_NTASKS_PER_NODE": "2"}, "srun python"), ({"SLURM_STEP_ID": "0"}, "--ntasks-per-node=2")],
+)
+def test_a_slurm_job_that_would_fail_or_wait_is_named(few_words, monkeypatch, job, message):
+    for name, value in {"SLURM_NTASKS": "2", "SLURM_JOB_NAME": "fit", **job}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(se.SocembedError, match=message):
+        fit(few_words, device="cpu", devices=2)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_the_cpu_touches_no_cuda(few_words, old_driver, method):
     assert fit(few_words, method=method, device="cpu").glance()["device"].item() == "cpu"

@@ -87,7 +87,7 @@ def test_a_note_or_setting_that_is_added_later_is_safe_too(res, tmp_path, note):
     se.Results(Parts(facts, res._embedding, res._tests)).save(tmp_path / "model", corpus=False)
     assert secrets_in(tmp_path / "model", ["quill", "ward-seven", "and 80417"]) == []
     notes = se.load(tmp_path / "model").summary().notes
-    assert [said.startswith("Not saved") for said in notes] == [True] * 3
+    assert [said.startswith("Withheld") for said in notes] == [True] * 3
 
 
 @pytest.mark.parametrize("corpus", [True, False])

@@ -282,8 +282,7 @@ def test_a_model_of_an_earlier_release_keeps_its_own_repairs(tokenizer, kind, tm
         assert list(corpus.originals) == data["text"].str.replace("&lt;", "<").tolist()
 
 
-def test_a_script_without_spaces_is_refused_unless_it_is_segmented():
+def test_a_script_without_spaces_is_segmented():
     texts = ["我们今天在这里讨论经济发展的问题", "政府必须保护人民的权利和自由"]
-    with pytest.raises(se.SocembedError, match=r"without spaces.*tokenizer="):
-        read(texts)
+    assert {"经济", "政府", "自由"} <= set(read(texts).vocabulary.words)
     assert "我" in read(texts, tokenizer=list).vocabulary.words

@@ -117,9 +117,9 @@ def test_every_listed_language_has_kinds(code):
 def test_a_significant_name_is_listed_and_showing_it_keeps_the_family(topical):
     res = quick_fit("text ~ group", topical.assign(text=topical["text"].str.replace("cell", "Cell")), cluster="author")
     options = {"exclude": ["ship"], "correction": "bonferroni", "rows": 0}
-    (remark,) = (remark for remark in res.summary(**options).tables[0].attrs["remarks"] if "set aside" in remark)
-    assert "Significant among them: 'cell' (name)." in remark
-    advice = eval(f"dict({re.search(r'repeat this call with (.*)[.]', remark)[1]})")
+    summary = str(res.summary(**options))
+    assert "Significant among them: 'cell' (name)." in " ".join(summary.split())
+    advice = eval(f"dict({re.search(r'repeat this call with (.*)[.]', summary)[1]})")
     shown = res.summary(**options | advice).tables[0].to_numpy().tolist()
     assert shown == [
         row

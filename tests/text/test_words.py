@@ -91,7 +91,7 @@ def test_social_stop_words_phrases_and_look_up():
     ("word", "message"),
     [
         ("#metoo", "reads it as 'metoo'.*'social'"),
-        ("@a_b", "splits it into 'a', 'b'.*'social'"),
+        ("@a_b", "reads it as 'a_b'.*'social'"),
         ("😀", "drops it.*'social'"),
     ],
 )

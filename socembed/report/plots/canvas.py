@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -116,9 +117,11 @@ def cover_scripts(ax: Axes) -> None:
                 families.append(covering)
         text.set_fontfamily(families)
     if lacking:
+        script = unicodedata.name(max(lacking), "Symbols").split()[0].title()
+        font = "CJK" if script in ("Cjk", "Hangul", "Hiragana", "Katakana") else script
         warn(
             f"No font that matplotlib knows has {listing(sorted(lacking), 5)}, so the plot shows boxes for them. "
-            "Install one for this script, such as a Noto font (fonts.google.com/noto; on Debian and Ubuntu, the "
+            f"Install one, such as Noto Sans {font} (fonts.google.com/noto; on Debian and Ubuntu, the "
             "package fonts-noto), delete the folder that matplotlib.get_cachedir() names, and restart Python."
         )
 

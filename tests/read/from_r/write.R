@@ -51,3 +51,11 @@ glove <- matrix(c(1, 2, 3, 4, 5, 6.5), 3, dimnames = list(c("law", "NA", "café"
 transform <- matrix(c(1, 0, 2, 1), 2)
 saveRDS(glove, "matrix.rds")
 save(glove, transform, file = "matrices.rda")
+# quanteda 4's own objects.
+library(quanteda)
+addresses <- corpus(
+  c(first = "Peace, at last", second = "Caf\u00e9 and tax", third = "The war"),
+  docvars = data.frame(year = c(1990L, 1991L, NA), party = factor(c("Whig", "Tory", "Whig"), c("Whig", "Tory")), day = as.Date("2020-01-01") + 0:2)
+)
+save(addresses, file = "quanteda_corpus.rda")
+saveRDS(tokens_remove(tokens(addresses, remove_punct = TRUE), c("at", "and"), padding = TRUE), "quanteda_tokens.rds")

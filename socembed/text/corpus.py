@@ -162,7 +162,7 @@ def build_corpus(
     rules = rules._replace(segments=rules.segments or options.tokenizer == "icu")
     numbered = number_texts(texts, options.function, progress, rules, options.repair)
     first, rules = rules, numbered.adapted_rules()
-    has_twins = set(rules.letters[::2]) & set("".join(numbered.types))
+    has_twins = rules.letters and set(rules.letters[::2]) & set("".join(numbered.types))
     if has_twins or "I" in rules.letters.removeprefix(first.letters) or rules.segments != first.segments:
         with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # they have been given
             numbered = number_texts(texts, options.function, Progress(), rules, options.repair)

@@ -1,5 +1,6 @@
 """Write each word in one way, however it was typed. docs/languages.md says what is folded, and what is not."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ _OPTIONAL = regex.compile(
     regex.VERBOSE,
 )
 _FOOTNOTE = regex.compile(r"(?<=(?:\p{L}\p{M}*){3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+|[\u2120\u2122]")
+_USUAL = re.compile(r"[\0-\x7f\xa3\xc0-\xff\u2013\u2014\u2018\u2019\u201c\u201d]*")  # these need little done
 _OTHER_DIGIT = regex.compile(r"(?![0-9])\p{Nd}")
 # The small e of old German print is an umlaut. Compatibility forms split the vowel "am" of Thai and Lao.
 _RESPELLED = {"\u0364": "\u0308", "\u0e4d\u0e32": "\u0e33", "\u0ecd\u0eb2": "\u0eb3"}
@@ -33,6 +35,8 @@ def without_footnotes(text: str) -> str:
 
 def fold(text: str, letters: str) -> str:
     """The text in lower case and in one form. `letters` has in turn a letter, and the one that is written for it."""
+    if _USUAL.fullmatch(text):
+        return text.translate(_table(letters)).lower()
     before = None
     while text != before:  # taking a mark away can let two others combine
         before = text
@@ -46,8 +50,10 @@ def fold(text: str, letters: str) -> str:
 
 
 @cache
-def _table(letters: str) -> dict[int, int]:
-    return str.maketrans(letters[::2], letters[1::2])
+def _table(letters: str) -> dict[int, str]:
+    """With every Latin-1 character, since `translate` is slow on those that a table lacks."""
+    same = {code: chr(code) for code in range(256)}
+    return same | _APOSTROPHES | dict(zip(map(ord, letters[::2]), letters[1::2], strict=True))
 
 
 def letters_of(counts: Mapping[str, int], n_tokens: int) -> str:

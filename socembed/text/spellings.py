@@ -31,7 +31,8 @@ _LEAST_SD = 0.01  # of the documents' shares of suspects
 _LOG_PRIOR_ODDS = 3  # in a damaged corpus, that a rare word near a frequent one is that word
 _FEWEST_USES, _FEWEST_PAIRS = 5, 3  # of each of two spellings; that show a letter to be written in two ways
 _MOST_GROUPS, _PERIODS = 200, 12
-_FEWEST_EXPECTED, _MOST_MIXED = 6, 0.25  # meetings of two spellings by chance; the share of those that may occur
+# Two spellings are split if chance would give so many meetings in a group, and at most this share of them occur.
+_APART, _MOSTLY_APART = (6, 0.25), (100, 0.75)  # the latter will do if only marks or a gap differ
 _RATES_WITHIN = 3  # times each other
 _USES_COMPARED, _SHORTEST = 100, 5  # of each spelling's neighbours; the letters of a word that is judged by them
 _WORD = regex.compile(r"[\p{L}\p{M}'\u00b7]+")
@@ -112,27 +113,27 @@ def _split_spellings(words: _Words, groupings: list[np.ndarray]) -> tuple[np.nda
     ]
     pairs = np.array(near + unmarked, np.int64).reshape(-1, 2).T
     runs = _written_apart(words, is_common)
-    pairs_split, runs_split = _split_by_any(tokens, groupings, pairs, runs)
+    is_sure = np.arange(pairs.shape[1] + runs.shape[1]) >= len(near)
+    is_apart, is_mostly_apart = _split_by_any(tokens, groupings, pairs, runs)
+    pairs_split, runs_split = np.split(is_apart | (is_sure & is_mostly_apart), [pairs.shape[1]])
 
-    is_sure, pairs = (np.arange(pairs.shape[1]) >= len(near))[pairs_split], pairs[:, pairs_split]
+    is_sure, pairs = is_sure[: pairs.shape[1]][pairs_split], pairs[:, pairs_split]
     edits = [_edit(types[first], types[second]) for first, second in pairs.T.tolist()]
     is_inner = np.array([edit.is_inner for edit in edits], bool)
     is_sure |= is_inner & (_log_bayes_factors(words.beside, pairs, _USES_COMPARED) + _LOG_PRIOR_ODDS > 0)
     links = [*pairs[:, is_sure].T.tolist(), *_by_letters(words, pairs, edits)]
-    return _to_commonest(np.array(links, np.int64).reshape(-1, 2).T, words.counts), runs[:, runs_split]
+    split = _to_commonest(np.array(links, np.int64).reshape(-1, 2).T, words.counts)
+    return split, runs[:, runs_split]
 
 
-def _split_by_any(
-    tokens: TokenStream, groupings: list[np.ndarray], pairs: np.ndarray, runs: np.ndarray
-) -> list[np.ndarray]:
-    """Marks the `pairs` of words, and the `runs` beside their whole words, that one of the groupings splits."""
+def _split_by_any(tokens: TokenStream, groupings: list[np.ndarray], pairs: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """`_are_split` by any of the groupings: for the `pairs` of words, and then the `runs` with their whole words."""
     used, places = np.unique(np.concatenate([pairs.ravel(), runs[2]]), return_inverse=True)
     of_words = sparse.vstack([bag[:, used] for _, bag in tokens.bags()])
     counts = sparse.hstack([of_words, _run_counts(tokens, runs)], format="csr")
     whole_and_apart = [places[pairs.size :], len(used) + np.arange(runs.shape[1])]
     columns = np.hstack([places[: pairs.size].reshape(2, -1), whole_and_apart])
-    is_split = np.any([_are_split(counts, tokens.lengths, groups, columns) for groups in groupings], axis=0)
-    return np.split(is_split, [pairs.shape[1]])
+    return np.asarray(np.any([_are_split(counts, tokens.lengths, groups, columns) for groups in groupings], axis=0))
 
 
 def _without_marks(word: str) -> set[str]:
@@ -173,7 +174,10 @@ def _run_counts(tokens: TokenStream, runs: np.ndarray) -> sparse.csr_array:
 
 
 def _are_split(counts: sparse.csr_array, lengths: np.ndarray, groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """(pairs,): whether two columns of `counts` (documents, any) seldom share a group, and have like rates."""
+    """(2, pairs): whether two columns of `counts` (documents, any) are `_APART`, and `_MOSTLY_APART`.
+
+    Each must also have about the same rate in the groups where it is the commoner.
+    """
     members = sparse.eye_array(groups.max() + 1, dtype=np.float32, format="csr")[groups].T
     first, second = np.moveaxis((members @ counts).toarray()[:, pairs], 1, 0)
     both, sizes = first + second, members @ lengths
@@ -185,7 +189,8 @@ def _are_split(counts: sparse.csr_array, lengths: np.ndarray, groups: np.ndarray
         for one, other in ((first, second), (second, first))
     ]
     are_alike = np.maximum(*rates) <= _RATES_WITHIN * np.minimum(*rates)
-    return np.asarray((by_chance >= _FEWEST_EXPECTED) & (meetings <= _MOST_MIXED * by_chance) & are_alike)
+    levels = (_APART, _MOSTLY_APART)
+    return np.array([are_alike & (by_chance >= fewest) & (meetings <= share * by_chance) for fewest, share in levels])
 
 
 class _Edit(NamedTuple):

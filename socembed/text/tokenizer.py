@@ -65,7 +65,7 @@ _GENDER_SIGN = regex.compile(
     | (?<=\p{{Latin}}[(.{_DOTS}-]{_FEMININE}) [).{_DOTS}-] (?=s\b)""",
     regex.VERBOSE,
 )
-_WHOLE_WORD = rf"{_ELISION} | {_START}(?:{_INSIDE} | _(?={_START}) | {_GENDER_SIGN.pattern})*"
+_WHOLE_WORD = rf"{_ELISION} | {_START}+(?:{_INSIDE} | _(?={_START}) | (?=.\w|/-)(?:{_GENDER_SIGN.pattern}))*"
 
 HASHTAG = r"\#[\d_]*\p{L}\w*"
 HANDLE = r"(?<!\w)@\w+(?:@[\w-]+(?:\.[\w-]+)+|(?:\.[\w-]+)*\.social\b)?"  # with a Mastodon or Bluesky server
@@ -117,6 +117,10 @@ def tokenize(text: str, rules: Rules = DEFAULT) -> list[str]:
     ['@ann', '#metoo']
     """
     normalized = normalize(text, rules)
+    if not rules.segments:  # the quick way, which does unless a token may be a form for all genders
+        tokens = _pattern(rules).findall(_without_links(normalized, rules), concurrent=False)
+        if "".join(tokens).replace("'", "").isalnum():
+            return list(tokens)
     return [as_token(normalized, *span, rules) for span in token_spans(normalized, rules)]
 
 

@@ -109,9 +109,25 @@ def write_version_6(data):
     return found | {"anova": res.anova()["p_value"].tolist()}
 
 
+def in_two_ways(data):
+    """Party b types a cedilla, a gender sign and "to-day", and a dash stands for no era."""
+    ways = {"a": " na\u021bie W\u00e4hler:innen today", "b": " na\u0163ie W\u00e4hler*innen to-day"}
+    return data.assign(text=data["text"] + data["party"].map(ways), era=data["era"].mask(data.index == 5, "-"))
+
+
+def write_version_7(data):
+    res = se.fit("text ~ party + era", in_two_ways(data), **SMALL)
+    senses = res.senses("cell")
+    sheet = senses.sample(40)
+    coded = senses.label(sheet.assign(label=np.where(sheet["passage"].str.contains(r"\]\] law"), "law", "farm")))
+    found = recorded("version-7", res, False) | recorded("version-7-with-texts", res, True, corpus=True)
+    return found | {"shares": coded.shares("party")["estimate"].tolist()}
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     corpus().to_csv("formats.csv", index=False, lineterminator="\n")
     writers = {"release-0.1": write_release, "version-4": write_version_4, "version-6": write_version_6}
+    writers["version-7"] = write_version_7
     found = writers[sys.argv[1]](corpus())
     Path(f"{sys.argv[1]}.json").write_text(json.dumps(found) + "\n")

@@ -11,6 +11,7 @@ import pytest
 from released import formats, formula_fixtures
 
 import socembed as se
+from socembed.text.tokenizer import tokenize
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CSV = FIXTURES / "formats.csv"
@@ -88,6 +89,24 @@ def test_a_file_keeps_its_weights_and_its_test_of_whole_texts(name, data):
         assert np.log(res.anova()["p_value"]).tolist() == pytest.approx(np.log(recorded(name)["anova"]), 2e-3, 2e-4)
     with pytest.raises(se.SocembedError, match="weights differ"):
         se.load(path, data=data.assign(w=data["w"] ** 2))
+
+
+@pytest.mark.filterwarnings("ignore:Took '-' as missing")
+@pytest.mark.parametrize("name", ["version-7", "version-7-with-texts"])
+def test_a_file_keeps_its_folding_its_spellings_and_its_coded_senses(name, data):
+    path = FIXTURES / f"{name}.socembed"
+    assert_answers(se.load(path), name, "loaded", "texts" in name)
+    assert se.load(path).neighbors("NA\u0162IE").equals(se.load(path).neighbors("na\u021bie"))
+    res = se.load(path, data=formats.in_two_ways(data))
+    assert_answers(res, name, "fitted", True)
+    assert "two spellings split" in str(res.summary())
+    assert res.senses("cell").shares("party")["estimate"].tolist() == pytest.approx(recorded(name)["shares"], abs=1e-4)
+
+
+def test_an_earlier_model_keeps_the_tokens_that_today_are_folded():
+    words = " \u062d\u064f\u0631 W\u00e4hler:innen a_b"
+    rules = se.load(FIXTURES / "release-0.1.socembed")._embedding.vocabulary.rules
+    assert tokenize(words, rules) == ["\u062d\u064f\u0631", "w\u00e4hler", "innen", "a", "b"]
 
 
 @pytest.mark.parametrize("name", UNTIDY)

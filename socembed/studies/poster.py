@@ -1,5 +1,6 @@
 """The simulation of the poster by Yrjänäinen, Boström, Jonasson and Magnusson."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from socembed._compute.progress import progress_bar
 from socembed.api import d_co, fit_pairs
 from socembed.datasets import SimulatedPairs, simulate_pairs
 from socembed.errors import SocembedWarning, check_count
+from socembed.studies.advi import ADVI_STEPS, advi_intervals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +28,7 @@ PUBLISHED_COVERAGE = pd.DataFrame(
     index=pd.Index(["gibbs", "hmc", "laplace", "mfvi"], name="method"),
     columns=pd.Index([1000, 5000, 20_000, 50_000, 100_000], name="n"),
 )
+_PUBLISHED_AS = dict.fromkeys(ADVI_STEPS, "mfvi")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class PosterStudy:
     def table(self) -> pd.DataFrame:
         """Table 1: how often 90% intervals cover the truth, in percent, beside the published figures."""
         ours = self.mean("coverage")
-        both = {"ours": ours, "published": PUBLISHED_COVERAGE.reindex_like(ours)}
+        published = PUBLISHED_COVERAGE.reindex([_PUBLISHED_AS.get(name, name) for name in ours.index])
+        both = {"ours": ours, "published": published.set_axis(ours.index).reindex_like(ours)}
         return pd.concat(both, names=["source"]).swaplevel().sort_index().round(1)
 
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Axes":
@@ -79,8 +83,9 @@ def poster_study(
     sizes : list of int
         The numbers of pairs.
     methods : list of str
+        Those of `fit_pairs`; or "advi" and "advi-long", mean-field by Stan's optimiser for 300 and 10,000 steps.
     n_datasets : int
-        HMC is slow, so it gets at most three.
+        HMC is slow, so it gets a quarter of them.
     n_words, dim : int
         As in `datasets.simulate_pairs`.
     draws : int
@@ -111,10 +116,10 @@ def poster_study(
 
 
 def study_tasks(sizes: Iterable[int], methods: Iterable[str], n_datasets: int, seed: int) -> list[tuple[str, int, int]]:
-    """The (method, size, data set's seed) of each fit. HMC gets at most three data sets."""
+    """The (method, size, data set's seed) of each fit. HMC gets a quarter of the data sets."""
     sizes, tasks = list(sizes), []
     for method in methods:
-        count = min(n_datasets, 3) if method == "hmc" else n_datasets
+        count = math.ceil(n_datasets / 4) if method == "hmc" else n_datasets
         tasks += [(method, int(n), seed + i) for n in sizes for i in range(count)]
     return tasks
 
@@ -123,16 +128,20 @@ def score_fit(simulated: SimulatedPairs, method: str, dataset: int, draws: int) 
     """A fit's coverage and distance to the truth, and its interval for the first pair."""
     options: dict[str, Any] = {"draws": draws, "warmup": 2 * draws // 5} if method in ("gibbs", "hmc") else {}
     dim = simulated.word_vectors.shape[1]
-    with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # `converged` keeps count
-        res = fit_pairs(simulated.pairs, dim=dim, method=method, seed=dataset, progress=False, **options)
-    table = simulated.truth.merge(res.cooccurrence(0.9))
+    if method in ADVI_STEPS:
+        intervals, converged = advi_intervals(simulated, ADVI_STEPS[method], dataset, draws), math.nan
+    else:
+        with warnings.catch_warnings(action="ignore", category=SocembedWarning):  # `converged` keeps count
+            res = fit_pairs(simulated.pairs, dim=dim, method=method, seed=dataset, progress=False, **options)
+        intervals, converged = res.cooccurrence(0.9), float(res.glance()["converged"].item())
+    table = simulated.truth.merge(intervals)
     return {
         "method": method,
         "n": len(simulated.pairs),
         "dataset": dataset,
         "coverage": 100 * table["probability"].between(table["conf_low"], table["conf_high"]).mean(),
         "d_co": d_co(table, simulated.truth),
-        "converged": float(res.glance()["converged"].item()),
+        "converged": converged,
         "estimate": table["mean"][0],
         **table.loc[0, ["conf_low", "conf_high", "probability"]],
     }

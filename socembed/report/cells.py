@@ -2,7 +2,8 @@
 
 A table is a DataFrame. Its `attrs` may have a "title"; "remarks" that stand under it, and "advice" for the screen;
 "headings" by column, and others for text "as_in_r"; its "conf_level"; the "chief" columns, which are shown as long
-as it has all its "columns"; and those that go "beneath" it if they say the same in every row.
+as it has all its "columns"; the "decimals" to which the user rounded each; and those that go "beneath" it if they
+say the same in every row.
 """
 
 import re
@@ -42,7 +43,7 @@ class Shown(NamedTuple):
     @classmethod
     def plain(cls, table: pd.DataFrame) -> "Shown":
         """Every column under its own name, and any advice."""
-        attrs, table = table.attrs, _with_index(table)
+        attrs, table = table.attrs, _with_index(as_rounded(table))
         header = [printable(str(attrs.get("as_in_r", {}).get(name, name))) for name in table.columns]
         columns = [_cells(values, str(name), _as_in_r) for name, values in table.items()]
         rows, is_number = list(map(list, zip(*columns, strict=True))), [dtype.kind in "iuf" for dtype in table.dtypes]
@@ -51,7 +52,7 @@ class Shown(NamedTuple):
     @classmethod
     def for_journal(cls, table: pd.DataFrame) -> "Shown":
         """An interval has one cell. Notes, and what is the same in every row, stand beneath. There is no advice."""
-        attrs, table = table.attrs, _with_index(chief_columns(table))
+        attrs, table = table.attrs, _with_index(as_rounded(chief_columns(table)))
         is_ours, columns, beneath = "conf_level" in attrs, [], []  # the user's own columns stay as they are
         marks, notes = _footnotes(table["note"]) if is_ours and "note" in table else ([], [])
         for name, parts in _journal_columns(table.drop(columns="note", errors="ignore") if is_ours else table, attrs):
@@ -121,6 +122,17 @@ def chief_columns(table: pd.DataFrame) -> pd.DataFrame:
     """A wide result's chief columns, unless the user has chosen among them."""
     is_whole = "chief" in table.attrs and list(table.columns) == table.attrs["columns"]
     return table[table.attrs["chief"]] if is_whole else table
+
+
+def as_rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """With p-values that the user has rounded as text, so that a zero claims no more than is known."""
+    shown = pd.DataFrame(table).copy(deep=False)
+    for place, (name, values) in enumerate(table.items()):
+        if (decimals := table.attrs.get("decimals", {}).get(name)) is None or not is_p_value(name):
+            continue
+        texts = [f"{p:.{decimals}f}" if p else f"<{10**-decimals:.{decimals}f}" for p in values.astype(float)]
+        shown.isetitem(place, [text.replace("0.", ".").replace("nan", "") for text in texts])
+    return shown
 
 
 def without_advice(note: str) -> str:

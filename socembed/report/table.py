@@ -14,7 +14,7 @@ import pandas as pd
 
 from socembed._compute.files import PathLike, as_path, atomic_write
 from socembed.errors import InputError, from_extra
-from socembed.report.cells import chief_columns, is_p_value, p_value_text
+from socembed.report.cells import as_rounded, chief_columns, is_p_value, p_value_text
 from socembed.report.layout import Summary
 
 TABLE = "table"
@@ -54,6 +54,30 @@ class Table(pd.DataFrame):
         return shown and shown + "".join(
             f"<p><small>{html.escape(line)}</small></p>" for line in self._further_columns()
         )
+
+    def round(self, decimals: Any = 0, *args: Any, **kwargs: Any) -> "Table":
+        """As in pandas. A p-value that becomes zero then shows as a bound.
+
+        Parameters
+        ----------
+        decimals : int, or dict by column
+        *args, **kwargs
+            For NumPy, which passes its own.
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> print(Table({"p_value": [0.004]}).round(2).as_text())
+        p_value
+        <.01
+        """
+        rounded = Table(super().round(decimals, *args, **kwargs))
+        by_column = dict.fromkeys(self.columns, decimals) if np.isscalar(decimals) else dict(decimals)
+        rounded.attrs = self.attrs | {"decimals": self.attrs.get("decimals", {}) | by_column}
+        return rounded
 
     def as_text(self, title: str | None = None) -> str:
         """All rows as aligned text, with rounded numbers.
@@ -201,7 +225,7 @@ class Table(pd.DataFrame):
 
     def _for_screen(self) -> pd.DataFrame:
         """The chief columns, with p-values as in a journal."""
-        shown = pd.DataFrame(chief_columns(self)).copy(deep=False)
+        shown = as_rounded(chief_columns(self))
         for place, (name, values) in enumerate(shown.items()):
             if is_p_value(name) and values.dtype.kind == "f":
                 shown.isetitem(place, values.map(lambda value: p_value_text(value) or "NaN"))
@@ -215,7 +239,8 @@ class Table(pd.DataFrame):
         """pandas would cut a passage off before the word in its middle, and take a $ for the start of a formula."""
         options: dict[str, Any] = {"max_colwidth": None, "max_rows": _MOST_ROWS, "html.use_mathjax": False}
         options["min_rows"] = 2 * _FIRST_ROWS
-        if pd.get_option("display.float_format") is None and pd.get_option("display.precision") == 6:
+        is_default = pd.get_option("display.float_format") is None and pd.get_option("display.precision") == 6
+        if is_default and "decimals" not in self.attrs:
             options["float_format"] = lambda value: f"{value:.1e}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
         if "passage" in self or "example" in self or "chief" in self.attrs:
             options |= {"max_columns": None, "expand_frame_repr": False}

@@ -14,6 +14,16 @@ from socembed.report.cells import without_advice
 TABLE = se.Table({"word": ["<b>&x", "50%_$"], "n": [1200, 7], "change": [0.5049, None], "p_value": [1e-30, 0.04321]})
 
 
+def test_a_p_value_that_was_rounded_to_zero_claims_no_more_than_is_known():
+    table = se.Table({"estimate": [0.123, 291.0], "p_value": [0.004, 0.034]}).round(2)
+    assert table["p_value"].tolist() == [0, 0.03]
+    for shown in (repr(table), table._repr_html_(), table.as_text(), table.as_html(), table[["p_value"]].as_latex()):
+        assert ".01" in shown
+        assert "001" not in shown
+        assert "2e-16" not in shown
+    assert "291.000" not in repr(table)
+
+
 def test_text_and_word_have_the_rounded_cells(tmp_path):
     lines = TABLE.as_text("Words").splitlines()
     assert [line.split() for line in lines[1:]] == [

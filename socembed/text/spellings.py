@@ -4,10 +4,11 @@ docs/methods.md has both methods: for the misspellings of a damaged source, and 
 """
 
 import itertools
+import string
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ _MOST_GROUPS, _PERIODS = 200, 12
 _APART, _MOSTLY_APART = (6, 0.25), (100, 0.75)  # the latter will do if only marks or a gap differ
 _RATES_WITHIN = 3  # times each other
 _USES_COMPARED, _SHORTEST = 100, 5  # of each spelling's neighbours; the letters of a word that is judged by them
+_MARK, _LATIN_NAME = regex.compile(r"\p{Mn}"), regex.compile(r"LATIN SMALL (?:LETTER|LIGATURE) (\w\w?)(?: WITH .*)?")
 _WORD = regex.compile(r"[\p{L}\p{M}'\u00b7]+")
 
 
@@ -101,18 +103,15 @@ def _groupings(columns: pd.DataFrame) -> Iterator[np.ndarray]:
 
 def _split_spellings(words: _Words, groupings: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The `split` and `joined` of `Respellings`."""
-    types, tokens, position = words.vocabulary.types, words.tokens, words.vocabulary.position
+    types, tokens = words.vocabulary.types, words.tokens
     is_word = np.array([bool(_WORD.fullmatch(word)) and not is_unspaced(word) for word in types])
     is_common = is_word & (words.counts >= _FEWEST_USES)
+    common = {types[word]: word for word in np.flatnonzero(is_common).tolist()}
     near = words.one_letter_apart(is_common, is_common).query("word_x < word_y").to_numpy().tolist()
-    unmarked = [
-        [word, other]
-        for word in np.flatnonzero(is_common).tolist()
-        for spelling in _without_marks(types[word])
-        if (other := position(spelling)) is not None and is_common[other]
-    ]
+    near += [[word, common[other]] for one, word in common.items() for other in _digraphs(one) if other in common]
+    unmarked = _alike_but_for_marks(common)
     pairs = np.array(near + unmarked, np.int64).reshape(-1, 2).T
-    runs = _written_apart(words, is_common)
+    runs = _written_apart(words, is_common, is_common, _FEWEST_USES)
     is_sure = np.arange(pairs.shape[1] + runs.shape[1]) >= len(near)
     is_apart, is_mostly_apart = _split_by_any(tokens, groupings, pairs, runs)
     pairs_split, runs_split = np.split(is_apart | (is_sure & is_mostly_apart), [pairs.shape[1]])
@@ -123,7 +122,7 @@ def _split_spellings(words: _Words, groupings: list[np.ndarray]) -> tuple[np.nda
     is_sure |= is_inner & (_log_bayes_factors(words.beside, pairs, _USES_COMPARED) + _LOG_PRIOR_ODDS > 0)
     links = [*pairs[:, is_sure].T.tolist(), *_by_letters(words, pairs, edits)]
     split = _to_commonest(np.array(links, np.int64).reshape(-1, 2).T, words.counts)
-    return split, runs[:, runs_split]
+    return split, _by_affixes(words, runs[:, runs_split])
 
 
 def _split_by_any(tokens: TokenStream, groupings: list[np.ndarray], pairs: np.ndarray, runs: np.ndarray) -> np.ndarray:
@@ -136,22 +135,48 @@ def _split_by_any(tokens: TokenStream, groupings: list[np.ndarray], pairs: np.nd
     return np.asarray(np.any([_are_split(counts, tokens.lengths, groups, columns) for groups in groupings], axis=0))
 
 
-def _without_marks(word: str) -> set[str]:
-    """How a keyboard without its letters would have a word: without accents, and with ss and ue as in German."""
-    if word.isascii():
-        return set()
-    apart = unicodedata.normalize("NFD", word)
-    bare = (regex.sub(r"\p{Mn}", "", one) for one in (apart, apart.replace("\u0308", "e")))
-    return {word.casefold(), *(one.casefold() for one in bare)} - {word}
+@cache
+def _in_ascii(letter: str) -> str:
+    """A Latin letter as its Unicode name spells it, such as o with a stroke, or the ligature oe. Others stay."""
+    named = _LATIN_NAME.fullmatch(unicodedata.name(letter, ""))
+    return named[1].lower() if named else letter
 
 
-def _written_apart(words: _Words, is_common: np.ndarray) -> np.ndarray:
-    """(3, any): two words that often stand in a row, and the one word that they spell together."""
+def _alike_but_for_marks(ids: dict[str, int]) -> list[list[int]]:
+    """The pairs of words that are one on a keyboard without accents, on which German has ss and ue."""
+    alike = defaultdict(list)
+    for word, number in ids.items():
+        apart = unicodedata.normalize("NFD", word)
+        for typed in {apart, apart.replace("\u0308", "e")}:
+            bare = typed if typed.isascii() else "".join(map(_in_ascii, _MARK.sub("", typed))).casefold()
+            alike[bare].append(number)
+    return list(map(list, sorted({pair for words in alike.values() for pair in itertools.combinations(words, 2)})))
+
+
+def _digraphs(word: str) -> Iterator[str]:
+    """The word with two plain letters for one of its others, as Danish has aa and Serbian dj."""
+    for letter in [] if word.isascii() else dict.fromkeys(word):
+        if (plain := _in_ascii(letter)) != letter:
+            yield from (word.replace(letter, plain + second) for second in string.ascii_lowercase)
+
+
+def _written_apart(words: _Words, is_part: np.ndarray, is_whole: np.ndarray, fewest: int) -> np.ndarray:
+    """(3, any): two words in a row, the `fewest` times, of which one `is_part`; and a word that they spell together."""
     types, position, runs = words.vocabulary.types, words.vocabulary.position, words.followed_by.tocoo()
-    often = (runs.data >= _FEWEST_USES) & is_common[runs.row] & is_common[runs.col]
+    often = (runs.data >= fewest) & (is_part[runs.row] | is_part[runs.col])
     pairs = zip(runs.row[often].tolist(), runs.col[often].tolist(), strict=True)
     found = ([first, second, position(types[first] + types[second])] for first, second in pairs)
-    return np.array([run for run in found if run[2] is not None and is_common[run[2]]], np.int64).reshape(-1, 3).T
+    return np.array([run for run in found if run[2] is not None and is_whole[run[2]]], np.int64).reshape(-1, 3).T
+
+
+def _by_affixes(words: _Words, runs: np.ndarray) -> np.ndarray:
+    """With rare runs too, for an affix that a source writes apart: a third of its uses are in several split `runs`."""
+    if runs.size == 0:
+        return runs
+    parts, uses, n_words = runs[:2].ravel(), words.followed_by[runs[0], runs[1]], len(words.counts)
+    is_affix = 3 * np.bincount(parts, np.tile(uses, 2), n_words) >= words.counts
+    is_affix &= np.bincount(parts, minlength=n_words) >= _FEWEST_PAIRS
+    return np.unique(np.hstack([runs, _written_apart(words, is_affix, words.counts > 0, 1)]), axis=1)
 
 
 def runs_in(tokens: TokenStream, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -112,6 +112,9 @@ def test_another_way_of_typing_changes_no_p_value(language):
         ("lé ga mè re to çu vi na bo", {"é": "e", "è": "e", "ç": "c"}),
         ("всё лё ма ры ко ни да ту бе", {"ё": "е"}),
         ("fü ra hö me tä ki lo su na", {"ü": "ue", "ö": "oe", "ä": "ae"}),
+        ("på rø de ki så mu lø te na", {"å": "aa", "ø": "oe"}),
+        ("sœ ur cœ mi ta lo re vu na", {"œ": "oe"}),
+        ("hòa thủy ba ni ku le mo ri ta", {"òa": "oà", "ủy": "uỷ"}),
         ("to da mor ro ni ge wa ku le", {"toda": "to-da", "rale": "ra-le", "niku": "ni-ku", "gewa": "ge-wa"}),
     ],
 )

@@ -36,7 +36,7 @@ from socembed.inference.corrections import LABELS, correction_name
 from socembed.models.embedding import Embedding
 from socembed.read.formats import as_pandas
 from socembed.read.word_vectors import write_word2vec
-from socembed.report.captions import captioned
+from socembed.report.captions import captioned, clustering_remarks
 from socembed.report.facts import FitFacts
 from socembed.report.layout import Summary
 from socembed.report.methods import Paragraph, methods_paragraph
@@ -327,6 +327,7 @@ class Results:
         skip: Iterable[str] = (),
         exclude: Iterable[str] = (),
         min_change: float = 0,
+        analyses: Iterable[str] = (),
     ) -> Paragraph:
         """A methods paragraph for this fit and its `summary`, with references.
 
@@ -334,6 +335,8 @@ class Results:
         ----------
         words, top, correction, alpha, skip, exclude, min_change
             Those that you gave to `summary` or `drift`.
+        analyses : list of {"curve", "lead", "gap", "change_point", "rate", "keywords", "typical"}
+            Further calls that your paper uses.
 
         Returns
         -------
@@ -349,7 +352,7 @@ class Results:
         order = self._tests.documents.corpus.order if isinstance(self._tests, DriftTests) else self._tests.order
         judged = (family, (name := correction_name(correction), LABELS[name]), alpha, min_change)
         has_anova = words is None and _is_small(self._facts) and can_test_texts(self._tests)
-        return methods_paragraph(self._facts, *judged, has_anova, is_seeded=order.seed is not None)
+        return methods_paragraph(self._facts, *judged, has_anova, order.seed is not None, as_list(analyses))
 
     def anova(
         self,
@@ -504,6 +507,10 @@ class Results:
             table = drift_table(self._tests, targets, question, decision, bar, embedding)
         table = captioned(table, "drift" if test == "robust" else "published", conf_level=conf_level)
         table.attrs["title"] += _contrast(between, at)
+        if test == "robust" and not at:
+            table.attrs["remarks"] += clustering_remarks(
+                {term.label: self.clusters[term.label] for term in question.terms}
+            )
         return table
 
     def tidy(self, term: str | None = None, **options: Any) -> Table:
@@ -1042,8 +1049,9 @@ class Results:
             `first` and `second`, along the direction in which they mostly differ, in standard deviations of single
             uses. It is given the terms in `held_fixed`, and has an interval and a `p_value`. With too little text it is
             NaN, and `note` says so. `trend` is its slope per unit of `by` (per year for dates, and per level for what
-            is no number), within `trend_low` and `trend_high`, and tested by `trend_p_value`. A gap that closes has a
-            negative trend. Text with no evident order has none.
+            is no number), within `trend_low` and `trend_high`, and tested by `trend_p_value`. A positive gap that
+            closes has a negative trend. Text with no evident order has none. The direction is learnt on other
+            clusters, so a gap is negative where the groups have changed places, or by chance.
 
         Examples
         --------

@@ -43,7 +43,7 @@ class ShareUnits:
     def of(cls, sizes: np.ndarray, weights: np.ndarray, cells: np.ndarray, ways: Sequence[np.ndarray]) -> "ShareUnits":
         """From rows with these `sizes`, sampling `weights`, `cells` and clusters. Very many clusters are merged."""
         ways, n_groups = [numbered(codes)[1] for codes in ways], _MOST_CLUSTERS
-        main_cells = [sparse.csr_array((sizes, (codes, cells))).argmax(axis=1) for codes in ways]
+        main_cells = [sparse.csr_array((sizes, (codes, cells))).argmax(axis=1).ravel() for codes in ways]
         while True:
             lots, merged = np.random.default_rng(0), []
             for main, codes, fewest in zip(main_cells, ways, _FEWEST_GROUPS, strict=False):

@@ -113,7 +113,7 @@ class UnitBuilder:
         clusters, lengths = documents.tested_clusters, np.diff(documents.corpus.stream.starts) + 1.0
         self._ways = clusters.ways
         # The stratum that has most of each cluster's tokens.
-        self._strata = [sparse.csr_array((lengths, (way.codes, strata))).argmax(axis=1) for way in self._ways]
+        self._strata = [sparse.csr_array((lengths, (way.codes, strata))).argmax(axis=1).ravel() for way in self._ways]
         self._unit_of_document, firsts = crossed(clusters.intersections, self._cells.of_document)
         self._cluster_of_unit, self._cell_of_unit = clusters.intersections[firsts], self._cells.of_document[firsts]
         self._mergers = list(self._two_way_mergers(clusters.intersections)) if len(self._ways) == 2 else []

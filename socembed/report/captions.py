@@ -20,7 +20,7 @@ class _Caption(NamedTuple):
     beneath: str = ""
 
 
-_CHANGE = "Change is 0 for none of the word's own, and 1 for contexts with nothing in common."
+_CHANGE = "Change is 0 for none of the word's own, or less by noise, and 1 for contexts with nothing in common."
 _TEST = "estimate conf_low conf_high statistic df"
 _AS_IN_SUMMARY = ["word", "term", "n", "change", "change_low", "change_high", "p_value", "p_adjusted", "kind", "note"]
 _POSITION = "in standard deviations of single uses"
@@ -28,7 +28,7 @@ _CAPTIONS = {
     "glance": _Caption("The fit"),
     "anova": _Caption(
         "Differences between whole texts",
-        "The share of the variance between texts that each term explains is free of sampling bias.",
+        "The share is that of the variance between texts which a term explains, less what chance would give.",
         "share",
         "statistic",
         "clusters",
@@ -90,7 +90,8 @@ _CAPTIONS = {
     ),
     "gap": _Caption(
         "The gap by {} in the use of {}",
-        f"Gaps are {_POSITION}. The trend is their slope.",
+        f"Gaps are {_POSITION}, along a direction that is learnt on other clusters. So a negative one is noise, or a "
+        "reversal. The trend is their slope per unit, such as a year.",
         "gap",
         beneath="word first second trend trend_p_value",
     ),
@@ -123,6 +124,12 @@ _CAPTIONS = {
     ),
     "agreement": _Caption("Agreement on the senses of {}"),
 }
+
+
+def clustering_remarks(clusters: dict[str, list[Any]]) -> list[str]:
+    """From each term's cluster columns."""
+    named = [f"{term}, by {' and '.join(map(str, columns)) or 'document'}" for term, columns in clusters.items()]
+    return [f"Clustered: {'; '.join(named)}."]
 
 
 def captioned(table: pd.DataFrame, kind: str, *subjects: Any, conf_level: float = 0.95) -> Table:

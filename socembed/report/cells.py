@@ -222,7 +222,8 @@ def _cells(values: pd.Series, column: str, p_text: Callable[[float], str], digit
             return f"{value:,.0f}"
         return str(value) if isinstance(value, int) else f"{value:z.{digits}f}"
 
-    return [printable(cell(value)) for value in values.tolist()]
+    is_quoted = column in ("text", "passage", "example")  # whose line breaks mean no more than spaces
+    return [printable(" ".join(cell(value).split()) if is_quoted else cell(value)) for value in values.tolist()]
 
 
 def printable(text: str) -> str:

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from socembed.errors import as_list, counted
+from socembed.errors import as_list, check_choice, counted
 from socembed.report.cells import printable
 from socembed.report.facts import FitFacts, TermClusters, TextFacts
 
@@ -26,6 +26,20 @@ _CORRECTIONS = {
     "fdr_bh": "false discovery rate (Benjamini and Hochberg 1995)",
     "fdr_by": "false discovery rate under any dependence (Benjamini and Yekutieli 2001)",
 }
+_POSITIONS = (
+    "For paths, gaps and dates, each use was scored along a direction that was estimated on other clusters, in "
+    "standard deviations of single uses. Regressions of those scores have CR2 errors (Bell and McCaffrey 2002)."
+)
+_RATES = "Rates are uses per 10,000 words, and were compared by a test between clusters."
+_ANALYSES = {
+    "curve": [_POSITIONS, "A curve is a natural spline of the scores, with a pointwise band."],
+    "lead": [_POSITIONS, "A lead is the area between two groups' curves over their mean rise."],
+    "gap": [_POSITIONS, "A gap is the difference between two groups' scores, and its trend is linear."],
+    "change_point": [_POSITIONS, "A date is that of the step that explains most of the scores' variance."],
+    "rate": [_RATES],
+    "keywords": [_RATES, "A keyword's effect is the log2 ratio of its rates."],
+    "typical": ["Typical texts lie at the ends of a direction that was estimated on other texts."],
+}
 
 
 class Paragraph(str):
@@ -43,8 +57,11 @@ def methods_paragraph(
     min_change: float,
     has_anova: bool,
     is_seeded: bool,
+    analyses: list[str],
 ) -> Paragraph:
     """`correction` has its name and its label. A model that `is_seeded` has the test of the first release."""
+    for name in analyses:
+        check_choice("analyses", name, list(_ANALYSES))
     software = f"socembed {facts.versions['socembed']}"
     model = f"{_MODELS.get(facts.method, facts.method_label)}, in {facts.sizes['dim']} dimensions"
     if facts.text is None:
@@ -55,7 +72,8 @@ def methods_paragraph(
             sentences += [_contexts(facts), *_test(facts, facts.text, is_seeded)]
             sentences += [_decision(family, correction, alpha, min_change)]
         if has_anova and facts.text.codings:
-            sentences.append("Whole texts were compared by the same test, with one vector for each.")
+            sentences.append(_whole_texts(facts))
+        sentences += dict.fromkeys(sentence for name in analyses for sentence in _ANALYSES[name])
         unused = " The tests do not depend on them." if facts.text.codings else ""
         sentences.append(f"Word vectors, for neighbours and similarities, are from {model}.{unused}")
     text = " ".join(sentences)
@@ -102,6 +120,15 @@ def _contexts(facts: FitFacts) -> str:
     )
 
 
+def _whole_texts(facts: FitFacts) -> str:
+    vector = "the mean of its words' vectors, in which common words weigh less; a text without any was left out"
+    vector = "one vector from that model" if isinstance(facts.settings.get("encoder"), dict) else vector
+    return (
+        f"Whole texts were compared by the same test. Each was described by {vector}. There, a term's effect is the "
+        "share of the variance between texts that it explains, less what chance would give."
+    )
+
+
 def _test(facts: FitFacts, text: TextFacts, is_seeded: bool) -> list[str]:
     terms = [f"{term} ({re.sub(', reference .*', '', coding)})" for term, coding in text.codings.items()]
     given = ", each given the terms that do not contain it" if len(terms) > 1 else ""
@@ -115,7 +142,7 @@ def _test(facts: FitFacts, text: TextFacts, is_seeded: bool) -> list[str]:
         by_clusters.setdefault(_clusters(clusters), []).append(term)
     sentences += [f"For {_and(own)}, {clusters}." for clusters, own in by_clusters.items()]
     if text.chosen is not None:
-        sentences.append("The clusters were chosen from the table's columns by the package's fixed rule.")
+        sentences.append("That was decided by the package's fixed rule, which looks for clusters in all columns.")
     if text.weights:
         sentences.append(
             "The tests used the sampling weights {!r}, for an effective {:,} documents.".format(*text.weights)

@@ -130,8 +130,8 @@ def build_report(
         if summary.whole_texts is None
         else [asker.ask(f"Typical texts by {term}", "typical", term, k=_TYPICAL) for term in terms]
     )
-    for part in survey:
-        part.content = part.content if part.content is None else _typical(part, quotations)
+    for term, part in zip(terms, survey, strict=False):
+        part.content = part.content if part.content is None else _typical(part, term, quotations)
 
     concepts = by_name(family.get("words"))
     pages: dict[Any, list[dict[str, Any]]] = {}
@@ -170,12 +170,21 @@ def build_report(
     )
 
 
-def _typical(part: _Part, quotations: bool) -> list[tuple[Any, str, list[str]]]:
+def _heading(variable: str, level: Any) -> str:
+    """A bare 0 or True would say nothing."""
+    return level if isinstance(level, str) else f"{variable} = {level}"
+
+
+def _typical(part: _Part, term: str, quotations: bool) -> list[tuple[Any, str, list[str]]]:
     """Each level with its marking words and its texts."""
     part.remarks += [f"Note: {without_advice(note)}." for note in part.content["note"].unique() if note]
     levels = part.content.groupby("level", sort=False, observed=True)
     return [
-        (level, own["words"].iloc[0], [" ".join(text.split()) for text in own["text"]] if quotations else [])
+        (
+            _heading(term, level),
+            own["words"].iloc[0],
+            [" ".join(text.split()) for text in own["text"]] if quotations else [],
+        )
         for level, own in levels
     ]
 
@@ -220,7 +229,7 @@ def _evidence(
     sides = [] if contexts.content is None else contexts.content["level"].unique().tolist()
     quoted = []
     for side in sides[:4] if quotations and not others else []:
-        quoted.append(part := asker.ask(str(side), "examples", word, at={by: side}, k=_QUOTATIONS, width=18))
+        quoted.append(part := asker.ask(_heading(by, side), "examples", word, at={by: side}, k=_QUOTATIONS, width=18))
         part.content = [] if part.content is None else [_marked(text) for text in part.content["passage"]]
     if contexts.content is not None:
         columns = ["level", "context", "n", "per_1000", "per_1000_elsewhere"]

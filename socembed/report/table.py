@@ -19,6 +19,7 @@ from socembed.report.layout import Summary
 
 TABLE = "table"
 _MOST_ROWS, _FIRST_ROWS = 200, 10  # that show whole; that show at each end of a longer table
+_MOST_COLUMNS = 20  # as in Jupyter
 _NO_FILE = re.compile(r"://|^/dev/(std|null)")
 _OUR_PROSE = ("passage", "example", "words", "measure", "note")
 _SHORTEST_TEXT = 4  # words
@@ -244,6 +245,8 @@ class Table(pd.DataFrame):
             options["float_format"] = lambda value: f"{value:.1e}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
         if "passage" in self or "example" in self or "chief" in self.attrs:
             options |= {"max_columns": None, "expand_frame_repr": False}
+        elif pd.get_option("display.max_columns") == 0:  # in a terminal, pandas would leave out the middle ones
+            options["max_columns"] = _MOST_COLUMNS
         context: AbstractContextManager[None] = pd.option_context(
             *(item for name, value in options.items() for item in (f"display.{name}", value))
         )

@@ -230,6 +230,10 @@ def _edit(first: str, second: str) -> _Edit:
     start = _shared_start(first, second)
     end = _shared_start(first[start:][::-1], second[start:][::-1])
     is_inner = start > 0 and end > 0 and max(len(first), len(second)) >= _SHORTEST
+    for one, other in ((1, 2), (2, 1)):  # a digraph may stand several times
+        ours, theirs = first[start : start + one], second[start : start + other]
+        if not (ours + theirs).isascii() and first.replace(ours, theirs) == second:
+            return _Edit(ours, theirs, is_inner)
     return _Edit(first[start : len(first) - end], second[start : len(second) - end], is_inner)
 
 

@@ -118,7 +118,8 @@ def test_the_command_reports_on_a_corpus_or_on_a_saved_model(few_words, tmp_path
 
 
 def test_the_methods_are_those_of_this_fit(fitted, topical):
-    plain = fitted.methods()
+    plain, fuller = fitted.methods(), fitted.methods(analyses=["curve", "gap"])
+    assert ("Bell, R. M." in plain, "Bell, R. M." in fuller, fuller.count("CR2")) == (False, True, 1)
     for part in (
         "120 documents of 36,000 words",
         "author (40 clusters)",

@@ -24,6 +24,13 @@ def test_a_p_value_that_was_rounded_to_zero_claims_no_more_than_is_known():
     assert "291.000" not in repr(table)
 
 
+def test_a_terminal_gets_every_column_and_a_quotation_has_no_escapes():
+    table = se.Table({"row": [1], "text": ["jobs\nand crime " * 9], "estimate": [0.25], "note": ["a long note " * 5]})
+    with pd.option_context("display.max_columns", 0):
+        assert "0.25" in repr(table)
+    assert "jobs and crime" in table.as_html()
+
+
 def test_text_and_word_have_the_rounded_cells(tmp_path):
     lines = TABLE.as_text("Words").splitlines()
     assert [line.split() for line in lines[1:]] == [

@@ -207,6 +207,8 @@ def level_plot(
     is_number = levels.dtype.kind in "iufM"
     ordered = is_number or getattr(levels.dtype, "ordered", False)
     levels = levels.sort_values() if ordered else levels
+    if len(levels) == 2 and not smooth:  # two groups, such as an experiment's arms, are no path
+        is_number = ordered = False
     for place, (name, number) in enumerate(zip(series, canvas.style_numbers(ax, series), strict=True)):
         rows, colour = table[table["series"] == name], COLOURS[number]
         dodge = 0 if ordered else 0.5 * (place + 0.5) / len(series) - 0.25
@@ -232,11 +234,11 @@ def level_plot(
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.set_ylim(top=max(ax.get_ylim()[1], 0.8))
     finish(ax, labels[0], without_cut(labels[1]), labels[2])
-    if levels.dtype.kind in "iuf" and len(levels) <= 6 and (levels % 1 == 0).all():
+    if is_number and levels.dtype.kind in "iuf" and len(levels) <= 6 and (levels % 1 == 0).all():
         ax.set_xticks(levels)
-    elif levels.dtype.kind in "iuf" and np.ptp(levels) >= 3:
+    elif is_number and levels.dtype.kind in "iuf" and np.ptp(levels) >= 3:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 2.5, 5, 10]))
-    elif levels.dtype.kind == "M":
+    elif is_number and levels.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     elif not is_number:
         room = max(int(15 * ax.get_window_extent().width / ax.figure.dpi / len(levels)), 1)  # characters

@@ -136,7 +136,9 @@ def test_a_file_with_calls_in_its_formula_keeps_its_numbers(writer, name, kind, 
         assert (found["nobs"], found["terms"]) == (expected["nobs"], expected["terms"])
         assert set(found["columns"]) >= set(expected["columns"])
         assert np.log(found["p_value"]) == pytest.approx(np.log(expected["p_value"]), 2e-3, 2e-4, nan_ok=True)
-        for key in ("estimate", "vector", "vector at"):
+        # Without texts, the context vectors are computed again in single precision, which each BLAS rounds otherwise.
+        assert found["estimate"] == pytest.approx(expected["estimate"], 1e-3 if kind else 0, 1e-5, nan_ok=True)
+        for key in ("vector", "vector at"):
             assert found[key] == pytest.approx(expected[key], abs=1e-5, nan_ok=True), key
 
 
